@@ -1,0 +1,1 @@
+"""The engines that turn a constraint into masks, behind one interface."""
