@@ -1,0 +1,22 @@
+"""A small inference engine: continuous batching over any transformers causal model."""
+
+from maskwright.decoding import ReasoningMarkers, RequestError
+from maskwright.engine.config import EngineConfig, SpeculativeConfig
+from maskwright.engine.outputs import Admission, Candidate, EngineStats, Output, Token, Update
+from maskwright.engine.request import QueueFullError, Request, SamplingParams
+
+__all__ = [
+    "Admission",
+    "Candidate",
+    "EngineConfig",
+    "EngineStats",
+    "Output",
+    "QueueFullError",
+    "ReasoningMarkers",
+    "Request",
+    "RequestError",
+    "SamplingParams",
+    "SpeculativeConfig",
+    "Token",
+    "Update",
+]

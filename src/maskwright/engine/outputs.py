@@ -1,0 +1,124 @@
+"""What the engine tells a caller: that a request is admitted, its tokens, and running totals."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from maskwright.decoding import FinishReason
+
+
+@dataclass(frozen=True)
+class Admission:
+    """A request has passed every check, and its constraint is compiled."""
+
+    prompt_tokens: int
+    backend: str | None = None
+    """None without a constraint."""
+    warnings: tuple[str, ...] = ()
+    compile_seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A token with its log probability under the model, before any mask, penalty or temperature."""
+
+    id: int
+    bytes: bytes
+    logprob: float
+
+
+@dataclass(frozen=True)
+class Token:
+    """One token of an output."""
+
+    id: int
+    bytes: bytes
+    """Its true bytes, which may start or end inside a character."""
+    origin: Literal["sampled", "drafted", "jumped"]
+    is_reasoning: bool = False
+    """Whether it belongs to the reasoning, markers included."""
+    logprob: float | None = None
+    """Set for every token, jumped ones too, if the request asks for `logprobs`."""
+    top_logprobs: tuple[Candidate, ...] = ()
+    overruled: Candidate | None = None
+    """With `report_overruled`: the model's likeliest token here, if the constraint barred it."""
+
+
+@dataclass(frozen=True)
+class Update:
+    """What one step added to one of a request's `n` outputs.
+
+    Joined, the texts are the whole output. They never split a character, and leave out the
+    reasoning markers, the stop token and the stop string. A special token that the constraint
+    names appears by its spelling. `tokens` holds every token, so their count is the usage.
+    """
+
+    index: int
+    text: str = ""
+    reasoning: str = ""
+    tokens: tuple[Token, ...] = ()
+    finish_reason: FinishReason | None = None
+    """On an output's last update only: "stop", "length", "abort" or "error"."""
+    stop_reason: int | str | None = None
+    """The one of `stop_token_ids` or `stop` that ended it. None for an EOS token."""
+    error: str | None = None
+    """Why it failed, when `finish_reason` is "error"."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """One whole output."""
+
+    index: int
+    text: str
+    reasoning: str
+    tokens: tuple[Token, ...]
+    finish_reason: FinishReason
+    stop_reason: int | str | None = None
+    error: str | None = None
+    parsed: Any = None
+    """From `Engine.generate` with a JSON constraint: the value, if the text is complete."""
+
+    @classmethod
+    def joined(cls, updates: Iterable[Update]) -> "Output":
+        """The output that all the updates with one index add up to."""
+        parts = list(updates)
+        last = parts[-1]
+        if last.finish_reason is None:
+            raise ValueError("the last update has no finish_reason: the output is not over")
+        return cls(
+            index=last.index,
+            text="".join(part.text for part in parts),
+            reasoning="".join(part.reasoning for part in parts),
+            tokens=tuple(token for part in parts for token in part.tokens),
+            finish_reason=last.finish_reason,
+            stop_reason=last.stop_reason,
+            error=last.error,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EngineStats:
+    """A snapshot: three gauges, then totals since the engine started."""
+
+    waiting: int = 0
+    """Requests that are compiling, or have not started to run."""
+    running: int = 0
+    """Sequences that hold a KV cache."""
+    cached_tokens: int = 0
+
+    steps: int = 0
+    preemptions: int = 0
+    prompt_tokens: int = 0
+    generated_tokens: int = 0
+    drafts_proposed: int = 0
+    drafts_accepted: int = 0
+    tokens_jumped: int = 0
+    compiles: int = 0
+    """Constraints asked for, cache hits included."""
+    compile_cache_hits: int = 0
+    compile_seconds: float = 0.0
+    masks: int = 0
+    mask_seconds: float = 0.0
+    backends: Mapping[str, int] = field(default_factory=dict)
+    """Admitted requests, by the backend that enforces their constraint."""
