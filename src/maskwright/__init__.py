@@ -1,6 +1,7 @@
 """Structured output for language models: an output that finishes is valid."""
 
 from maskwright.backends.interface import CompiledConstraint, Matcher
+from maskwright.bitmask import allocate_bitmask
 from maskwright.constraints import (
     Choice,
     Constraint,
@@ -12,6 +13,7 @@ from maskwright.constraints import (
 )
 from maskwright.errors import ConstraintError
 from maskwright.limits import Limits
+from maskwright.vocabulary import Vocabulary
 
 __all__ = [
     "Choice",
@@ -25,4 +27,6 @@ __all__ = [
     "Matcher",
     "Regex",
     "StructuralTag",
+    "Vocabulary",
+    "allocate_bitmask",
 ]
