@@ -1,0 +1,1 @@
+"""What the adapters of llguidance, XGrammar and outlines-core have in common."""

@@ -1,0 +1,82 @@
+"""The vocabulary as the peers see it.
+
+Each peer is given one extra token, `end`, as its only stop token. It never reaches a caller: the
+peer uses it to say that the output is complete, and every real stop token is handled by our matcher.
+"""
+
+from bisect import bisect_right
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maskwright.vocabulary import Vocabulary
+
+
+class PeerTokens:
+    """Tables that every constraint of one backend shares."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+        self.end = len(vocabulary.tokens)
+        self.words = self.end // 32 + 1
+        """The width of the peer's masks, which have a bit for `end`."""
+        special = vocabulary.special_token_ids
+        self.texts = [b"" if i in special else text for i, text in enumerate(vocabulary.tokens)]
+        """Each token's bytes, or none for a special token."""
+
+    def split(self, text: bytes) -> list[int]:
+        """Tokens that spell as much of `text` as ends on a whole character."""
+        whole = _whole_characters(text)
+        if (encode := self.vocabulary.encode) is not None:
+            tokens = encode(whole.decode())
+            if b"".join(self.texts[token] for token in tokens) == whole:
+                return tokens
+        return self._longest_matches(whole)  # The tokenizer is absent, or it normalises this text.
+
+    def is_prefix(self, text: bytes) -> bool:
+        """Whether some longer token starts with `text`."""
+        index = bisect_right(self._sorted, text)
+        return index < len(self._sorted) and self._sorted[index].startswith(text)
+
+    def longest_allowed(self, words: NDArray[np.int32]) -> int:
+        """The length in bytes of the longest token in a mask."""
+        bits = np.unpackbits(words.view(np.uint8), count=self.end, bitorder="little")
+        return int((self._lengths * bits).max(initial=0))
+
+    @cached_property
+    def max_length(self) -> int:
+        """The length in bytes of the longest token."""
+        return int(self._lengths.max(initial=0))
+
+    def _longest_matches(self, text: bytes) -> list[int]:
+        tokens: list[int] = []
+        start = 0
+        while start < len(text):
+            ends = range(min(len(text), start + self.max_length), start, -1)
+            end = next((end for end in ends if text[start:end] in self._ids), None)
+            if end is None:
+                break
+            tokens.append(self._ids[text[start:end]])
+            start = end
+        return tokens
+
+    @cached_property
+    def _ids(self) -> dict[bytes, int]:
+        return {text: token for token, text in enumerate(self.texts) if text}
+
+    @cached_property
+    def _sorted(self) -> list[bytes]:
+        return sorted(self._ids)
+
+    @cached_property
+    def _lengths(self) -> NDArray[np.int32]:
+        return np.fromiter(map(len, self.texts), np.int32, self.end)
+
+
+def _whole_characters(text: bytes) -> bytes:
+    try:
+        text.decode()
+    except UnicodeDecodeError as error:
+        return text[: error.start]
+    return text

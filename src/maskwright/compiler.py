@@ -1,0 +1,156 @@
+"""Compiles constraints for one vocabulary: chooses the backend, and keeps the results.
+
+A constraint's backend depends on that constraint alone, never on what was compiled before it.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from threading import Lock
+
+from maskwright.backends.catalog import BACKENDS, PEERS, build_backend
+from maskwright.backends.interface import Backend, CompiledConstraint, Matcher
+from maskwright.cache import Cache, CacheInfo
+from maskwright.constraints import (
+    Choice,
+    Constraint,
+    Grammar,
+    JsonObject,
+    JsonSchema,
+    Regex,
+    StructuralTag,
+)
+from maskwright.errors import ConstraintError, LimitError, UnsupportedError
+from maskwright.limits import Limits
+from maskwright.vocabulary import Vocabulary
+
+_DEFAULT_LIMITS = Limits()
+_Key = tuple[Constraint, str]
+
+
+class Compiler:
+    """Turns constraints into masks over one vocabulary. Any number of threads may share it.
+
+    `backend` is `native`, `guidance`, `xgrammar`, `outlines`, or `auto`: native, and an installed
+    peer only for what native does not support. The default backend is built here, and each of
+    the others when it is first used.
+    """
+
+    def __init__(
+        self, vocabulary: Vocabulary, backend: str = "auto", *, limits: Limits = _DEFAULT_LIMITS
+    ) -> None:
+        self._vocabulary = vocabulary
+        self._limits = limits
+        self._default = _known(backend)
+        self._backends: dict[str, Backend] = {}
+        self._building = {name: Lock() for name in BACKENDS}
+        self._cache: Cache[_Key, CompiledConstraint] = Cache(limits.cache_bytes)
+        self._backend("native" if backend == "auto" else backend)
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """The tokens that the masks range over."""
+        return self._vocabulary
+
+    @property
+    def limits(self) -> Limits:
+        """The bounds on work and memory."""
+        return self._limits
+
+    @property
+    def backend(self) -> str:
+        """The backend for constraints that name none."""
+        return self._default
+
+    def compile(self, constraint: Constraint, backend: str | None = None) -> CompiledConstraint:
+        """The compiled constraint, from the cache if it is there.
+
+        Raises `ConstraintError` for a constraint that is malformed or would not be enforced.
+        """
+        size = _source_bytes(constraint)
+        if size > (limit := self._limits.source_bytes):
+            raise LimitError.past("source_bytes", limit, f"the constraint takes {size:,} bytes")
+        key = constraint, self._default if backend is None else _known(backend)
+        return self._cache.get_or_build(key, size, self._build)
+
+    def cached(
+        self, constraint: Constraint, backend: str | None = None
+    ) -> CompiledConstraint | None:
+        """What `compile` would return, if that is in the cache. Never compiles and never waits."""
+        return self._cache.get((constraint, self._default if backend is None else _known(backend)))
+
+    def cache_info(self) -> CacheInfo:
+        """The cache's `hits`, `misses`, `entries` and `nbytes`."""
+        return self._cache.info()
+
+    def _build(self, key: _Key) -> CompiledConstraint:
+        constraint, name = key
+        if name != "auto":
+            return self._backend(name).compile(constraint)
+        try:
+            return self._backend("native").compile(constraint)
+        except UnsupportedError as refusal:
+            for peer in PEERS:
+                try:
+                    compiled = self._backend(peer).compile(constraint)
+                except ConstraintError:  # It is not installed, or it refuses too.
+                    continue
+                return _Fallback(compiled, f"auto chose {peer}, since native refused: {refusal}")
+            raise
+
+    def _backend(self, name: str) -> Backend:
+        if name not in self._backends:
+            with self._building[name]:
+                if name not in self._backends:
+                    self._backends[name] = build_backend(name, self._vocabulary, self._limits)
+        return self._backends[name]
+
+
+@dataclass(frozen=True)
+class _Fallback:
+    """What a peer compiled in native's place. Its first warning gives the reason."""
+
+    _compiled: CompiledConstraint
+    _reason: str
+
+    @property
+    def backend(self) -> str:
+        return self._compiled.backend
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return (self._reason, *self._compiled.warnings)
+
+    @property
+    def nbytes(self) -> int:
+        return self._compiled.nbytes
+
+    def matcher(self, stop_token_ids: Iterable[int] = ()) -> Matcher:
+        return self._compiled.matcher(stop_token_ids)
+
+
+def _known(backend: str) -> str:
+    if backend != "auto" and backend not in BACKENDS:
+        raise ValueError(f"unknown backend {backend!r}: use auto, {', '.join(BACKENDS)}")
+    return backend
+
+
+def _source_bytes(constraint: Constraint) -> int:
+    match constraint:
+        case JsonSchema() | StructuralTag():
+            return _utf8_length(constraint.text) + _utf8_length(constraint.whitespace)
+        case JsonObject():
+            return _utf8_length(constraint.whitespace)
+        case Regex():
+            return _utf8_length(constraint.pattern)
+        case Grammar():
+            return _utf8_length(constraint.text)
+        case Choice():
+            return _utf8_length("\n".join(constraint.options))
+    raise TypeError(
+        "expected a JsonSchema, JsonObject, Regex, Choice, Grammar or StructuralTag, "
+        f"not {type(constraint).__name__}"
+    )
+
+
+def _utf8_length(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))
