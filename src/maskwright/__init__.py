@@ -1,7 +1,8 @@
 """Structured output for language models: an output that finishes is valid."""
 
 from maskwright.backends.interface import CompiledConstraint, Matcher
-from maskwright.bitmask import allocate_bitmask
+from maskwright.bitmask import allocate_bitmask, apply_bitmask
+from maskwright.compiler import Compiler
 from maskwright.constraints import (
     Choice,
     Constraint,
@@ -18,6 +19,7 @@ from maskwright.vocabulary import Vocabulary
 __all__ = [
     "Choice",
     "CompiledConstraint",
+    "Compiler",
     "Constraint",
     "ConstraintError",
     "Grammar",
@@ -29,4 +31,5 @@ __all__ = [
     "StructuralTag",
     "Vocabulary",
     "allocate_bitmask",
+    "apply_bitmask",
 ]

@@ -1,0 +1,115 @@
+"""Checks a bitmask against its logits, and hands both to the code for the logits' device.
+
+The device alone decides. Nothing asks which accelerators exist, since other devices' plugins
+answer for CUDA and Triton too. torch is never imported here: whoever holds a tensor already has.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from importlib.util import find_spec
+from operator import index
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maskwright import _kernel
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_INT32 = np.dtype(np.int32)
+
+
+def apply_bitmask(
+    logits: NDArray[np.floating[Any]] | Tensor,
+    mask: NDArray[np.int32] | Tensor,
+    rows: Iterable[int] | Tensor | None = None,
+) -> None:
+    """Set the logits of the tokens that the mask does not allow to minus infinity, in place.
+
+    Row `r` of the mask goes with row `r` of the logits, and one dimension counts as one row.
+    With `rows`, only those are touched. Logits past the end of the mask are blocked.
+    """
+    torch = sys.modules.get("torch")
+    if isinstance(mask, np.ndarray) and mask.dtype == _INT32:
+        mask = np.ascontiguousarray(mask)
+    elif not (torch and isinstance(mask, torch.Tensor) and mask.dtype == torch.int32):
+        raise TypeError(f"the mask must be an int32 array or tensor, not {_describe(mask)}")
+
+    if torch and isinstance(logits, torch.Tensor) and logits.is_floating_point():
+        logits, mask, rows = _as_batch(logits, mask, rows)
+        # Autograd has to see the change, and it would not see the kernel's.
+        if logits.device.type == "cpu" and not logits.requires_grad:
+            _apply_on_cpu(torch.to_dlpack(logits), mask, rows, torch.get_num_threads())
+        else:
+            _apply_on_device(logits, mask, rows)
+    elif isinstance(logits, np.ndarray) and logits.dtype.char in "efd" and logits.dtype.isnative:
+        if not logits.flags.writeable:
+            raise ValueError("the logits are read-only, and are masked in place")
+        _apply_on_cpu(*_as_batch(logits, mask, rows), threads=1)
+    else:
+        raise TypeError(f"the logits must be a float array or tensor, not {_describe(logits)}")
+
+
+def _as_batch(logits: Any, mask: Any, rows: Any) -> tuple[Any, Any, Any]:
+    """Both with two dimensions, and the rows as a checked list unless they are on a device."""
+    if logits.ndim != 2 or mask.ndim != 2:
+        if not (1 <= logits.ndim <= 2 and 1 <= mask.ndim <= 2):
+            raise ValueError(
+                "the logits and the mask must have one or two dimensions, "
+                f"not shapes {tuple(logits.shape)} and {tuple(mask.shape)}"
+            )
+        logits = logits[None] if logits.ndim == 1 else logits
+        mask = mask[None] if mask.ndim == 1 else mask
+    logit_rows, mask_rows = logits.shape[0], mask.shape[0]
+    if rows is None:
+        if logit_rows != mask_rows:
+            raise ValueError(f"the logits have {logit_rows} rows, but the mask has {mask_rows}")
+    elif getattr(rows, "is_cpu", True):  # Reading a device's tensor would stall its queue.
+        rows = _checked_rows(rows, min(logit_rows, mask_rows))
+    return logits, mask, rows
+
+
+def _checked_rows(rows: Any, count: int) -> list[int]:
+    checked = []
+    for row in rows.tolist() if hasattr(rows, "tolist") else rows:
+        if isinstance(row, bool):
+            raise TypeError("rows must be indices, not flags")
+        if not 0 <= index(row) < count:
+            raise IndexError(f"row {row} is outside the {count} that the logits and the mask have")
+        checked.append(index(row))
+    return checked
+
+
+def _apply_on_cpu(logits: object, mask: Any, rows: Any, threads: int) -> None:
+    if not isinstance(mask, np.ndarray):
+        mask = mask.cpu().contiguous().numpy()
+    if not (rows is None or isinstance(rows, list)):
+        rows = _checked_rows(rows, len(mask))
+    _kernel.apply_bitmask(logits, mask, rows, threads)
+
+
+def _apply_on_device(logits: Tensor, mask: Any, rows: Any) -> None:
+    import torch
+
+    device = logits.device
+    mask = torch.as_tensor(mask, device=device)
+    if rows is not None:
+        rows = torch.as_tensor(rows, dtype=torch.int64, device=device)
+    # ROCm's device type is "cuda" too. torch for Windows comes without Triton.
+    if device.type == "cuda" and not logits.requires_grad and find_spec("triton"):
+        from maskwright.bitmask.triton_kernel import apply_with_triton
+
+        with torch.cuda.device(device):
+            apply_with_triton(logits, mask, rows)
+    else:
+        from maskwright.bitmask.torch_ops import apply_with_torch
+
+        apply_with_torch(logits, mask, rows)
+
+
+def _describe(value: object) -> str:
+    return str(getattr(value, "dtype", type(value).__name__))
