@@ -14,18 +14,17 @@ using Words = std::span<const uint32_t>;
 
 inline constexpr size_t kWordBits = 32;
 
-// Written as a select against a table of bits, which compilers turn into SSE2 or NEON.
+// Each half of a word is tested against a table of bits, which compilers turn into SSE2 or NEON.
 template <class Lane>
 void mask_portable(Words words, Lane* logits, Lane blocked) {
   static constexpr Lane kBits[] = {0x1,   0x2,   0x4,   0x8,   0x10,   0x20,   0x40,   0x80,
                                    0x100, 0x200, 0x400, 0x800, 0x1000, 0x2000, 0x4000, 0x8000};
-  for (const uint32_t word : words) {
-    for (const Lane half : {static_cast<Lane>(word), static_cast<Lane>(word >> 16)}) {
-      for (size_t i = 0; i < 16; ++i) {
-        const Lane clear = (half & kBits[i]) == 0 ? static_cast<Lane>(-1) : 0;
-        logits[i] ^= (logits[i] ^ blocked) & clear;
-      }
-      logits += 16;
+  for (size_t half = 0; half < 2 * words.size(); ++half, logits += 16) {
+    const auto bits = static_cast<Lane>(words[half / 2] >> half % 2 * 16);
+#pragma GCC unroll 1  // GCC would unroll this loop first, and then fail to vectorize it.
+    for (size_t i = 0; i < 16; ++i) {
+      const auto clear = static_cast<Lane>(-Lane{(bits & kBits[i]) == 0});
+      logits[i] ^= (logits[i] ^ blocked) & clear;
     }
   }
 }

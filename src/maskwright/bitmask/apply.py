@@ -42,7 +42,7 @@ def apply_bitmask(
     if torch and isinstance(logits, torch.Tensor) and logits.is_floating_point():
         logits, mask, rows = _as_batch(logits, mask, rows)
         # Autograd has to see the change, and it would not see the kernel's.
-        if logits.device.type == "cpu" and not logits.requires_grad:
+        if logits.is_cpu and not logits.requires_grad:
             _apply_on_cpu(torch.to_dlpack(logits), mask, rows, torch.get_num_threads())
         else:
             _apply_on_device(logits, mask, rows)

@@ -43,7 +43,7 @@ def _mask_block(  # type: ignore[no-untyped-def]  # Triton reads annotations as 
         row = tl.load(rows + row)
     token = tl.program_id(1).to(tl.int64) * block + tl.arange(0, block)
     # Rows that were already on the device have not been checked.
-    inside = (token < width) & (row >= 0) & (row < row_count)
+    inside = token < tl.where((row >= 0) & (row < row_count), width, 0)
     at = token >> 5
     word = tl.load(mask + row * mask_row_stride + at * mask_stride, inside & (at < words), other=0)
     blocked = (word >> (token & 31).to(tl.int32)) & 1 == 0

@@ -10,6 +10,10 @@ from maskwright.vocabulary.tokenizer_json import piece_bytes, read_tokenizer_jso
 # layers, and the wrappers that transformers and vLLM put around those.
 _INNER = ("backend_tokenizer", "sp_model", "instruct_tokenizer", "tokenizer", "_model")
 
+# A protobuf that is appended to another overrides its fields. This one is
+# `normalizer_spec { add_dummy_prefix: false, remove_extra_whitespaces: false }`.
+_KEEP_SPACES = b"\x1a\x04\x18\x00\x20\x00"
+
 
 def read(tokenizer: Any) -> TokenTable:
     """The table of a tokenizer, or of the one that it wraps."""
@@ -35,10 +39,7 @@ def read_tiktoken(encoding: Any) -> TokenTable:
     tokens = [b""] * encoding.n_vocab
     for token in encoding.token_byte_values():
         tokens[encoding.encode_single_token(token)] = token
-    special = {
-        name: encoding.encode(name, allowed_special={name})[0]
-        for name in encoding.special_tokens_set
-    }
+    special = {name: encoding.encode_single_token(name) for name in encoding.special_tokens_set}
     for name, at in special.items():
         tokens[at] = name.encode()
     eos = (special["<|endoftext|>"],) if "<|endoftext|>" in special else ()
@@ -64,8 +65,7 @@ def _read_sentencepiece(processor: Any) -> TokenTable:
         piece.encode() if at in special else piece_bytes(piece, processor.is_byte(at))
         for at, piece in enumerate(processor.id_to_piece(list(ids)))
     ]
-    exact = type(processor)(model_proto=processor.serialized_model_proto())
-    exact.override_normalizer_spec(add_dummy_prefix=False, remove_extra_whitespaces=False)
+    exact = type(processor)(model_proto=processor.serialized_model_proto() + _KEEP_SPACES)
     eos = (processor.eos_id(),) if processor.eos_id() >= 0 else ()
     return TokenTable(tokens, special, eos, exact.encode)
 
