@@ -1,0 +1,1 @@
+"""Ways into Maskwright from other inference libraries."""

@@ -1,0 +1,151 @@
+"""`generate` in each of its modes. A small random model stands in where any output will do."""
+
+import json
+import re
+
+import pytest
+import torch
+from transformers import LlamaConfig, LlamaForCausalLM
+
+import maskwright as mw
+from maskwright.integrations.transformers import ConstraintLogitsProcessor
+
+EOS = 256
+PATTERN = r"[a-c]{2,5}-(yes|no)-[0-9]{1,3}"
+
+
+def random_model(seed):
+    torch.manual_seed(seed)
+    config = LlamaConfig(
+        vocab_size=320,  # Wider than the vocabulary, as real models are.
+        hidden_size=16,
+        intermediate_size=32,
+        num_hidden_layers=1,
+        num_attention_heads=2,
+        initializer_range=0.5,
+        eos_token_id=EOS,
+        pad_token_id=0,
+    )
+    return LlamaForCausalLM(config).eval()
+
+
+@pytest.fixture(scope="module")
+def model():
+    return random_model(0)
+
+
+@pytest.fixture(scope="module")
+def compiler(byte_vocabulary):
+    return mw.Compiler(byte_vocabulary)
+
+
+@pytest.fixture
+def processor(compiler):
+    return ConstraintLogitsProcessor(compiler.compile(mw.Regex(PATTERN)))
+
+
+def generate(model, processor, prompts, **options):
+    """The text of each output, or None for one that did not finish. Pads on the left."""
+    width = max(map(len, prompts))
+    ids = torch.tensor([list(prompt.encode().rjust(width, b"\0")) for prompt in prompts])
+    torch.manual_seed(0)
+    outputs = model.generate(
+        ids, attention_mask=ids != 0, logits_processor=[processor], max_new_tokens=20, **options
+    )
+    return [
+        bytes(row[: row.index(EOS)]).decode() if EOS in row else None
+        for row in outputs[:, width:].tolist()
+    ]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"do_sample": True, "top_k": 3, "num_return_sequences": 4},
+        {"num_beams": 4, "num_return_sequences": 4},
+        {"num_beams": 3, "do_sample": True},
+        {"min_new_tokens": 19, "do_sample": True},
+    ],
+)
+def test_every_output_of_a_padded_batch_is_valid(model, processor, options):
+    texts = generate(model, processor, ["a", "a longer prompt", "abc-yes"], **options)
+    assert len(texts) == 3 * options.get("num_return_sequences", 1)
+    assert all(re.fullmatch(PATTERN, text) for text in texts), texts
+
+
+def test_a_batch_gives_what_each_prompt_gives_alone_and_the_processor_is_reusable(model, processor):
+    prompts = ["one", "two", "another", "one", "o"]
+    alone = [generate(model, processor, [prompt])[0] for prompt in prompts]
+    assert generate(model, processor, prompts) == alone
+    assert len(set(alone)) > 1
+
+
+def test_a_later_turn_starts_a_new_output(model, processor):
+    (first,) = generate(model, processor, ["turn one"])
+    (second,) = generate(model, processor, [f"turn one{first} turn two"])
+    assert re.fullmatch(PATTERN, second)
+
+
+def test_reset_makes_a_prompt_of_what_could_continue_the_last_output(model, compiler):
+    processor = ConstraintLogitsProcessor(compiler.compile(mw.Choice(["abc"])))
+    assert generate(model, processor, ["x"]) == ["abc"]
+    assert generate(model, processor, ["xab"]) == ["c"]
+    processor.reset()
+    assert generate(model, processor, ["xab"]) == ["abc"]
+
+
+def test_more_beams_than_allowed_tokens(model, compiler):
+    processor = ConstraintLogitsProcessor(compiler.compile(mw.Choice(["north", "no"])))
+    texts = generate(model, processor, ["go"], num_beams=6, num_return_sequences=2)
+    assert sorted(texts) == ["no", "north"]
+
+
+@pytest.mark.parametrize("drafter", ["model", "lookup"])
+def test_assisted_generation_gives_the_plain_output(model, processor, drafter):
+    if drafter == "model":
+        options = {"assistant_model": random_model(1)}
+        options["assistant_model"].generation_config.assistant_confidence_threshold = 0
+    else:
+        options = {"prompt_lookup_num_tokens": 4}
+    for prompt in ["ab-yes-12 cc-no-7 bb-maybe ab", "aaaa-no-bc-yes!"]:
+        plain = generate(model, processor, [prompt])
+        assert generate(model, processor, [prompt], **options) == plain
+        (sampled,) = generate(model, processor, [prompt], do_sample=True, **options)
+        assert re.fullmatch(PATTERN, sampled)
+
+
+def test_each_prompt_may_have_its_own_constraint(model, compiler):
+    constraints = [compiler.compile(mw.Choice([text])) for text in ("left", "right")]
+    processor = ConstraintLogitsProcessor(constraints)
+    assert generate(model, processor, ["same", "same"], num_beams=2) == ["left", "right"]
+    with pytest.raises(ValueError, match="2 constraints do not fit a batch of 3"):
+        generate(model, processor, ["a", "b", "c"])
+
+
+def test_a_free_row_and_the_given_scores_are_untouched(compiler):
+    processor = ConstraintLogitsProcessor([None, compiler.compile(mw.Choice(["a"]))])
+    scores = torch.zeros(2, 320)
+    assert processor(torch.ones(2, 1, dtype=torch.long), scores).isfinite().sum(1).tolist() == [
+        320,
+        1,
+    ]
+    assert not scores.any()
+
+
+def test_a_failed_matcher_is_never_taken_for_a_finished_output(model, compiler):
+    compiled = compiler.compile(mw.Choice(["a.b"]))
+    processor = ConstraintLogitsProcessor(compiled, stop_token_ids=[ord(".")])
+    with pytest.raises(RuntimeError, match="the constraint failed in row 0"):
+        generate(model, processor, ["x"])
+
+
+def test_a_real_model_writes_valid_json(smol_model, smol_tokenizer, smol_vocabulary):
+    schema = {"properties": {"capital": {"enum": ["Rome", "Paris"]}}, "required": ["capital"]}
+    constraint = mw.JsonSchema({"type": "object", **schema}, extra_keys="forbid")
+    processor = ConstraintLogitsProcessor(mw.Compiler(smol_vocabulary).compile(constraint))
+    inputs = smol_tokenizer("The capital of France is Paris. As JSON:\n", return_tensors="pt")
+    output = smol_model.generate(**inputs, logits_processor=[processor], max_new_tokens=40)
+    *tokens, last = output[0, inputs.input_ids.shape[1] :].tolist()
+    assert last in smol_vocabulary.eos_token_ids
+    assert json.loads(smol_vocabulary.decode(tokens)) == {"capital": "Paris"}
