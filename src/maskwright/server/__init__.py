@@ -1,0 +1,6 @@
+"""The OpenAI-compatible server. Importing this needs no extra; `serve` does."""
+
+from maskwright.server.config import ServerConfig
+from maskwright.server.startup import serve
+
+__all__ = ["ServerConfig", "serve"]

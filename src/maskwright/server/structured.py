@@ -1,0 +1,161 @@
+"""Reads a request's constraint from `response_format`, `structured_outputs` and `guided_*`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from maskwright.constraints import (
+    Choice,
+    Constraint,
+    Grammar,
+    JsonObject,
+    JsonSchema,
+    Regex,
+    StructuralTag,
+)
+from maskwright.errors import ConstraintError
+from maskwright.server.errors import ApiError
+from maskwright.server.wire import GenerationBody, ResponseFormat, StructuredOutputs
+
+_Kind = Literal["json", "json_object", "regex", "choice", "grammar", "structural_tag"]
+
+
+@dataclass(frozen=True)
+class Structure:
+    """What a request asks of its output's form."""
+
+    constraint: Constraint | None
+    param: str
+    """The field that the constraint came from."""
+    whitespace: str
+    key_order: Literal["schema", "any"]
+    extra_keys: Literal["allow", "forbid"]
+    backend: str | None
+    finish_within_budget: bool
+
+
+class _Source(NamedTuple):
+    param: str
+    kind: _Kind
+    value: Any
+
+
+def read_structure(body: GenerationBody, *, has_tools: bool = False) -> Structure:
+    """Raises `ApiError` if the fields disagree, or the constraint is malformed."""
+    options = body.structured_outputs or StructuredOutputs()
+    sources = [
+        *_from_response_format(body.response_format),
+        *_from_structured_outputs(options),
+        *_from_older_fields(body),
+    ]
+    if body.structured_outputs is not None and not sources and not has_tools:
+        raise ApiError(
+            "structured_outputs needs one of json, regex, choice, grammar, json_object and "
+            "structural_tag",
+            "structured_outputs",
+        )
+    for other in sources[1:]:
+        if other.kind != sources[0].kind:
+            raise ApiError(
+                f"a request takes one kind of constraint, but {sources[0].param} gives "
+                f"{sources[0].kind} and {other.param} gives {other.kind}",
+                other.param,
+            )
+
+    whitespace = _whitespace(options, body.guided_whitespace_pattern)
+    extra_keys: Literal["allow", "forbid"]
+    extra_keys = "forbid" if options.disable_additional_properties else "allow"
+    constraint, param = None, "structured_outputs"
+    if sources:
+        param = sources[0].param
+        try:
+            constraint = _constraint(sources[0], whitespace, options.key_order, extra_keys)
+        except ConstraintError as error:
+            raise ApiError.of_constraint(error, param) from None
+    return Structure(
+        constraint,
+        param,
+        whitespace,
+        options.key_order,
+        extra_keys,
+        backend=options.backend or body.guided_decoding_backend,
+        finish_within_budget=options.finish_within_budget,
+    )
+
+
+def _from_response_format(format: ResponseFormat | None) -> Iterator[_Source]:
+    if format is None:
+        return
+    match format.type:
+        case "json_object":
+            yield _Source("response_format", "json_object", True)
+        case "json_schema":
+            if format.json_schema is None:
+                raise ApiError(
+                    'the type json_schema needs "json_schema": {"name": ..., "schema": ...}',
+                    "response_format.json_schema",
+                )
+            yield _Source("response_format", "json", format.json_schema.schema_)
+        case "structural_tag":
+            spec = {"type": format.type, **(format.model_extra or {})}
+            yield _Source("response_format", "structural_tag", spec)
+
+
+def _from_structured_outputs(options: StructuredOutputs) -> Iterator[_Source]:
+    values: dict[_Kind, Any] = {
+        "json": options.json_,
+        "json_object": options.json_object or None,
+        "regex": options.regex,
+        "choice": options.choice,
+        "grammar": options.grammar,
+        "structural_tag": options.structural_tag,
+    }
+    for kind, value in values.items():
+        if value is not None:
+            yield _Source(f"structured_outputs.{kind}", kind, value)
+
+
+def _from_older_fields(body: GenerationBody) -> Iterator[_Source]:
+    sources = (
+        _Source("guided_json", "json", body.guided_json),
+        _Source("guided_regex", "regex", body.guided_regex),
+        _Source("guided_choice", "choice", body.guided_choice),
+        _Source("guided_grammar", "grammar", body.guided_grammar),
+        _Source("structural_tag", "structural_tag", body.structural_tag),
+    )
+    return (source for source in sources if source.value is not None)
+
+
+def _whitespace(options: StructuredOutputs, older_pattern: str | None) -> str:
+    pattern = older_pattern if options.whitespace_pattern is None else options.whitespace_pattern
+    if options.disable_any_whitespace or pattern == "":
+        return "compact"
+    return pattern or "bounded"
+
+
+def _constraint(
+    source: _Source,
+    whitespace: str,
+    key_order: Literal["schema", "any"],
+    extra_keys: Literal["allow", "forbid"],
+) -> Constraint:
+    match source.kind:
+        case "json":
+            return JsonSchema(
+                source.value, key_order=key_order, whitespace=whitespace, extra_keys=extra_keys
+            )
+        case "json_object":
+            return JsonObject(whitespace=whitespace)
+        case "regex":
+            return Regex(source.value)
+        case "choice":
+            return Choice(source.value)
+        case "grammar":
+            return Grammar(source.value)
+        case "structural_tag":
+            if key_order == "any":
+                raise ApiError(
+                    'in a structural tag, set "any_order" on each json_schema, not key_order',
+                    "structured_outputs.key_order",
+                )
+            return StructuralTag(source.value, whitespace=whitespace, extra_keys=extra_keys)
