@@ -1,0 +1,62 @@
+# Each target sets up what it needs in $(VENV), which is made with $(PYTHON).
+PYTHON ?= python3
+VENV ?= .venv
+
+BIN := $(VENV)/bin
+KERNEL := $(shell find kernel -name '*.cpp' -o -name '*.hpp')
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
+
+.PHONY: demo test lint format sanitize test-aarch64 test-install clean
+
+demo: $(VENV)/.built
+	@$(BIN)/maskwright generate --model HuggingFaceTB/SmolLM2-135M-Instruct \
+		--json-schema examples/car.json "The most iconic car of the 90s"
+
+test: $(VENV)/.built $(VENV)/.dev
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror $(KERNEL)
+	$(BIN)/mypy
+	PYTHONPATH=src $(BIN)/lint-imports --no-cache
+
+format: $(VENV)/.dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+	$(BIN)/clang-format -i $(KERNEL)
+
+# Needs GCC on Linux. -S keeps the editable install, and so the usual kernel, off the path.
+# Python frees little at exit, so leaks are not looked for.
+sanitize: $(VENV)/.dev
+	rm -rf build/sanitize
+	CXXFLAGS="$(SANITIZE) -O1 -g1" $(BIN)/pip install --quiet --no-deps --target build/sanitize \
+		--config-settings cmake.build-type=Debug --config-settings install.strip=false .
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1 \
+		PYTHONPATH="build/sanitize:$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')" \
+		$(BIN)/python -S -m pytest --capture=sys tests/kernel $(ARGS)
+
+test-aarch64: $(VENV)/.built
+	.ci/aarch64 $(BIN)/python
+
+test-install:
+	.ci/installs $(PYTHON) $(ARGS)
+
+clean:
+	rm -rf $(VENV) build dist
+
+$(VENV)/.demo: requirements/demo.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --upgrade 'pip>=23.1'
+	$(BIN)/pip install --quiet -r requirements/demo.txt
+	touch $@
+
+$(VENV)/.dev: requirements/dev.txt $(VENV)/.demo
+	$(BIN)/pip install --quiet -r requirements/dev.txt
+	touch $@
+
+$(VENV)/.built: pyproject.toml CMakeLists.txt $(KERNEL) $(VENV)/.demo
+	$(BIN)/pip install --quiet --editable .
+	touch $@
