@@ -1,0 +1,14 @@
+"""The command line. Results go to stdout, and everything else to stderr."""
+
+import sys
+
+from maskwright.cli.terminal import one_line_errors
+
+
+def main() -> None:
+    """Run the `maskwright` command."""
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    with one_line_errors():  # Ctrl-C may come while the commands are still being imported.
+        from maskwright.cli.app import app
+
+        app(prog_name="maskwright")

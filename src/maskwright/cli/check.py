@@ -1,0 +1,101 @@
+"""`maskwright check`: compiles a constraint, and holds a text to it."""
+
+import sys
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from maskwright.cli import constraints as flags
+from maskwright.cli.files import read_text, unix_lines
+from maskwright.cli.mismatch import Checker
+from maskwright.cli.terminal import FAILED
+from maskwright.compiler import Compiler
+from maskwright.constraints import Constraint, JsonSchema
+from maskwright.errors import ConstraintError
+from maskwright.vocabulary import Vocabulary
+
+_RELAXED = {"key_order": "any", "whitespace": "any", "extra_keys": "allow"}
+
+
+def check(
+    text_file: Annotated[
+        str | None, Argument(metavar="[TEXT_FILE]", help="A text to check. - is stdin.")
+    ] = None,
+    json_schema: flags.JsonSchemaFlag = None,
+    json_object: flags.JsonObjectFlag = False,
+    regex: flags.RegexFlag = None,
+    choice: flags.ChoiceFlag = None,
+    grammar: flags.GrammarFlag = None,
+    structural_tag: flags.StructuralTagFlag = None,
+    key_order: flags.KeyOrderFlag = "schema",
+    whitespace: flags.WhitespaceFlag = "bounded",
+    extra_keys: flags.ExtraKeysFlag = "forbid",
+    backend: flags.BackendFlag = "auto",
+    model: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Use this model's tokens, for a constraint that names some."),
+    ] = None,
+) -> None:
+    """Compile a constraint, list its warnings, and show where a text fails it. Needs no model."""
+    source = flags.ConstraintFlags(
+        json_schema,
+        json_object,
+        regex,
+        choice,
+        grammar,
+        structural_tag,
+        key_order,
+        whitespace,
+        extra_keys,
+    )
+    if (constraint := source.read()) is None:
+        raise typer.BadParameter("give a constraint, such as --json-schema FILE")
+    text = None if text_file is None else read_text(text_file)
+    compiler = Compiler(Vocabulary.from_pretrained(model) if model else _bytes_only(), backend)
+    with source.located():
+        compiled = compiler.compile(constraint)
+    for warning in compiled.warnings:
+        print(f"warning: {warning}")
+    if text is None:
+        print(f"ok: the {compiled.backend} backend enforces the constraint")
+        return
+
+    # An editor changes line ends and adds a last one. Either reading may be the one that was meant.
+    tidy = unix_lines(text)
+    checker = Checker(compiled, compiler.vocabulary)
+    mismatch = checker.mismatch(tidy.rstrip("\n"))
+    others = dict.fromkeys([text, tidy, tidy.strip("\n")])
+    if mismatch is None or any(checker.mismatch(reading) is None for reading in others):
+        print(f"ok: {text_file} is valid")
+        return
+    print(f"{text_file}: {mismatch}")
+    if options := _options_that_accept(compiler, constraint, tidy.strip()):
+        print(f"hint: it is valid with {options}")
+    sys.exit(FAILED)
+
+
+def _bytes_only() -> Vocabulary:
+    tokens = [*(bytes([byte]) for byte in range(256)), b""]
+    return Vocabulary(tokens, eos_token_ids=[256], encode=lambda text: list(text.encode()))
+
+
+def _options_that_accept(compiler: Compiler, constraint: Constraint, text: str) -> str:
+    """The flags with which the text passes, if it fits the schema and only breaks our defaults."""
+    if not isinstance(constraint, JsonSchema):
+        return ""
+    given = {name: getattr(constraint, name) for name in _RELAXED}
+
+    def accepts(changes: dict[str, str]) -> bool:
+        try:
+            compiled = compiler.compile(JsonSchema(constraint.text, **(given | changes)))
+        except ConstraintError:
+            return False
+        return Checker(compiled, compiler.vocabulary).mismatch(text) is None
+
+    if not accepts(needed := _RELAXED):
+        return ""
+    for name in _RELAXED:
+        fewer = {other: value for other, value in needed.items() if other != name}
+        needed = fewer if accepts(fewer) else needed
+    return " ".join(f"--{name.replace('_', '-')} {value}" for name, value in needed.items())

@@ -1,0 +1,51 @@
+"""Takes a schema out of the API request that it was copied from.
+
+To JSON Schema an envelope's keys are annotations, so an envelope that is read as a schema allows
+anything. It is therefore unwrapped or refused, and never passed on.
+"""
+
+from typing import Any
+
+_WRAPPERS = (
+    "response_format",
+    "structured_outputs",
+    "guided_json",
+    "json_schema",
+    "schema",
+    "json",
+    "function",
+    "parameters",
+    "input_schema",
+    "inputSchema",
+    "text",
+    "format",
+)
+_ENVELOPE_TYPES = ("json_schema", "function")
+_ENVELOPE_KEYS = {"name", "strict", "model", "messages", "tools", *_WRAPPERS} - {"format"}
+# A document with one of these at its top is a schema, whatever else it has.
+_STRUCTURE = {"properties", "items", "enum", "const", "$ref", "allOf", "anyOf", "oneOf"}
+
+
+def unwrap(document: Any) -> Any:
+    """The schema in the envelopes, or the document itself if it is a schema."""
+    while isinstance(document, dict) and _STRUCTURE.isdisjoint(document):
+        kind = document.get("type")
+        if kind == "json_object":
+            return {"type": "object"}
+        inner = [key for key in _WRAPPERS if isinstance(document.get(key), dict | bool)]
+        if kind is not None and kind not in _ENVELOPE_TYPES:
+            if "schema" in inner:
+                raise ValueError(
+                    'it has both a "type" and a wrapped "schema": keep one of the two schemas'
+                )
+            break
+        if inner:
+            document = document[inner[0]]
+        elif kind or not _ENVELOPE_KEYS.isdisjoint(document):
+            raise ValueError(
+                'this looks like an envelope such as {"name": ..., "schema": {...}}, '
+                "but there is no schema object in it"
+            )
+        else:
+            break
+    return document

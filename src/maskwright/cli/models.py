@@ -1,0 +1,51 @@
+"""The flags that say how a model runs, which `generate` and `serve` share."""
+
+import json
+from collections.abc import Collection
+from dataclasses import fields
+from typing import Annotated, Any
+
+from typer import Option
+
+from maskwright.engine import SpeculativeConfig
+
+DeviceFlag = Annotated[str, Option(metavar="NAME", help="A torch device, such as cpu or cuda:1.")]
+DtypeFlag = Annotated[str, Option(metavar="TYPE", help="float32, bfloat16 or float16.")]
+MaxModelLenFlag = Annotated[
+    int | None, Option(min=1, help="The most tokens in a prompt and its output together.")
+]
+MaxNumSeqsFlag = Annotated[int, Option(min=1, help="The most sequences in one batch.")]
+ReasoningParserFlag = Annotated[
+    str | None, Option(metavar="NAME", help="How the model marks reasoning: deepseek_r1 or qwen3.")
+]
+SpeculativeConfigFlag = Annotated[
+    str | None, Option(metavar="JSON", help='Speculative decoding, as in {"method": "ngram"}.')
+]
+JumpForwardFlag = Annotated[bool, Option(help="Append forced text without sampling it.")]
+
+
+def read_speculative_config(text: str | None) -> SpeculativeConfig | None:
+    """The value of `--speculative-config`. As in vLLM, a model implies its method."""
+    if text is None:
+        return None
+    known = [field.name for field in fields(SpeculativeConfig)]
+    settings = read_settings("--speculative-config", text, known)
+    settings.setdefault("method", "draft_model" if "model" in settings else None)
+    try:
+        return SpeculativeConfig(**settings)
+    except ValueError as error:
+        raise ValueError(f"--speculative-config: {error}") from None
+
+
+def read_settings(flag: str, text: str, known: Collection[str]) -> dict[str, Any]:
+    """The value of a flag that takes a JSON object with some of the `known` keys."""
+    try:
+        settings = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{flag}: not JSON: {error}") from None
+    if not isinstance(settings, dict):
+        raise ValueError(f"{flag} must be a JSON object")
+    for key in settings:
+        if key not in known:
+            raise ValueError(f"{flag}: unknown key {json.dumps(key)}; it takes {', '.join(known)}")
+    return settings
