@@ -1,0 +1,1 @@
+"""Lowers every kind of constraint to a program."""

@@ -1,0 +1,143 @@
+"""Anchors, word boundaries and lookaround, in the program's terms.
+
+An assertion makes the kernel search for a way to finish, so each is removed where that is exact.
+"""
+
+from maskwright.languages.regex.classes import LINE_ENDS, WORD, Ranges, negate, ranges_of
+from maskwright.languages.regex.measures import has_assertion, widths
+from maskwright.program.regular import (
+    ANYTHING,
+    EMPTY,
+    Before,
+    Kind,
+    Regular,
+    ahead,
+    behind,
+    chars,
+    complement,
+    concat,
+    intersection,
+    repeat,
+    union,
+)
+
+START = behind(Before.START)
+END = ahead(EMPTY)
+LINE_START = behind(Before.START | Before.LINE_END)
+LINE_END = ahead(union(EMPTY, concat(chars(LINE_ENDS), ANYTHING)))
+
+_BEFORE = {
+    START: Before.START,
+    chars(WORD): Before.WORD,
+    chars(negate(WORD)): Before.LINE_END | Before.OTHER,
+    chars(LINE_ENDS): Before.LINE_END,
+}
+_ANY_BEFORE = Before.START | Before.WORD | Before.LINE_END | Before.OTHER
+
+
+def sequence(items: list[Regular]) -> Regular:
+    """The items one after the other, of which there may be none."""
+    return concat(*items) if items else EMPTY
+
+
+def next_to(word: Ranges, wanted: bool) -> Regular:
+    """The position before one of these characters if `wanted`, and else every other position."""
+    if wanted:
+        return ahead(concat(chars(word), ANYTHING))
+    return ahead(union(EMPTY, concat(chars(negate(word)), ANYTHING)))
+
+
+def boundary(wanted: bool) -> Regular:
+    """`\\b` if `wanted`, and else `\\B`."""
+    return union(
+        concat(behind(Before.WORD), next_to(WORD, not wanted)),
+        concat(behind(_ANY_BEFORE ^ Before.WORD), next_to(WORD, wanted)),
+    )
+
+
+def lookahead(body: Regular, wanted: bool) -> Regular:
+    """`(?=body)` if `wanted`, and else `(?!body)`."""
+    rest = _open(body, -1, ANYTHING)
+    return ahead(rest if wanted else complement(rest))
+
+
+def lookbehind(items: list[Regular], body: Regular, wanted: bool) -> list[Regular] | None:
+    """The items, then `(?<=body)` if `wanted` or else `(?<!body)`. None if that cannot be exact.
+
+    The kernel remembers only what kind of character came last. Any other lookbehind becomes a
+    condition on the items before it, which must cover all that it can see.
+    """
+    options = body.parts if body.kind is Kind.UNION else (body,)
+    if all(option in _BEFORE for option in options):
+        before = Before(0)
+        for option in options:
+            before |= _BEFORE[option]
+        return [*items, behind(before if wanted else _ANY_BEFORE ^ before)]
+    if has_assertion(body):
+        return None
+    reach, covered, start = widths(body)[1], 0, len(items)
+    while covered < reach and start and not has_assertion(items[start - 1]):
+        start -= 1
+        covered += widths(items[start])[0]
+    outside = [item for item in items[:start] if item.kind is not Kind.AHEAD]
+    if covered < reach and outside[-1:] != [START]:
+        return None
+    ending = concat(ANYTHING, body)
+    if body.kind is Kind.CHARS and not wanted:
+        ending = repeat(concat(ANYTHING, chars(negate(ranges_of(body)))), 0, 1)
+    elif not wanted:
+        ending = complement(ending)
+    return [*items[:start], intersection(sequence(items[start:]), ending)]
+
+
+def matched_whole(language: Regular) -> Regular:
+    """The same language without the anchors at its ends."""
+    return _open(_open(language, 0, EMPTY), -1, EMPTY)
+
+
+def searched(language: Regular) -> Regular:
+    """The texts in which a search finds a match."""
+    return _open(_open(language, 0, ANYTHING), -1, ANYTHING)
+
+
+def _open(language: Regular, side: int, padding: Regular) -> Regular:
+    """The language with `padding` between it and the text's start (`side` 0) or end (-1)."""
+    anchor = END if side else START
+    inward = 1 if side else -1
+    items = _items(language)[::inward]
+    while items:
+        edge = items[-1]
+        if edge == anchor:
+            padding = EMPTY
+            items.pop()
+        elif edge.kind is Kind.CONCAT:
+            items += items.pop().parts[::inward]
+        elif edge.kind is Kind.UNION and _holds(edge, side, anchor):
+            items[-1] = union(*[_open(option, side, padding) for option in edge.parts])
+            return sequence(items[::inward])
+        elif edge.kind is Kind.REPEAT and padding is ANYTHING:
+            # The padding takes in every repetition but the required ones.
+            least = items.pop().numbers[0]
+            if least:
+                items.append(edge.parts[0] if least == 1 else repeat(edge.parts[0], least, least))
+                break
+        else:
+            break
+    if padding is ANYTHING:
+        items.append(ANYTHING)
+    return sequence(items[::inward])
+
+
+def _items(language: Regular) -> list[Regular]:
+    if language.kind is Kind.CONCAT:
+        return list(language.parts)
+    return [] if language == EMPTY else [language]
+
+
+def _holds(language: Regular, side: int, anchor: Regular) -> bool:
+    """Whether an alternative has the anchor on that side."""
+    if language.kind is Kind.CONCAT:
+        return _holds(language.parts[side], side, anchor)
+    if language.kind is Kind.UNION:
+        return any(_holds(option, side, anchor) for option in language.parts)
+    return language == anchor

@@ -1,0 +1,59 @@
+"""What can be told about a regular language from its tree alone."""
+
+from maskwright.program.regular import UNBOUNDED, Before, Kind, Regular
+
+
+def has_assertion(language: Regular) -> bool:
+    """Whether it looks at the text around a position."""
+    pending, seen = [language], set()
+    while pending:
+        node = pending.pop()
+        if node.kind is Kind.AHEAD or node.kind is Kind.BEHIND:
+            return True
+        if id(node) not in seen:
+            seen.add(id(node))
+            pending += node.parts
+    return False
+
+
+def matches_empty(language: Regular) -> bool:
+    """Whether the empty text, with nothing around it, is in the language."""
+    match language.kind:
+        case Kind.CHARS:
+            return False
+        case Kind.TEXT:
+            return not language.numbers
+        case Kind.UNION:
+            return any(map(matches_empty, language.parts))
+        case Kind.COMPLEMENT:
+            return not matches_empty(language.parts[0])
+        case Kind.REPEAT if language.numbers[0] == 0:
+            return True
+        case Kind.BEHIND:
+            return bool(language.numbers[0] & Before.START)
+        case _:
+            return all(map(matches_empty, language.parts))
+
+
+def widths(language: Regular) -> tuple[int, int]:
+    """Bounds on the length of its texts. They may be loose."""
+    match language.kind:
+        case Kind.CHARS:
+            return 1, 1
+        case Kind.TEXT:
+            return len(language.numbers), len(language.numbers)
+        case Kind.AHEAD | Kind.BEHIND:
+            return 0, 0
+        case Kind.COMPLEMENT:
+            return 0, UNBOUNDED
+    lows, highs = zip(*map(widths, language.parts), strict=True)
+    match language.kind:
+        case Kind.CONCAT:
+            low, high = sum(lows), sum(highs)
+        case Kind.UNION:
+            low, high = min(lows), max(highs)
+        case Kind.INTERSECTION:
+            low, high = max(lows), min(highs)
+        case _:
+            low, high = lows[0] * language.numbers[0], highs[0] * language.numbers[1]
+    return min(low, UNBOUNDED - 1), min(high, UNBOUNDED)

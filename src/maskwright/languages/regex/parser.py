@@ -1,0 +1,284 @@
+"""Reads a regex into a regular language, in one pass and without recursion."""
+
+import re
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from maskwright.languages.regex import assertions
+from maskwright.languages.regex.assertions import END, LINE_END, LINE_START, START, sequence
+from maskwright.languages.regex.classes import LINE_ENDS, Ranges, ignoring_case, negate, shorthand
+from maskwright.languages.regex.escapes import read_escape, read_members
+from maskwright.languages.source import Source
+from maskwright.program.regular import (
+    ANY_CHARACTER,
+    ANYTHING,
+    UNBOUNDED,
+    Kind,
+    Regular,
+    chars,
+    repeat,
+    text,
+    union,
+)
+
+
+class Dialect(Enum):
+    """Settles what the dialects read differently. What only one of them can read, all accept."""
+
+    SCHEMA = auto()
+    """ECMA-262, as a search."""
+    REGEX = auto()
+    """ECMA-262, matched whole. `{,3}` and `[^]]` mean what they do in Python."""
+    LARK = auto()
+    """Python's `re`, matched whole."""
+
+
+_PLAIN = re.compile(r"[^\\^$.|?*+()\[{]+")
+_PLAIN_VERBOSE = re.compile(r"[^\\^$.|?*+()\[{\s#]+", re.ASCII)
+_LAYOUT = re.compile(r"\s+|#[^\n]*", re.ASCII)
+_COUNT = re.compile(r"\{([0-9]*)(,?)([0-9]*)\}")
+_MAYBE_QUANTIFIER = re.compile(r"[*+?{\s#]|\(\?#")
+_COUNTS = {"*": (0, UNBOUNDED), "+": (1, UNBOUNDED), "?": (0, 1)}
+_GROUP = re.compile(
+    r"\(\?(?:(?P<look><?[=!])|P?<[^\W\d][\w$]*>|<\$[\w$]*>|(?P<comment>#[^)]*\))"
+    r"|(?P<on>[aimsux]*)(?:-(?P<off>[imsux]+))?(?P<scope>[:)]))"
+)
+_UNSUPPORTED_GROUPS = {"P=": "back-references", ">": "atomic groups", "(": "conditional groups"}
+_BACK_REFERENCE = re.compile(r"\\(?:k[<{']|(?![1-3][0-7]{2})[1-9])")
+_STRAY_BRACKET = re.compile(r"(?:[^\[\]\\]|\\.){0,200}\]", re.DOTALL)
+_DOT = chars(negate(LINE_ENDS))
+_PYTHON_DOT = chars(negate([(0x0A, 0x0A)]))
+
+
+@dataclass(slots=True)
+class _Group:
+    start: int
+    flags: str
+    look: str | None = None
+    options: list[Regular] = field(default_factory=list)
+    items: list[Regular] = field(default_factory=list)
+
+    def language(self) -> Regular:
+        return union(*self.options, sequence(self.items))
+
+
+def parse(source: Source, dialect: Dialect, flags: str = "") -> Regular:
+    """The whole texts that the regex admits."""
+    language = _Parser(source, dialect, flags).parse()
+    if dialect is Dialect.SCHEMA:
+        return assertions.searched(language)
+    return assertions.matched_whole(language)
+
+
+class _Parser:
+    def __init__(self, source: Source, dialect: Dialect, flags: str) -> None:
+        self._source = source
+        self._pattern = source.text
+        self._dialect = dialect
+        self._group = _Group(0, flags + "u" if dialect is Dialect.LARK else flags)
+        self._outer: list[_Group] = []
+        self._repeatable = False
+        self._work = 0
+
+    def parse(self) -> Regular:
+        at = 0
+        while at < len(self._pattern):
+            self._spend(1, at)
+            at = self._read(at)
+        if self._outer:
+            raise self._source.error("this ( is never closed", self._group.start)
+        return self._group.language()
+
+    def _spend(self, steps: int, at: int) -> None:
+        self._work += steps
+        if self._work > self._source.limits.compile_work:
+            raise self._source.past("compile_work", "the pattern is too large", at)
+
+    def _read(self, at: int) -> int:
+        """Read one piece, and return where it ends."""
+        pattern, group = self._pattern, self._group
+        verbose = "x" in group.flags
+        if plain := (_PLAIN_VERBOSE if verbose else _PLAIN).match(pattern, at):
+            self._add_text(plain[0], at)
+            return plain.end()
+        if verbose and (layout := _LAYOUT.match(pattern, at)):
+            return layout.end()
+        match pattern[at]:
+            case "[":
+                return self._read_class(at)
+            case "*" | "+" | "?" as mark:
+                return self._repeat(*_COUNTS[mark], at, at + 1)
+            case "{":
+                return self._read_count(at)
+            case "\\":
+                return self._read_escape(at)
+            case "(":
+                return self._open(at)
+            case ")":
+                self._close(at)
+            case "|":
+                group.options.append(sequence(group.items))
+                group.items = []
+                self._repeatable = False
+            case "^":
+                self._add_assertion(LINE_START if "m" in group.flags else START)
+            case "$":
+                self._add_assertion(LINE_END if "m" in group.flags else END)
+            case _ if "s" in group.flags:
+                self._add(ANY_CHARACTER)
+            case _:
+                self._add(_PYTHON_DOT if self._dialect is Dialect.LARK else _DOT)
+        return at + 1
+
+    def _add(self, item: Regular) -> None:
+        self._group.items.append(item)
+        self._repeatable = True
+
+    def _add_assertion(self, item: Regular) -> None:
+        self._group.items.append(item)
+        self._repeatable = False
+
+    def _add_text(self, literal: str, at: int) -> None:
+        if "i" in self._group.flags:
+            self._spend(2 * len(literal), at)
+            for point in map(ord, literal):
+                self._add(chars(ignoring_case([(point, point)])))
+            return
+        self._spend(len(literal) // 16, at)
+        if len(literal) > 1 and _MAYBE_QUANTIFIER.match(self._pattern, at + len(literal)):
+            self._add(text(literal[:-1]))
+            literal = literal[-1]
+        self._add(text(literal))
+
+    def _add_set(self, ranges: Ranges, negated: bool, at: int) -> None:
+        self._spend(len(ranges) // 8, at)
+        if "i" in self._group.flags:
+            self._spend(sum(min(high - low, 4096) for low, high in ranges) // 8, at)
+            ranges = ignoring_case(ranges)
+        self._add(chars(negate(ranges) if negated else ranges))
+
+    def _read_class(self, start: int) -> int:
+        negated = self._pattern.startswith("^", start + 1)
+        first = start + 1 + negated
+        if self._pattern.startswith("]", first) and not self._bracket_is_member(first):
+            self._add_set((), negated, start)
+            return first + 1
+        ranges, end = read_members(self._source, start, first, self._group.flags)
+        self._spend((end - start) // 4, start)
+        self._add_set(ranges, negated, start)
+        return end
+
+    def _bracket_is_member(self, at: int) -> bool:
+        if self._dialect is Dialect.REGEX:
+            return _STRAY_BRACKET.match(self._pattern, at + 1) is not None
+        return self._dialect is Dialect.LARK
+
+    def _read_count(self, at: int) -> int:
+        count = _COUNT.match(self._pattern, at)
+        if not count or not (count[1] or (count[2] and self._dialect is not Dialect.SCHEMA)):
+            self._add(text("{"))
+            return at + 1
+        if any(len(digits) > 10 or int(digits or 0) >= UNBOUNDED for digits in count.group(1, 3)):
+            raise self._source.unsupported(f"a count must be below {UNBOUNDED:,}", at)
+        least = int(count[1] or 0)
+        most = int(count[3] or UNBOUNDED) if count[2] else least
+        if least > most:
+            raise self._source.error(f"the counts in {count[0]} are out of order", at)
+        return self._repeat(least, most, at, count.end())
+
+    def _repeat(self, least: int, most: int, start: int, end: int) -> int:
+        if not self._repeatable:
+            raise self._source.error(f"{self._pattern[start:end]} has nothing to repeat", start)
+        if self._pattern.startswith("+", end):
+            raise self._source.unsupported("possessive quantifiers are not supported", end)
+        items = self._group.items
+        items[-1] = repeat(items[-1], least, most)
+        self._repeatable = False
+        # Laziness chooses among matches, and does not change which texts have one.
+        return end + self._pattern.startswith("?", end)
+
+    def _read_escape(self, at: int) -> int:
+        letter = self._pattern[at + 1 : at + 2]
+        if letter in ("b", "B"):
+            self._add_assertion(self._boundary(letter == "b", at))
+        elif letter in ("A", "Z", "z"):
+            self._add_assertion(START if letter == "A" else END)
+        elif _BACK_REFERENCE.match(self._pattern, at):
+            raise self._source.unsupported("back-references are not supported", at)
+        else:
+            value, end = read_escape(self._source, at, self._group.flags)
+            if isinstance(value, int):
+                self._add_text(chr(value), at)
+            else:
+                self._add_set(value, False, at)
+            return end
+        return at + 2
+
+    def _boundary(self, wanted: bool, at: int) -> Regular:
+        if "u" not in self._group.flags:
+            return assertions.boundary(wanted)
+        # The kernel remembers ASCII word characters only, so the last character must be known.
+        word = shorthand("w", "u")
+        self._spend(len(word), at)
+        last = self._group.items[-1] if self._group.items else ANYTHING
+        points = last.numbers[-1:] if last.kind is Kind.TEXT else ()
+        if last.kind is Kind.CHARS and last.numbers[::2] == last.numbers[1::2]:
+            points = last.numbers
+        kinds = {any(low <= point <= high for low, high in word) for point in points[:64]}
+        if len(kinds) != 1 or len(points) > 64:
+            reason = "a Unicode word boundary is supported only right after a literal character"
+            raise self._source.unsupported(reason, at)
+        return assertions.next_to(word, kinds.pop() != wanted)
+
+    def _open(self, at: int) -> int:
+        flags, look, end = self._group.flags, None, at + 1
+        if self._pattern.startswith("?", end):
+            opening = _GROUP.match(self._pattern, at)
+            if not opening or opening[0] == "(?)":
+                for mark, name in _UNSUPPORTED_GROUPS.items():
+                    if self._pattern.startswith(mark, at + 2):
+                        raise self._source.unsupported(f"{name} are not supported", at)
+                raise self._source.error(f"unknown group {self._pattern[at : at + 3]}", at)
+            if opening["comment"]:
+                return opening.end()
+            look, end = opening["look"], opening.end()
+            if opening["on"] or opening["off"]:
+                off = (opening["off"] or "") + ("u" if "a" in opening["on"] else "")
+                flags = "".join(set(flags + opening["on"]) - set(off))
+            if opening["scope"] == ")":
+                self._group.flags = flags
+                self._repeatable = False
+                return end
+        if len(self._outer) >= self._source.limits.nesting:
+            raise self._source.past("nesting", "the pattern nests too deeply", at)
+        self._outer.append(self._group)
+        self._group = _Group(at, flags, look)
+        self._repeatable = False
+        return end
+
+    def _close(self, at: int) -> None:
+        if not self._outer:
+            raise self._source.error("this ) closes nothing", at)
+        inner, self._group = self._group, self._outer.pop()
+        if inner.look is None:
+            self._add(inner.language())
+        elif inner.look in ("=", "!"):
+            self._add(assertions.lookahead(inner.language(), inner.look == "="))
+        else:
+            self._look_behind(inner.language(), inner.look == "<=", inner.start)
+
+    def _look_behind(self, body: Regular, wanted: bool, at: int) -> None:
+        items = self._group.items
+        self._spend(at // 4, at)
+        found = assertions.lookbehind(items, body, wanted)
+        if found is None and not self._outer and self._dialect is not Dialect.LARK:
+            # At the top, all the text from the start can be made part of the items.
+            skipped = [ANYTHING] if self._dialect is Dialect.SCHEMA else []
+            found = assertions.lookbehind([START, *skipped, *items], body, wanted)
+        if found is None:
+            reason = "this lookbehind is not supported: it can see text from outside its own group"
+            raise self._source.unsupported(reason, at)
+        if found[-1].depth > 2 * self._source.limits.nesting:
+            raise self._source.past("nesting", "the pattern nests too deeply", at)
+        self._group.items = found
+        self._repeatable = False
