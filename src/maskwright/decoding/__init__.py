@@ -1,6 +1,20 @@
 """A sequence's life under a constraint, for any inference engine. Nothing here needs torch."""
 
+from maskwright.decoding.batch import BatchManager, BatchMasks, BatchStats, Started
 from maskwright.decoding.reasoning import ReasoningMarkers
-from maskwright.decoding.rules import FinishReason, RequestError
+from maskwright.decoding.rules import DecodingRules, FinishReason, RequestError
+from maskwright.decoding.sequence import SequenceState
+from maskwright.decoding.transcript import Delta
 
-__all__ = ["FinishReason", "ReasoningMarkers", "RequestError"]
+__all__ = [
+    "BatchManager",
+    "BatchMasks",
+    "BatchStats",
+    "DecodingRules",
+    "Delta",
+    "FinishReason",
+    "ReasoningMarkers",
+    "RequestError",
+    "SequenceState",
+    "Started",
+]

@@ -2,14 +2,18 @@
 
 from maskwright.decoding import ReasoningMarkers, RequestError
 from maskwright.engine.config import EngineConfig, SpeculativeConfig
+from maskwright.engine.engine import Engine
+from maskwright.engine.handle import Handle
 from maskwright.engine.outputs import Admission, Candidate, EngineStats, Output, Token, Update
 from maskwright.engine.request import QueueFullError, Request, SamplingParams
 
 __all__ = [
     "Admission",
     "Candidate",
+    "Engine",
     "EngineConfig",
     "EngineStats",
+    "Handle",
     "Output",
     "QueueFullError",
     "ReasoningMarkers",

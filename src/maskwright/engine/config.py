@@ -88,6 +88,8 @@ class EngineConfig:
             "max_cached_tokens",
             "max_waiting",
         )
+        if self.max_cached_tokens and self.max_cached_tokens < (self.max_model_len or 0):
+            raise ValueError("max_cached_tokens must hold one sequence of max_model_len tokens")
         if self.dtype not in DTYPES:
             raise ValueError(f"dtype must be one of {', '.join(DTYPES)}, not {self.dtype!r}")
         if isinstance(self.reasoning, str):

@@ -1,11 +1,11 @@
 """What a caller asks of the engine. A bad value raises `RequestError`, which names the field."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from maskwright.constraints import Constraint
-from maskwright.decoding import RequestError
+from maskwright.decoding import DecodingRules, ReasoningMarkers, RequestError
+from maskwright.decoding.rules import check_whole
 
 MAX_LOGPROBS = 20
 
@@ -49,22 +49,17 @@ class SamplingParams:
     """Overrides the engine's setting."""
 
     def __post_init__(self) -> None:
-        stop = (self.stop,) if isinstance(self.stop, str) else tuple(self.stop)
-        object.__setattr__(self, "stop", stop)
-        object.__setattr__(self, "stop_token_ids", tuple(self.stop_token_ids))
+        rules = decoding_rules(self, None, None)  # Checks the fields that it takes.
+        object.__setattr__(self, "stop", rules.stop)
+        object.__setattr__(self, "stop_token_ids", rules.stop_token_ids)
         object.__setattr__(self, "logit_bias", dict(self.logit_bias))
 
-        _check_whole("n", self.n, 1)
-        _check_whole("top_k", self.top_k, -1)
-        _check_whole("min_tokens", self.min_tokens, 0)
-        for name, least, most in (
-            ("seed", -(1 << 63), (1 << 64) - 1),
-            ("logprobs", 0, MAX_LOGPROBS),
-            ("max_tokens", 1, math.inf),
-            ("thinking_token_budget", 0, math.inf),
-        ):
-            if getattr(self, name) is not None:
-                _check_whole(name, getattr(self, name), least, most)
+        check_whole("n", self.n, 1)
+        check_whole("top_k", self.top_k, -1)
+        if self.seed is not None:
+            check_whole("seed", self.seed, -(1 << 63), (1 << 64) - 1)
+        if self.logprobs is not None:
+            check_whole("logprobs", self.logprobs, 0, MAX_LOGPROBS)
         _check_number("temperature", self.temperature, 0, 1e6)
         _check_number("top_p", self.top_p, 0, 1)
         _check_number("min_p", self.min_p, 0, 1)
@@ -72,14 +67,8 @@ class SamplingParams:
         _check_number("frequency_penalty", self.frequency_penalty, -2, 2)
         _check_number("repetition_penalty", self.repetition_penalty, 1e-6, 1e6)
         for token, bias in self.logit_bias.items():
-            _check_whole("logit_bias", token, 0)
+            check_whole("logit_bias", token, 0)
             _check_number("logit_bias", bias, -100, 100)
-        for token in self.stop_token_ids:
-            _check_whole("stop_token_ids", token, 0)
-        if not all(isinstance(text, str) and text for text in stop):
-            raise RequestError("each stop string must be text, and not empty", "stop")
-        if self.max_tokens is not None and self.min_tokens > self.max_tokens:
-            raise RequestError("min_tokens must not be above max_tokens", "min_tokens")
 
 
 @dataclass(frozen=True)
@@ -102,10 +91,21 @@ class Request:
     """
 
 
-def _check_whole(name: str, value: object, least: int, most: float = math.inf) -> None:
-    if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= most:
-        bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
-        raise RequestError(f"{name} must be a whole number {bounds}, not {value!r}", name)
+def decoding_rules(
+    params: SamplingParams, room: int | None, reasoning: ReasoningMarkers | None
+) -> DecodingRules:
+    """The parameters that `decoding` enforces, for a context with `room` tokens left."""
+    limits = [limit for limit in (params.max_tokens, room) if limit is not None]
+    return DecodingRules(
+        max_tokens=min(limits, default=None),
+        min_tokens=params.min_tokens,
+        ignore_eos=params.ignore_eos,
+        stop=params.stop,
+        stop_token_ids=params.stop_token_ids,
+        reasoning=reasoning,
+        thinking_token_budget=params.thinking_token_budget,
+        finish_within_budget=params.finish_within_budget,
+    )
 
 
 def _check_number(name: str, value: object, least: float, most: float) -> None:

@@ -1,0 +1,124 @@
+"""Guesses at the next few tokens, for the main model to check in one pass.
+
+A drafter can only change the speed. Whatever it proposes, the output is the same.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from maskwright.decoding import BatchManager, SequenceState
+from maskwright.engine.generation import Generation
+from maskwright.engine.models.interface import Chunk, Runner
+from maskwright.engine.scheduler import Share
+
+
+class Drafter(Protocol):
+    """Proposes drafts for one step."""
+
+    def propose(self, shares: Sequence[Share]) -> None:
+        """Offer each sequence's state at most `draft_room` drafts, or none."""
+
+
+@dataclass(frozen=True)
+class NgramDrafter:
+    """Proposes what followed the last few tokens when they last occurred, prompt included."""
+
+    shortest: int
+    longest: int
+    max_length: int
+
+    def propose(self, shares: Sequence[Share]) -> None:
+        """Offer each sequence's state at most `draft_room` drafts, or none."""
+        for share in shares:
+            tokens = share.generation.tokens
+            room = min(share.draft_room, self.max_length - len(tokens))
+            if room > 0:
+                share.generation.state.propose(self.lookup(tokens, room))
+
+    def lookup(self, tokens: list[int], count: int) -> list[int]:
+        """Up to `count` tokens after the latest earlier match of the longest suffix with one."""
+        text = "".join(map(chr, tokens))  # One character for each token, for `str`'s fast search.
+        for length in range(min(self.longest, len(tokens) - 1), self.shortest - 1, -1):
+            at = text.rfind(text[-length:], 0, -1)
+            if at >= 0:
+                # A match that is closer than `count` is a loop, which is likely to go round again.
+                loop = tokens[at + length : at + length + count]
+                return (loop * count)[:count]
+        return []
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """A copy of a sequence that the draft model carries on."""
+
+    generation: Generation
+    state: SequenceState
+    room: int
+
+    @property
+    def drafts(self) -> list[int]:
+        return self.state.tokens[len(self.generation.state.tokens) :]
+
+
+@dataclass(frozen=True)
+class ModelDrafter:
+    """A smaller model that decodes ahead, under the same masks and with the same sampling."""
+
+    runner: Runner
+    batch: BatchManager
+    max_length: int
+    step_tokens: int
+    """It reads a long prompt over several steps, as the main model does."""
+
+    def propose(self, shares: Sequence[Share]) -> None:
+        """Offer each sequence's state at most `draft_room` drafts, or none."""
+        trials = self._catch_up(shares)
+        going = trials
+        while going:
+            self._extend(going)
+            going = [t for t in going if not t.state.is_finished and len(t.drafts) < t.room]
+        for trial in trials:
+            trial.generation.state.propose(trial.drafts[: trial.room])
+
+    def _catch_up(self, shares: Sequence[Share]) -> list[_Trial]:
+        """Start a trial for each sequence that the draft model can read to its end in this step."""
+        trials, behind, budget = [], [], self.step_tokens
+        for share in shares:
+            generation = share.generation
+            if len(generation.tokens) >= self.max_length:
+                generation.draft_cache = None
+                continue
+            cache = generation.draft_cache = generation.draft_cache or self.runner.new_cache()
+            unread = generation.tokens[cache.length :]
+            room = min(share.draft_room, self.max_length - len(generation.tokens))
+            if room and len(unread) <= budget:
+                trials.append(_Trial(generation, generation.state.fork(), room))
+                budget -= len(unread)
+            elif tokens := unread[:-1][:budget]:
+                behind.append(Chunk(cache, tokens, 0))
+                budget -= len(tokens)
+        self.runner.run(behind)
+        return trials
+
+    def _extend(self, trials: list[_Trial]) -> None:
+        """Add one sampled token to each trial, and whatever the sequence would jump after it."""
+        chunks = []
+        for trial in trials:
+            cache = trial.generation.draft_cache
+            assert cache is not None
+            chunks.append(Chunk(cache, (trial.generation.tokens + trial.drafts)[cache.length :]))
+        masks = self.batch.fill([trial.state for trial in trials])
+        for row, (trial, logits) in enumerate(zip(trials, self.runner.run(chunks), strict=True)):
+            mask = masks.bitmask[row] if row in masks.rows else None
+            try:
+                if isinstance(logits, Exception):
+                    raise logits
+                token = trial.generation.sampler.choose(logits[0], mask, trial.state.tokens)
+            except Exception:  # The sequence can do without these drafts.
+                trial.state.abort()
+                trial.generation.draft_cache = None
+                continue
+            trial.state.commit([token])
+            if trial.generation.jumps:
+                trial.state.jump()

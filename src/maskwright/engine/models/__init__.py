@@ -1,0 +1,1 @@
+"""Loads transformers models and runs them over many sequences, each with its own KV cache."""

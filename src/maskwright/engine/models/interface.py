@@ -1,0 +1,47 @@
+"""The seam between the scheduler and a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+
+class KVCache(Protocol):
+    """What a model keeps of one sequence's first `length` tokens."""
+
+    length: int
+
+    def truncate(self, length: int) -> None:
+        """Forget the tokens from `length` on, if there are any."""
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The tokens that follow those in a cache. Logits are wanted after the last `wanted` ones."""
+
+    cache: Any
+    """From the `new_cache` of the runner that gets the chunk."""
+    tokens: Sequence[int]
+    wanted: int = 1
+
+
+class Runner(Protocol):
+    """A model, ready to run."""
+
+    @property
+    def can_truncate(self) -> bool:
+        """Whether its caches can forget tokens, as speculation needs."""
+
+    def new_cache(self) -> KVCache:
+        """An empty cache."""
+
+    def run(self, chunks: Sequence[Chunk]) -> Sequence[Tensor | Exception]:
+        """Add each chunk to its cache. Returns its rows of logits, or the error that it caused."""
+
+
+def are_close(actual: Tensor, expected: Tensor) -> bool:
+    """Whether two ways to run a model gave the same logits, but for rounding."""
+    tolerance = max(1e-4, 8 * torch.finfo(expected.dtype).eps)
+    return bool((actual - expected).float().norm() <= tolerance * expected.float().norm())

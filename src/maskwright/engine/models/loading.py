@@ -1,0 +1,114 @@
+"""Loads a model, and chooses the fastest way to run it that gives the model's own results."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import AutoModelForCausalLM
+
+from maskwright.engine.models.interface import Chunk, Runner, are_close
+from maskwright.engine.models.linear import can_reorder, reordered
+from maskwright.engine.models.packed import ATTENTION, PackedRunner
+from maskwright.engine.models.separate import SeparateRunner
+
+_log = logging.getLogger(__name__)
+
+_LENGTH_FIELDS = ("max_position_embeddings", "max_seq_len", "seq_length", "context_length")
+
+
+@dataclass(frozen=True)
+class Model:
+    """A loaded model."""
+
+    runner: Runner
+    max_length: int | None
+    """The longest sequence that its config allows, if it names one."""
+
+
+def load_model(name: str, width: int, device: str, dtype: str) -> Model:
+    """The model of this name or in this folder. Its logits are cut to the first `width` tokens."""
+    place = _device(device)
+    if dtype == "auto" and place.type == "cpu":
+        dtype = "float32"  # Few CPUs are fast in the half types that checkpoints come in.
+    model: Any = AutoModelForCausalLM.from_pretrained(
+        Path(name).expanduser() if name.startswith("~") else name,
+        dtype=dtype if dtype == "auto" else getattr(torch, dtype),
+    )
+    model.to(place).eval().requires_grad_(False)
+    config = model.config.get_text_config()
+    lengths = (getattr(config, field, None) for field in _LENGTH_FIELDS)
+    return Model(make_runner(model, width), next((n for n in lengths if n and n > 0), None))
+
+
+def make_runner(model: Any, width: int) -> Runner:
+    """A runner that takes the model over. Each faster way is tried against the model's own."""
+    separate = SeparateRunner(model, width)
+    runner: Runner = separate
+    expected = _trial(runner, width)
+    if separate.only_attends and _can_pack(model):
+        own_attention = model.config._attn_implementation
+        try:
+            model.set_attn_implementation(ATTENTION)
+            packed = PackedRunner(model, width)
+            _check_close(_trial(packed, width), expected)
+            runner = packed
+        except Exception as error:
+            _log.info("%s runs one sequence at a time: %s", type(model).__name__, error)
+            model.set_attn_implementation(own_attention)
+    if can_reorder(model):
+        try:
+            with reordered(model):
+                _check_close(_trial(runner, width), expected)
+        except Exception as error:
+            _log.info("%s keeps torch's usual linear layers: %s", type(model).__name__, error)
+    return runner
+
+
+def _device(name: str) -> torch.device:
+    if name == "auto":
+        offered = torch.accelerator.is_available() and torch.accelerator.current_accelerator()
+        return offered or torch.device("cpu")
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).partition("\n")[0][:200]
+        raise ValueError(f"torch cannot use the device {name!r}: {reason}") from error
+
+
+def _can_pack(model: Any) -> bool:
+    """False for what a short trial would not show, because it only matters in long sequences."""
+    config = model.config.get_text_config()
+    layers = set(getattr(config, "layer_types", None) or ())
+    # These rotary embeddings follow the longest sequence in a pass, so requests would interact.
+    rope = str(getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None))
+    return (
+        model.is_backend_compatible()
+        and layers <= {"full_attention", "sliding_attention"}
+        and not getattr(config, "attention_chunk_size", None)
+        and not getattr(config, "attn_temperature_tuning", None)
+        and not any(kind in rope for kind in ("'dynamic'", "'longrope'"))
+    )
+
+
+def _trial(runner: Runner, width: int) -> Tensor:
+    """The logits of two short sequences, over two steps."""
+    first, second = runner.new_cache(), runner.new_cache()
+    tokens = [width * n // 11 for n in range(1, 11)]
+    results = [
+        *runner.run([Chunk(first, tokens[:4]), Chunk(second, tokens[4:7])]),
+        *runner.run([Chunk(second, tokens[7:9], 2), Chunk(first, tokens[9:])]),
+    ]
+    rows = []
+    for result in results:
+        if isinstance(result, Exception):
+            raise result
+        rows.append(result)
+    return torch.cat(rows)
+
+
+def _check_close(actual: Tensor, expected: Tensor) -> None:
+    if not are_close(actual, expected):
+        raise ArithmeticError("its logits would change")

@@ -1,0 +1,102 @@
+"""Runs each sequence by itself, with the model's own cache.
+
+This is right for every model, also those whose tokens cannot be packed into one row: recurrent and
+convolutional layers, ALiBi, attention sinks. Sequences still share steps, but not forward passes.
+"""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
+
+from maskwright.engine.models.interface import Chunk, are_close
+
+_CACHE_ARGUMENTS = ("cache", "past_key_values", "cache_params", "state")
+
+
+class ModelCache:
+    """Whatever the model handed back as its cache."""
+
+    def __init__(self) -> None:
+        self.length = 0
+        self.past: Any = None
+
+    def truncate(self, length: int) -> None:
+        """Forget the tokens from `length` on, if there are any."""
+        if length < self.length:
+            self.past.crop(length - self.length)
+            self.length = length
+
+
+class SeparateRunner:
+    """See `Runner`."""
+
+    def __init__(self, model: Any, width: int) -> None:
+        self._model = model
+        self._width = width
+        self._parameters = inspect.signature(model.forward).parameters
+        self._cache_argument = next((n for n in _CACHE_ARGUMENTS if n in self._parameters), None)
+        if self._cache_argument is None:
+            raise ValueError(f"{type(model).__name__} keeps no cache, so it cannot be served")
+
+        tokens = [width * n // 5 for n in range(1, 5)]
+        cache = ModelCache()
+        whole = self._forward(cache, tokens, 2)
+        kinds = {type(layer) for layer in getattr(cache.past, "layers", [None])}
+        self.can_truncate = kinds == {DynamicLayer}
+        self.only_attends = kinds <= {DynamicLayer, DynamicSlidingWindowLayer}
+        """Whether the model keeps keys and values, and no other state."""
+        self._takes_chunks = self.only_attends or self._continues(tokens, whole)
+
+    def new_cache(self) -> ModelCache:
+        """An empty cache."""
+        return ModelCache()
+
+    def run(self, chunks: Sequence[Chunk]) -> Sequence[Tensor | Exception]:
+        """Add each chunk to its cache. Returns its rows of logits, or the error that it caused."""
+        results: list[Tensor | Exception] = []
+        for chunk in chunks:
+            try:
+                results.append(self._run_one(chunk))
+            except Exception as error:
+                results.append(error)
+        return results
+
+    def _continues(self, tokens: list[int], expected: Tensor) -> bool:
+        """Given several tokens at once, some recurrent layers raise, or ignore their state."""
+        cache = ModelCache()
+        self._forward(cache, tokens[:2], 0)
+        try:
+            return are_close(self._forward(cache, tokens[2:], 2), expected)
+        except (RuntimeError, ValueError, AssertionError):
+            return False
+
+    def _run_one(self, chunk: Chunk) -> Tensor:
+        if self._takes_chunks or not chunk.cache.length:
+            return self._forward(chunk.cache, chunk.tokens, chunk.wanted)
+        first = len(chunk.tokens) - chunk.wanted
+        steps = enumerate(chunk.tokens)
+        return torch.cat([self._forward(chunk.cache, [t], int(at >= first)) for at, t in steps])
+
+    @torch.inference_mode()
+    def _forward(self, cache: ModelCache, tokens: Sequence[int], wanted: int) -> Tensor:
+        device = self._model.device
+        positions = torch.arange(cache.length, cache.length + len(tokens), device=device)
+        offered = {
+            "position_ids": positions[None],
+            "cache_position": positions,
+            "logits_to_keep": max(1, wanted),
+            self._cache_argument: cache.past,
+        }
+        output = self._model(
+            input_ids=torch.tensor([list(tokens)], device=device),
+            use_cache=True,
+            **{name: value for name, value in offered.items() if name in self._parameters},
+        )
+        cache.past = output[self._cache_argument]
+        cache.length += len(tokens)
+        logits: Tensor = output.logits[0]
+        return logits[len(logits) - wanted :, : self._width]
