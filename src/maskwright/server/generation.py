@@ -9,7 +9,7 @@ from http import HTTPStatus
 
 from fastapi.concurrency import run_in_threadpool
 
-from maskwright.engine import Admission, Engine, Request, RequestHandle, Update
+from maskwright.engine import Admission, Engine, Handle, Request, Update
 from maskwright.server.errors import ApiError
 
 
@@ -24,7 +24,7 @@ class Generation:
         self._requests = requests
         self._loop = asyncio.get_running_loop()
         self._updates: asyncio.Queue[Update] = asyncio.Queue()
-        self._handles: list[RequestHandle] = []
+        self._handles: list[Handle] = []
         self._is_aborted = False
         self.outputs = sum(request.params.n for request in requests)
 

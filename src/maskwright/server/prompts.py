@@ -47,15 +47,11 @@ class ChatTemplate:
             messages, tools = with_tools_as_text(messages, offered, self._format), []
         if not self._shows_system:
             messages = _without_system(messages)
-        opens_turn = body.add_generation_prompt
+        ending = body.model_dump(
+            include={"add_generation_prompt", "continue_final_message"}, exclude_none=True
+        )
         return self._engine.chat_prompt(
-            messages,
-            tools=tools or None,
-            add_generation_prompt=not body.continue_final_message
-            if opens_turn is None
-            else opens_turn,
-            continue_final_message=body.continue_final_message,
-            **body.chat_template_kwargs,
+            messages, tools=tools or None, **ending, **body.chat_template_kwargs
         )
 
     def _shows(self, messages: list[dict[str, str]], tools: list[Any] | None) -> bool:

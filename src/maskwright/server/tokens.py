@@ -24,9 +24,7 @@ def completion_logprobs(tokens: Sequence[Token], offset: int) -> dict[str, Any]:
     return {
         "tokens": [_text(token) for token in tokens],
         "token_logprobs": [_logprob(token) for token in tokens],
-        "top_logprobs": [
-            {_text(top): _logprob(top) for top in (*token.top_logprobs, token)} for token in tokens
-        ],
+        "top_logprobs": [_by_text([*token.top_logprobs, token]) for token in tokens],
         "text_offset": list(accumulate(map(characters, tokens), initial=offset))[:-1],
     }
 
@@ -48,6 +46,10 @@ def token_details(tokens: Sequence[Token]) -> list[dict[str, Any]]:
         }
         for token in tokens
     ]
+
+
+def _by_text(tokens: Sequence[Token | Candidate]) -> dict[str, float | None]:
+    return {_text(token): _logprob(token) for token in tokens}
 
 
 def _scored(token: Token | Candidate) -> dict[str, Any]:

@@ -56,7 +56,7 @@ class ResponseFormat(_Fields):
 class StructuredOutputs(_Fields):
     model_config = ConfigDict(extra="forbid")
 
-    json_: Any = Field(None, alias="json")
+    json_: Any = Field(default=None, alias="json")
     regex: str | None = None
     choice: list[str] | None = None
     grammar: str | None = None
@@ -185,7 +185,7 @@ class ChatBody(GenerationBody):
     ] = "auto"
     parallel_tool_calls: bool = True
     logprobs: bool = False
-    top_logprobs: int = Field(0, ge=0, le=20)
+    top_logprobs: int = Field(default=0, ge=0, le=20)
     chat_template_kwargs: dict[str, Any] = {}
     add_generation_prompt: bool | None = None
     continue_final_message: bool = False
