@@ -1,37 +1,61 @@
 """The constraints: frozen, hashable values that say what an output may be.
 
-Two constraints are equal exactly when they compile to the same thing, so they serve as cache keys.
+Two constraints are equal only if they compile to the same thing, so they serve as cache keys.
+Making one checks the form of its arguments. What they mean is checked when it is compiled.
 """
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_origin
 
+from maskwright import json_text
 from maskwright.errors import ConstraintError
+
+KeyOrder = Literal["schema", "any"]
+ExtraKeys = Literal["allow", "forbid"]
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True, init=False)
 class JsonSchema:
-    """JSON that fits a schema: a dict, a bool, JSON text, or a Python type."""
+    """JSON that fits a schema: a dict, a bool, JSON text, or a Python type.
+
+    `extra_keys` defaults to "forbid" for a Python type, and to "allow" otherwise.
+    """
 
     text: str
-    key_order: Literal["schema", "any"]
+    key_order: KeyOrder
     whitespace: str
-    extra_keys: Literal["allow", "forbid"]
+    extra_keys: ExtraKeys
 
     def __init__(
         self,
         schema: Any,
         *,
-        key_order: Literal["schema", "any"] = "schema",
+        key_order: KeyOrder = "schema",
         whitespace: str = "bounded",
-        extra_keys: Literal["allow", "forbid"] | None = None,
+        extra_keys: ExtraKeys | None = None,
     ) -> None:
-        object.__setattr__(self, "text", schema if isinstance(schema, str) else json.dumps(schema))
+        is_type = isinstance(schema, type) or get_origin(schema) is not None
+        if extra_keys is None:
+            extra_keys = "forbid" if is_type else "allow"
+        _check_option("key_order", key_order, "schema", "any")
+        _check_option("extra_keys", extra_keys, "allow", "forbid")
+        _check_text("whitespace", whitespace)
+        if is_type:
+            schema = _schema_of(schema)
+        elif not isinstance(schema, dict | bool | str | Mapping):
+            raise ConstraintError(
+                "a schema must be a dict, a bool, JSON text, or a type such as a Pydantic model, "
+                f"not {type(schema).__name__}"
+            )
+        object.__setattr__(self, "text", _as_json(schema))
         object.__setattr__(self, "key_order", key_order)
         object.__setattr__(self, "whitespace", whitespace)
-        object.__setattr__(self, "extra_keys", extra_keys or "allow")
+        object.__setattr__(self, "extra_keys", extra_keys)
 
     @property
     def schema(self) -> Any:
@@ -45,12 +69,18 @@ class JsonObject:
 
     whitespace: str = "bounded"
 
+    def __post_init__(self) -> None:
+        _check_text("whitespace", self.whitespace)
+
 
 @dataclass(frozen=True)
 class Regex:
     """Text that matches a regular expression as a whole."""
 
     pattern: str
+
+    def __post_init__(self) -> None:
+        _check_text("a regex", self.pattern)
 
 
 @dataclass(frozen=True, init=False)
@@ -62,7 +92,14 @@ class Choice:
     def __init__(self, options: Iterable[str]) -> None:
         if isinstance(options, str):
             raise ConstraintError("the choices must be a list of strings, not one string")
-        object.__setattr__(self, "options", tuple(options))
+        if not isinstance(options, Iterable):
+            found = type(options).__name__
+            raise ConstraintError(f"the choices must be a list of strings, not {found}")
+        options = tuple(options)
+        for index, option in enumerate(options):
+            if not (isinstance(option, str) and option.isascii()):
+                _check_text("a choice", option, f"/{index}")
+        object.__setattr__(self, "options", options)
 
 
 @dataclass(frozen=True)
@@ -70,6 +107,9 @@ class Grammar:
     """Text in the language of a GBNF or Lark grammar."""
 
     text: str
+
+    def __post_init__(self) -> None:
+        _check_text("a grammar", self.text)
 
 
 @dataclass(frozen=True, init=False)
@@ -81,16 +121,21 @@ class StructuralTag:
 
     text: str
     whitespace: str
-    extra_keys: Literal["allow", "forbid"]
+    extra_keys: ExtraKeys
 
     def __init__(
         self,
         spec: Mapping[str, Any] | str,
         *,
         whitespace: str = "bounded",
-        extra_keys: Literal["allow", "forbid"] = "allow",
+        extra_keys: ExtraKeys = "allow",
     ) -> None:
-        object.__setattr__(self, "text", spec if isinstance(spec, str) else json.dumps(spec))
+        _check_option("extra_keys", extra_keys, "allow", "forbid")
+        _check_text("whitespace", whitespace)
+        if not isinstance(spec, str | Mapping):
+            found = type(spec).__name__
+            raise ConstraintError(f"a structural tag must be a dict or JSON text, not {found}")
+        object.__setattr__(self, "text", _as_json(spec))
         object.__setattr__(self, "whitespace", whitespace)
         object.__setattr__(self, "extra_keys", extra_keys)
 
@@ -101,3 +146,42 @@ class StructuralTag:
 
 
 Constraint = JsonSchema | JsonObject | Regex | Choice | Grammar | StructuralTag
+
+
+def _check_option(name: str, value: object, first: str, second: str) -> None:
+    if value not in (first, second):
+        raise ConstraintError(f'{name} must be "{first}" or "{second}", not {value!r}')
+
+
+def _check_text(what: str, text: object, location: str = "") -> None:
+    if not isinstance(text, str):
+        raise ConstraintError(f"{what} must be a string, not {type(text).__name__}", location)
+    if not text.isascii() and (found := _SURROGATE.search(text)):
+        at = found.start()
+        line, column = text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at)
+        raise ConstraintError(
+            f"{what} holds the lone surrogate U+{ord(found[0]):04X}, which is not a character",
+            location or f"line {line}, column {column}",
+        )
+
+
+def _as_json(source: object) -> str:
+    """Well-formed JSON text that UTF-8 can encode."""
+    if isinstance(source, str):
+        json_text.loads(source)
+        text = source
+    else:
+        text = json_text.dumps(source)
+    # A surrogate is harmless in a description and means something in a pattern, so it is kept,
+    # as an escape. Lowering refuses one that an output would have to hold.
+    return text if text.isascii() else _SURROGATE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def _schema_of(python_type: Any) -> Any:
+    try:
+        from maskwright.python_types import schema_of
+    except ImportError as error:
+        raise ConstraintError(
+            f"a Python type needs Pydantic to become a schema ({error}): pip install pydantic"
+        ) from error
+    return schema_of(python_type)

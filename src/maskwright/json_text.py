@@ -1,0 +1,112 @@
+"""JSON text to data and back, with exact decimals and errors that say where."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Any, NoReturn
+
+from maskwright.errors import ConstraintError, LimitError
+
+_TOO_DEEP = "the JSON nests too deeply for Python's stack, whatever the limit nesting is"
+
+
+def pointer(*steps: object) -> str:
+    """The JSON pointer that takes these keys and indices in turn."""
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
+
+
+def loads(text: str) -> Any:
+    """The data in the text. A number with a fraction or an exponent becomes a `Decimal`."""
+    try:
+        return _EXACT.decode(text)
+    except json.JSONDecodeError as error:
+        raise _not_json(error) from None
+    except _NotANumber as error:
+        word = str(error)
+        found = json.JSONDecodeError(f"{word} is not a number", text, _find_word(text, word))
+        raise _not_json(found) from None
+    except RecursionError:
+        raise LimitError(_TOO_DEEP) from None
+    except (ValueError, ArithmeticError):
+        raise ConstraintError("a number in the JSON has too many digits") from None
+
+
+def dumps(data: Any) -> str:
+    """The data as JSON text. It may hold any mapping, tuples and `Decimal` values too."""
+    try:
+        try:
+            return _ENCODER.encode(data)
+        except (TypeError, ValueError):
+            return "".join(_write(data, [], set()))
+    except RecursionError:
+        raise LimitError(_TOO_DEEP) from None
+
+
+class _NotANumber(Exception):
+    """The text has NaN or Infinity, which Python's parser takes and JSON does not."""
+
+
+def _refuse_word(word: str) -> NoReturn:
+    raise _NotANumber(word)
+
+
+_EXACT = json.JSONDecoder(parse_float=Decimal, parse_constant=_refuse_word)
+_ENCODER = json.JSONEncoder(allow_nan=False, ensure_ascii=False)
+
+
+def _not_json(error: json.JSONDecodeError) -> ConstraintError:
+    reason = error.msg.removesuffix(" at").removesuffix(" starting")
+    location = f"line {error.lineno}, column {error.colno}"
+    return ConstraintError(f"not valid JSON: {reason[0].lower()}{reason[1:]}", location)
+
+
+def _find_word(text: str, word: str) -> int:
+    """Where the word first stands outside a string. The text is well formed up to there."""
+    position, found = 0, -1
+    while True:
+        if found < position:
+            found = text.index(word, position)
+        quote = text.find('"', position, found)
+        if quote < 0:
+            return found
+        position = _EXACT.raw_decode(text, quote)[1]
+
+
+def _write(data: Any, path: list[object], enclosing: set[int]) -> Iterator[str]:
+    """The slow way, which writes decimals and knows the place of whatever is not JSON."""
+    if not isinstance(data, Mapping | list | tuple):
+        yield _scalar(data, path)
+        return
+    if id(data) in enclosing:
+        raise ConstraintError('the data contains itself: use "$ref" for recursion', pointer(*path))
+    enclosing.add(id(data))
+    is_object = isinstance(data, Mapping)
+    yield "{" if is_object else "["
+    entries = data.items() if isinstance(data, Mapping) else enumerate(data)
+    for position, (key, value) in enumerate(entries):
+        if position:
+            yield ", "
+        if is_object:
+            name = key if isinstance(key, str) else _scalar(key, path)
+            yield _ENCODER.encode(name) + ": "
+        path.append(key)
+        yield from _write(value, path, enclosing)
+        path.pop()
+    yield "}" if is_object else "]"
+    enclosing.remove(id(data))
+
+
+def _scalar(value: Any, path: list[object]) -> str:
+    if isinstance(value, Decimal) and value.is_finite():
+        return str(value)
+    if isinstance(value, Decimal) or (isinstance(value, float) and not math.isfinite(value)):
+        raise ConstraintError(f"{value} is not a JSON number", pointer(*path))
+    try:
+        return _ENCODER.encode(value)
+    except TypeError:
+        raise ConstraintError(
+            f"a {type(value).__name__} is not JSON data", pointer(*path)
+        ) from None
+    except ValueError:
+        raise ConstraintError("the number has too many digits", pointer(*path)) from None
