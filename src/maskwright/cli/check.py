@@ -1,7 +1,7 @@
 """`maskwright check`: compiles a constraint, and holds a text to it."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -86,7 +86,7 @@ def _options_that_accept(compiler: Compiler, constraint: Constraint, text: str) 
         return ""
     given = {name: getattr(constraint, name) for name in _RELAXED}
 
-    def accepts(changes: dict[str, str]) -> bool:
+    def accepts(changes: dict[str, Any]) -> bool:
         try:
             compiled = compiler.compile(JsonSchema(constraint.text, **(given | changes)))
         except ConstraintError:

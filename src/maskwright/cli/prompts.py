@@ -56,7 +56,7 @@ def _parse(text: str, number: int) -> Line:
     if problem := _problem(fields):
         return Line(number, echo, error=problem)
     sampling = {name: fields[name] for name in _SAMPLING_FIELDS if fields.get(name) is not None}
-    return Line(number, echo, fields.get("prompt", fields.get("messages")), sampling)
+    return Line(number, echo, fields["prompt" if "prompt" in fields else "messages"], sampling)
 
 
 def _problem(fields: dict[str, Any]) -> str | None:

@@ -27,8 +27,10 @@ def one_line_errors() -> Iterator[None]:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(FAILED)
     except (OSError, ValueError, ImportError) as error:
-        named = isinstance(error, OSError) and error.filename
-        note(f"error: {error.filename}: {error.strerror}" if named else f"error: {error}")
+        if isinstance(error, OSError) and error.filename:
+            note(f"error: {error.filename}: {error.strerror}")
+        else:
+            note(f"error: {error}")
         sys.exit(FAILED)
 
 

@@ -1,0 +1,108 @@
+"""`generate --input --output`."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from maskwright.cli import results
+from maskwright.cli.prompts import read_prompts
+
+PATTERN = "[0-9]{6}"
+PROMPTS = "".join(json.dumps({"id": n, "prompt": "Größe?"}) + "\n" for n in range(6))
+OUTPUT = Path("out.jsonl")
+
+
+@pytest.fixture
+def batch(run, tiny_model):
+    def generate(pattern=PATTERN, output=OUTPUT):
+        flags = ["--regex", pattern, "--temperature", 2, "--seed", 1, "--max-num-seqs", 2]
+        return run("generate", "--model", tiny_model, *flags, "--input", "in", "--output", output)
+
+    return generate
+
+
+def written():
+    return [json.loads(line) for line in OUTPUT.read_bytes().splitlines()]
+
+
+def test_a_bad_line_fails_alone_and_runs_once_it_is_mended(batch, save):
+    lines = [
+        '"A bare string"',
+        "",
+        "{oops",
+        '{"messages": [{"role": "user", "content": "Hi"}], "id": "chat"}',
+        '{"question": "Hi"}',
+        '{"prompt": "Hi", "temperature": -1}',
+        '{"prompt": "Hi", "max_tokens": 2}',
+        json.dumps({"prompt": "word " * 300}),
+        r'{"prompt": "\ud800"}',
+        '{"prompt": "Hi", "regex": "a"}',
+    ]
+    save("in", "\n".join(lines))
+    result = batch()
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "9 prompts: 2 complete, 1 cut off, 6 failed; line 3: not JSON" in result.stderr
+    first = written()
+    assert [row["index"] for row in first] == list(range(9))
+    assert [row.get("error", "").split(":")[0] or row["finish_reason"] for row in first] == [
+        *("stop", "line 3", "stop", "line 5", "line 6", "length", "line 8", "line 9", "line 10")
+    ]
+    assert first[2]["id"] == "chat" and re.fullmatch(PATTERN, first[2]["text"])
+
+    save("in", "\n".join(lines).replace("{oops", '"Mended"'))
+    batch()
+    *kept, mended = written()
+    assert kept == [first[0], *first[2:]]
+    assert (mended["index"], mended["finish_reason"]) == (1, "stop")
+
+
+def test_an_interrupted_run_resumes_to_the_same_file(batch, save, monkeypatch):
+    save("in", PROMPTS)
+    assert batch().exit_code == 0
+    whole = OUTPUT.read_bytes()
+    assert len({row["text"] for row in written()}) == 6
+    OUTPUT.unlink()
+
+    def write_and_interrupt(file, result, write=results.write):
+        if result["index"] == 2:
+            file.write('{"index": 2, "id": 2, "prom')
+            raise KeyboardInterrupt
+        write(file, result)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(results, "write", write_and_interrupt)
+        interrupted = batch()
+    assert interrupted.exit_code == 130
+    assert interrupted.stderr.endswith("run the same command to go on\n")
+    assert "(2 from an earlier run)" in batch().stderr
+    assert OUTPUT.read_bytes() == whole
+    assert "(6 from an earlier run)" in batch().stderr
+    assert OUTPUT.read_bytes() == whole
+
+    assert "is not a result for these prompts" in batch("[a-z]").stderr
+    save("in", PROMPTS.replace('"id": 3', '"id": 30'))
+    assert "line 4 is not a result for these prompts" in batch().stderr
+    assert OUTPUT.read_bytes() == whole
+
+
+@pytest.mark.parametrize("content", ["notes", "notes\n", PROMPTS])
+def test_a_file_that_holds_something_else_is_left_alone(batch, save, content):
+    save("in", PROMPTS)
+    assert batch(output=save("other", content)).exit_code == 1
+    assert Path("other").read_text() == content
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\n \n"])
+def test_prompts_read_the_same_however_they_were_saved(tmp_path, encoding, end):
+    (tmp_path / "in").write_bytes(f'"a\u2028é"{end}{{"prompt": "b"}}{end}'.encode(encoding))
+    assert [line.prompt for line in read_prompts(str(tmp_path / "in"))] == ["a\u2028é", "b"]
+
+
+def test_a_byte_that_is_not_utf8_spoils_its_line_only(tmp_path):
+    (tmp_path / "in").write_bytes(b'"caf\xe9"\n"tea"\n')
+    bad, good = read_prompts(str(tmp_path / "in"))
+    assert "0xE9 is not UTF-8" in bad.error
+    assert (good.prompt, good.error) == ("tea", None)
