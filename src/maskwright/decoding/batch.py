@@ -127,7 +127,8 @@ class BatchManager:
                 kept.clear()
 
         # Rows were set aside for every draft. Close the gaps that the cuts have left.
-        packed, rows = _offsets(drafts), []
+        packed = _offsets(drafts)
+        rows: list[int] = []
         for index, sequence in enumerate(sequences):
             first, end = packed[index], packed[index + 1]
             if first != offsets[index]:

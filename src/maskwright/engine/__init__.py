@@ -5,12 +5,13 @@ from maskwright.engine.config import EngineConfig, SpeculativeConfig
 from maskwright.engine.engine import Engine
 from maskwright.engine.handle import Handle
 from maskwright.engine.outputs import Admission, Candidate, EngineStats, Output, Token, Update
-from maskwright.engine.request import QueueFullError, Request, SamplingParams
+from maskwright.engine.request import EngineClosedError, QueueFullError, Request, SamplingParams
 
 __all__ = [
     "Admission",
     "Candidate",
     "Engine",
+    "EngineClosedError",
     "EngineConfig",
     "EngineStats",
     "Handle",

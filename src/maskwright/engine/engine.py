@@ -94,8 +94,8 @@ class Engine:
     def submit(self, request: Request, on_update: Callable[[Update], None]) -> Handle:
         """Start a request without waiting for it. `on_update` runs on the engine's thread.
 
-        Raises `RequestError` or `QueueFullError`. What takes a compile to find out is raised by the
-        handle's `admitted` instead.
+        Raises `RequestError`, `QueueFullError` or `EngineClosedError`. What takes a compile to find
+        out is raised by the handle's `admitted` instead.
         """
         if request.backend not in (None, "auto", *BACKENDS):
             raise RequestError(

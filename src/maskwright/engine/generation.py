@@ -47,6 +47,7 @@ class Generation:
         self._described = len(prompt)
         """The tokens from here on were jumped, and wait for their logits."""
         self._unreported: list[Token] = []
+        self._is_engine_fault = False
         if jumps:
             self.tokens += state.jump()
         if not self._scores_all:
@@ -94,6 +95,7 @@ class Generation:
 
     def fail(self, error: Exception) -> None:
         """End it at once with an error."""
+        self._is_engine_fault = not self.state.is_finished
         self.state.fail(f"{type(error).__name__}: {error}")
         self._describe_rest()
 
@@ -121,6 +123,7 @@ class Generation:
             state.finish_reason,
             state.stop_reason,
             state.error,
+            self._is_engine_fault,
         )
 
     def _sample(self, logits: Tensor, mask: Mask, draft: int | None) -> None:

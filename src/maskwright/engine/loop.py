@@ -16,7 +16,7 @@ from maskwright.engine.config import EngineConfig
 from maskwright.engine.generation import Generation
 from maskwright.engine.handle import Handle
 from maskwright.engine.outputs import Admission, EngineStats, Update
-from maskwright.engine.request import QueueFullError, Request
+from maskwright.engine.request import EngineClosedError, QueueFullError, Request
 from maskwright.engine.scheduler import Scheduler
 from maskwright.engine.step import Stepper
 from maskwright.vocabulary import Vocabulary
@@ -75,7 +75,7 @@ class Loop:
         """Start compiling a checked request. It runs once that is done."""
         with self._lock:
             if self._closed:
-                raise RuntimeError("the engine is closed")
+                raise EngineClosedError("the engine is closed")
             limit = self._config.max_waiting
             if limit is not None and len(self._waiting) >= limit:
                 raise QueueFullError(f"{limit} requests are waiting already: try again later")
@@ -123,7 +123,7 @@ class Loop:
         self._batch.close()
         for job in list(self._jobs):
             if job.compiling is not None:
-                self._refuse(job, RuntimeError("the engine is closed"))
+                self._refuse(job, EngineClosedError("the engine is closed"))
             self._abort(job)
 
     def _read_messages(self) -> bool:

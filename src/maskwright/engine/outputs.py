@@ -63,6 +63,8 @@ class Update:
     """The one of `stop_token_ids` or `stop` that ended it. None for an EOS token."""
     error: str | None = None
     """Why it failed, when `finish_reason` is "error"."""
+    is_engine_fault: bool = False
+    """Whether the model or the engine failed, and not the request's constraint or stop tokens."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,10 @@ from maskwright.decoding.rules import check_whole
 MAX_LOGPROBS = 20
 
 
+class EngineClosedError(RuntimeError):
+    """The engine was closed before the request could start."""
+
+
 class QueueFullError(RuntimeError):
     """The engine already has `max_waiting` requests that have not started."""
 

@@ -5,6 +5,7 @@ the position only. So a sequence comes out the same however it is batched, preem
 and a draft model that samples with the same noise tends to choose what the main model will.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -51,8 +52,9 @@ class Sampler:
             old, penalty = scores[seen], params.repetition_penalty
             scores[seen] = torch.where(old > 0, old / penalty, old * penalty)
         if output and (params.presence_penalty or params.frequency_penalty):
-            seen, counts = torch.tensor(output, device=scores.device).unique(return_counts=True)
-            scores[seen] -= params.presence_penalty + params.frequency_penalty * counts
+            counts = Counter(output)
+            repeats = scores.new_tensor(list(counts.values()))
+            scores[list(counts)] -= params.presence_penalty + params.frequency_penalty * repeats
 
     def _noise(self, scores: Tensor, position: int) -> Tensor:
         seed = np.random.SeedSequence([position, *self._stream]).generate_state(1, np.uint64)

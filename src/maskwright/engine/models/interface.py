@@ -1,6 +1,6 @@
 """The seam between the scheduler and a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -39,6 +39,17 @@ class Runner(Protocol):
 
     def run(self, chunks: Sequence[Chunk]) -> Sequence[Tensor | Exception]:
         """Add each chunk to its cache. Returns its rows of logits, or the error that it caused."""
+
+
+def each_alone(run: Callable[[Chunk], Tensor], chunks: Sequence[Chunk]) -> list[Tensor | Exception]:
+    """Run the chunks one by one, so that an error belongs to the chunk that caused it."""
+    results: list[Tensor | Exception] = []
+    for chunk in chunks:
+        try:
+            results.append(run(chunk))
+        except Exception as error:
+            results.append(error)
+    return results
 
 
 def are_close(actual: Tensor, expected: Tensor) -> bool:

@@ -13,6 +13,7 @@ from maskwright.engine.models.interface import Chunk, Runner, are_close
 from maskwright.engine.models.linear import can_reorder, reordered
 from maskwright.engine.models.packed import ATTENTION, PackedRunner
 from maskwright.engine.models.separate import SeparateRunner
+from maskwright.engine.models.uncached import UncachedRunner
 
 _log = logging.getLogger(__name__)
 
@@ -45,7 +46,11 @@ def load_model(name: str, width: int, device: str, dtype: str) -> Model:
 
 def make_runner(model: Any, width: int) -> Runner:
     """A runner that takes the model over. Each faster way is tried against the model's own."""
-    separate = SeparateRunner(model, width)
+    try:
+        separate = SeparateRunner(model, width)
+    except NotImplementedError as error:
+        _log.warning("%s, so it will be slow", error)
+        return UncachedRunner(model, width)
     runner: Runner = separate
     expected = _trial(runner, width)
     if separate.only_attends and _can_pack(model):

@@ -6,6 +6,7 @@ sequence's new keys and values into its cache, in place, and attends within that
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from maskwright.engine.models.interface import Chunk
+from maskwright.engine.models.interface import Chunk, each_alone
 
 ATTENTION = "maskwright_packed"
 """The attention implementation that a model must be set to."""
@@ -64,13 +65,11 @@ class PackedRunner:
 
     def run(self, chunks: Sequence[Chunk]) -> Sequence[Tensor | Exception]:
         """Add each chunk to its cache. Returns its rows of logits, or the error that it caused."""
-        try:
-            return self._forward(chunks) if chunks else []
-        except Exception as error:
-            if len(chunks) == 1:
-                return [error]
-        # No cache's length has moved, so each chunk can show by itself whether it was the cause.
-        return [self.run([chunk])[0] for chunk in chunks]
+        if len(chunks) > 1:
+            # An error moves no cache's length, so each chunk can then show if it was the cause.
+            with suppress(Exception):
+                return self._forward(chunks)
+        return each_alone(lambda chunk: self._forward([chunk])[0], chunks)
 
     @torch.inference_mode()
     def _forward(self, chunks: Sequence[Chunk]) -> list[Tensor]:

@@ -1,6 +1,6 @@
 """Runs each sequence by itself, with the model's own cache.
 
-This is right for every model, also those whose tokens cannot be packed into one row: recurrent and
+This is right also for the models whose tokens cannot be packed into one row: recurrent and
 convolutional layers, ALiBi, attention sinks. Sequences still share steps, but not forward passes.
 """
 
@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
-from maskwright.engine.models.interface import Chunk, are_close
+from maskwright.engine.models.interface import Chunk, are_close, each_alone
 
 _CACHE_ARGUMENTS = ("cache", "past_key_values", "cache_params", "state")
 
@@ -32,15 +32,13 @@ class ModelCache:
 
 
 class SeparateRunner:
-    """See `Runner`."""
+    """See `Runner`. Raises `NotImplementedError` for a model that hands back no cache."""
 
     def __init__(self, model: Any, width: int) -> None:
         self._model = model
         self._width = width
         self._parameters = inspect.signature(model.forward).parameters
-        self._cache_argument = next((n for n in _CACHE_ARGUMENTS if n in self._parameters), None)
-        if self._cache_argument is None:
-            raise ValueError(f"{type(model).__name__} keeps no cache, so it cannot be served")
+        self._cache_argument = next((n for n in _CACHE_ARGUMENTS if n in self._parameters), "")
 
         tokens = [width * n // 5 for n in range(1, 5)]
         cache = ModelCache()
@@ -57,13 +55,7 @@ class SeparateRunner:
 
     def run(self, chunks: Sequence[Chunk]) -> Sequence[Tensor | Exception]:
         """Add each chunk to its cache. Returns its rows of logits, or the error that it caused."""
-        results: list[Tensor | Exception] = []
-        for chunk in chunks:
-            try:
-                results.append(self._run_one(chunk))
-            except Exception as error:
-                results.append(error)
-        return results
+        return each_alone(self._run_one, chunks)
 
     def _continues(self, tokens: list[int], expected: Tensor) -> bool:
         """Given several tokens at once, some recurrent layers raise, or ignore their state."""
@@ -96,7 +88,9 @@ class SeparateRunner:
             use_cache=True,
             **{name: value for name, value in offered.items() if name in self._parameters},
         )
-        cache.past = output[self._cache_argument]
+        cache.past = output.get(self._cache_argument)
+        if cache.past is None:
+            raise NotImplementedError(f"{type(self._model).__name__} hands back no cache")
         cache.length += len(tokens)
         logits: Tensor = output.logits[0]
         return logits[len(logits) - wanted :, : self._width]

@@ -1,0 +1,190 @@
+"""The built-in engine's speed: masks, batching, jump-forward and both drafters.
+
+    python benchmarks/engine.py [--rounds 5] [--only throughput jumps drafters]
+
+The sides of each comparison take turns within one run, and each reports its median round. Times
+include reading the prompts. Decoding is greedy. The exit status is 1 if a target is missed.
+"""
+
+import argparse
+import statistics
+import sys
+import time
+from dataclasses import replace
+from functools import partial
+
+import torch
+import transformers
+
+import maskwright as mw
+from maskwright.engine import Engine, EngineConfig, Request, SamplingParams, SpeculativeConfig
+
+NOTES = [
+    "Ada Moreno, 36, is an engineer at Norvik in Oslo. She works full time.",
+    "Ben Okafor, 52, is a teacher at Hillside in Lagos. He works part time.",
+    "Chloe Martin, 29, is a nurse at Mercy in Lyon. She works full time.",
+    "Dev Patel, 41, is a lawyer at Kestrel in Pune. He is a contractor.",
+    "Eva Novak, 63, is a baker at Sunrise in Brno. She works part time.",
+    "Finn Walsh, 24, is a driver at Rapid in Cork. He is a contractor.",
+    "Gina Rossi, 47, is a chemist at Solvo in Turin. She works full time.",
+    "Hugo Silva, 33, is a designer at Lumen in Porto. He works full time.",
+]
+FIELDS = {
+    "first_name": {"type": "string", "maxLength": 30},
+    "last_name": {"type": "string", "maxLength": 30},
+    "age": {"type": "integer", "minimum": 0, "maximum": 120},
+    "job_title": {"type": "string", "maxLength": 30},
+    "company_name": {"type": "string", "maxLength": 30},
+    "city": {"type": "string", "maxLength": 30},
+    "employment_type": {"enum": ["full_time", "part_time", "contractor"]},
+}
+PERSON = {
+    "type": "object",
+    "properties": FIELDS,
+    "required": list(FIELDS),
+    "additionalProperties": False,
+}
+GREEDY = SamplingParams(temperature=0, max_tokens=200, jump_forward=False)
+
+
+def prompts(engine):
+    messages = ([{"role": "user", "content": f"Extract as JSON: {note}"}] for note in NOTES)
+    return [engine.chat_prompt(message) for message in messages]
+
+
+def together(engine, requests):
+    """Run the requests as one batch. Returns each one's token ids."""
+    results = dict(engine.as_completed(requests))
+    for result in results.values():
+        if isinstance(result, Exception):
+            raise result
+        if result[0].error:
+            raise RuntimeError(result[0].error)
+    return [[token.id for token in results[at][0].tokens] for at in range(len(requests))]
+
+
+def in_turn(engine, requests):
+    return [tokens for request in requests for tokens in together(engine, [request])]
+
+
+def race(sides, options):
+    """Each side's median seconds, and its outputs. A first round warms up, and is not counted."""
+    clock = time.process_time if options.clock == "cpu" else time.perf_counter
+    outputs = {name: run() for name, run in sides.items()}
+    times = {name: [] for name in sides}
+    for round_ in range(options.rounds):
+        for name in list(sides)[:: -1 if round_ % 2 else 1]:
+            began = clock()
+            sides[name]()
+            times[name].append(clock() - began)
+    return {name: statistics.median(own) for name, own in times.items()}, outputs
+
+
+def verdict(label, ratio, target):
+    print(
+        f"  {label:44} {ratio:6.2f}x  (target {target}: {'met' if ratio >= target else 'MISSED'})"
+    )
+    return ratio >= target
+
+
+def throughput(options):
+    print(f"Tokens per second, {options.tokens} tokens for each sequence, no jumps")
+    model = transformers.AutoModelForCausalLM.from_pretrained(options.model, dtype=torch.float32)
+    params = replace(GREEDY, max_tokens=options.tokens, ignore_eos=True)
+    # The list is too long to end in time, so every side makes the same number of tokens.
+    people = mw.JsonSchema({"type": "array", "items": PERSON, "minItems": options.tokens})
+
+    def generate(prompt):
+        count = {"min_new_tokens": options.tokens, "max_new_tokens": options.tokens}
+        ids = torch.tensor([prompt])
+        output = model.generate(ids, attention_mask=torch.ones_like(ids), do_sample=False, **count)
+        return output[:, len(prompt) :].tolist()
+
+    with Engine(options.model, EngineConfig(device="cpu", backend=options.backend)) as engine:
+        texts = prompts(engine)
+        sides = {"transformers.generate, batch 1": partial(generate, texts[0])}
+        for size in (1, 8):
+            for kind, constraint in (("free", None), ("constrained", people)):
+                requests = [Request(text, constraint, params) for text in texts[:size]]
+                sides[f"{kind}, batch {size}"] = partial(together, engine, requests)
+        seconds, outputs = race(sides, options)
+
+    rate = {}
+    for name, batch in outputs.items():
+        if {len(tokens) for tokens in batch} != {options.tokens}:
+            raise RuntimeError(f"{name} did not make {options.tokens} tokens for each sequence")
+        rate[name] = len(batch) * options.tokens / seconds[name]
+        print(f"  {name:44} {rate[name]:6.1f}")
+    pairs = [
+        ("constrained, batch 1", "free, batch 1", 0.97),
+        ("constrained, batch 8", "free, batch 8", 0.97),
+        ("free, batch 1", "transformers.generate, batch 1", 1.0),
+        ("free, batch 8", "free, batch 1", 3.0),
+    ]
+    return [verdict(f"{a} / {b}", rate[a] / rate[b], target) for a, b, target in pairs]
+
+
+def jumps(options):
+    print(f"Requests per second, {options.requests} extractions in turn, compact whitespace")
+    person = mw.JsonSchema(PERSON, whitespace="compact")
+    with Engine(options.model, EngineConfig(device="cpu", backend=options.backend)) as engine:
+        sides = {}
+        for name, jump in (("without jumps", False), ("with jumps", True)):
+            params = replace(GREEDY, jump_forward=jump)
+            requests = [Request(text, person, params) for text in prompts(engine)]
+            sides[name] = partial(in_turn, engine, requests[: options.requests])
+        seconds, outputs = race(sides, options)
+    for name, batch in outputs.items():
+        print(f"  {name:44} {len(batch) / seconds[name]:6.2f}   {sum(map(len, batch))} tokens")
+    return [verdict("with / without", seconds["without jumps"] / seconds["with jumps"], 1.3)]
+
+
+def drafters(options):
+    print(f"Drafts for {options.large_model}, {options.requests} extractions in turn, no jumps")
+    methods = {
+        "no drafts": None,
+        "ngram": SpeculativeConfig(method="ngram"),
+        "draft_model": SpeculativeConfig(method="draft_model", model=options.model),
+    }
+    config = EngineConfig(device="cpu", backend=options.backend)
+    engines = {
+        name: Engine(options.large_model, replace(config, speculative=method))
+        for name, method in methods.items()
+    }
+    texts = prompts(engines["no drafts"])[: options.requests]
+    requests = [Request(text, mw.JsonSchema(PERSON), GREEDY) for text in texts]
+    sides = {name: partial(in_turn, engine, requests) for name, engine in engines.items()}
+    seconds, outputs = race(sides, options)
+
+    for name, engine in engines.items():
+        stats = engine.stats()
+        engine.close()
+        line = f"  {name:44} {sum(map(len, outputs[name])) / seconds[name]:6.1f} tokens/s"
+        if methods[name]:
+            line += f", {seconds['no drafts'] / seconds[name]:.2f}x"
+            line += f", {stats.drafts_accepted / max(1, stats.drafts_proposed):.0%} accepted"
+            line += ", same tokens" if outputs[name] == outputs["no drafts"] else ", OTHER TOKENS"
+        print(line)
+    return [own == outputs["no drafts"] for own in outputs.values()]
+
+
+def main():
+    parts = {part.__name__: part for part in (throughput, jumps, drafters)}
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--large-model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
+    parser.add_argument("--backend", default="native")
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--tokens", type=int, default=64)
+    parser.add_argument("--requests", type=int, choices=range(1, len(NOTES) + 1), default=3)
+    parser.add_argument("--clock", choices=["wall", "cpu"], default="wall")
+    options = parser.parse_args()
+
+    transformers.logging.disable_progress_bar()
+    print(f"{options.model}, float32, {torch.get_num_threads()} CPU threads, {options.clock} time")
+    return 0 if all([met for name in options.only for met in parts[name](options)]) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,48 @@
+"""Runs a model that hands back no cache, by reading each sequence from its start at every step."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from maskwright.engine.models.interface import Chunk, each_alone
+
+
+class TokenHistory:
+    """Stands in for a cache, and holds just the tokens."""
+
+    def __init__(self) -> None:
+        self.length = 0
+        self.tokens: list[int] = []
+
+    def truncate(self, length: int) -> None:
+        """Forget the tokens from `length` on, if there are any."""
+        self.length = min(self.length, length)
+
+
+class UncachedRunner:
+    """See `Runner`."""
+
+    can_truncate = True
+
+    def __init__(self, model: Any, width: int) -> None:
+        self._model = model
+        self._width = width
+
+    def new_cache(self) -> TokenHistory:
+        """An empty history."""
+        return TokenHistory()
+
+    def run(self, chunks: Sequence[Chunk]) -> Sequence[Tensor | Exception]:
+        """Add each chunk to its history. Returns its rows of logits, or its error."""
+        return each_alone(self._forward, chunks)
+
+    @torch.inference_mode()
+    def _forward(self, chunk: Chunk) -> Tensor:
+        history = chunk.cache
+        history.tokens[history.length :] = chunk.tokens
+        history.length = len(history.tokens)
+        ids = torch.tensor([history.tokens], device=self._model.device)
+        logits: Tensor = self._model(input_ids=ids, use_cache=False).logits
+        return logits[0, history.length - chunk.wanted :, : self._width]
