@@ -39,6 +39,7 @@ def test_it_shows_where_a_text_fails_and_what_was_allowed(run, save):
     [
         (["--regex", "[a-z]+[0-9]"], "ab", "column 3: the text ends too early"),
         (["--regex", "[a-z]+"], "ab!", "allowed here: 'a' to 'z', the end of the text"),
+        (["--regex", "[a-z]+[0-9]"], "\r\nab\r\n", "line 2, column 3: the text ends too early"),
         (["--regex", "é+"], "éè", "column 2: 'è' is not allowed"),
         (["--choice", "yes", "--choice", "no"], "maybe", "allowed here: 'no', 'yes'"),
         (["--json-object"], "[]", "column 1: '[' is not allowed"),

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from maskwright.cli import constraints as flags
-from maskwright.cli.files import read_text, unix_lines
+from maskwright.cli.files import read_text
 from maskwright.cli.mismatch import Checker
 from maskwright.cli.terminal import FAILED
 from maskwright.compiler import Compiler
@@ -61,16 +61,11 @@ def check(
         print(f"ok: the {compiled.backend} backend enforces the constraint")
         return
 
-    # An editor changes line ends and adds a last one. Either reading may be the one that was meant.
-    tidy = unix_lines(text)
-    checker = Checker(compiled, compiler.vocabulary)
-    mismatch = checker.mismatch(tidy.rstrip("\n"))
-    others = dict.fromkeys([text, tidy, tidy.strip("\n")])
-    if mismatch is None or any(checker.mismatch(reading) is None for reading in others):
+    if (mismatch := Checker(compiled, compiler.vocabulary).mismatch(text)) is None:
         print(f"ok: {text_file} is valid")
         return
     print(f"{text_file}: {mismatch}")
-    if options := _options_that_accept(compiler, constraint, tidy.strip()):
+    if options := _options_that_accept(compiler, constraint, text):
         print(f"hint: it is valid with {options}")
     sys.exit(FAILED)
 

@@ -10,7 +10,7 @@ from itertools import groupby
 from rich.cells import cell_len
 
 from maskwright.backends.interface import CompiledConstraint, Matcher
-from maskwright.cli.files import place
+from maskwright.cli.files import place, unix_lines
 from maskwright.vocabulary import Vocabulary
 
 _CONTEXT = 60
@@ -55,8 +55,23 @@ class Checker:
         }
 
     def mismatch(self, text: str) -> Mismatch | None:
-        """Where the text fails, or None if it is a complete output."""
-        matcher, spellings, at = self._compiled.matcher(), tuple(self._special), 0
+        """Where the text fails, or None if it is a complete output.
+
+        Editors change line ends and add empty lines, so the text may also pass without those.
+        """
+        tidy = unix_lines(text)
+        body, margin = tidy.rstrip("\n"), len(tidy) - len(tidy.lstrip("\n"))
+        found = []
+        for reading in dict.fromkeys(
+            [(body, 0), (body, min(margin, len(body))), (tidy, 0), (text, 0)]
+        ):
+            if (mismatch := self._read(*reading)) is None:
+                return None
+            found.append(mismatch)
+        return max(found, key=lambda mismatch: len(unix_lines(mismatch.before)))
+
+    def _read(self, text: str, at: int) -> Mismatch | None:
+        matcher, spellings = self._compiled.matcher(), tuple(self._special)
         while at < len(text):
             if text.startswith(spellings, at) and (length := self._take_special(matcher, text, at)):
                 at += length
