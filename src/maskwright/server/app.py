@@ -11,7 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
-from maskwright.engine import Engine, QueueFullError, RequestError
+from maskwright.engine import Engine, EngineClosedError, QueueFullError, RequestError
 from maskwright.server import playground
 from maskwright.server.chat import ChatJob
 from maskwright.server.completions import CompletionJob
@@ -83,7 +83,14 @@ def create_app(engine: Engine, config: ServerConfig) -> ASGIApp:
         return playground.page()
 
     # Only what reaches the handler for `Exception` is logged.
-    for failure in (ApiError, RequestError, QueueFullError, HTTPException, Exception):
+    for failure in (
+        ApiError,
+        RequestError,
+        QueueFullError,
+        EngineClosedError,
+        HTTPException,
+        Exception,
+    ):
         app.add_exception_handler(failure, _error_response)
 
     guarded: ASGIApp = ClientGuard(app, config.max_body_bytes)
@@ -99,6 +106,8 @@ async def _error_response(request: Request, error: Exception) -> Response:
         case QueueFullError():
             retry = {"Retry-After": "1"}
             reply = ApiError(str(error), status=HTTPStatus.TOO_MANY_REQUESTS, headers=retry)
+        case EngineClosedError():
+            reply = ApiError.shutting_down()
         case HTTPException():
             reply = ApiError(
                 f"{request.method} {request.url.path}: {error.detail.lower()}",

@@ -34,6 +34,11 @@ class ApiError(Exception):
         location = quote(error.location.encode(errors="replace")[:2000])
         return cls(str(error), param, headers={LOCATION_HEADER: location} if location else None)
 
+    @classmethod
+    def shutting_down(cls) -> "ApiError":
+        """The 503 for a request that outlasts the drain."""
+        return cls("the server is shutting down", status=HTTPStatus.SERVICE_UNAVAILABLE)
+
     def body(self) -> dict[str, Any]:
         kind = self.status.name.title().replace("_", "").removesuffix("Error") + "Error"
         code = self.status.value

@@ -39,9 +39,10 @@ class Generation:
         while unfinished:
             update = await self._updates.get()
             if update.finish_reason == "error":
-                raise ApiError(update.error or "the output failed")
+                status = HTTPStatus(500 if update.is_engine_fault else 400)
+                raise ApiError(update.error or "the output failed", status=status)
             if update.finish_reason == "abort":
-                raise ApiError("the server is shutting down", status=HTTPStatus.SERVICE_UNAVAILABLE)
+                raise ApiError.shutting_down()
             unfinished -= update.finish_reason is not None
             yield update
 

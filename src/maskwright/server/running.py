@@ -1,6 +1,7 @@
 """Runs the application under uvicorn, and drains it on a signal."""
 
 import asyncio
+import gc
 import signal
 import socket
 import sys
@@ -19,6 +20,10 @@ _FAREWELL_SECONDS = 5
 def run(engine: Engine, config: ServerConfig, listener: socket.socket) -> None:
     """Returns after SIGTERM, and raises `KeyboardInterrupt` after Ctrl-C."""
     server = _Server(engine, config)
+    # A large compile sets off full collections. If those went over all of torch's objects too,
+    # each would be a gap in every stream.
+    gc.collect()
+    gc.freeze()
     if threading.current_thread() is not threading.main_thread():
         server.run([listener])
         return
