@@ -1,0 +1,11 @@
+"""JSON Schema, lowered to the program exactly or refused.
+
+`source` reads a subschema's own keywords into `shapes`, one for each JSON type. `logic` combines
+those through the boolean keywords, and `emit` turns the result into nodes. All of it is lazy: a
+subschema is read when a value that it describes is first needed.
+"""
+
+from maskwright.languages.json_schema.lowering import SchemaLowering, lower_json
+from maskwright.languages.json_schema.parts import ValueParts, objects_of, split_strings
+
+__all__ = ["SchemaLowering", "ValueParts", "lower_json", "objects_of", "split_strings"]

@@ -1,0 +1,141 @@
+"""Gives each term its node, once."""
+
+import json
+
+from maskwright.constraints import ExtraKeys, KeyOrder
+from maskwright.languages.json_schema.emit.arrays import array_node
+from maskwright.languages.json_schema.emit.numbers import number_nodes, spellings
+from maskwright.languages.json_schema.emit.objects import object_nodes
+from maskwright.languages.json_schema.emit.whitespace import Spacing
+from maskwright.languages.json_schema.shapes import strings
+from maskwright.languages.json_schema.shapes.model import (
+    INTEGERS,
+    NUMBERS,
+    STRINGS,
+    Arrays,
+    Constants,
+    Numbers,
+    Objects,
+    Oracle,
+    Shape,
+    Shapes,
+    Strings,
+)
+from maskwright.languages.json_schema.terms import NOWHERE, Subschema, Term, factors
+from maskwright.languages.json_schema.work import Work
+from maskwright.limits import Limits
+from maskwright.program import Builder
+from maskwright.program.nodes import Literals, Node, OneOf, Punctuation, String, Text
+
+_DEEPEST = 24
+"""Containers below this depth wait their turn, so that Python's stack stays short."""
+
+_PLAIN: dict[Shape, list[Node]] = {
+    STRINGS: [String()],
+    NUMBERS: [*number_nodes(Work(Limits()), NUMBERS)],
+    INTEGERS: [*number_nodes(Work(Limits()), INTEGERS)],
+}
+_WORDS = {None: "null", True: "true", False: "false"}
+_quote = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class Emitter:
+    """Writes terms into a program under one set of options. `oracle` knows their shapes."""
+
+    def __init__(
+        self,
+        builder: Builder,
+        oracle: Oracle,
+        spacing: Spacing,
+        key_order: KeyOrder,
+        extra_keys: ExtraKeys,
+    ) -> None:
+        self.builder = builder
+        self.oracle = oracle
+        self.is_ordered = key_order == "schema"
+        self.forbids_extras = extra_keys == "forbid"
+        self._spacing = spacing
+        self._punctuation: dict[str, Punctuation] = {}
+        self._indices: dict[Term, int] = {}
+        self._unfinished: set[Term] = set()
+        self._waiting: list[Term] = []
+
+    def emit(self, term: Term) -> int:
+        """The node for a term, with all the nodes that it leads to."""
+        index = self.node(term)
+        while self._waiting:
+            self._write(self._waiting.pop())
+        return index
+
+    def node(self, term: Term) -> int:
+        """The index of a term's node, which may be defined only later."""
+        index = self._indices.get(term)
+        if index is not None:
+            return index
+        if term not in self._unfinished:
+            if len(self._unfinished) < _DEEPEST or not self._has_containers(term):
+                return self._write(term)
+            self._waiting.append(term)
+        index = self._indices[term] = self.builder.reserve()
+        return index
+
+    def punctuation(self, bracket: str) -> Punctuation:
+        """What stands between the entries of the container that this bracket closes."""
+        found = self._punctuation.get(bracket)
+        if found is None:
+            gap, colon, comma, close = self._spacing
+            parts = [self.builder.add(Text(part)) for part in (gap, colon, comma, close[bracket])]
+            found = self._punctuation[bracket] = Punctuation(*parts)
+        return found
+
+    def _has_containers(self, term: Term) -> bool:
+        return any(isinstance(shape, Arrays | Objects) for shape in self.oracle.shapes(term))
+
+    def _write(self, term: Term) -> int:
+        work, builder = self.oracle.work, self.builder
+        outer = work.place
+        first = term if isinstance(term, Subschema) else factors(term)[0]
+        if isinstance(first, Subschema) and first.path is not NOWHERE:
+            work.place = first.path
+        self._unfinished.add(term)
+        nodes = self._nodes(self.oracle.shapes(term))
+        self._unfinished.remove(term)
+        work.place = outer
+        node = nodes[0] if len(nodes) == 1 else OneOf(tuple(dict.fromkeys(map(builder.add, nodes))))
+        index = self._indices.get(term)
+        if index is None:
+            index = self._indices[term] = builder.add(node)
+        else:
+            builder.define(index, node)
+        return index
+
+    def _nodes(self, shapes: Shapes) -> list[Node]:
+        nodes: list[Node] = []
+        literals: list[str] = []
+        for shape in shapes:
+            if isinstance(shape, Objects):
+                if nodes:
+                    self.oracle.work.spend(2 + len(shape.members) / 8)
+                nodes += object_nodes(self, shape)
+            elif isinstance(shape, Constants):
+                literals += _spelled(shape)
+            elif shape in _PLAIN:
+                nodes += _PLAIN[shape]
+            elif isinstance(shape, Numbers):
+                nodes += number_nodes(self.oracle.work, shape)
+            elif isinstance(shape, Strings):
+                if shape.least <= shape.most:
+                    nodes.append(String(strings.written(shape), shape.least, shape.most))
+            elif (array := array_node(self, shape)) is not None:
+                nodes.append(array)
+        if literals:
+            nodes.append(Literals(tuple(sorted(set(literals)))))
+        return nodes
+
+
+def _spelled(shape: Constants) -> list[str]:
+    if shape.kind == "string":
+        return list(map(_quote, shape.values))
+    if shape.kind == "number":
+        return [text for value in shape.values for text in spellings(value, integer=shape.integer)]
+    return [_WORDS[value] for value in shape.values]

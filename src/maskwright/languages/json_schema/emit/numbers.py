@@ -1,0 +1,145 @@
+"""Spells sets of numbers.
+
+A parser keeps an integer as it is and rounds anything else to a double. So a number with a
+fraction or an exponent gets bounds of its own, inside which it is valid both before and after.
+"""
+
+import math
+import sys
+from collections.abc import Iterator
+from decimal import Decimal
+from fractions import Fraction
+
+from maskwright.languages.json_schema.shapes import numbers
+from maskwright.languages.json_schema.shapes.model import Bound, Exact, Numbers
+from maskwright.languages.json_schema.work import Work
+from maskwright.program.nodes import Number
+
+_WIDTH = 80
+_DOUBLE_DIGITS = 15
+"""A decimal with at most this many significant digits comes back from a double unchanged."""
+_EXACT_INTEGERS = 1 << 53
+_LARGEST_STEP = 10**18
+_LARGEST_DOUBLE = int(Decimal(repr(sys.float_info.max)))
+
+
+def spellings(value: Exact, *, integer: bool) -> list[str]:
+    """The ways to write a constant: in full, as Python writes a float, and a whole one as "1.0"."""
+    digits, power = _decimal(value)
+    in_full = f"{Decimal(f'{digits}e{power}'):f}"
+    if integer or not -_LARGEST_DOUBLE <= value <= _LARGEST_DOUBLE:
+        return [in_full]
+    rounded = float(value)
+    found = [in_full] if isinstance(value, int) or power < 0 or rounded == value else []
+    if Fraction(repr(rounded)) == value and (not isinstance(value, int) or rounded == value):
+        found.append(repr(rounded))
+    return list(dict.fromkeys(found)) or [f"{digits}e{power}"]
+
+
+def number_nodes(work: Work, shape: Numbers) -> Iterator[Number]:
+    """Nodes for all of the shape's numbers, in each form that they can take."""
+    step = None if shape.step is None else _step(work, shape.step)
+    off_steps = tuple([_step(work, off) for off in sorted(shape.off_steps)])
+    work.spend(8 * len(shape.excluded))
+    for low, high in _ranges(shape):
+        integers = _integers(work, shape, low, high)
+        decimals = None if shape.integer else _decimals(shape, low, high)
+        if decimals and step is None and not off_steps and _can_share(low, high):
+            yield Number("either", _decimal(decimals[0]), _decimal(decimals[1]))
+            continue
+        if integers:
+            yield integers
+        if decimals:
+            precision = _DOUBLE_DIGITS if step or off_steps else _WIDTH
+            lowest, highest = map(_decimal, decimals)
+            yield Number("decimal", lowest, highest, step, off_steps, precision)
+
+
+def _ranges(shape: Numbers) -> Iterator[tuple[Bound, Bound]]:
+    low = shape.low
+    for value in sorted(shape.excluded):
+        if low <= (value, 0) <= shape.high:
+            if low <= (value, -1):
+                yield low, (value, -1)
+            low = (value, 1)
+    if low <= shape.high:
+        yield low, shape.high
+
+
+def _can_share(low: Bound, high: Bound) -> bool:
+    """Whether the bounds for decimals leave exactly the integers that there should be."""
+    return all(
+        isinstance(end, float) or -_EXACT_INTEGERS < end < _EXACT_INTEGERS for end, _ in (low, high)
+    )
+
+
+def _integers(work: Work, shape: Numbers, low: Bound, high: Bound) -> Number | None:
+    step = numbers.common_multiple(shape.step or 1, 1)
+    if any(step % off == 0 for off in shape.off_steps):
+        return None
+    first, negated_last = _first_integer(low), _first_integer(_mirrored(high))
+    nearest = max(first or 0, negated_last or 0, 0)
+    width = max(_WIDTH, len(str(nearest)) + 20)
+    largest = 10**width - 1
+    first = -largest if first is None else max(first, -largest)
+    last = largest if negated_last is None else min(-negated_last, largest)
+    if first > last:
+        return None
+    return Number(
+        "integer",
+        (-1, width) if first == -largest else (first, 0),
+        (1, width) if last == largest else (last, 0),
+        None if step == 1 else _step(work, step),
+        tuple([_step(work, off) for off in sorted(shape.off_steps)]),
+        width,
+        width,
+    )
+
+
+def _first_integer(low: Bound) -> int | None:
+    value, nudge = low
+    if isinstance(value, float):
+        return None
+    if isinstance(value, Fraction) and _EXACT_INTEGERS < abs(value) <= _LARGEST_DOUBLE:
+        value = max(value, Fraction(float(value)))  # A validator has rounded the bound itself.
+    return math.floor(value) + 1 if nudge else math.ceil(value)
+
+
+def _decimals(shape: Numbers, low: Bound, high: Bound) -> tuple[Exact, Exact] | None:
+    # Past 2**53, rounding turns a multiple of the step into some other integer.
+    largest = _EXACT_INTEGERS if shape.step or shape.off_steps else _LARGEST_DOUBLE
+    lowest = max(_first_decimal(low), -largest)
+    highest = min(-_first_decimal(_mirrored(high)), largest)
+    return (lowest, highest) if lowest <= highest else None
+
+
+def _first_decimal(low: Bound) -> Exact:
+    """A number from which on all are within the bound, rounded or not."""
+    value, nudge = low
+    if isinstance(value, float) or value < -_LARGEST_DOUBLE:
+        return -_LARGEST_DOUBLE
+    if value >= _LARGEST_DOUBLE:
+        return value + nudge
+    rounded = float(value)
+    if nudge or (isinstance(value, int) and rounded < value):
+        return max(value, Fraction(repr(math.nextafter(rounded, math.inf))))
+    return value
+
+
+def _mirrored(bound: Bound) -> Bound:
+    return -bound[0], -bound[1]
+
+
+def _step(work: Work, step: Exact) -> tuple[int, int]:
+    digits, power = _decimal(step)
+    if digits >= _LARGEST_STEP:
+        raise work.unsupported('"multipleOf" can have 18 significant digits at most, all combined')
+    return digits, power
+
+
+def _decimal(value: Exact) -> tuple[int, int]:
+    """The digits, without trailing zeros, and the power of ten."""
+    places = value.denominator.bit_length() - 1
+    written = str(value.numerator * 10**places // value.denominator)
+    digits = written.rstrip("0")
+    return (int(digits), len(written) - len(digits) - places) if value else (0, 0)

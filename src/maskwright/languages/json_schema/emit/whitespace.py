@@ -1,0 +1,83 @@
+"""The `whitespace` option, as the languages of what stands between JSON's values."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from maskwright.errors import ConstraintError
+from maskwright.languages.regex import parse_regex
+from maskwright.languages.regex.measures import has_assertion
+from maskwright.limits import Limits
+from maskwright.program.regular import (
+    EMPTY,
+    Regular,
+    chars,
+    complement,
+    concat,
+    intersection,
+    repeat,
+    text,
+    union,
+)
+from maskwright.program.solver import Solver
+
+_MOST_INDENTATION = 256
+
+ANY_WHITESPACE = repeat(chars((ord(space), ord(space)) for space in " \t\r\n"))
+
+
+class Spacing(NamedTuple):
+    """The parts of a `Punctuation`, with one `close` for each kind of bracket."""
+
+    gap: Regular
+    colon: Regular
+    comma: Regular
+    close: dict[str, Regular]
+
+
+def spacing(option: str, limits: Limits) -> Spacing:
+    """The punctuation for "bounded", "compact", "any" or a regex."""
+    if option in ("bounded", "compact", "any"):
+        return _named(option)
+    try:
+        gap = _parse(option, limits)
+    except ConstraintError as error:
+        raise type(error)(f"the whitespace pattern is refused: {error}") from None
+    return _spacing(gap, gap)
+
+
+def _parse(pattern: str, limits: Limits) -> Regular:
+    gap = parse_regex(pattern, limits)
+    if has_assertion(gap):
+        raise ConstraintError("it may not look around, or hold an anchor in the middle")
+    solver = Solver(limits)
+    if not solver.is_empty(intersection(gap, complement(ANY_WHITESPACE))):
+        raise ConstraintError(
+            'it matches more than JSON\'s spaces, tabs and line ends: use "bounded", "compact", '
+            '"any", or a regex such as [ \\t\\r\\n]*'
+        )
+    if solver.is_empty(gap):
+        raise ConstraintError("it matches nothing")
+    return gap
+
+
+@lru_cache(maxsize=3)
+def _named(option: str) -> Spacing:
+    if option == "compact":
+        return _spacing(EMPTY, EMPTY)
+    if option == "any":
+        return _spacing(ANY_WHITESPACE, ANY_WHITESPACE)
+    space = repeat(text(" "), 0, 1)
+    indentation = repeat(chars([(9, 9), (32, 32)]), 0, _MOST_INDENTATION)
+    return _spacing(union(space, concat(repeat(text("\r"), 0, 1), text("\n"), indentation)), space)
+
+
+def _spacing(gap: Regular, before_mark: Regular) -> Spacing:
+    def joined(*parts: Regular) -> Regular:
+        return concat(*[part for part in parts if part is not EMPTY])
+
+    return Spacing(
+        gap,
+        joined(before_mark, text(":"), before_mark),
+        joined(before_mark, text(","), gap),
+        {bracket: joined(gap, text(bracket)) for bracket in "]}"},
+    )

@@ -1,0 +1,149 @@
+"""The formats that are enforced, as regular languages written from their RFCs' grammars."""
+
+from functools import cache
+
+from maskwright.languages.regex import parse_regex
+from maskwright.limits import Limits
+from maskwright.program.regular import Regular, complement, concat, intersection, union
+
+INTEGER_BITS = {"int32": 32, "int64": 64}
+MOST_CHARACTERS = {"hostname": 253}
+
+_HEX = "[0-9A-Fa-f]"
+
+_LEAP_YEAR = r"(?:\d\d(?:0[48]|[2468][048]|[13579][26])|(?:[02468][048]|[13579][26])00)"
+_DATE = (
+    r"(?:\d\d\d\d-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)"
+    rf"|02-(?:0[1-9]|1\d|2[0-8]))|{_LEAP_YEAR}-02-29)"
+)
+_CLOCK = r"(?:[01]\d|2[0-3]):[0-5]\d"
+_FRACTION = r"(?:\.\d+)?"
+_TIME = (
+    rf"(?:{_CLOCK}:[0-5]\d{_FRACTION}(?:[Zz]|[+-]{_CLOCK})|23:59:60{_FRACTION}(?:[Zz]|[+-]00:00))"
+)
+
+_DAYS = r"(?:\d+Y(?:\d+M(?:\d+D)?)?|\d+M(?:\d+D)?|\d+D)"
+_HOURS = r"T(?:\d+H(?:\d+M(?:\d+S)?)?|\d+M(?:\d+S)?|\d+S)"
+
+_OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
+_IPV4 = rf"(?:{_OCTET}\.){{3}}{_OCTET}"
+_GROUP = f"{_HEX}{{1,4}}"
+
+
+def _ipv6() -> str:
+    """Eight groups, of which the last two may be an IPv4 address and a run may shrink to "::"."""
+    last_two = f"(?:{_GROUP}:{_GROUP}|{_IPV4})"
+    tails = [f"(?:{_GROUP}:){{{count}}}{last_two}" for count in range(5, -1, -1)] + [_GROUP, ""]
+    heads = ["", *(f"(?:(?:{_GROUP}:){{0,{count}}}{_GROUP})?" for count in range(7))]
+    shortened = [f"{head}::{tail}" for head, tail in zip(heads, tails, strict=True)]
+    return f"(?:(?:{_GROUP}:){{6}}{last_two}|{'|'.join(shortened)})"
+
+
+_IPV6 = _ipv6()
+
+_LABEL = "[A-Za-z0-9](?:[A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
+_ATOM = "[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+"
+_SUBDOMAIN = "[A-Za-z0-9]+(?:-+[A-Za-z0-9]+)*"
+_EMAIL = (
+    rf'(?:{_ATOM}(?:\.{_ATOM})*|"(?:[ !#-\[\]-~]|\\[ -~])*")'
+    rf"@(?:{_SUBDOMAIN}(?:\.{_SUBDOMAIN})*|\[(?:{_IPV4}|IPv6:{_IPV6})\])"
+)
+
+_ESCAPED = f"%{_HEX}{_HEX}"
+_UNRESERVED = r"A-Za-z0-9._~\-!$&'()*+,;="
+_INTERNATIONAL = "\xa0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef\U000e1000-\U000efffd" + "".join(
+    f"{chr(plane << 16)}-{chr(plane << 16 | 0xFFFD)}" for plane in range(1, 14)
+)
+_PRIVATE = "\ue000-\uf8ff\U000f0000-\U000ffffd\U00100000-\U0010fffd"
+
+
+def _identifiers(letters: str, query_letters: str) -> tuple[str, str]:
+    """The absolute identifiers and all references, with more letters than ASCII's if given."""
+
+    def one(more: str) -> str:
+        return f"(?:[{_UNRESERVED}{letters}{more}]|{_ESCAPED})"
+
+    host = rf"(?:\[(?:{_IPV6}|[Vv]{_HEX}+\.[{_UNRESERVED}:]+)\]|{one('')}*)"
+    segments = f"(?:/{one(':@/')}*)?"
+    rooted = rf"//(?:{one(':')}*@)?{host}(?::\d*)?{segments}|/(?:{one(':@')}{one(':@/')}*)?"
+    ending = rf"(?:\?{one(':@/?' + query_letters)}*)?(?:#{one(':@/?')}*)?"
+    absolute = f"[A-Za-z][A-Za-z0-9+.-]*:(?:{rooted}|{one(':@')}{one(':@/')}*)?"
+    relative = f"(?:{rooted}|{one('@')}+{segments})?"
+    return absolute + ending, f"(?:{absolute}|{relative}){ending}"
+
+
+_URI, _URI_REFERENCE = _identifiers("", "")
+_IRI, _IRI_REFERENCE = _identifiers(_INTERNATIONAL, _PRIVATE)
+
+_NAME = f"(?:[A-Za-z0-9_]|{_ESCAPED})+"
+_VARIABLE = rf"{_NAME}(?:\.{_NAME})*(?::[1-9]\d{{0,3}}|\*)?"
+_TEMPLATE = (
+    rf"(?:[!#$&-;=?-\[\]_a-z~{_INTERNATIONAL}{_PRIVATE}]|{_ESCAPED}"
+    rf"|\{{[+#./;?&]?{_VARIABLE}(?:,{_VARIABLE})*\}})*"
+)
+_POINTER = "(?:/(?:[^~]|~[01])*)?"
+
+_PATTERNS = {
+    "date": _DATE,
+    "time": _TIME,
+    "date-time": f"{_DATE}[Tt]{_TIME}",
+    "duration": rf"P(?:{_DAYS}(?:{_HOURS})?|{_HOURS}|\d+W)",
+    "email": _EMAIL,
+    "hostname": rf"{_LABEL}(?:\.{_LABEL})*",
+    "ipv4": _IPV4,
+    "ipv6": _IPV6,
+    "uuid": f"{_HEX}{{8}}-{_HEX}{{4}}-{_HEX}{{4}}-{_HEX}{{4}}-{_HEX}{{12}}",
+    "uri": _URI,
+    "uri-reference": _URI_REFERENCE,
+    "iri": _IRI,
+    "iri-reference": _IRI_REFERENCE,
+    "uri-template": _TEMPLATE,
+    "json-pointer": _POINTER,
+    "relative-json-pointer": rf"(?:0|[1-9]\d*)(?:#|{_POINTER})",
+}
+
+STRING_FORMATS = frozenset(_PATTERNS)
+
+
+@cache
+def admitted(name: str) -> Regular:
+    """Every string that has the format. This is what a negation must stay clear of."""
+    language = _parse(_PATTERNS[name])
+    if name == "time":
+        return union(language, _local_leap_seconds())
+    if name == "date-time":
+        return union(language, concat(_parse(f"{_DATE}[Tt]"), _local_leap_seconds()))
+    return language
+
+
+@cache
+def written(name: str) -> Regular:
+    """The strings with the format that an output may hold.
+
+    It leaves out Punycode labels, as no regular language tells the valid ones, and leap seconds in
+    local time, which would have the automaton remember every minute of the day.
+    """
+    language = _parse(_PATTERNS[name])
+    if name == "hostname":
+        return intersection(language, complement(_parse(r"(?:.*\.)?[Xx][Nn]--.*")))
+    return language
+
+
+def _parse(pattern: str) -> Regular:
+    return parse_regex(pattern, Limits())
+
+
+def _local_leap_seconds() -> Regular:
+    """The times with a 60th second whose offset puts them at 23:59 in UTC."""
+
+    def tied(hours: list[tuple[int, int]], minutes: list[tuple[int, int]], sign: str) -> Regular:
+        middle = f":60{_FRACTION}[{sign}]"
+        by_hour = "|".join(rf"{at:02}:\d\d{middle}{off:02}:\d\d" for at, off in hours)
+        by_minute = "|".join(rf"\d\d:{at:02}{middle}\d\d:{off:02}" for at, off in minutes)
+        return intersection(_parse(by_hour), _parse(by_minute))
+
+    return union(
+        tied([(h, 23 - h) for h in range(24)], [(m, 59 - m) for m in range(60)], "-"),
+        tied([(h, h) for h in range(24)], [(m, m + 1) for m in range(59)], "+"),
+        tied([(h, (h + 1) % 24) for h in range(24)], [(59, 0)], "+"),
+    )

@@ -1,0 +1,1 @@
+"""The boolean keywords, as an algebra over shapes."""

@@ -1,0 +1,264 @@
+"""Works out the shapes of a term.
+
+Negation is pushed down to single keywords, so the complement of a union is never taken. Each choice
+is applied to the shapes that are already known, where most of its alternatives turn out empty.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from maskwright.languages.json_schema.logic import unevaluated
+from maskwright.languages.json_schema.logic.emptiness import Emptiness
+from maskwright.languages.json_schema.logic.plans import Plan, make_plan
+from maskwright.languages.json_schema.logic.rivals import Rivals
+from maskwright.languages.json_schema.shapes import operations, strings
+from maskwright.languages.json_schema.shapes.model import (
+    EVERYTHING,
+    OBJECTS,
+    STRINGS,
+    WHOLE,
+    Objects,
+    Rank,
+    Rule,
+    Shape,
+    Shapes,
+)
+from maskwright.languages.json_schema.shapes.operations import intersect
+from maskwright.languages.json_schema.shapes.unions import drop_covered, merge_constants
+from maskwright.languages.json_schema.source.document import endless
+from maskwright.languages.json_schema.source.keywords import ENUM, LOGIC, REF
+from maskwright.languages.json_schema.source.reader import Link, Reader
+from maskwright.languages.json_schema.terms import ANY, NEVER, Not, Subschema, Term, factors
+from maskwright.languages.json_schema.work import Work
+from maskwright.program.regular import ANYTHING, NOTHING
+
+# The choices that narrow most go first. The last two need to know which branches hold.
+_TURNS = {
+    "propertyNames": 0,
+    "enum": 1,
+    "oneOf": 2,
+    "anyOf": 2,
+    "if": 3,
+    "not": 4,
+    "unevaluatedProperties": 5,
+    "unevaluatedItems": 5,
+}
+
+
+class Algebra:
+    """The shapes of one document's terms, each worked out once.
+
+    Where a `rank` is None, the subschema only tests a value and declares none of its keys.
+    """
+
+    def __init__(self, reader: Reader, work: Work) -> None:
+        self.reader = reader
+        self.work = work
+        self.emptiness = Emptiness()
+        self._shapes: dict[Term, Shapes] = {}
+        self._plans: dict[Subschema, Plan] = {}
+        self._rivals: dict[Link, Rivals] = {}
+        self._expanding: set[Term] = set()
+        self._applying: set[Link] = set()
+
+    def is_empty(self, term: Term) -> bool:
+        """True only if no value fits the term."""
+        known = self.emptiness.known.get(term)
+        if known is not None:
+            return known
+        if term in self._expanding:
+            return self.emptiness.guess()
+        return self.emptiness.decide(self, term)
+
+    def shapes(self, term: Term) -> Shapes:
+        """The values that fit the term, or all values while those are being worked out."""
+        if isinstance(term, Subschema) and not term.groups & (LOGIC | REF):
+            reading = self.reader.read(term)
+            if not term.groups & ENUM or not reading.links:
+                return reading.shapes
+        found = self._shapes.get(term)
+        if found is None:
+            if term in self._expanding:
+                return EVERYTHING
+            found = self._shapes[term] = self._expand(term)
+        return found
+
+    def plan(self, subschema: Subschema) -> Plan:
+        """The subschema, flattened."""
+        plan = self._plans.get(subschema)
+        if plan is None:
+            plan = self._plans[subschema] = make_plan(self.reader, self.work, subschema)
+        return plan
+
+    def restrict(self, shapes: Shapes, subschema: Subschema, rank: Rank | None) -> Shapes:
+        """The values among the shapes that fit the subschema."""
+        if subschema is ANY or not shapes:
+            return shapes
+        plan = self.plan(subschema)
+        self.work.spend(1)
+        if plan.choices and self._can_share(shapes, subschema):
+            return intersect(self.work, shapes, self.shapes(subschema), rank)
+        shapes = intersect(self.work, shapes, plan.shapes, rank)
+        choices = [(link, None if rank is None else rank + at) for link, at in plan.choices]
+        return self._apply(shapes, choices) if choices else self._prune(shapes)
+
+    def exclude(self, shapes: Shapes, subschema: Subschema) -> Shapes:
+        """The values among the shapes that fail the subschema."""
+        plan = self.plan(subschema)
+        found: list[Shape] = []
+        has_split = False
+        for shape in shapes:
+            self.work.spend(1)
+            ways = self._ways_to_fail(shape, plan)
+            has_split |= len(ways) > 1
+            found += ways
+        return drop_covered(self.work, found) if has_split else found
+
+    def _expand(self, term: Term) -> Shapes:
+        # The result is kept, so it must not rest on what a search under way has assumed.
+        outer = self._applying, self.emptiness.search, self.work.place
+        self._applying, self.emptiness.search = set(), None
+        self._expanding.add(term)
+        parts = factors(term)
+        self.work.spend(2 * len(parts))
+        shapes = EVERYTHING
+        choices: dict[Link, Rank | None] = {}
+        for position, part in enumerate(parts):
+            if isinstance(part, Subschema):
+                plan = self.plan(part)
+                shapes = intersect(self.work, shapes, plan.shapes, (position,))
+                for link, at in plan.choices:
+                    choices.setdefault(link, (position, *at))
+        shapes = self._apply(shapes, choices.items())
+        for part in parts:
+            if isinstance(part, Not):
+                shapes = self.exclude(shapes, part.subschema)
+        self._expanding.remove(term)
+        self._applying, self.emptiness.search, self.work.place = outer
+        return shapes
+
+    def _can_share(self, shapes: Shapes, subschema: Subschema) -> bool:
+        """Whether the shapes tell nothing, so that the subschema's own, kept shapes will do."""
+        return (
+            WHOLE.issuperset(shapes)
+            and subschema not in self._expanding
+            and (subschema in self._shapes or len(shapes) == len(WHOLE) > len(self._expanding))
+        )
+
+    def _prune(self, shapes: Iterable[Shape]) -> list[Shape]:
+        return [shape for shape in shapes if not operations.is_empty(self, shape)]
+
+    def _apply(self, shapes: Shapes, choices: Iterable[tuple[Link, Rank | None]]) -> Shapes:
+        for link, rank in sorted(choices, key=lambda choice: _TURNS[choice[0].operator]):
+            if not shapes:
+                break
+            self._begin(link)
+            shapes = self._hold(shapes, link, rank)
+            self._applying.remove(link)
+        return shapes
+
+    def _begin(self, link: Link) -> None:
+        self.work.place = link.place
+        if link in self._applying:
+            raise endless(link.place)
+        if len(self._applying) >= self.work.limits.nesting:
+            raise self.work.past("nesting", "the boolean keywords nest too deeply")
+        self._applying.add(link)
+
+    def _hold(self, shapes: Shapes, link: Link, rank: Rank | None) -> Shapes:
+        """The values among the shapes for which the link holds."""
+        found: list[Shape] = []
+        match link.operator:
+            case "anyOf" | "enum":
+                for branch in link.parts:
+                    found += self.restrict(shapes, branch, rank)
+            case "oneOf":
+                for at, branch in enumerate(link.parts):
+                    for shape in self.restrict(shapes, branch, rank):
+                        self.work.place = link.place
+                        rivals = [other for other in self._rivals_of(link, shape) if other != at]
+                        found += self._fail_all([shape], [link.parts[other] for other in rivals])
+                return merge_constants(found)
+            case "not":
+                return self.exclude(shapes, link.parts[0])
+            case "if":
+                test, then, otherwise = link.parts
+                if then is ANY and otherwise is ANY:
+                    return shapes
+                found += self.restrict(self.restrict(shapes, test, None), then, rank)
+                found += self.restrict(self.exclude(shapes, test), otherwise, rank)
+            case "propertyNames":
+                if not any(isinstance(shape, Objects) for shape in shapes):
+                    return shapes
+                allowed = [shape for shape in EVERYTHING if shape.kind != "object"]
+                return self._prune(
+                    intersect(self.work, shapes, [*allowed, self._named(link)], None)
+                )
+            case _:
+                found = self._prune(unevaluated.hold(self, shapes, link, rank))
+        self.work.place = link.place
+        return drop_covered(self.work, found)
+
+    def _ways_to_fail(self, shape: Shape, plan: Plan) -> list[Shape]:
+        own = next((other for other in plan.shapes if other.kind == shape.kind), None)
+        if own is None or operations.are_disjoint(self, shape, own):
+            return [shape]
+        ways = list(operations.subtract(self, shape, own))
+        for link, _ in plan.choices:
+            if shape in ways:
+                break
+            self._begin(link)
+            ways += self._break(shape, link)
+            self._applying.remove(link)
+        self.work.spend(2 * len(ways))
+        return [shape] if shape in ways else self._prune(ways)
+
+    def _break(self, shape: Shape, link: Link) -> Iterator[Shape]:
+        """The values of the shape for which the link fails."""
+        match link.operator:
+            case "anyOf" | "enum" | "oneOf":
+                branches = [link.parts[at] for at in self._rivals_of(link, shape)]
+                fitting_none = self._fail_all([shape], branches)
+                yield from fitting_none
+                if link.operator == "oneOf" and shape not in fitting_none:
+                    yield from self._fitting_two(shape, link)
+            case "not":
+                yield from self.restrict([shape], link.parts[0], None)
+            case "if":
+                test, then, otherwise = link.parts
+                if then is not ANY:
+                    yield from self.exclude(self.restrict([shape], test, None), then)
+                if otherwise is not ANY:
+                    yield from self.exclude(self.exclude([shape], test), otherwise)
+            case "propertyNames":
+                if isinstance(shape, Objects):
+                    yield from operations.subtract(self, shape, self._named(link))
+            case _:
+                yield from unevaluated.fail(self, shape, link)
+
+    def _fitting_two(self, shape: Shape, link: Link) -> Iterator[Shape]:
+        for at in self._rivals_of(link, shape):
+            for fitting in self.restrict([shape], link.parts[at], None):
+                for other in self._rivals_of(link, fitting):
+                    if other > at:
+                        yield from self.restrict([fitting], link.parts[other], None)
+
+    def _fail_all(self, shapes: Shapes, subschemas: Iterable[Subschema]) -> Shapes:
+        for subschema in subschemas:
+            if not shapes:
+                break
+            shapes = self.exclude(shapes, subschema)
+        return shapes
+
+    def _rivals_of(self, link: Link, shape: Shape) -> Iterable[int]:
+        if link not in self._rivals:
+            self._rivals[link] = Rivals([self.plan(branch).shapes for branch in link.parts])
+        return self._rivals[link].of(self, shape)
+
+    def _named(self, link: Link) -> Objects:
+        """The objects whose keys all fit a `propertyNames`."""
+        outer, self._applying = self._applying, set()
+        language = strings.as_language(self.restrict([STRINGS], link.parts[0], None))
+        self._applying = outer
+        if language is ANYTHING:
+            return OBJECTS
+        return Objects(rules=(Rule(() if language is NOTHING else (language,), False, NEVER),))

@@ -1,0 +1,74 @@
+"""Whether any value fits a term, through recursive schemas.
+
+Values are finite, so a term that is asked about while it is being answered counts as empty: a value
+that needs one like itself inside it is no help in finding the first one.
+"""
+
+from dataclasses import dataclass, field
+
+from maskwright.languages.json_schema.shapes import operations
+from maskwright.languages.json_schema.shapes.model import Oracle
+from maskwright.languages.json_schema.terms import ANY, NEVER, TYPED, Term
+
+_DEEPEST = 32
+_SHARED: dict[Term, bool] = {term: term is NEVER for term in (ANY, NEVER, *TYPED.values())}
+
+
+@dataclass(slots=True)
+class Search:
+    """One round of a question. `assumed` has the terms with no value found so far."""
+
+    assumed: set[Term] = field(default_factory=set)
+    relied_on: set[Term] = field(default_factory=set)
+
+
+class Emptiness:
+    """Answers "empty" only with proof. Where it cannot look, it guesses that there is a value."""
+
+    def __init__(self) -> None:
+        self.known = _SHARED.copy()
+        self.search: Search | None = None
+        self._has_guessed = False
+        self._depth = 0
+
+    def guess(self) -> bool:
+        """The answer for a term that cannot be looked into now."""
+        self._has_guessed = True
+        return False
+
+    def forget_guesses(self) -> None:
+        """Drop the answers that may rest on a guess."""
+        if self._has_guessed:
+            self.known = _SHARED | {term: True for term, empty in self.known.items() if empty}
+            self._has_guessed = False
+
+    def decide(self, oracle: Oracle, term: Term) -> bool:
+        """The answer for a term that is not yet `known`."""
+        if self._depth >= _DEEPEST:
+            return self.guess()
+        if (search := self.search) is not None:
+            if term not in search.assumed:
+                return self._explore(oracle, term, search)
+            search.relied_on.add(term)
+            return True
+        while True:
+            search = self.search = Search()
+            is_empty = self._explore(oracle, term, search)
+            self.search = None
+            if not is_empty:
+                return False
+            if search.relied_on <= search.assumed:
+                self.known.update(dict.fromkeys(search.assumed, True))
+                return True
+            oracle.work.spend(len(search.assumed))
+
+    def _explore(self, oracle: Oracle, term: Term, search: Search) -> bool:
+        self._depth += 1
+        search.assumed.add(term)
+        for shape in oracle.shapes(term):
+            if not operations.is_empty(oracle, shape):
+                search.assumed.remove(term)
+                self.known[term] = False
+                break
+        self._depth -= 1
+        return term in search.assumed

@@ -1,0 +1,170 @@
+"""`unevaluatedProperties` and `unevaluatedItems`.
+
+Which keys or items count as evaluated depends on which subschemas hold. So the shapes are split by
+that, and within each part the keyword is an ordinary `additionalProperties` or `items`.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+from maskwright.languages.json_schema.logic.plans import Plan
+from maskwright.languages.json_schema.shapes.model import (
+    Arrays,
+    Objects,
+    Oracle,
+    Rank,
+    Rule,
+    Shape,
+    Shapes,
+)
+from maskwright.languages.json_schema.shapes.operations import intersect, subtract
+from maskwright.languages.json_schema.source import containers
+from maskwright.languages.json_schema.source.document import endless
+from maskwright.languages.json_schema.source.keywords import Draft
+from maskwright.languages.json_schema.source.reader import Link, Reader
+from maskwright.languages.json_schema.terms import ANY, Subschema
+from maskwright.program.regular import Regular
+
+_KINDS = {"unevaluatedProperties": "object", "unevaluatedItems": "array"}
+
+
+class Logic(Oracle, Protocol):
+    """The part of the algebra that splitting needs."""
+
+    reader: Reader
+
+    def plan(self, subschema: Subschema) -> Plan: ...
+
+    def restrict(self, shapes: Shapes, subschema: Subschema, rank: Rank | None) -> Shapes: ...
+
+    def exclude(self, shapes: Shapes, subschema: Subschema) -> Shapes: ...
+
+
+class _Evaluated(NamedTuple):
+    """The keys or the items that the subschemas so far have spoken of."""
+
+    names: tuple[str, ...] = ()
+    patterns: tuple[Regular, ...] = ()
+    prefix: int = 0
+    contained: tuple[Subschema, ...] = ()
+    everything: bool = False
+
+
+_Part = tuple[Shapes, _Evaluated]
+
+
+def hold(logic: Logic, shapes: Shapes, link: Link, rank: Rank | None) -> Iterator[Shape]:
+    """The values among the shapes for which the keyword holds."""
+    kind = _KINDS[link.operator]
+    yield from (shape for shape in shapes if shape.kind != kind)
+    splitter = _Splitter(logic, link, rank)
+    for part, evaluated in splitter.parts([shape for shape in shapes if shape.kind == kind]):
+        yield from intersect(logic.work, part, [splitter.remainder(evaluated)], rank)
+
+
+def fail(logic: Logic, shape: Shape, link: Link) -> Iterator[Shape]:
+    """The values of the shape for which it fails, and maybe some that fail a keyword beside it."""
+    if shape.kind == _KINDS[link.operator]:
+        splitter = _Splitter(logic, link, None)
+        for part, evaluated in splitter.parts([shape]):
+            for piece in part:
+                yield from subtract(logic, piece, splitter.remainder(evaluated))
+
+
+class _Splitter:
+    def __init__(self, logic: Logic, link: Link, rank: Rank | None) -> None:
+        self._logic = logic
+        self._link = link
+        self._rank = rank
+        self._within: set[Subschema] = set()
+
+    def parts(self, shapes: Shapes) -> list[_Part]:
+        """The shapes, split so that in each part the same keys or items are evaluated."""
+        if self._link.parts[0] is ANY:
+            return [(shapes, _Evaluated(everything=True))]
+        return self._split(shapes, _Evaluated(), self._link.owner)
+
+    def remainder(self, evaluated: _Evaluated) -> Shape:
+        """The containers in which all that is not evaluated fits the keyword's subschema."""
+        value = ANY if evaluated.everything else self._link.parts[0]
+        if self._link.operator == "unevaluatedProperties":
+            rules = () if value is ANY else (Rule(evaluated.patterns, False, value),)
+            return Objects(dict.fromkeys(evaluated.names, ANY), rules=rules, settled=True)
+        if evaluated.contained and value is not ANY:
+            value = self._logic.reader.any_of(self._link, (value, *evaluated.contained))
+        return Arrays((ANY,) * evaluated.prefix, value)
+
+    def _split(self, shapes: Shapes, evaluated: _Evaluated, holding: Subschema) -> list[_Part]:
+        if not shapes:
+            return []
+        if holding in self._within:
+            raise endless(self._link.place)
+        self._within.add(holding)
+        plan = self._logic.plan(holding)
+        for subschema in plan.subschemas:
+            evaluated = self._with_own(evaluated, subschema)
+        parts = [(shapes, evaluated)]
+        for link, _ in plan.choices:
+            if link.operator == "anyOf":
+                for branch in filter(self._can_evaluate, link.parts):
+                    parts = self._by_test(parts, branch, ANY, ANY)
+            elif link.operator == "if" and any(map(self._can_evaluate, link.parts)):
+                parts = self._by_test(parts, *link.parts)
+            elif link.operator == "oneOf" and any(map(self._can_evaluate, link.parts)):
+                parts = [piece for part in parts for piece in self._by_branch(part, link)]
+        self._within.remove(holding)
+        return parts
+
+    def _by_test(
+        self, parts: list[_Part], test: Subschema, then: Subschema, otherwise: Subschema
+    ) -> list[_Part]:
+        found: list[_Part] = []
+        for shapes, evaluated in parts:
+            self._logic.work.spend(4)
+            if evaluated.everything:
+                found.append((shapes, evaluated))
+                continue
+            passing = self._logic.restrict(shapes, test, self._rank)
+            for part in self._split(passing, evaluated, test):
+                found += self._split(*part, then)
+            found += self._split(self._logic.exclude(shapes, test), evaluated, otherwise)
+        return found
+
+    def _by_branch(self, part: _Part, link: Link) -> Iterator[_Part]:
+        shapes, evaluated = part
+        for branch in link.parts:
+            yield from self._split(self._logic.restrict(shapes, branch, None), evaluated, branch)
+
+    def _can_evaluate(self, top: Subschema) -> bool:
+        seen, pending = {top}, [top]
+        while pending:
+            plan = self._logic.plan(pending.pop())
+            if any(self._with_own(_Evaluated(), own) != _Evaluated() for own in plan.subschemas):
+                return True
+            for link, _ in plan.choices:
+                if link.operator in ("anyOf", "oneOf", "if"):
+                    pending += [part for part in link.parts if part not in seen]
+                    seen.update(link.parts)
+        return False
+
+    def _with_own(self, evaluated: _Evaluated, subschema: Subschema) -> _Evaluated:
+        """Add what the subschema's own keywords evaluate."""
+        data, work, document = subschema.data, self._logic.work, self._logic.reader.document
+        work.spend(2)
+        first, rest = containers.item_keywords(data)
+        is_object = self._link.operator == "unevaluatedProperties"
+        if ("additionalProperties" if is_object else rest) in data or (
+            self._link.operator in data and subschema is not self._link.owner
+        ):
+            return evaluated._replace(everything=True)
+        if is_object:
+            rules = containers.read_pattern_rules(document, work, subschema)
+            return evaluated._replace(
+                names=(*evaluated.names, *data.get("properties", ())),
+                patterns=(*evaluated.patterns, *(rule.patterns[0] for rule in rules)),
+            )
+        contained = evaluated.contained
+        if "contains" in data and subschema.scope.resource.draft >= Draft.OF_2020:
+            contained += (containers.child(document, subschema, "contains"),)
+        prefix = max(evaluated.prefix, len(data.get(first, ())))
+        return evaluated._replace(prefix=prefix, contained=contained)

@@ -1,0 +1,75 @@
+"""The way in: a schema and its options become a node, or a refusal."""
+
+from typing import Any
+
+from maskwright import json_text
+from maskwright.constraints import ExtraKeys, JsonObject, JsonSchema, KeyOrder
+from maskwright.errors import LimitError
+from maskwright.languages.json_schema.emit import whitespace as whitespaces
+from maskwright.languages.json_schema.emit.emitter import Emitter
+from maskwright.languages.json_schema.logic.algebra import Algebra
+from maskwright.languages.json_schema.logic.conflicts import explain
+from maskwright.languages.json_schema.source.document import Document
+from maskwright.languages.json_schema.source.reader import Reader
+from maskwright.languages.json_schema.work import Work
+from maskwright.limits import Limits
+from maskwright.program import Builder
+from maskwright.program.nodes import Series, Text
+
+
+class SchemaLowering:
+    """Lowers any number of schemas into one program, under one budget."""
+
+    def __init__(self, builder: Builder, limits: Limits, warnings: list[str]) -> None:
+        self._builder = builder
+        self._work = Work(limits)
+        self._warnings = warnings
+        self._spacings: dict[str, whitespaces.Spacing] = {}
+
+    def lower(
+        self,
+        schema: Any,
+        *,
+        key_order: KeyOrder = "schema",
+        whitespace: str = "bounded",
+        extra_keys: ExtraKeys = "allow",
+        location: str = "",
+    ) -> int:
+        """The node for the JSON values that fit a schema, whose pointer is `location`."""
+        work = self._work
+        work.place = (location,)
+        if whitespace not in self._spacings:
+            self._spacings[whitespace] = whitespaces.spacing(whitespace, work.limits)
+        document = Document(schema, location, work, self._warnings)
+        algebra = Algebra(Reader(document, work), work)
+        emitter = Emitter(self._builder, algebra, self._spacings[whitespace], key_order, extra_keys)
+        try:
+            root = document.root()
+            index = emitter.emit(root)
+            algebra.emptiness.forget_guesses()
+            if algebra.is_empty(root):
+                raise explain(algebra, root, location)
+        except RecursionError:
+            reason = "the schema nests too deeply for Python's stack, whatever the limit nesting is"
+            raise LimitError(reason, location) from None
+        return index
+
+
+def lower_json(
+    constraint: JsonSchema | JsonObject, builder: Builder, limits: Limits, warnings: list[str]
+) -> int:
+    """The node for a whole output that is JSON."""
+    lowering = SchemaLowering(builder, limits, warnings)
+    if isinstance(constraint, JsonObject):
+        index = lowering.lower({"type": "object"}, whitespace=constraint.whitespace)
+    else:
+        index = lowering.lower(
+            json_text.loads(constraint.text),
+            key_order=constraint.key_order,
+            whitespace=constraint.whitespace,
+            extra_keys=constraint.extra_keys,
+        )
+    if constraint.whitespace != "any":
+        return index
+    around = builder.add(Text(whitespaces.ANY_WHITESPACE))
+    return builder.add(Series((around, index, around)))

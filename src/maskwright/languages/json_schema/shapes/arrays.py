@@ -1,0 +1,97 @@
+"""Sets of arrays."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from maskwright.languages.json_schema.shapes.distinct import count_values
+from maskwright.languages.json_schema.shapes.model import Arrays, Oracle, Tally
+from maskwright.languages.json_schema.terms import NEVER, Term, both, factors, negate
+from maskwright.program.regular import UNBOUNDED
+
+
+def meet(first: Arrays, second: Arrays) -> Arrays:
+    """The arrays in both."""
+    length = max(len(first.prefix), len(second.prefix))
+    return Arrays(
+        tuple([both(first.item(at), second.item(at)) for at in range(length)]),
+        both(first.rest, second.rest),
+        max(first.least, second.least),
+        min(first.most, second.most),
+        tuple(dict.fromkeys(first.tallies + second.tallies)),
+        first.unique or second.unique,
+        first.repeats or second.repeats,
+    )
+
+
+def subtract(oracle: Oracle, shape: Arrays, other: Arrays) -> Iterator[Arrays]:
+    """The arrays outside `other`: one shape for each way in which they can fail it."""
+    if shape.least < other.least:
+        yield replace(shape, most=min(shape.most, other.least - 1))
+    if shape.most > other.most:
+        yield replace(shape, least=max(shape.least, other.most + 1))
+    for at, term in enumerate(other.prefix):
+        for factor in factors(term):
+            oracle.work.spend(2 + len(other.prefix) / 8)
+            items = [shape.item(position) for position in range(max(at + 1, len(shape.prefix)))]
+            items[at] = both(items[at], negate(factor))
+            yield replace(shape, prefix=tuple(items), least=max(shape.least, at + 1))
+    start = len(other.prefix)
+    for factor in factors(other.rest):
+        later = (*shape.prefix[start:], shape.rest)
+        if all(oracle.is_empty(both(item, factor)) for item in later):
+            yield replace(shape, least=max(shape.least, start + 1))
+        else:
+            yield _with_tally(shape, Tally(negate(factor), start, 1, UNBOUNDED))
+    for tally in other.tallies:
+        if tally.least:
+            yield _with_tally(shape, tally._replace(least=0, most=tally.least - 1))
+        if tally.most != UNBOUNDED:
+            yield _with_tally(shape, tally._replace(least=tally.most + 1, most=UNBOUNDED))
+    if other.unique and not shape.unique:
+        yield replace(shape, repeats=other.unique, least=max(shape.least, 2))
+
+
+def _with_tally(shape: Arrays, tally: Tally) -> Arrays:
+    if tally.most == 0 and tally.start == 0:
+        return meet(shape, Arrays(rest=negate(tally.test)))
+    return meet(shape, Arrays(tallies=(tally,)))
+
+
+def longest(oracle: Oracle, shape: Arrays) -> int:
+    """A bound on the length, which a position that nothing fits lowers too."""
+    for at, item in enumerate((*shape.prefix, shape.rest)):
+        if at >= shape.most or oracle.is_empty(item):
+            return at
+    return shape.most
+
+
+def is_empty(oracle: Oracle, shape: Arrays) -> bool:
+    """True only if the set has no array."""
+    if shape.least > shape.most or (shape.unique and shape.repeats):
+        return True
+    needed = (*shape.prefix, shape.rest)[: shape.least]
+    if any(oracle.is_empty(item) for item in needed):
+        return True
+    if any(_is_out_of_reach(oracle, shape, tally) for tally in shape.tallies):
+        return True
+    if shape.unique and shape.least > 1:
+        values = [part for item in needed for part in oracle.shapes(item)]
+        return count_values(oracle.work, values) < shape.least
+    return False
+
+
+def _is_out_of_reach(oracle: Oracle, shape: Arrays, tally: Tally) -> bool:
+    def count(test: Term, length: int) -> int:
+        """How many of the tallied positions below `length` cannot fit the test."""
+        listed = shape.prefix[tally.start : length]
+        others = max(0, length - max(tally.start, len(shape.prefix)))
+        found = sum(oracle.is_empty(both(item, test)) for item in listed)
+        return found + (others if others and oracle.is_empty(both(shape.rest, test)) else 0)
+
+    if tally.least > tally.most:
+        return True
+    if tally.most < shape.least and count(negate(tally.test), shape.least) > tally.most:
+        return True
+    length = len(shape.prefix) if shape.rest is NEVER else shape.most
+    length = min(length, shape.most)
+    return tally.least > max(0, length - tally.start) - count(tally.test, length)

@@ -1,0 +1,114 @@
+"""The operations on shapes of any type, each handed to the module for that type."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from maskwright.languages.json_schema.shapes import arrays, numbers, objects, strings
+from maskwright.languages.json_schema.shapes.model import (
+    WHOLE,
+    Arrays,
+    Constants,
+    Numbers,
+    Objects,
+    Oracle,
+    Rank,
+    Shape,
+    Shapes,
+    Strings,
+)
+from maskwright.languages.json_schema.work import Work
+
+
+def intersect(work: Work, left: Shapes, right: Shapes, rank: Rank | None) -> list[Shape]:
+    """The values in both unions. The right one's keys are listed at `rank`, if there is one."""
+    found = []
+    for first in left:
+        for second in right:
+            if first.kind == second.kind and (shape := _meet(work, first, second, rank)):
+                found.append(shape)
+    return found
+
+
+def _meet(work: Work, first: Shape, second: Shape, rank: Rank | None) -> Shape | None:
+    if second in WHOLE or first is second:
+        return first
+    if first in WHOLE and not isinstance(first, Objects):
+        return second
+    work.spend(2)
+    match first, second:
+        case Objects(), Objects():
+            return objects.meet(work, first, second, rank)
+        case Constants(), _:
+            return _select(work, first, second)
+        case _, Constants():
+            return _select(work, second, first)
+        case Strings(), Strings():
+            return strings.meet(first, second)
+        case Numbers(), Numbers():
+            return numbers.meet(first, second)
+        case Arrays(), Arrays():
+            return arrays.meet(first, second)
+    return None
+
+
+def _select(work: Work, constants: Constants, other: Shape) -> Constants | None:
+    values = _shared_values(work, constants, other)
+    integer = constants.integer or (isinstance(other, Constants | Numbers) and other.integer)
+    return Constants(constants.kind, values, integer) if values else None
+
+
+def _shared_values(work: Work, constants: Constants, other: Shape) -> frozenset[Any]:
+    values = constants.values
+    if isinstance(other, Constants):
+        work.spend(min(len(values), len(other.values)) / 64)
+        return values & other.values
+    work.spend(len(values) / 4)
+    if isinstance(other, Strings):
+        return frozenset([value for value in values if strings.contains(work, other, value)])
+    assert isinstance(other, Numbers)
+    return frozenset([value for value in values if numbers.contains(other, value)])
+
+
+def subtract(oracle: Oracle, shape: Shape, other: Shape) -> Iterator[Shape]:
+    """The values outside `other`, a shape of the same type that no negation went into."""
+    if other in WHOLE:
+        return
+    match shape, other:
+        case Objects(), Objects():
+            yield from objects.subtract(oracle, shape, other)
+        case Constants(), _:
+            oracle.work.spend(len(shape.values) / 64)
+            if values := shape.values - _shared_values(oracle.work, shape, other):
+                yield Constants(shape.kind, values, shape.integer)
+        case ((Strings() | Numbers()), Constants()):
+            excluded: frozenset[Any] = other.values | shape.excluded
+            oracle.work.spend(len(excluded) / 4)
+            yield replace(shape, excluded=excluded)
+        case Strings(), Strings():
+            yield from strings.subtract(shape, other)
+        case Numbers(), Numbers():
+            yield from numbers.subtract(shape, other)
+        case Arrays(), Arrays():
+            yield from arrays.subtract(oracle, shape, other)
+
+
+def is_empty(oracle: Oracle, shape: Shape) -> bool:
+    """True only if the shape has no value. For scalars it is exact."""
+    if isinstance(shape, Constants) or shape in WHOLE:
+        return False
+    if isinstance(shape, Objects):
+        return objects.is_empty(oracle, shape)
+    if isinstance(shape, Strings):
+        return strings.is_empty(oracle.work, shape)
+    if isinstance(shape, Numbers):
+        return numbers.is_empty(shape)
+    return arrays.is_empty(oracle, shape)
+
+
+def are_disjoint(oracle: Oracle, first: Shape, second: Shape) -> bool:
+    """True only if no value is in both shapes, which are of one type."""
+    if isinstance(first, Objects) and isinstance(second, Objects):
+        return objects.are_disjoint(oracle, first, second)
+    shared = _meet(oracle.work, first, second, None)
+    return shared is None or is_empty(oracle, shared)

@@ -1,0 +1,164 @@
+"""Turns the data of a schema into subschemas, following references and noting what is ignored."""
+
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from maskwright.errors import ConstraintError, LimitError
+from maskwright.languages.json_schema.source import keywords
+from maskwright.languages.json_schema.source.keywords import GROUPS, ID, REF, TYPE, Draft
+from maskwright.languages.json_schema.source.resources import Resource, Resources, Target
+from maskwright.languages.json_schema.source.values import describe
+from maskwright.languages.json_schema.terms import ANY, NEVER, TYPED, Path, Subschema, locate
+from maskwright.languages.json_schema.work import Work
+
+_MOST_WARNINGS = 100
+
+
+class Scope(NamedTuple):
+    """Where a subschema is read. `outer` has the resources on the way that bind dynamic anchors."""
+
+    resource: Resource
+    outer: tuple[Resource, ...] = ()
+
+
+class Document:
+    """One schema. It hands out the same `Subschema` whenever it is asked for the same one."""
+
+    def __init__(self, data: Any, location: str, work: Work, warnings: list[str]) -> None:
+        self._work = work
+        self._warnings = warnings
+        self._noted: set[str] = set()
+        self._resources = Resources(data, (location,))
+        self._made: dict[tuple[int, Scope], Subschema] = {}
+        self._followed: dict[tuple[str, Scope], Subschema] = {}
+
+    def root(self) -> Subschema:
+        """The whole schema."""
+        resource = self._resources.root
+        uri = resource.data.get("$schema") if isinstance(resource.data, dict) else None
+        if isinstance(uri, str) and keywords.draft_number(uri) is None:
+            self.warn(f'unknown meta-schema "{uri}" is read as 2020-12', (resource.path, "$schema"))
+        return self._resolved(self._make(resource.data, Scope(resource), resource.path, 0))
+
+    def child(self, parent: Subschema, data: Any, path: Path) -> Subschema:
+        """The subschema for some data inside another. A bare `$ref` gives way to its target."""
+        made = self._make(data, parent.scope, path, parent.depth + 1)
+        return self._resolved(made) if made.groups == REF else made
+
+    def referent(self, subschema: Subschema, keyword: str) -> Subschema:
+        """What a subschema's `$ref`, `$dynamicRef` or `$recursiveRef` leads to."""
+        return self._resolved(self._follow(subschema, keyword))
+
+    def warn(self, message: str, place: Path) -> None:
+        """Note something that is ignored, at the first place where it is met."""
+        if message not in self._noted and len(self._warnings) < _MOST_WARNINGS:
+            self._noted.add(message)
+            self._warnings.append(f"{locate(place)}: {message}")
+
+    def _make(self, data: Any, scope: Scope, path: Path, depth: int) -> Subschema:
+        if not isinstance(data, dict):
+            return _without_keywords(data, path)
+        if "$id" in data or "id" in data:
+            scope = self._enter(scope, self._resources.at(data, scope.resource))
+        draft = scope.resource.draft
+        known, groups, kept = GROUPS[draft], 0, data
+        for word in data:
+            group = known.get(word)
+            if group is not None:
+                groups |= group
+            else:
+                self._note_unknown(word, path)
+                if word in keywords.ASSERTIONS:
+                    kept = {key: value for key, value in data.items() if key in known}
+        groups &= ~ID
+        if groups == TYPE and isinstance(name := data["type"], str) and name in TYPED:
+            return TYPED[name]
+        if not groups:
+            return ANY
+        if groups & REF and groups != REF and draft <= Draft.SEVEN:
+            self.warn(
+                f'the keywords beside "$ref" are ignored in draft {draft.value}', (path, "$ref")
+            )
+            groups = REF
+        if depth > (limit := self._work.limits.nesting):
+            raise LimitError.past("nesting", limit, "the schema nests too deeply", locate(path))
+        if scope.outer:
+            self._work.spend(4)
+        # The copy without foreign keywords has the identity of the data, which the document keeps.
+        key = (id(data), scope)
+        made = self._made.get(key)
+        if made is None:
+            made = self._made[key] = Subschema(kept, groups, scope, path, depth)
+        return made
+
+    def _note_unknown(self, word: str, path: Path) -> None:
+        if word not in self._noted:
+            self._noted.add(word)
+            if message := keywords.advice(word):
+                self.warn(message, (path, word))
+
+    def _resolved(self, subschema: Subschema) -> Subschema:
+        """The end of a chain of bare references."""
+        chain: dict[tuple[str, Scope], None] = {}
+        while subschema.groups == REF:
+            key = (_reference(subschema, "$ref"), subschema.scope)
+            if key in self._followed:
+                subschema = self._followed[key]
+            elif key in chain:
+                raise endless((subschema.path, "$ref"))
+            else:
+                chain[key] = None
+                subschema = self._follow(subschema, "$ref")
+        for key in chain:
+            self._followed[key] = subschema
+        return subschema
+
+    def _follow(self, subschema: Subschema, keyword: str) -> Subschema:
+        reference, scope = _reference(subschema, keyword), subschema.scope
+        target = self._resources.resolve(reference, scope.resource, (subschema.path, keyword))
+        if keyword != "$ref":
+            target = self._rebound(target, unquote(reference.partition("#")[2]), scope)
+        return self._make(target.data, self._enter(scope, target.resource), target.path, 0)
+
+    def _rebound(self, target: Target, name: str, scope: Scope) -> Target:
+        """A dynamic anchor yields to the outermost one of its name on the way here."""
+        resources = self._resources
+        if name in resources.dynamic_anchors(target.resource):
+            for resource in (resources.root, *scope.outer):
+                if name in resources.dynamic_anchors(resource):
+                    return resources.anchor(resource, name) or target
+        return target
+
+    def _enter(self, scope: Scope, resource: Resource) -> Scope:
+        if resource is scope.resource:
+            return scope
+        anchors_of = self._resources.dynamic_anchors
+        unbound = anchors_of(resource).difference(
+            *map(anchors_of, (self._resources.root, *scope.outer))
+        )
+        return Scope(resource, (*scope.outer, resource) if unbound else scope.outer)
+
+
+def endless(place: Path) -> ConstraintError:
+    """The error for a subschema that applies to a value by way of itself."""
+    return ConstraintError(
+        "the references here go round in a circle without entering a property or an item",
+        locate(place),
+    )
+
+
+def _without_keywords(data: Any, path: Path) -> Subschema:
+    if isinstance(data, bool):
+        return ANY if data else NEVER
+    if isinstance(data, Subschema):  # Part of a schema that stands in for some keyword.
+        return data
+    reason = f"a schema must be an object, true or false, not {describe(data)}"
+    raise ConstraintError(reason, locate(path))
+
+
+def _reference(subschema: Subschema, keyword: str) -> str:
+    reference = subschema.data[keyword]
+    if not isinstance(reference, str):
+        reason = f"must be a string, not {describe(reference)}"
+        raise ConstraintError(reason, locate((subschema.path, keyword)))
+    return reference

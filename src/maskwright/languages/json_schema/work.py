@@ -1,0 +1,66 @@
+"""What one compile may spend on combining subschemas, and its questions about patterns."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from maskwright.errors import LimitError, UnsupportedError
+from maskwright.languages.json_schema.terms import NOWHERE, Path, locate
+from maskwright.limits import Limits
+from maskwright.program.nodes import PLENTY
+from maskwright.program.regular import ANYTHING, UNBOUNDED, Regular
+from maskwright.program.solver import Solver
+
+_Answer = TypeVar("_Answer", bool, int)
+
+
+class Work:
+    """A budget. `place` is the keyword being worked on, to which a refusal points."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.place: Path = NOWHERE
+        self._left: float = limits.compile_work
+        self._solver = Solver(limits)
+        self._answers: dict[tuple[object, ...], Any] = {}
+
+    def spend(self, steps: float) -> None:
+        """Count some steps, each worth a few microseconds."""
+        self._left -= steps
+        if self._left < 0:
+            what = "the subschemas combine in too many ways to enforce exactly"
+            raise self.past("compile_work", what)
+
+    def past(self, limit: str, what: str) -> LimitError:
+        """The error for going past a limit here."""
+        return LimitError.past(limit, getattr(self.limits, limit), what, locate(self.place))
+
+    def unsupported(self, reason: str) -> UnsupportedError:
+        """The error for something here that cannot be enforced."""
+        return UnsupportedError(reason, locate(self.place))
+
+    def matches(self, language: Regular, text: str) -> bool:
+        """Whether the text is in the language."""
+        return language is ANYTHING or self._ask(Solver.matches, language, text)
+
+    def has_text(self, language: Regular, least: int = 0, most: int = UNBOUNDED) -> bool:
+        """Whether the language has a text of from `least` to `most` characters."""
+        if language is ANYTHING:
+            return least <= most
+        return not self._ask(Solver.is_empty, language, least, most)
+
+    def count(self, language: Regular, least: int = 0, most: int = UNBOUNDED) -> int:
+        """How many texts of such a length the language has, up to `PLENTY`."""
+        if language is ANYTHING and most > 1:
+            return PLENTY
+        return self._ask(Solver.count, language, least, most, PLENTY)
+
+    def _ask(self, question: Callable[..., _Answer], *arguments: object) -> _Answer:
+        key = (question, *arguments)
+        answer: _Answer | None = self._answers.get(key)
+        if answer is None:
+            self.spend(1)
+            try:
+                answer = self._answers[key] = question(self._solver, *arguments)
+            except LimitError as error:
+                raise LimitError(error.reason, locate(self.place)) from None
+        return answer
