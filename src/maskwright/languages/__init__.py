@@ -1,1 +1,103 @@
-"""Lowers every kind of constraint to a program."""
+"""Lowers every kind of constraint to a program. No vocabulary is needed, only its tokens' names."""
+
+from dataclasses import dataclass
+
+from maskwright import json_text
+from maskwright.constraints import (
+    Choice,
+    Constraint,
+    Grammar,
+    JsonObject,
+    JsonSchema,
+    Regex,
+    StructuralTag,
+)
+from maskwright.errors import ConstraintError, LimitError
+from maskwright.languages.json_schema import lower_json
+from maskwright.languages.regex import parse_regex
+from maskwright.languages.regex.measures import surely_has_text
+from maskwright.languages.source import Source
+from maskwright.languages.texts import add_language, add_literals
+from maskwright.languages.tokens import TokenNames
+from maskwright.limits import Limits
+from maskwright.program import Builder, Program
+from maskwright.program.solver import Solver
+
+__all__ = ["Lowered", "TokenNames", "lower"]
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """A constraint's program, and what its author should know about it."""
+
+    program: Program
+    warnings: tuple[str, ...]
+
+
+def lower(constraint: Constraint, limits: Limits, tokens: TokenNames | None = None) -> Lowered:
+    """Raises `ConstraintError`. Without `tokens`, a named token is checked for its form only."""
+    _check_size(constraint, limits)
+    builder = Builder()
+    warnings: list[str] = []
+    try:
+        match constraint:
+            case JsonSchema() | JsonObject():
+                root = lower_json(constraint, builder, limits, warnings)
+            case Regex(pattern):
+                root = _lower_regex(pattern, builder, limits)
+            case Choice(options=()):
+                raise ConstraintError("there must be at least one choice")
+            case Choice():
+                root = add_literals(builder, constraint.options)
+            case _:
+                root = _lower_through_draft(constraint, builder, limits, tokens, warnings)
+    except RecursionError:
+        reason = "the constraint nests too deeply for Python's stack, whatever the limit nesting is"
+        raise LimitError(reason) from None
+    return Lowered(builder.finish(root), tuple(dict.fromkeys(warnings)))
+
+
+def _check_size(constraint: Constraint, limits: Limits) -> None:
+    match constraint:
+        case JsonSchema() | Grammar() | StructuralTag():
+            source = constraint.text
+        case Regex():
+            source = constraint.pattern
+        case Choice():
+            source = "".join(constraint.options)
+        case JsonObject():
+            source = constraint.whitespace
+        case _:
+            raise TypeError(f"expected a constraint such as JsonSchema, not {constraint!r:.60}")
+    size = len(source) if source.isascii() else len(source.encode())
+    if size > limits.source_bytes:
+        what = f"the constraint has {size:,} bytes"
+        raise LimitError.past("source_bytes", limits.source_bytes, what)
+
+
+def _lower_regex(pattern: str, builder: Builder, limits: Limits) -> int:
+    language = parse_regex(pattern, limits)
+    if not surely_has_text(language) and Solver(limits).is_empty(language):
+        raise ConstraintError("no text matches this regex", "line 1, column 1")
+    return add_language(builder, language)
+
+
+def _lower_through_draft(
+    constraint: Grammar | StructuralTag,
+    builder: Builder,
+    limits: Limits,
+    tokens: TokenNames | None,
+    warnings: list[str],
+) -> int:
+    # Most programs only ever compile JSON, and need not pay for loading these.
+    from maskwright.languages.context import Context
+    from maskwright.languages.grammar import syntax_of, write_grammar
+    from maskwright.languages.tags import write_tag
+
+    if isinstance(constraint, Grammar):
+        context = Context(builder, limits, tokens, warnings)
+        source = Source(constraint.text, limits)
+        return context.finish(write_grammar(source, syntax_of(source.text), context))
+    options = constraint.whitespace, constraint.extra_keys
+    context = Context(builder, limits, tokens, warnings, *options)
+    return context.finish(write_tag(json_text.loads(constraint.text), context))

@@ -13,9 +13,17 @@ class Source:
     text: str
     limits: Limits
     pointer: str = ""
+    whole: "Source | None" = None
+    start: int = 0
+
+    def excerpt(self, start: int, end: int) -> "Source":
+        """A part of the text, whose errors still point into the whole."""
+        return Source(self.text[start:end], self.limits, self.pointer, self, start)
 
     def locate(self, offset: int) -> str:
         """The location of a character, as `ConstraintError` gives it."""
+        if self.whole is not None:
+            return self.whole.locate(self.start + offset)
         line = self.text.count("\n", 0, offset) + 1
         column = offset - self.text.rfind("\n", 0, offset)
         place = f"line {line}, column {column}"

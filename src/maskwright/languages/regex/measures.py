@@ -57,3 +57,22 @@ def widths(language: Regular) -> tuple[int, int]:
         case _:
             low, high = lows[0] * language.numbers[0], highs[0] * language.numbers[1]
     return min(low, UNBOUNDED - 1), min(high, UNBOUNDED)
+
+
+def surely_has_text(language: Regular) -> bool:
+    """True only if the language is not empty. False leaves the question to the solver."""
+    numbers = language.numbers
+    match language.kind:
+        case Kind.CHARS:
+            return bool(numbers) and (numbers[0] < 0xD800 or numbers[-1] >= 0xE000)
+        case Kind.TEXT:
+            return not any(0xD800 <= point < 0xE000 for point in numbers)
+        case Kind.UNION:
+            return any(map(surely_has_text, language.parts))
+        case Kind.CONCAT:
+            return all(map(surely_has_text, language.parts))
+        case Kind.REPEAT:
+            return numbers[0] == 0 or surely_has_text(language.parts[0])
+        case Kind.COMPLEMENT:
+            return matches_empty(language) and not has_assertion(language)
+    return False

@@ -1,0 +1,66 @@
+"""What the grammars and the tags of one constraint share while they are lowered."""
+
+from typing import Any
+
+from maskwright.constraints import ExtraKeys, KeyOrder
+from maskwright.errors import ConstraintError
+from maskwright.languages.draft import Draft, finish
+from maskwright.languages.json_schema import SchemaLowering
+from maskwright.languages.tokens import TokenNames
+from maskwright.limits import Limits
+from maskwright.program import Builder
+
+
+class Context:
+    """One draft, one budget and one list of warnings. Without `tokens`, any token is believed."""
+
+    def __init__(
+        self,
+        builder: Builder,
+        limits: Limits,
+        tokens: TokenNames | None,
+        warnings: list[str],
+        whitespace: str = "bounded",
+        extra_keys: ExtraKeys = "allow",
+    ) -> None:
+        self.builder = builder
+        self.limits = limits
+        self.tokens = tokens
+        self.warnings = warnings
+        self.whitespace = whitespace
+        self.draft = Draft(limits)
+        self._extra_keys = extra_keys
+        self._schemas = SchemaLowering(builder, limits, warnings)
+
+    def lower_schema(
+        self,
+        schema: Any,
+        location: str,
+        key_order: KeyOrder = "schema",
+        whitespace: str | None = None,
+    ) -> int:
+        """The node of the program for a JSON schema inside the constraint."""
+        return self._schemas.lower(
+            schema,
+            key_order=key_order,
+            whitespace=self.whitespace if whitespace is None else whitespace,
+            extra_keys=self._extra_keys,
+            location=location,
+        )
+
+    def token_ids(self, token: int | str) -> tuple[int, ...]:
+        """The ids that an id or a spelling stands for. The caller locates the error."""
+        if self.tokens is None:
+            return (token if isinstance(token, int) else 0,)
+        if isinstance(token, int):
+            if token >= len(self.tokens):
+                raise ConstraintError(f"the vocabulary has no token {token}")
+            return (token,)
+        if ids := self.tokens.named(token):
+            return ids
+        raise ConstraintError(f"the vocabulary has no token {token!r}")
+
+    def finish(self, root: int) -> int:
+        """The node of the program for the node `root` of the draft."""
+        stop_ids = self.tokens.stop_ids if self.tokens is not None else frozenset()
+        return finish(self.draft, root, self.builder, stop_ids, self.warnings)

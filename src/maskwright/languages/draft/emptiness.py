@@ -1,0 +1,112 @@
+"""Which nodes match the empty text, and their variants that do not."""
+
+from collections.abc import Iterator, Sequence
+
+from maskwright.languages.draft.graph import Draft, Node
+from maskwright.languages.draft.walks import components, derivable, reachable
+from maskwright.languages.regex.measures import matches_empty
+from maskwright.program.nodes import OneOf, Repeat, Series, Text
+from maskwright.program.regular import UNBOUNDED, Kind, repeat
+
+
+class Emptiness:
+    """Follows a draft as it grows. A node reserved later on must not match the empty text."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._nullable = derivable(draft, _leaf_is_nullable)
+        self._filled: dict[int, int] = {}
+
+    def is_nullable(self, index: int) -> bool:
+        """Whether the node matches the empty text."""
+        known = self._nullable
+        while len(known) <= index:
+            node = self._draft.nodes[len(known)]
+            parts = [part < len(known) and known[part] for part in self._draft.parts(len(known))]
+            match node:
+                case Series():
+                    known.append(all(parts))
+                case OneOf():
+                    known.append(any(parts))
+                case Repeat():
+                    known.append(node.least == 0 or parts[0])
+                case _:
+                    known.append(_leaf_is_nullable(node))
+        return known[index]
+
+    def firsts(self, index: int) -> Sequence[int]:
+        """The parts that can match the node's first character."""
+        parts = self._draft.parts(index)
+        if isinstance(self._draft.nodes[index], Series):
+            for position, part in enumerate(parts):
+                if not self.is_nullable(part):
+                    return parts[: position + 1]
+        return parts
+
+    def openings(self, index: int) -> Iterator[tuple[int, int]]:
+        """Each of the `firsts`, with a node for what follows it."""
+        draft, firsts = self._draft, self.firsts(index)
+        match draft.nodes[index]:
+            case Series(parts):
+                rest = draft.series(parts[len(firsts) :])
+                for position in reversed(range(len(firsts))):
+                    yield parts[position], rest
+                    if position:
+                        rest = draft.series([parts[position], rest])
+            case Repeat(body, least, most):
+                yield body, draft.repeat(body, max(least - 1, 0), one_fewer(most))
+            case _:
+                yield from ((first, draft.series(())) for first in firsts)
+
+    def filled(self, index: int) -> int:
+        """The node without the empty text. No left recursion may lie under it."""
+        if not self.is_nullable(index):
+            return index
+        for (node,) in components([index], self._unfilled_firsts):
+            if node not in self._filled:
+                self._filled[node] = self._fill(node)
+        return self._filled[index]
+
+    def _unfilled_firsts(self, index: int) -> list[int]:
+        if index in self._filled:
+            return []
+        return [first for first in self.firsts(index) if self.is_nullable(first)]
+
+    def _fill(self, index: int) -> int:
+        draft = self._draft
+        match draft.nodes[index]:
+            case Text() as text:
+                return draft.add(filled_text(text))
+            case Repeat(body, _, most):
+                return draft.repeat(self._filled.get(body, body), 1, most)
+        openings = self.openings(index)
+        return draft.one_of(
+            [draft.series([self._filled.get(first, first), rest]) for first, rest in openings]
+        )
+
+
+def fill_repeats(draft: Draft, root: int) -> None:
+    """Give every `Repeat` a body that cannot be empty."""
+    emptiness = Emptiness(draft)
+    for index in reachable([root], draft.parts):
+        node = draft.nodes[index]
+        if isinstance(node, Repeat) and emptiness.is_nullable(node.body):
+            draft.define(index, draft.repeat(emptiness.filled(node.body), 0, node.most))
+
+
+def one_fewer(most: int) -> int:
+    """The upper bound on what is left of a repetition after one round."""
+    return most if most == UNBOUNDED else most - 1
+
+
+def _leaf_is_nullable(node: Node) -> bool:
+    return isinstance(node, Text) and node.least == 0 and matches_empty(node.language)
+
+
+def filled_text(text: Text) -> Text:
+    """The same texts, without the empty one."""
+    language = text.language
+    is_loop = language.kind is Kind.REPEAT and language.numbers[1] > 0
+    if is_loop and not matches_empty(language.parts[0]):
+        return text._replace(language=repeat(language.parts[0], 1, language.numbers[1]))
+    return text._replace(least=1)

@@ -1,0 +1,142 @@
+"""A summary of a regular node, from which `lexemes` decides where an automaton should end."""
+
+import re
+from collections.abc import Sequence
+from string import ascii_letters, digits
+from typing import NamedTuple
+
+from maskwright.languages.draft.graph import Node
+from maskwright.languages.regex.classes import ranges_of
+from maskwright.languages.regex.measures import has_assertion, widths
+from maskwright.program.nodes import Literals, Text
+from maskwright.program.regular import UNBOUNDED, Kind, Regular
+
+_LARGEST = 1000
+_LARGEST_MIXED_LOOP = 200
+_DEEPEST = 64
+_LONG = 8
+_WORD = re.compile("[A-Za-z]{2}")
+
+
+def _alphabet_of(characters: str) -> int:
+    return sum({1 << min(ord(character), 128) for character in characters})
+
+
+_LETTERS = _alphabet_of(ascii_letters)
+_ALPHANUMERIC = _alphabet_of(ascii_letters + digits)
+_SPACE_OR_BEYOND_ASCII = _alphabet_of(" \t\n\x80")
+
+
+class Traits(NamedTuple):
+    """`alphabet` has a bit for each ASCII character that can occur, and bit 128 for all others."""
+
+    size: int
+    depth: int
+    shortest: int
+    alphabet: int
+    varied: bool
+    """It has a character class or a loop."""
+    wide: bool = False
+    """It has a loop that many tokens can stay inside."""
+    wordy: bool = False
+    """It has a literal word."""
+    shared: bool = False
+    """It has a wide part that is used elsewhere too."""
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether nothing speaks against merging it with its neighbours."""
+        return not self.wordy and not self.shared
+
+    @property
+    def is_lexeme(self) -> bool:
+        """Whether it is best run as one automaton."""
+        return self.varied and self.is_plain
+
+    @property
+    def has_word_characters(self) -> bool:
+        """Whether it can stand for any of several letters or digits."""
+        return self.varied and bool(self.alphabet & _ALPHANUMERIC)
+
+    @property
+    def begins_word(self) -> bool:
+        """Whether it looks like the first character of an identifier."""
+        return self.has_word_characters and not self.wide
+
+
+def of_leaf(node: Node) -> Traits | None:
+    """None for a leaf that cannot be part of a larger regular language."""
+    match node:
+        case Literals(texts) if len(texts) <= _LARGEST:
+            size, shortest = len(texts), min(map(len, texts))
+            if any(map(_WORD.search, texts)):
+                return Traits(size, 2, shortest, _LETTERS, varied=False, wordy=True)
+            alphabet = _alphabet_of("".join(set("".join(texts))))
+            return Traits(size, 2, shortest, alphabet, varied=size > 1 and shortest == 1)
+        case Text(language, 0, most) if most == UNBOUNDED and not has_assertion(language):
+            size, alphabet = _survey(language)
+            shortest, longest = widths(language)
+            wide = longest >= _LONG and longest > 2 * shortest and _is_wide(alphabet)
+            return _bounded(Traits(size, language.depth, shortest, alphabet, True, wide))
+    return None
+
+
+def of_series(parts: Sequence[Traits], nested: bool = True) -> Traits | None:
+    """For the parts in a row. Unless `nested`, the first of them is that row so far."""
+    traits = _combined(parts, sum(part.shortest for part in parts))
+    if not nested:
+        traits = traits._replace(depth=max(parts[0].depth, parts[1].depth + 1))
+    return _bounded(traits)
+
+
+def of_options(options: Sequence[Traits]) -> Traits | None:
+    """For any one of the options."""
+    return _bounded(_combined(options, min((option.shortest for option in options), default=0)))
+
+
+def of_repeat(body: Traits, least: int, most: int) -> Traits | None:
+    """For a repetition. One that can go character by character is a lexeme whatever it holds."""
+    traits = _combined([body], body.shortest * least)._replace(
+        varied=True, wide=body.wide or (most >= _LONG and _is_wide(body.alphabet))
+    )
+    if body.shortest <= 1 and body.size <= _LARGEST_MIXED_LOOP:
+        traits = traits._replace(wordy=False, shared=False)
+    return _bounded(traits)
+
+
+def _combined(parts: Sequence[Traits], shortest: int) -> Traits:
+    size = depth = alphabet = 0
+    varied = wide = wordy = shared = False
+    for part in parts:
+        size += part.size
+        depth = max(depth, part.depth)
+        alphabet |= part.alphabet
+        varied |= part.varied
+        wide |= part.wide
+        wordy |= part.wordy
+        shared |= part.shared
+    return Traits(size + 1, depth + 1, min(shortest, _LONG), alphabet, varied, wide, wordy, shared)
+
+
+def _bounded(traits: Traits) -> Traits | None:
+    return traits if traits.size <= _LARGEST and traits.depth <= _DEEPEST else None
+
+
+def _is_wide(alphabet: int) -> bool:
+    """Digits, even hexadecimal ones, make up few tokens."""
+    return bool(alphabet & _SPACE_OR_BEYOND_ASCII) or (alphabet & _LETTERS).bit_count() > 12
+
+
+def _survey(language: Regular) -> tuple[int, int]:
+    """The number of its nodes, and its alphabet."""
+    nodes, alphabet = [language], 0
+    for node in nodes:
+        if len(nodes) > _LARGEST:
+            break
+        nodes += node.parts
+        if node.kind is Kind.TEXT:
+            alphabet |= sum({1 << min(point, 128) for point in node.numbers})
+        elif node.kind is Kind.CHARS:
+            for low, high in ranges_of(node)[:129]:
+                alphabet |= (2 << min(high, 128)) - (1 << min(low, 128))
+    return len(nodes), alphabet

@@ -1,0 +1,133 @@
+"""Reads GBNF, as llama.cpp and XGrammar write it."""
+
+import re
+
+from maskwright.languages.grammar.reader import Reader
+from maskwright.languages.grammar.syntax import (
+    Chain,
+    Definition,
+    Expression,
+    Name,
+    Pattern,
+    Rules,
+    TokenSet,
+    Word,
+)
+from maskwright.languages.regex.classes import negate
+from maskwright.languages.source import Source
+from maskwright.program.regular import ANY_CHARACTER, chars
+
+_NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*", re.ASCII)
+_AFTER_RULE_NAME = re.compile(r"(?:\[ *([a-z_]{1,40})[^\]\n]{0,200}\])?\s*::=")
+_ID = re.compile(r"[0-9]{1,9}")
+_TOKEN_MACROS = {"Token": False, "ExcludeToken": True}
+_OTHER_MACROS = ("TagDispatch", "TokenTagDispatch", "Regex", "Substring")
+
+
+def read_gbnf(source: Source) -> Rules:
+    """The rules of the grammar. A rule runs until the next one begins."""
+    return _GbnfReader(source, "root").read()
+
+
+class _GbnfReader(Reader):
+    BLANKS = re.compile(r"\s*(?:#[^\n]*\s*)*")
+
+    def read(self) -> Rules:
+        while self.at < len(self.text):
+            start = self.at
+            name = _NAME.match(self.text, start)
+            if not name:
+                raise self.expected("a rule, as in name ::= ...")
+            head = _AFTER_RULE_NAME.match(self.text, name.end())
+            if head and head[1]:
+                reason = f"the rule option {head[1]} is not supported"
+                raise self.source.unsupported(reason, head.start(1))
+            self.advance(name.end())
+            self.expect("::=")
+            self.define(Definition(name[0], start, self.alternatives()))
+        return self.rules
+
+    def atom(self) -> Expression | None:
+        start = self.at
+        match self.text[start : start + 1]:
+            case '"':
+                text, end = self.string()
+                self.advance(end)
+                return Word(text)
+            case "[":
+                return self._class()
+            case "(" if self.text.startswith("(=", start):
+                return self._hint()
+            case "(":
+                return self.group("(", ")")
+            case ".":
+                self.advance(start + 1)
+                return Pattern(ANY_CHARACTER, start)
+            case "<" | "!":
+                return self.token(negated=self.take("!"))
+            case "" | "|" | ")":
+                return None
+        name = _NAME.match(self.text, start)
+        if not name:
+            raise self.expected('a "literal", a [class], a rule or a (group)')
+        if _AFTER_RULE_NAME.match(self.text, name.end()):
+            return None
+        self.advance(name.end())
+        if self.text.startswith("(", name.end()):
+            if name[0] in _TOKEN_MACROS:
+                return TokenSet(self._ids(), _TOKEN_MACROS[name[0]], start)
+            if name[0] in _OTHER_MACROS:
+                reason = f"the macro {name[0]} is not supported: use a structural tag instead"
+                raise self.source.unsupported(reason, start)
+        self.rules.uses.append(use := Name(name[0], start))
+        return use
+
+    def other_escape(self, start: int) -> str:
+        character = self.text[start + 1]
+        if character.isalnum():
+            raise self.source.error(f"unknown escape \\{character}", start)
+        return character
+
+    def _class(self) -> Pattern:
+        start = self.at
+        negated = self.text.startswith("^", start + 1)
+        at = start + 1 + negated
+        ranges = []
+        while not self.text.startswith("]", at):
+            first = at
+            low, at = self._class_member(at)
+            high = low
+            if self.text.startswith("-", at) and not self.text.startswith("-]", at):
+                high, at = self._class_member(at + 1)
+            if low > high:
+                raise self.source.error(f"the range {self.text[first:at]} is out of order", first)
+            ranges.append((ord(low), ord(high)))
+        self.advance(at + 1)
+        return Pattern(chars(negate(ranges) if negated else ranges), start)
+
+    def _class_member(self, at: int) -> tuple[str, int]:
+        self.spend()
+        character = self.text[at : at + 1]
+        if character in ("", "\n"):
+            raise self.source.error("this [ is not closed on its line", self.at)
+        return self.escape(at) if character == "\\" else (character, at + 1)
+
+    def _hint(self) -> Expression:
+        """XGrammar's `(= ...)` promises what follows a rule, and is no part of the language."""
+        if not self.rules.warnings:
+            place = self.source.locate(self.at)
+            self.rules.warnings.append(f"{place}: lookahead hints (= ...) have no effect")
+        self.group("(=", ")")
+        return Chain(())
+
+    def _ids(self) -> tuple[tuple[int, int], ...]:
+        self.expect("(")
+        ids: list[tuple[int, int]] = []
+        while not self.take(")"):
+            if ids:
+                self.expect(",")
+            digits = self.match(_ID)
+            if not digits:
+                raise self.expected("a token id")
+            ids.append((int(digits[0]), int(digits[0])))
+        return tuple(ids)

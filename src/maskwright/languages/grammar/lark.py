@@ -1,0 +1,312 @@
+"""Reads Lark, with llguidance's inline JSON, special tokens, lazy rules and regex operators."""
+
+import json
+import re
+from dataclasses import replace
+from typing import Any
+
+from maskwright import json_text
+from maskwright.errors import ConstraintError
+from maskwright.languages.grammar.library import LIBRARY
+from maskwright.languages.grammar.reader import Reader
+from maskwright.languages.grammar.syntax import (
+    Alternatives,
+    Both,
+    Chain,
+    Definition,
+    Expression,
+    Json,
+    Loop,
+    Name,
+    Not,
+    Pattern,
+    Rules,
+    Word,
+)
+from maskwright.languages.regex import Dialect, parse_dialect
+from maskwright.languages.regex.classes import ignoring_case
+from maskwright.languages.source import Source
+from maskwright.program.regular import chars, concat
+
+_NAME = re.compile(r"[A-Za-z_]\w*(?:-\w+)*", re.ASCII)
+_TREE_MARKS = re.compile(r"[?!]{1,2}")
+_PRIORITY = re.compile(r"\.[+-]?[0-9]+")
+_DIRECTIVE = re.compile(r"%\w*")
+_MODULE_PATH = re.compile(r"\.?\w+(?:\.\w+)*")
+_REGEX = re.compile(r"/((?:[^/\\]|\\.)+)/([a-z]*)", re.DOTALL)
+_TILDE_COUNTS = re.compile(r"~ *([0-9]+)(?: *\.\. *([0-9]+))?")
+_TEMPLATE_USE = re.compile(r"\{(?![ 0-9,}]*\})")
+_ANY_CASE = re.compile(r"i(?!\w)")
+_LINE_ENDS = re.compile(r"\n\s*(?:(?:#|//)[^\n]*\s*)*")
+_EXTENT = json.JSONDecoder(parse_float=str, parse_int=str)
+
+
+def read_lark(source: Source) -> Rules:
+    """The rules and terminals of the grammar. What only shapes Lark's parse tree is dropped."""
+    return _LarkReader(source).read()
+
+
+class _LarkReader(Reader):
+    BLANKS = re.compile(r"[^\S\n]*(?:\\[ \r]*\n[^\S\n]*)*(?:(?:#|//)[^\n]*)?")
+
+    def __init__(self, source: Source) -> None:
+        self._parameters: tuple[str, ...] = ()
+        self._changes: list[tuple[str, Definition]] = []
+        super().__init__(source, "start")
+
+    def read(self) -> Rules:
+        self.match(_LINE_ENDS)
+        while self.at < len(self.text):
+            if self.text.startswith("%", self.at):
+                self._directive()
+            else:
+                self.define(self._definition())
+            if not self.match(_LINE_ENDS) and self.at < len(self.text):
+                raise self.expected("the end of the line")
+        for directive, change in self._changes:
+            self._change(directive, change)
+        return self.rules
+
+    def advance(self, position: int) -> None:
+        """A line goes on inside brackets, and where the next one starts with `|`."""
+        super().advance(position)
+        ends = _LINE_ENDS.match(self.text, self.at)
+        if ends and (self.depth or self.text.startswith("|", ends.end())):
+            self.at = ends.end()
+
+    def option(self) -> Expression:
+        start = self.at
+        operands = [super().option()]
+        while self.take("&"):
+            operands.append(super().option())
+        if self.take("->"):
+            self._name()
+        return operands[0] if len(operands) == 1 else Both(tuple(operands), start)
+
+    def counts(self) -> tuple[int, int] | None:
+        start = self.at
+        if counts := self.match(_TILDE_COUNTS):
+            return self.bounds(counts[1], counts[2] or counts[1], start)
+        return super().counts()
+
+    def atom(self) -> Expression | None:
+        start = self.at
+        match self.text[start : start + 1]:
+            case '"' | "'":
+                return self._literal()
+            case "/":
+                return self._regex()
+            case "(":
+                return self.group("(", ")")
+            case "[":
+                return Loop(self.group("[", "]"), 0, 1)
+            case "<":
+                return self.token()
+            case "~":
+                return self._negation()
+            case "%":
+                return self._inline_json()
+            case "@":
+                raise self.source.unsupported("a grammar cannot refer to another with @", start)
+        return self._use() if _NAME.match(self.text, start) else None
+
+    def other_escape(self, start: int) -> str:
+        character = self.text[start + 1]
+        return character if character in "\"'\\/" else "\\" + character
+
+    def _required_atom(self) -> Expression:
+        if (atom := self.atom()) is None:
+            raise self.expected("a literal, a regex or a name")
+        return atom
+
+    def _negation(self) -> Expression:
+        start, negated = self.at, False
+        while self.take("~"):
+            negated = not negated
+        operand = self._required_atom()
+        return Not(operand, start) if negated else operand
+
+    def _name(self) -> str:
+        if name := self.match(_NAME):
+            return name[0]
+        raise self.expected("a name")
+
+    def _names(self, closing: str) -> tuple[str, ...]:
+        names = [self._name()]
+        while self.take(","):
+            names.append(self._name())
+        self.expect(closing)
+        return tuple(names)
+
+    def _definition(self) -> Definition:
+        self.match(_TREE_MARKS)
+        start = self.at
+        if not _NAME.match(self.text, start):
+            raise self.expected("a rule, as in name: ...")
+        name = self._name()
+        self._parameters = self._names("}") if self.take("{") else ()
+        self.match(_PRIORITY)
+        suffix = self._attributes() if self.take("[") else None
+        if self.text.startswith("::", self.at):
+            reason = '"::" is not supported: a Lark rule is written name: ..., without parameters'
+            raise self.source.unsupported(reason, self.at)
+        self.expect(":")
+        body = self.alternatives()
+        parameters, self._parameters = self._parameters, ()
+        terminal = suffix is not None or name.lstrip("_")[:1].isupper()
+        if terminal and parameters:
+            raise self.source.error(f"the terminal {name} cannot be a template", start)
+        if suffix is not None:
+            return Definition(name, start, Chain((body, suffix)), terminal=True, lazy=True)
+        return Definition(name, start, body, terminal, parameters=parameters)
+
+    def _attributes(self) -> Expression | None:
+        """What a lazy rule ends with after its body, or None if the rule is not lazy."""
+        suffix: Expression | None = None
+        while True:
+            start, name = self.at, self._name()
+            if name not in ("capture", "lazy", "suffix"):
+                raise self.source.unsupported(f"the rule attribute {name} is not supported", start)
+            if name == "suffix":
+                self.expect("=")
+                suffix = self._required_atom()
+            elif name == "lazy":
+                suffix = suffix or Chain(())
+            elif self.take("="):
+                self._required_atom()
+            if not self.take(","):
+                self.expect("]")
+                return suffix
+
+    def _directive(self) -> None:
+        start = self.at
+        directive = self._directive_name()
+        match directive:
+            case "%import":
+                self._import()
+            case "%ignore":
+                self.rules.ignored.append(self.alternatives())
+            case "%override" | "%extend":
+                self._changes.append((directive, self._definition()))
+            case "%llguidance" | "%grammar_options":
+                self._options(start)
+            case _:
+                raise self.source.unsupported(f"the directive {directive} is not supported", start)
+
+    def _directive_name(self) -> str:
+        directive = self.match(_DIRECTIVE)
+        return directive[0] if directive else ""
+
+    def _import(self) -> None:
+        start, path = self.at, self.match(_MODULE_PATH)
+        if not path:
+            raise self.expected("a name such as common.INT")
+        if self.take("("):
+            names = {name: f"{path[0]}.{name}" for name in self._names(")")}
+        else:
+            names = {self._name() if self.take("->") else path[0].rpartition(".")[2]: path[0]}
+        for name, full_name in names.items():
+            if full_name not in LIBRARY:
+                reason = f"cannot import {full_name}: only the terminals of Lark's common can be"
+                raise self.source.unsupported(reason, start)
+            language = parse_dialect(Source(LIBRARY[full_name], self.source.limits), Dialect.LARK)
+            earlier = self.rules.definitions.get(name)
+            if earlier is None or earlier.body != Pattern(language, earlier.offset):
+                self.define(Definition(name, start, Pattern(language, start), terminal=True))
+
+    def _change(self, directive: str, change: Definition) -> None:
+        earlier = self.rules.definitions.get(change.name)
+        if earlier is None:
+            reason = f"{directive} needs a definition of {change.name}"
+            raise self.source.error(reason, change.offset)
+        if directive == "%extend":
+            if change.parameters != earlier.parameters:
+                reason = f"%extend must give {change.name} the same parameters"
+                raise self.source.error(reason, change.offset)
+            body = earlier.body
+            options = body.options if isinstance(body, Alternatives) else (body,)
+            change = replace(earlier, body=Alternatives((*options, change.body)))
+        self.rules.definitions[change.name] = change
+
+    def _options(self, start: int) -> None:
+        options = self._json()
+        if not isinstance(options, dict):
+            raise self.source.error("the options must be a JSON object", start)
+        for name, value in options.items():
+            if name not in ("allow_initial_skip", "no_forcing"):
+                raise self.source.unsupported(f"the option {name!r} is not supported", start)
+            if not isinstance(value, bool):
+                raise self.source.error(f"the option {name} must be true or false", start)
+        self.rules.ignores_at_start = options.get("allow_initial_skip", self.rules.ignores_at_start)
+
+    def _inline_json(self) -> Json:
+        start = self.at
+        if (directive := self._directive_name()) != "%json":
+            raise self.source.unsupported(f"{directive} is not supported inside a rule", start)
+        return Json(self._json(), start)
+
+    def _json(self) -> Any:
+        self.match(_LINE_ENDS)
+        start = self.at
+        try:
+            _, end = _EXTENT.raw_decode(self.text, start)
+            value = json_text.loads(self.text[start:end])
+        except json.JSONDecodeError as error:
+            raise self.source.error(f"not valid JSON: {error.msg}", error.pos) from None
+        except ConstraintError as error:
+            raise type(error)(error.reason, self.source.locate(start)) from None
+        self.advance(end)
+        return value
+
+    def _literal(self) -> Expression:
+        start = self.at
+        text, end = self.string()
+        if _ANY_CASE.match(self.text, end):
+            self.advance(end + 1)
+            return self._in_any_case(text, start)
+        self.advance(end)
+        if not self.take(".."):
+            return Word(text)
+        if not self.text.startswith(('"', "'"), self.at):
+            raise self.expected("the literal that ends the range")
+        last, end = self.string()
+        self.advance(end)
+        if len(text) != 1 or len(last) != 1 or text > last:
+            raise self.source.error("a range goes from one character up to another", start)
+        return Pattern(chars([(ord(text), ord(last))]), start)
+
+    def _in_any_case(self, text: str, start: int) -> Expression:
+        classes = []
+        for point in map(ord, text):
+            self.spend()
+            classes.append(chars(ignoring_case([(point, point)])))
+        return Pattern(concat(*classes), start) if classes else Word("")
+
+    def _regex(self) -> Pattern:
+        start, regex = self.at, _REGEX.match(self.text, self.at)
+        if not regex or ("\n" in regex[1] and "x" not in regex[2]):
+            raise self.source.error("this / is not closed on its line", start)
+        for position, flag in enumerate(regex[2], regex.start(2)):
+            if flag not in "imsux":
+                raise self.source.unsupported(f"the regex flag {flag} is not supported", position)
+        self.spend(len(regex[1]) // 2)
+        language = parse_dialect(self.source.excerpt(*regex.span(1)), Dialect.LARK, regex[2])
+        self.advance(regex.end())
+        return Pattern(language, start)
+
+    def _use(self) -> Name:
+        start, name = self.at, self._name()
+        arguments = []
+        if _TEMPLATE_USE.match(self.text, self.at):
+            with self.nested():
+                self.expect("{")
+                arguments.append(self.alternatives())
+                while self.take(","):
+                    arguments.append(self.alternatives())
+            self.expect("}")
+        use = Name(name, start, tuple(arguments))
+        if name not in self._parameters:
+            self.rules.uses.append(use)
+        elif arguments:
+            raise self.source.unsupported(f"the parameter {name} cannot take arguments", start)
+        return use

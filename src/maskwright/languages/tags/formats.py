@@ -1,0 +1,196 @@
+"""Writes each type of structural tag into a draft. The types and their meaning are XGrammar's."""
+
+import json
+
+from maskwright.errors import LimitError
+from maskwright.languages.context import Context
+from maskwright.languages.grammar import Syntax, syntax_of, write_grammar
+from maskwright.languages.regex import parse_regex
+from maskwright.languages.source import Source
+from maskwright.languages.tags.dispatch import Dispatcher
+from maskwright.languages.tags.fields import Field, suggestion
+from maskwright.languages.tags.markers import Ends, Markers
+from maskwright.languages.tags.schemas import write_schema
+from maskwright.program.nodes import Text
+from maskwright.program.regular import UNBOUNDED
+
+_FIELDS = {
+    "const_string": ("value",),
+    "regex": ("pattern",),
+    "grammar": ("grammar", "syntax"),
+    "json_schema": ("json_schema", "style", "any_order", "max_whitespace_cnt", "excludes"),
+    "qwen_xml_parameter": ("json_schema",),
+    "any_text": ("excludes", "max_tokens", "max_chars"),
+    "token": ("token",),
+    "exclude_token": ("exclude_tokens",),
+    "any_tokens": ("exclude_tokens", "max_tokens"),
+    "sequence": ("elements",),
+    "or": ("elements",),
+    "optional": ("content",),
+    "plus": ("content",),
+    "star": ("content",),
+    "repeat": ("content", "min", "max"),
+    "tag": ("begin", "content", "end"),
+    "triggered_tags": ("triggers", "tags", "at_least_one", "stop_after_first", "excludes"),
+    "token_triggered_tags": (
+        "trigger_tokens",
+        "tags",
+        "exclude_tokens",
+        "at_least_one",
+        "stop_after_first",
+    ),
+    "tags_with_separator": ("tags", "separator", "at_least_one", "stop_after_first"),
+    "dispatch": ("rules", "loop", "excludes"),
+    "token_dispatch": ("rules", "loop", "exclude_tokens"),
+}
+_COUNTS = {"optional": (0, 1), "plus": (1, UNBOUNDED), "star": (0, UNBOUNDED)}
+_SYNTAXES: dict[str, Syntax] = {"ebnf": "gbnf", "lark": "lark"}
+
+
+class Formats:
+    """Each method takes a format, and returns its node in the draft."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._draft = context.draft
+        self._markers = Markers(context)
+        self._dispatcher = Dispatcher(context, self._markers, self)
+        self._depth = 0
+
+    def write(self, format: Field, ends: Ends) -> int:
+        """Any format, inside a tag with these ends."""
+        kind = format.get("type")
+        if kind.text() not in _FIELDS:
+            hint = suggestion(kind.value, _FIELDS)
+            raise kind.unsupported(f"unknown type {json.dumps(kind.value)}{hint}")
+        format.only(_FIELDS[kind.value])
+        limit = self._context.limits.nesting
+        if self._depth >= limit:
+            raise LimitError.past("nesting", limit, "the tag nests too deeply", format.location)
+        self._draft.spend(1)
+        self._depth += 1
+        node = self._write(kind.value, format, ends)
+        self._depth -= 1
+        return node
+
+    def begin(self, tag: Field) -> str | frozenset[int]:
+        """The text or the token that a tag begins with."""
+        self._check_type(tag, "tag")
+        begin = tag.get("begin")
+        return self._token(begin) if isinstance(begin.value, dict) else begin.text()
+
+    def after_begin(self, tag: Field) -> int:
+        """A tag's content and its end."""
+        draft, markers = self._draft, self._markers
+        content, end = tag.get("content"), tag.get("end")
+        if isinstance(end.value, dict):
+            ids = self._token(end)
+            return draft.series([self.write(content, Ends(tokens=ids)), markers.token(ids)])
+        texts = [
+            item.text() for item in (end.some_items() if isinstance(end.value, list) else [end])
+        ]
+        inside = self.write(content, Ends(texts=tuple(filter(None, texts))))
+        if content.value["type"] == "any_text":
+            return markers.closed_text(inside, texts)
+        return draft.series([inside, draft.one_of(map(markers.literal, texts))])
+
+    def tag(self, tag: Field) -> int:
+        """A whole tag."""
+        return self._draft.series([self._markers.marker(self.begin(tag)), self.after_begin(tag)])
+
+    def _write(self, kind: str, format: Field, ends: Ends) -> int:
+        draft, markers, dispatcher = self._draft, self._markers, self._dispatcher
+        match kind:
+            case "const_string":
+                return markers.literal(format.get("value").text())
+            case "regex":
+                return self._regex(format.get("pattern"))
+            case "grammar":
+                return self._grammar(format)
+            case "json_schema":
+                return write_schema(format, format.get("style", "json"), self._context)
+            case "qwen_xml_parameter":
+                return write_schema(format, Field("qwen_xml", format.location), self._context)
+            case "any_text":
+                return self._any_text(format, ends)
+            case "token":
+                return markers.token(self._token(format))
+            case "exclude_token":
+                return self._other_token(format, ends)
+            case "any_tokens":
+                most = format.get("max_tokens", UNBOUNDED).count()
+                return draft.repeat(self._other_token(format, ends), 0, most)
+            case "sequence" | "or":
+                parts = [self.write(item, ends) for item in format.get("elements").some_items()]
+                return draft.series(parts) if kind == "sequence" else draft.one_of(parts)
+            case "optional" | "plus" | "star" | "repeat":
+                counts = _COUNTS.get(kind) or _counts(format)
+                return draft.repeat(self.write(format.get("content"), ends), *counts)
+            case "tag":
+                return self.tag(format)
+            case "tags_with_separator":
+                return self._tags_with_separator(format)
+            case "triggered_tags":
+                return dispatcher.triggered_tags(format, format.get("tags"), ends)
+            case "token_triggered_tags":
+                return dispatcher.token_triggered_tags(format, ends)
+            case "dispatch":
+                return dispatcher.dispatch(format, self.write)
+            case _:
+                return dispatcher.token_dispatch(format, self.write)
+
+    def _check_type(self, format: Field, kind: str) -> None:
+        """Where only one type can stand, it need not be given."""
+        given = format.get("type", kind)
+        if given.value != kind:
+            raise given.error(f'the type here must be "{kind}"')
+        format.only(_FIELDS[kind])
+
+    def _token(self, format: Field) -> frozenset[int]:
+        self._check_type(format, "token")
+        return self._markers.ids([format.get("token")])
+
+    def _other_token(self, format: Field, ends: Ends) -> int:
+        excluded = self._markers.ids(format.get("exclude_tokens", []).items())
+        return self._markers.token(excluded | ends.tokens, negated=True)
+
+    def _regex(self, pattern: Field) -> int:
+        self._draft.spend(len(pattern.text()) // 2)
+        return self._draft.text(parse_regex(pattern.value, self._context.limits, pattern.location))
+
+    def _grammar(self, format: Field) -> int:
+        grammar, syntax = format.get("grammar"), format.get("syntax", "")
+        source = Source(grammar.text(), self._context.limits, grammar.location)
+        if syntax.text() and syntax.value not in _SYNTAXES:
+            raise syntax.unsupported(f"the syntax {json.dumps(syntax.value)} is not supported")
+        named = _SYNTAXES.get(syntax.value)
+        return write_grammar(source, named or syntax_of(source.text), self._context)
+
+    def _any_text(self, format: Field, ends: Ends) -> int:
+        excluded = [*format.get("excludes", []).markers(), *ends.texts]
+        characters = format.get("max_chars", UNBOUNDED).count()
+        tokens = format.get("max_tokens", UNBOUNDED)
+        if tokens.count() == UNBOUNDED:
+            return self._draft.add(Text(self._markers.free_text(excluded).language, 0, characters))
+        if excluded or characters != UNBOUNDED:
+            raise tokens.unsupported(
+                "max_tokens is not supported beside excludes, max_chars or a tag's end in text: "
+                "use max_chars, or any_tokens"
+            )
+        return self._draft.repeat(self._markers.token(ends.tokens, negated=True), 0, tokens.value)
+
+    def _tags_with_separator(self, format: Field) -> int:
+        draft = self._draft
+        tags = draft.one_of([self.tag(tag) for tag in format.get("tags").some_items()])
+        separator = self._markers.literal(format.get("separator").text())
+        if not format.get("stop_after_first", False).flag():
+            tags = draft.series([tags, draft.repeat(draft.series([separator, tags]))])
+        return draft.repeat(tags, int(format.get("at_least_one", False).flag()), 1)
+
+
+def _counts(format: Field) -> tuple[int, int]:
+    least, high = format.get("min").count(), format.get("max")
+    most = UNBOUNDED if type(high.value) is int and high.value == -1 else high.count()
+    if least > most:
+        raise high.error(f"max must be -1, or at least min, which is {least}")
+    return least, most

@@ -1,0 +1,106 @@
+"""The fixed parts of a structural tag: literals, tokens, and the free text that leads to them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
+
+from maskwright.errors import ConstraintError
+from maskwright.languages.context import Context
+from maskwright.languages.draft import EMPTY, NOTHING
+from maskwright.languages.tags.fields import Field
+from maskwright.languages.tags.free_text import FreeText
+from maskwright.languages.texts import shared_length
+from maskwright.program.nodes import Text, Tokens
+from maskwright.program.regular import UNBOUNDED, Regular, concat, text
+
+
+class Ends(NamedTuple):
+    """What ends the innermost tag. Free text and free tokens inside it stay clear of that."""
+
+    texts: tuple[str, ...] = ()
+    tokens: frozenset[int] = frozenset()
+
+
+class Markers:
+    """A special token that a literal spells matches both as that token and as ordinary text."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._draft = context.draft
+        self._free_texts: dict[frozenset[str], FreeText] = {}
+
+    def literal(self, literal: str) -> int:
+        """The node for a literal."""
+        draft, parts, position = self._draft, [], 0
+        for start, end, ids in self._special_in(literal):
+            either = draft.one_of([draft.literal(literal[start:end]), draft.add(Tokens(ids))])
+            parts += [draft.literal(literal[position:start]), either]
+            position = end
+        rest = draft.literal(literal[position:])
+        return draft.series([*parts, rest]) if parts else rest
+
+    def marker(self, marker: str | frozenset[int]) -> int:
+        """The node for a literal, or for one of these tokens."""
+        return self.literal(marker) if isinstance(marker, str) else self.token(marker)
+
+    def splits_token(self, literal: str, position: int) -> bool:
+        """Whether the position lies inside the spelling of a special token."""
+        return any(start < position < end for start, end, _ in self._special_in(literal))
+
+    def ids(self, tokens: Iterable[Field]) -> frozenset[int]:
+        """The ids of tokens, each given by its id or its spelling."""
+        ids: set[int] = set()
+        for field in tokens:
+            token = field.marker() if isinstance(field.value, str) else field.count()
+            try:
+                ids.update(self._context.token_ids(token))
+            except ConstraintError as error:
+                raise field.error(error.reason) from None
+        return frozenset(ids)
+
+    def token(self, ids: Collection[int], negated: bool = False) -> int:
+        """The node for one of these tokens or, if `negated`, for any other."""
+        self._draft.spend(len(ids) // 16)
+        return self._draft.add(Tokens(tuple(sorted(ids)), negated)) if ids or negated else NOTHING
+
+    def free_text(self, markers: Iterable[str]) -> FreeText:
+        """Text without any of these markers."""
+        key = frozenset(markers)
+        self._draft.spend(len(key) // 16)
+        if key not in self._free_texts:
+            self._free_texts[key] = FreeText(key, self._draft)
+        return self._free_texts[key]
+
+    def text_then(self, before: Regular, sequels: Mapping[str, int]) -> int:
+        """A text from `before`, one of the markers, and the node that goes with that marker.
+
+        The start of a marker is made part of the text, so that few of its states are final.
+        """
+        draft = self._draft
+        groups: dict[str, list[str]] = defaultdict(list)
+        options, spelled = [], []
+        for marker, sequel in sequels.items():
+            if not marker or any(self._special_in(marker)):
+                spelled.append(draft.series([self.literal(marker), sequel]))
+            else:
+                groups[marker[0]].append(marker)
+        for markers in groups.values():
+            start = markers[0][: shared_length(markers)]
+            rests = [draft.series([draft.literal(m[len(start) :]), sequels[m]]) for m in markers]
+            leading = draft.text(concat(before, text(start)))
+            options.append(draft.series([leading, draft.one_of(rests)]))
+        if spelled:
+            options.append(draft.series([draft.text(before), draft.one_of(spelled)]))
+        return draft.one_of(options)
+
+    def closed_text(self, inside: int, ends: Iterable[str]) -> int:
+        """The free text at the node `inside`, and then one of the ends."""
+        draft, node = self._draft, self._draft.nodes[inside]
+        if isinstance(node, Text) and node.most == UNBOUNDED:
+            return self.text_then(node.language, dict.fromkeys(ends, EMPTY))
+        return draft.series([inside, draft.one_of(map(self.literal, ends))])
+
+    def _special_in(self, literal: str) -> Iterable[tuple[int, int, tuple[int, ...]]]:
+        self._draft.spend(1 + len(literal) // 16)
+        tokens = self._context.tokens
+        return () if tokens is None else tokens.special_in(literal)

@@ -1,0 +1,69 @@
+"""What lowering may know of a vocabulary: which tokens have which names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+
+class TokenNames:
+    """Finds tokens by their spelling. Its tables are built on first use."""
+
+    def __init__(
+        self,
+        tokens: Sequence[bytes],
+        special_token_ids: frozenset[int],
+        stop_token_ids: Sequence[int],
+    ) -> None:
+        self._tokens = tokens
+        self._special_ids = special_token_ids
+        self.stop_ids = frozenset(stop_token_ids)
+
+    def __len__(self) -> int:
+        return len(self._tokens)
+
+    def named(self, spelling: str) -> tuple[int, ...]:
+        """The special tokens with this spelling, or else the ordinary ones."""
+        key = spelling.encode()
+        return tuple(self._special.get(key) or self._ordinary.get(key, ()))
+
+    def special_in(self, text: str) -> Iterator[tuple[int, int, tuple[int, ...]]]:
+        """The start, the end and the ids of each special token that the text spells.
+
+        Stop tokens are left out, since they end an output and are no part of it.
+        """
+        spellings, lengths, first_characters = self._inline
+        position = 0
+        while found := first_characters.search(text, position):
+            start, position = found.span()
+            for length in lengths:
+                if start + length <= len(text) and (
+                    ids := spellings.get(text[start : start + length])
+                ):
+                    position = start + length
+                    yield start, position, ids
+                    break
+
+    @cached_property
+    def _special(self) -> dict[bytes, list[int]]:
+        return self._by_spelling(sorted(self._special_ids))
+
+    @cached_property
+    def _ordinary(self) -> dict[bytes, list[int]]:
+        return self._by_spelling(range(len(self._tokens)))
+
+    @cached_property
+    def _inline(self) -> tuple[dict[str, tuple[int, ...]], list[int], re.Pattern[str]]:
+        """The special tokens that a text may spell, their lengths, and how they can begin."""
+        usable = self._by_spelling(sorted(self._special_ids - self.stop_ids))
+        spellings = {key.decode(errors="surrogateescape"): tuple(usable[key]) for key in usable}
+        lengths = sorted(set(map(len, spellings)), reverse=True)
+        openings = sorted({re.escape(spelling[0]) for spelling in spellings})
+        return spellings, lengths, re.compile("|".join(openings) or "(?!)")
+
+    def _by_spelling(self, ids: Iterable[int]) -> dict[bytes, list[int]]:
+        table = defaultdict(list)
+        for token in ids:
+            if token < len(self._tokens) and self._tokens[token]:
+                table[self._tokens[token]].append(token)
+        return dict(table)
