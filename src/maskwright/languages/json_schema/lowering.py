@@ -4,8 +4,9 @@ from typing import Any
 
 from maskwright import json_text
 from maskwright.constraints import ExtraKeys, JsonObject, JsonSchema, KeyOrder
-from maskwright.errors import LimitError
+from maskwright.errors import ConstraintError, LimitError
 from maskwright.languages.json_schema.emit import whitespace as whitespaces
+from maskwright.languages.json_schema.emit.closing import ClosedView
 from maskwright.languages.json_schema.emit.emitter import Emitter
 from maskwright.languages.json_schema.logic.algebra import Algebra
 from maskwright.languages.json_schema.logic.conflicts import explain
@@ -49,6 +50,12 @@ class SchemaLowering:
             algebra.emptiness.forget_guesses()
             if algebra.is_empty(root):
                 raise explain(algebra, root, location)
+            if extra_keys == "forbid" and ClosedView(algebra).is_empty(root):
+                raise ConstraintError(
+                    'nothing satisfies the schema with extra_keys "forbid", as it asks for keys '
+                    'that it does not declare: set "additionalProperties", or extra_keys "allow"',
+                    location,
+                )
         except RecursionError:
             reason = "the schema nests too deeply for Python's stack, whatever the limit nesting is"
             raise LimitError(reason, location) from None

@@ -34,12 +34,11 @@ def array_node(target: Target, shape: Arrays) -> Array | None:
     length = max([len(shape.prefix), *(tally.start for tally in shape.tallies)]) + 1
     length = max(1, min(length, most))
     counters = tuple([(tally.least, tally.most) for tally in shape.tallies])
-    if counters and (
-        len(counters) > _MOST_COUNTERS or length + sum(low for low, _ in counters) > _MOST_COUNTED
-    ):
+    counted = length + shape.least + sum(low for low, _ in counters)
+    if counters and (len(counters) > _MOST_COUNTERS or counted > _MOST_COUNTED):
         raise oracle.work.unsupported(
             f'an array can have {_MOST_COUNTERS} "contains" at most, '
-            f"which ask for fewer than {_MOST_COUNTED:,} items in all"
+            f"and with any of them it must ask for fewer than {_MOST_COUNTED:,} items"
         )
     slots = [_slot(oracle, shape, position) for position in range(length)]
     capacity = _capacity(target, shape, slots, shape.unique) if shape.unique and most > 1 else None

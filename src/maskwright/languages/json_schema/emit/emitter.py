@@ -112,11 +112,12 @@ class Emitter:
     def _nodes(self, shapes: Shapes) -> list[Node]:
         nodes: list[Node] = []
         literals: list[str] = []
+        objects: list[Objects] = []
         for shape in shapes:
             if isinstance(shape, Objects):
-                if nodes:
+                if objects:
                     self.oracle.work.spend(2 + len(shape.members) / 8)
-                nodes += object_nodes(self, shape)
+                objects.append(shape)
             elif isinstance(shape, Constants):
                 literals += _spelled(shape)
             elif shape in _PLAIN:
@@ -128,6 +129,8 @@ class Emitter:
                     nodes.append(String(strings.written(shape), shape.least, shape.most))
             elif (array := array_node(self, shape)) is not None:
                 nodes.append(array)
+        if objects:
+            nodes += object_nodes(self, objects)
         if literals:
             nodes.append(Literals(tuple(sorted(set(literals)))))
         return nodes

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from maskwright.languages.json_schema.emit import keys
+from maskwright.languages.json_schema.emit.closing import closed
 from maskwright.languages.json_schema.emit.target import Target
 from maskwright.languages.json_schema.shapes import objects
 from maskwright.languages.json_schema.shapes.model import CLOSED, Objects, Oracle, Rule, Want
@@ -14,9 +15,10 @@ from maskwright.program.regular import UNBOUNDED
 _MOST_MARKS = 32
 
 
-def object_nodes(target: Target, shape: Objects) -> Iterator[Object]:
-    """Nodes for all of the shape's objects that the options allow."""
-    pending = [_as_allowed(target, shape)]
+def object_nodes(target: Target, shapes: list[Objects]) -> Iterator[Object]:
+    """Nodes for all of the shapes' objects that the options allow."""
+    pending = closed(target.oracle.work, shapes) if target.forbids_extras else shapes.copy()
+    pending.reverse()
     while pending:
         shape = pending.pop()
         simpler = _simplified(target.oracle, shape) if shape.wants or shape.needs else None
@@ -29,19 +31,12 @@ def object_nodes(target: Target, shape: Objects) -> Iterator[Object]:
 
 def can_always_grow(target: Target, shape: Objects) -> bool:
     """Whether another key can follow, whichever ones an object already has."""
-    shape = _as_allowed(target, shape)
+    if target.forbids_extras:
+        [shape] = closed(target.oracle.work, [shape])
     return shape.most == UNBOUNDED and any(
         region.capacity == PLENTY and not target.oracle.is_empty(region.value)
         for region in keys.regions(target.oracle, shape)
     )
-
-
-def _as_allowed(target: Target, shape: Objects) -> Objects:
-    """The shape, closed over its names and patterns if `extra_keys` says so."""
-    if not target.forbids_extras or not shape.declares or shape.settled:
-        return shape
-    patterns = tuple([p for rule in shape.rules if rule.inside for p in rule.patterns])
-    return replace(shape, rules=(*shape.rules, Rule(patterns, False, NEVER)))
 
 
 def _simplified(oracle: Oracle, shape: Objects) -> list[Objects] | None:

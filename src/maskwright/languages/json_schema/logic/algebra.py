@@ -181,11 +181,7 @@ class Algebra:
             case "not":
                 return self.exclude(shapes, link.parts[0])
             case "if":
-                test, then, otherwise = link.parts
-                if then is ANY and otherwise is ANY:
-                    return shapes
-                found += self.restrict(self.restrict(shapes, test, None), then, rank)
-                found += self.restrict(self.exclude(shapes, test), otherwise, rank)
+                return merge_constants(self._conditional(shapes, link, rank))
             case "propertyNames":
                 if not any(isinstance(shape, Objects) for shape in shapes):
                     return shapes
@@ -198,9 +194,29 @@ class Algebra:
         self.work.place = link.place
         return drop_covered(self.work, found)
 
+    def _conditional(self, shapes: Shapes, link: Link, rank: Rank | None) -> Shapes:
+        test, then, otherwise = link.parts
+        if then is ANY and otherwise is ANY:
+            return shapes
+        plan = self.plan(test)
+        undecided: list[Shape] = []
+        failing: list[Shape] = []
+        for shape in shapes:
+            (undecided if self._overlap(shape, plan) else failing).append(shape)
+        passing = self.restrict(undecided, test, None)
+        failing += self.exclude(undecided, test)
+        return [*self.restrict(passing, then, rank), *self.restrict(failing, otherwise, rank)]
+
+    def _overlap(self, shape: Shape, plan: Plan) -> Shape | None:
+        """The plan's shape of the same type, unless it plainly shares no value with this one."""
+        for other in plan.shapes:
+            if other.kind == shape.kind:
+                return None if operations.are_disjoint(self, shape, other) else other
+        return None
+
     def _ways_to_fail(self, shape: Shape, plan: Plan) -> list[Shape]:
-        own = next((other for other in plan.shapes if other.kind == shape.kind), None)
-        if own is None or operations.are_disjoint(self, shape, own):
+        own = self._overlap(shape, plan)
+        if own is None:
             return [shape]
         ways = list(operations.subtract(self, shape, own))
         for link, _ in plan.choices:

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from maskwright.languages.json_schema.shapes.model import (
     CLOSED,
+    Constants,
     Listing,
     Objects,
     Oracle,
@@ -115,25 +116,38 @@ def _meets(strong: Want, weak: Want) -> bool:
 def are_disjoint(oracle: Oracle, first: Objects, second: Objects) -> bool:
     """True only if no object is in both. It looks at the keys that either requires."""
     work = oracle.work
-    for name in sorted(first.required | second.required):
-        work.spend(1)
-        if oracle.is_empty(both(value_of(work, first, name), value_of(work, second, name))):
+    names = first.required | second.required
+    work.spend(len(names) / 16)
+    for name in sorted(names):
+        mine, theirs = value_of(work, first, name), value_of(work, second, name)
+        if mine is NEVER or theirs is NEVER:
             return True
+        if mine is not ANY and theirs is not ANY:
+            work.spend(0.5)
+            if _are_unlike_constants(oracle, mine, theirs) or oracle.is_empty(both(mine, theirs)):
+                return True
+    return False
+
+
+def _are_unlike_constants(oracle: Oracle, first: Term, second: Term) -> bool:
+    """Tells two tags apart without making a term for the pair."""
+    match oracle.shapes(first), oracle.shapes(second):
+        case [Constants() as mine], [Constants() as theirs]:
+            return mine.values.isdisjoint(theirs.values)
     return False
 
 
 def subtract(oracle: Oracle, shape: Objects, other: Objects) -> Iterator[Objects]:
     """The objects outside `other`: one shape for each way in which they can fail it.
 
-    The keys that fail it by being there at all, whatever their value, share one shape.
+    The keys that fail it by being there at all, whatever their value, share one shape. So do the
+    absence of a required key and its having a wrong value.
     """
     work = oracle.work
     if shape.least < other.least:
         yield replace(shape, most=min(shape.most, other.least - 1))
     if shape.most > other.most:
         yield replace(shape, least=max(shape.least, other.most + 1))
-    for name in sorted(other.required - shape.required):
-        yield with_members(work, shape, [name], NEVER)
     for name, needed in other.needs:
         yield with_members(work, with_key(work, shape, name), [needed], NEVER)
     for want in other.wants:
@@ -146,7 +160,9 @@ def subtract(oracle: Oracle, shape: Objects, other: Objects) -> Iterator[Objects
         known, asked = value_of(work, shape, name), value_of(work, other, name)
         ways = [negate(factor) for factor in factors(asked)]
         ways = [way for way in ways if not oracle.is_empty(both(known, way))]
-        if ways and oracle.is_empty(both(known, asked)):
+        if name in other.required and name not in shape.required:
+            yield from (with_members(work, shape, [name], way) for way in ways or [NEVER])
+        elif ways and oracle.is_empty(both(known, asked)):
             telling.add(name)
         else:
             yield from (with_key(work, shape, name, way) for way in ways)

@@ -81,10 +81,12 @@ def subtract(oracle: Oracle, shape: Shape, other: Shape) -> Iterator[Shape]:
             oracle.work.spend(len(shape.values) / 64)
             if values := shape.values - _shared_values(oracle.work, shape, other):
                 yield Constants(shape.kind, values, shape.integer)
-        case ((Strings() | Numbers()), Constants()):
-            excluded: frozenset[Any] = other.values | shape.excluded
-            oracle.work.spend(len(excluded) / 4)
-            yield replace(shape, excluded=excluded)
+        case Strings(), Constants():
+            oracle.work.spend((len(shape.excluded) + len(other.values)) / 4)
+            yield replace(shape, excluded=shape.excluded | other.values)
+        case Numbers(), Constants():
+            oracle.work.spend((len(shape.excluded) + len(other.values)) / 32)
+            yield replace(shape, excluded=shape.excluded | other.values)
         case Strings(), Strings():
             yield from strings.subtract(shape, other)
         case Numbers(), Numbers():
