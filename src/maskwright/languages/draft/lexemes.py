@@ -124,7 +124,7 @@ class _Lexemes:
         for part in parts:
             traits, longer = self._traits.get(part), None
             if traits is not None and so_far is not None and previous is not None:
-                continues_word = previous.begins_word and traits.has_word_characters
+                continues_word = previous.begins_word and traits.is_word_like
                 following = traits._replace(shared=False) if continues_word else traits
                 longer = of_series([so_far, following], nested=False)
             if longer is not None and longer.is_plain:

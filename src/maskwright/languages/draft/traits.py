@@ -24,6 +24,7 @@ def _alphabet_of(characters: str) -> int:
 
 _LETTERS = _alphabet_of(ascii_letters)
 _ALPHANUMERIC = _alphabet_of(ascii_letters + digits)
+_SPACE = _alphabet_of(" ")
 _SPACE_OR_BEYOND_ASCII = _alphabet_of(" \t\n\x80")
 
 
@@ -54,14 +55,14 @@ class Traits(NamedTuple):
         return self.varied and self.is_plain
 
     @property
-    def has_word_characters(self) -> bool:
-        """Whether it can stand for any of several letters or digits."""
-        return self.varied and bool(self.alphabet & _ALPHANUMERIC)
+    def is_word_like(self) -> bool:
+        """Whether it can stand for any of several letters or digits, and never for a space."""
+        return self.varied and bool(self.alphabet & _ALPHANUMERIC) and not self.alphabet & _SPACE
 
     @property
     def begins_word(self) -> bool:
         """Whether it looks like the first character of an identifier."""
-        return self.has_word_characters and not self.wide
+        return self.is_word_like and not self.wide
 
 
 def of_leaf(node: Node) -> Traits | None:
