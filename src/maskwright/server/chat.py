@@ -107,10 +107,11 @@ class ChatJob:
 
     def _tools_refusal(self, error: ConstraintError) -> ApiError:
         if error.location.startswith("/answer"):
-            located = ConstraintError(error.reason, error.location.removeprefix("/answer"))
-            return ApiError.of_constraint(located, self._structure.param)
-        location = _TOOL_POINTER.sub(r"\g<0>/function", error.location)
-        return ApiError.of_constraint(ConstraintError(error.reason, location), "tools")
+            param = self._structure.param
+            location = error.location.removeprefix("/answer").removeprefix(", ")
+        else:
+            param, location = "tools", _TOOL_POINTER.sub(r"\g<0>/function", error.location)
+        return ApiError.of_constraint(ConstraintError(error.reason, location), param)
 
     def _read(self, part: Update | Output) -> Reply:
         if not self._parsers:

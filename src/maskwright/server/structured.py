@@ -7,9 +7,11 @@ from typing import Any, Literal, NamedTuple
 from maskwright.constraints import (
     Choice,
     Constraint,
+    ExtraKeys,
     Grammar,
     JsonObject,
     JsonSchema,
+    KeyOrder,
     Regex,
     StructuralTag,
 )
@@ -28,8 +30,8 @@ class Structure:
     param: str
     """The field that the constraint came from."""
     whitespace: str
-    key_order: Literal["schema", "any"]
-    extra_keys: Literal["allow", "forbid"]
+    key_order: KeyOrder
+    extra_keys: ExtraKeys
     backend: str | None
     finish_within_budget: bool
 
@@ -63,8 +65,7 @@ def read_structure(body: GenerationBody, *, has_tools: bool = False) -> Structur
             )
 
     whitespace = _whitespace(options, body.guided_whitespace_pattern)
-    extra_keys: Literal["allow", "forbid"]
-    extra_keys = "forbid" if options.disable_additional_properties else "allow"
+    extra_keys: ExtraKeys = "forbid" if options.disable_additional_properties else "allow"
     constraint, param = None, "structured_outputs"
     if sources:
         param = sources[0].param
@@ -136,8 +137,8 @@ def _whitespace(options: StructuredOutputs, older_pattern: str | None) -> str:
 def _constraint(
     source: _Source,
     whitespace: str,
-    key_order: Literal["schema", "any"],
-    extra_keys: Literal["allow", "forbid"],
+    key_order: KeyOrder,
+    extra_keys: ExtraKeys,
 ) -> Constraint:
     match source.kind:
         case "json":

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, NoReturn, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from maskwright.constraints import KeyOrder
 from maskwright.server.errors import ApiError
 
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -67,7 +68,7 @@ class StructuredOutputs(_Fields):
     whitespace_pattern: str | None = None
     disable_additional_properties: bool = True
     backend: str | None = None
-    key_order: Literal["schema", "any"] = "schema"
+    key_order: KeyOrder = "schema"
     finish_within_budget: bool = False
 
 

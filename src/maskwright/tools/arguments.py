@@ -7,7 +7,7 @@ answers None until they are whole and the call's end marker has followed them.
 import json
 import re
 from collections.abc import Iterator
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from maskwright.tools.fit import Fit
 
@@ -89,7 +89,7 @@ class XmlReader:
         if opened is None:
             return None
 
-        stack: list[Iterator[tuple[Fit, int]]] = [iter([(opened, 0)])]
+        stack: list[Iterator[_Reading]] = [iter([_Reading(opened, frozenset(), 0)])]
         dead_ends = 0
         while stack and dead_ends <= _SPARE_READINGS:
             reading = next(stack[-1], None)
@@ -97,25 +97,35 @@ class XmlReader:
                 stack.pop()
                 dead_ends += 1
                 continue
-            fit, position = reading
-            if (end := self._end.match(text, position)) and (closed := fit.extended("}")):
+            end = self._end.match(text, reading.position)
+            if end and (closed := reading.fit.extended("}")):
                 return closed.text, end.end()
-            stack.append(_with_next_parameter(fit, text, position))
+            stack.append(_with_next_parameter(reading, text))
         return None
 
 
-def _with_next_parameter(fit: Fit, text: str, position: int) -> Iterator[tuple[Fit, int]]:
-    """The object so far with each reading of the parameter at `position` that can still fit."""
-    parameter = _PARAMETER.match(text, position)
+class _Reading(NamedTuple):
+    """The parameters up to a position in the text, as an object that is still open."""
+
+    fit: Fit
+    keys: frozenset[str]
+    position: int
+
+
+def _with_next_parameter(reading: _Reading, text: str) -> Iterator[_Reading]:
+    """Each way to read one more parameter that can still fit."""
+    parameter = _PARAMETER.match(text, reading.position)
     if parameter is None:
         return
-    comma = "" if fit.text == "{" else ", "
-    for value, after in _readings(text, parameter.end()):
-        if longer := fit.extended(f"{comma}{_quoted(parameter.group(1))}: {value}"):
-            yield longer, after
+    key, comma = parameter[1], ", " if reading.keys else ""
+    for value, after in _values(text, parameter.end()):
+        if key in reading.keys:  # The constraint cannot keep an undeclared key from repeating.
+            yield reading._replace(position=after)
+        elif longer := reading.fit.extended(f"{comma}{_quoted(key)}: {value}"):
+            yield _Reading(longer, reading.keys | {key}, after)
 
 
-def _readings(text: str, start: int) -> Iterator[tuple[str, int]]:
+def _values(text: str, start: int) -> Iterator[tuple[str, int]]:
     """What the value at `start` may mean, likeliest first: its JSON text, and where it ends."""
     rest = text[start:].lstrip(_JSON_SPACE)
     if not rest.startswith('"'):  # Strings are never quoted, so a quote is a part of one.

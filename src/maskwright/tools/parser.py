@@ -41,10 +41,8 @@ class ReplyParser:
         self._format = format
         self._names = tuple(names)
         self._new_reader = reader
-        self._head = re.compile(
-            f"{re.escape(format.begin)}(.{{1,{MAX_NAME_LENGTH}}}?){re.escape(format.middle)}"
-        )
-        self._trigger = re.compile("|".join(map(re.escape, format.triggers)))
+        self._trigger = re.compile(_any_of(format.triggers))
+        self._head = self._head_after(format.starts)
         self._besides = besides
 
         self._step = self._read_text if besides == "text" else self._read_start
@@ -52,7 +50,8 @@ class ReplyParser:
         """The text that is not yet given out, as content or as a call."""
         self._call: tuple[str, ArgumentReader, int] | None = None
         """The open call's name and reader, and where its arguments begin in the held text."""
-        self._has_called = False
+        self._undecided = Reply()
+        """Where an answer may look like calls: both readings of the text, until its end decides."""
 
     def feed(self, text: str) -> Reply:
         """What is settled now that `text` has come."""
@@ -67,13 +66,13 @@ class ReplyParser:
         held, self._held = self._held, ""
         if self._step == self._read_text:
             return Reply(held if complete else held[: self._unsettled(held)])
-        if self._step != self._read_calls or (
-            self._besides == "lookalike" and not self._has_called
-        ):
+        if self._step != self._read_calls:
             return Reply(held if complete else "")
-        if complete and held not in self._format.closings:
-            raise ValueError(f"the reply ends in a tool call that cannot be read: {held[:80]!r}")
-        return Reply()
+        if not complete or held in self._format.closings:
+            return Reply(calls=self._undecided.calls)
+        if self._besides == "lookalike":
+            return Reply(self._undecided.content + held)
+        raise ValueError(f"the reply ends in a tool call that cannot be read: {held[:80]!r}")
 
     def _read_text(self) -> Reply:
         """In free text, which a trigger ends. Whitespace before the trigger belongs to it."""
@@ -110,21 +109,34 @@ class ReplyParser:
         return Reply(held)
 
     def _read_calls(self) -> Reply:
-        calls = []
+        held, calls = self._held, []
         while call := self._read_call():
             calls.append(call)
-        return Reply(calls=tuple(calls))
+        if self._besides != "lookalike":
+            return Reply(calls=tuple(calls))
+        self._undecided += Reply(held[: len(held) - len(self._held)], tuple(calls))
+        return Reply()
 
     def _read_call(self) -> ToolCall | None:
         if self._call is None:
-            head = self._head.search(self._held)
-            if head is None or head.group(1) not in self._names:
+            head = self._head.match(self._held)
+            if head is None or head[1] not in self._names:
                 return None
-            self._call = head.group(1), self._new_reader(head.group(1)), head.end()
+            self._call = head[1], self._new_reader(head[1]), head.end()
         name, reader, start = self._call
         whole = reader.read(self._held[start:])
         if whole is None:
             return None
         arguments, length = whole
-        self._held, self._call, self._has_called = self._held[start + length :], None, True
+        self._held, self._call = self._held[start + length :], None
+        self._head = self._head_after([self._format.separator + self._format.begin])
         return ToolCall(name, arguments)
+
+    def _head_after(self, starts: Iterable[str]) -> re.Pattern[str]:
+        """What comes before a call's arguments. Its group is the name."""
+        name = f"(.{{1,{MAX_NAME_LENGTH}}}?)"
+        return re.compile(_any_of(starts) + name + re.escape(self._format.middle))
+
+
+def _any_of(texts: Iterable[str]) -> str:
+    return f"(?:{'|'.join(map(re.escape, texts))})"

@@ -3,6 +3,7 @@
 Each schema is a `json_schema` node of its own, and so the root that its `$ref`s start from.
 """
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -15,7 +16,9 @@ from maskwright.constraints import (
     Regex,
     StructuralTag,
 )
-from maskwright.errors import ConstraintError
+from maskwright.languages import lower
+from maskwright.languages.grammar import syntax_of
+from maskwright.limits import Limits
 from maskwright.tools.formats import ToolFormat
 
 Node = dict[str, Any]
@@ -38,10 +41,7 @@ def runs_of_calls(
     """For each trigger, the nodes that follow it: a run of one call, or of `many`."""
     calls = {
         "type": "tags_with_separator",
-        "tags": [
-            {"type": "tag", "begin": name + format.middle, "content": node, "end": format.end}
-            for name, node in arguments.items()
-        ],
+        "tags": [_tag(name + format.middle, node, format.end) for name, node in arguments.items()],
         "separator": format.separator + format.begin,
         "at_least_one": True,
         "stop_after_first": not many,
@@ -75,12 +75,23 @@ def of(constraint: Constraint, key_order: str) -> Node:
             return {"type": "regex", "pattern": constraint.pattern}
         case Choice():
             return {"type": "or", "elements": [_const(text) for text in constraint.options]}
-        case Grammar() | StructuralTag():
-            raise ConstraintError(
-                "beside tools, an answer can be held to JSON, a regex or a choice, but not to a "
-                "grammar or a structural tag",
-                "/answer",
-            )
+        case Grammar():
+            syntax = "lark" if syntax_of(constraint.text) == "lark" else "ebnf"
+            return {"type": "grammar", "grammar": constraint.text, "syntax": syntax}
+        case StructuralTag():
+            lower(constraint, Limits())  # A malformed one is refused before it is taken apart.
+            spec = constraint.spec
+            return spec.get("format") or _of_structures(spec["structures"], spec["triggers"])
+
+
+def _of_structures(structures: list[Node], triggers: list[str]) -> Node:
+    """The legacy form of a structural tag as a node."""
+    tags = []
+    for structure in structures:
+        schema = structure.get("schema")
+        content = json_schema(JsonSchema(True if schema is None else schema).schema, "schema")
+        tags.append(_tag(structure["begin"], content, structure["end"]))
+    return {"type": "triggered_tags", "triggers": triggers, "tags": tags}
 
 
 def relocate(location: str, root: Node, parts: Iterable[tuple[Node, str]]) -> str:
@@ -96,8 +107,8 @@ def relocate(location: str, root: Node, parts: Iterable[tuple[Node, str]]) -> st
             return ""
     if id(node) not in places:
         return ""
-    inside = "/" + "/".join(segments) if segments else ""
-    return places[id(node)] + inside.removeprefix("/json_schema").removeprefix("/pattern")
+    inside = "".join(f"/{segment}" for segment in segments)
+    return places[id(node)] + re.sub("^/(json_schema|pattern|grammar)", "", inside)
 
 
 def _text(options: Sequence[str]) -> Node | None:
@@ -114,3 +125,7 @@ def _const(text: str) -> Node:
 
 def _sequence(nodes: list[Node]) -> Node:
     return {"type": "sequence", "elements": nodes}
+
+
+def _tag(begin: str, content: Node, end: str) -> Node:
+    return {"type": "tag", "begin": begin, "content": content, "end": end}

@@ -2,10 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, Literal
 
-from maskwright.constraints import Constraint, JsonObject, JsonSchema, StructuralTag
+from maskwright.constraints import (
+    Constraint,
+    ExtraKeys,
+    JsonObject,
+    JsonSchema,
+    KeyOrder,
+    StructuralTag,
+)
 from maskwright.errors import ConstraintError
 from maskwright.tools import tags
 from maskwright.tools.arguments import ArgumentReader, JsonReader, XmlReader
@@ -40,8 +48,8 @@ class Toolset:
         parallel: bool = True,
         answer: Constraint | None = None,
         whitespace: str = "bounded",
-        key_order: Literal["schema", "any"] = "schema",
-        extra_keys: Literal["allow", "forbid"] = "forbid",
+        key_order: KeyOrder = "schema",
+        extra_keys: ExtraKeys = "forbid",
         vocabulary: Vocabulary | None = None,
     ) -> None:
         tools = tuple(tools)
@@ -60,7 +68,10 @@ class Toolset:
         }
         many = parallel and not isinstance(choice, Tool)
         runs = tags.runs_of_calls(self._format, self._arguments, many=many)
-        self._answer = None if answer is None or choice != "auto" else tags.of(answer, key_order)
+        self._answer = None
+        if answer is not None and choice == "auto":
+            with _inside("/answer"):
+                self._answer = tags.of(answer, key_order)
         if choice != "auto":
             self._root = tags.calls_only(runs)
         elif self._answer is None:
@@ -112,15 +123,20 @@ class Toolset:
             return JsonReader(self._format.end, self._fits.get(name))
         return XmlReader(self._format.end, self._fits[name])
 
-    def _fit(self, name: str, extra_keys: Literal["allow", "forbid"]) -> Fit:
+    def _fit(self, name: str, extra_keys: ExtraKeys) -> Fit:
         schema = self._schemas[name]
-        try:
+        with _inside(self._parameters_place(name)):
             return Fit.start(
                 JsonSchema(schema, key_order="any", whitespace="any", extra_keys=extra_keys)
             )
-        except ConstraintError as error:
-            place = self._parameters_place(name) + error.location
-            raise type(error)(error.reason, place) from None
+
+
+@contextmanager
+def _inside(place: str) -> Iterator[None]:
+    try:
+        yield
+    except ConstraintError as error:
+        raise type(error)(error.reason, place + error.location) from None
 
 
 def _places(tools: tuple[Tool, ...]) -> dict[str, str]:
