@@ -106,3 +106,9 @@ def test_a_byte_that_is_not_utf8_spoils_its_line_only(tmp_path):
     bad, good = read_prompts(str(tmp_path / "in"))
     assert "0xE9 is not UTF-8" in bad.error
     assert (good.prompt, good.error) == ("tea", None)
+
+
+def test_a_json_array_is_not_taken_for_lines(tmp_path):
+    (tmp_path / "in").write_text(json.dumps(["first", "last"], indent=2))
+    with pytest.raises(ValueError, match="one JSON array"):
+        read_prompts(str(tmp_path / "in"))

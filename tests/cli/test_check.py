@@ -89,6 +89,15 @@ def test_a_model_supplies_the_special_tokens(run, save, smol_name):
     assert "allowed here: <|im_start|>" in run("check", *flags, "-", stdin="user").stdout
 
 
+@pytest.mark.parametrize("token", ["<|im_start|>", "<[97]>"])
+def test_without_a_model_named_tokens_are_never_mistaken_for_bytes(run, save, token):
+    flags = ["--grammar", save("turn.lark", f"start: {token}")]
+    assert run("check", *flags).stdout.startswith("ok: the constraint is well formed")
+    result = run("check", *flags, "-", stdin="a")
+    assert result.exit_code == 1
+    assert result.stderr.endswith("add --model\n")
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [([], "give a constraint"), (["--regex", "a", "--choice", "b"], "not --regex and --choice")],

@@ -90,6 +90,9 @@ LAUGHS = "a0: &a0 [%s]\n" % ("x" * 9000) + "".join(
     [
         ("s.json", '{\r\n  "type": "string"\r\n  "x": 1}', "line 3, column 3: not JSON"),
         ("s.json", '{"type": "string", "type": "null"}', 'the key "type" appears twice'),
+        ("s.json", '{"enum": [1, ]}', "remove the comma"),
+        ("s.json", "{\n// Note\n}", "line 2, column 1: not JSON: remove the comment"),
+        ("s.json", "```json\n{}\n```", "remove the Markdown fence"),
         ("s.json", " \n", "the file is empty"),
         ("s.json", '{\n"const": "é"}'.encode("cp1252"), "line 2, column 11: the byte 0xE9"),
         ("s.json", "{}".encode("utf-16")[:-1], "not text"),
@@ -103,7 +106,7 @@ LAUGHS = "a0: &a0 [%s]\n" % ("x" * 9000) + "".join(
             "type: string\ntype: 'null'",
             "line 2, column 1: not YAML: this key is repeated",
         ),
-        ("s.yaml", "const: !!binary aGk=", "JSON has no value like"),
+        ("s.yaml", "const: !!binary aGk=", "/const: a bytes is not JSON"),
         ("s.yaml", "&a {items: *a}", "contains itself"),
         pytest.param("s.yaml", LAUGHS, "source_bytes", id="aliases"),
     ],

@@ -1,6 +1,7 @@
 """`maskwright check`: compiles a constraint, and holds a text to it."""
 
 import sys
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 import typer
@@ -11,8 +12,10 @@ from maskwright.cli.files import read_text
 from maskwright.cli.mismatch import Checker
 from maskwright.cli.terminal import FAILED
 from maskwright.compiler import Compiler
-from maskwright.constraints import Constraint, JsonSchema
+from maskwright.constraints import Constraint, Grammar, JsonSchema, StructuralTag
 from maskwright.errors import ConstraintError
+from maskwright.languages import TokenNames, lower
+from maskwright.limits import Limits
 from maskwright.vocabulary import Vocabulary
 
 _RELAXED = {"key_order": "any", "whitespace": "any", "extra_keys": "allow"}
@@ -54,9 +57,16 @@ def check(
     text = None if text_file is None else read_text(text_file)
     compiler = Compiler(Vocabulary.from_pretrained(model) if model else _bytes_only(), backend)
     with source.located():
+        if model is None and _names_tokens(constraint, compiler.limits):
+            if text is not None:
+                raise ValueError("it names tokens, so checking a text needs them: add --model")
+            _print_warnings(lower(constraint, compiler.limits).warnings)
+            print(
+                "ok: the constraint is well formed; add --model to check the tokens that it names"
+            )
+            return
         compiled = compiler.compile(constraint)
-    for warning in compiled.warnings:
-        print(f"warning: {warning}")
+    _print_warnings(compiled.warnings)
     if text is None:
         print(f"ok: the {compiled.backend} backend enforces the constraint")
         return
@@ -68,6 +78,25 @@ def check(
     if options := _options_that_accept(compiler, constraint, text):
         print(f"hint: it is valid with {options}")
     sys.exit(FAILED)
+
+
+def _print_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(f"warning: {warning}")
+
+
+def _names_tokens(constraint: Constraint, limits: Limits) -> bool:
+    """Whether it fails for a model with no tokens, though it is well formed."""
+
+    def lowers(tokens: TokenNames | None) -> bool:
+        try:
+            lower(constraint, limits, tokens)
+        except ConstraintError:
+            return False
+        return True
+
+    may_name = isinstance(constraint, Grammar | StructuralTag)
+    return may_name and not lowers(TokenNames((), frozenset(), ())) and lowers(None)
 
 
 def _bytes_only() -> Vocabulary:

@@ -8,14 +8,17 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Option
 
+from maskwright import json_text
 from maskwright.cli import documents, envelopes
 from maskwright.cli.files import read_text, unix_lines
 from maskwright.constraints import (
     Choice,
     Constraint,
+    ExtraKeys,
     Grammar,
     JsonObject,
     JsonSchema,
+    KeyOrder,
     Regex,
     StructuralTag,
 )
@@ -32,12 +35,12 @@ GrammarFlag = Annotated[str | None, Option(metavar="FILE", help="A GBNF or Lark 
 StructuralTagFlag = Annotated[
     str | None, Option(metavar="FILE", help="A structural tag, in JSON or YAML.")
 ]
-KeyOrderFlag = Annotated[Literal["schema", "any"], Option(help="The order of a schema's keys.")]
+KeyOrderFlag = Annotated[KeyOrder, Option(help="The order of a schema's keys.")]
 WhitespaceFlag = Annotated[
     str, Option(metavar="RULE", help="Whitespace in JSON: bounded, compact, any, or a regex.")
 ]
 ExtraKeysFlag = Annotated[
-    Literal["forbid", "allow"], Option(help="Keys that a schema neither declares nor rules out.")
+    ExtraKeys, Option(help="Keys that a schema neither declares nor rules out.")
 ]
 BackendFlag = Annotated[
     Literal["auto", "native", "guidance", "xgrammar", "outlines"],
@@ -55,9 +58,9 @@ class ConstraintFlags:
     choice: list[str] | None
     grammar: str | None
     structural_tag: str | None
-    key_order: Literal["schema", "any"]
+    key_order: KeyOrder
     whitespace: str
-    extra_keys: Literal["allow", "forbid"]
+    extra_keys: ExtraKeys
 
     def __post_init__(self) -> None:
         if len(self._given()) > 1:
@@ -69,7 +72,7 @@ class ConstraintFlags:
             document = _read_document(self.json_schema)
             with self.located():
                 return JsonSchema(
-                    documents.json_text(envelopes.unwrap(document)),
+                    json_text.dumps(envelopes.unwrap(document)),
                     key_order=self.key_order,
                     whitespace=self.whitespace,
                     extra_keys=self.extra_keys,
@@ -78,7 +81,7 @@ class ConstraintFlags:
             document = _read_document(self.structural_tag)
             with self.located():
                 return StructuralTag(
-                    documents.json_text(document),
+                    json_text.dumps(document),
                     whitespace=self.whitespace,
                     extra_keys=self.extra_keys,
                 )
@@ -124,6 +127,6 @@ def _naming(source: str) -> Iterator[None]:
     try:
         yield
     except RecursionError:
-        raise ValueError(f"{name}: it nests too deeply, or contains itself") from None
+        raise ValueError(f"{name}: it nests too deeply") from None
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None

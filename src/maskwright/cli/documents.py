@@ -3,12 +3,12 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator
 from decimal import Decimal
 from typing import Any, ClassVar
 
 import yaml
 
+from maskwright import json_text
 from maskwright.cli.files import place
 from maskwright.errors import LimitError
 from maskwright.limits import Limits
@@ -24,10 +24,11 @@ def parse(text: str, name: str) -> Any:
     is_json = name.endswith(".json") or text.lstrip()[0] in "{["
     try:
         if is_json and not name.endswith((".yaml", ".yml")):
-            return json.loads(text, parse_float=Decimal, object_pairs_hook=_object)
+            json.loads(text, object_pairs_hook=_refuse_repeats)
+            return json_text.loads(text)
         return yaml.load(text, _JsonLikeLoader)
     except json.JSONDecodeError as error:
-        raise ValueError(f"{place(text[: error.pos])}: not JSON: {error.msg}") from None
+        raise ValueError(f"{place(text[: error.pos])}: {json_problem(error)}") from None
     except yaml.MarkedYAMLError as error:
         at = error.problem_mark.index if error.problem_mark else 0
         problem = ", ".join(filter(None, (error.context, error.problem)))
@@ -36,44 +37,22 @@ def parse(text: str, name: str) -> Any:
         raise ValueError(f"{place(text[: error.position])}: not YAML: {error.reason}") from None
 
 
-def json_text(value: Any) -> str:
-    """The value as JSON. YAML's aliases can make it far longer than its file, so it is bounded."""
-    limit, size, pieces = Limits().source_bytes, 0, []
-    for piece in _pieces(value):
-        pieces.append(piece)
-        if (size := size + len(piece)) > limit:
-            raise LimitError.past("source_bytes", limit, "the document is too large")
-    return "".join(pieces)
+def json_problem(error: json.JSONDecodeError) -> str:
+    """What is wrong, with the usual slips called by their names."""
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if after.startswith("```"):
+        return "not JSON: remove the Markdown fence"
+    if after.startswith(("//", "/*", "#")):
+        return "not JSON: remove the comment"
+    if re.match(r",?\s*[]}]", after) and "," in (before[-1:], after[0]):
+        return "not JSON: remove the comma before the closing bracket"
+    return f"not JSON: {error.msg}"
 
 
-def _pieces(value: Any) -> Iterator[str]:
-    match value:
-        case dict():
-            yield "{"
-            for at, (key, item) in enumerate(value.items()):
-                yield f"{',' if at else ''}{json.dumps(key, ensure_ascii=False)}:"
-                yield from _pieces(item)
-            yield "}"
-        case list():
-            yield "["
-            for at, item in enumerate(value):
-                yield "," if at else ""
-                yield from _pieces(item)
-            yield "]"
-        case Decimal():
-            yield str(value)
-        case str() | int() | float() | None:
-            yield json.dumps(value, ensure_ascii=False)
-        case _:
-            raise ValueError(f"JSON has no value like {value!r}")
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    value = dict(pairs)
-    if len(value) < len(pairs):
+def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
+    if len(dict(pairs)) < len(pairs):
         ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
         raise ValueError(f"the key {json.dumps(key)} appears twice in one object")
-    return value
 
 
 class _JsonLikeLoader(yaml.SafeLoader):
@@ -92,9 +71,24 @@ class _JsonLikeLoader(yaml.SafeLoader):
         ]
     }
 
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._size = 0
+        self._sizes: dict[yaml.Node | None, int] = {}
+
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        """Counts an alias at its full size, since a few lines of them can stand for gigabytes."""
+        before = self._size
+        node = super().compose_node(parent, index)
+        own = 1 + len(node.value) if isinstance(node, yaml.ScalarNode) else 1
+        self._size = before + self._sizes.setdefault(node, self._size - before + own)
+        if self._size > Limits.source_bytes:
+            raise LimitError.past("source_bytes", Limits.source_bytes, "the document is too large")
+        return node
+
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
-        seen: set[Hashable] = set()
+        seen: set[str] = set()
         for key, _ in node.value:
             if not isinstance(key, yaml.ScalarNode) or key.value in seen:
                 problem = "this key is repeated, or is not text"

@@ -34,9 +34,9 @@ def unwrap(document: Any) -> Any:
             return {"type": "object"}
         inner = [key for key in _WRAPPERS if isinstance(document.get(key), dict | bool)]
         if kind is not None and kind not in _ENVELOPE_TYPES:
-            if "schema" in inner:
+            if any("schema" in key.lower() for key in inner):
                 raise ValueError(
-                    'it has both a "type" and a wrapped "schema": keep one of the two schemas'
+                    'it has both a "type" and a wrapped schema: keep one of the two schemas'
                 )
             break
         if inner:

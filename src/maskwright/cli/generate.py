@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from maskwright import languages
 from maskwright.cli import constraints as flags
 from maskwright.cli import models
 from maskwright.cli.batch import Batch
@@ -16,6 +15,7 @@ from maskwright.cli.job import Job
 from maskwright.cli.terminal import CUT_OFF, note
 from maskwright.engine import Engine, EngineConfig, Output, SamplingParams
 from maskwright.errors import UnsupportedError
+from maskwright.languages import lower
 
 
 def generate(
@@ -91,7 +91,7 @@ def generate(
     # A model takes long to load, so whatever can be found wrong without it is found first.
     if job.constraint is not None and backend in ("auto", "native"):
         with source.located(), suppress(UnsupportedError):
-            languages.lower(job.constraint, config.limits)
+            lower(job.constraint, config.limits)
     batch = None if input_file is None else Batch(job, input_file, output_file)
     if batch is not None and not batch.pending:
         sys.exit(batch.summarize())

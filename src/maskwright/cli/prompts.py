@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
+from maskwright.cli.documents import json_problem
 from maskwright.cli.files import bad_byte, read_leniently, unix_lines
 from maskwright.cli.job import Prompt
 
@@ -39,6 +40,8 @@ def read_prompts(path: str) -> list[Line]:
     lines = [_parse(text, number) for number, text in enumerate(texts, 1) if text.strip()]
     if not lines:
         raise ValueError(f"{path}: there are no prompts in it")
+    if texts[lines[0].number - 1].strip() == "[":
+        raise ValueError(f"{path}: this is one JSON array: put each prompt on a line of its own")
     return lines
 
 
@@ -48,7 +51,7 @@ def _parse(text: str, number: int) -> Line:
     try:
         value = json.loads(text)
     except json.JSONDecodeError as error:
-        return Line(number, error=f"not JSON: {error.msg}, at column {error.colno}")
+        return Line(number, error=f"{json_problem(error)} (column {error.colno})")
     except (RecursionError, ValueError) as error:
         return Line(number, error=f"cannot be read: {error}")
     fields = value if isinstance(value, dict) else {"prompt": value}
