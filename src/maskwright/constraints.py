@@ -174,7 +174,7 @@ def _as_json(source: object) -> str:
         text = json_text.dumps(source)
     # A surrogate is harmless in a description and means something in a pattern, so it is kept,
     # as an escape. Lowering refuses one that an output would have to hold.
-    return text if text.isascii() else _SURROGATE.sub(lambda found: ascii(found[0])[1:-1], text)
+    return json_text.escape_surrogates(text)
 
 
 def _schema_of(python_type: Any) -> Any:

@@ -13,7 +13,13 @@ _TOO_DEEP = "the JSON nests too deeply for Python's stack, whatever the limit ne
 
 def pointer(*steps: object) -> str:
     """The JSON pointer that takes these keys and indices in turn."""
-    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
+    escaped = ["/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps]
+    return escape_surrogates("".join(escaped))
+
+
+def escape_surrogates(text: str) -> str:
+    """The text with each lone surrogate written as JSON's escape, so that UTF-8 can encode it."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def loads(text: str) -> Any:
@@ -24,7 +30,7 @@ def loads(text: str) -> Any:
         raise _not_json(error) from None
     except _NotANumber as error:
         word = str(error)
-        found = json.JSONDecodeError(f"{word} is not a number", text, _find_word(text, word))
+        found = json.JSONDecodeError(f"there is no number {word}", text, _find_word(text, word))
         raise _not_json(found) from None
     except RecursionError:
         raise LimitError(_TOO_DEEP) from None

@@ -25,6 +25,8 @@ _LARGEST_DOUBLE = int(Decimal(repr(sys.float_info.max)))
 
 def spellings(value: Exact, *, integer: bool) -> list[str]:
     """The ways to write a constant: in full, as Python writes a float, and a whole one as "1.0"."""
+    if isinstance(value, int) and -_EXACT_INTEGERS <= value <= _EXACT_INTEGERS:
+        return [f"{value}"] if integer else [f"{value}", f"{value}.0"]
     digits, power = _decimal(value)
     in_full = f"{Decimal(f'{digits}e{power}'):f}"
     if integer or not -_LARGEST_DOUBLE <= value <= _LARGEST_DOUBLE:

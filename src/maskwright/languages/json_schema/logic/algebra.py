@@ -31,6 +31,9 @@ from maskwright.languages.json_schema.terms import ANY, NEVER, Not, Subschema, T
 from maskwright.languages.json_schema.work import Work
 from maskwright.program.regular import ANYTHING, NOTHING
 
+_DEEPEST_SHARING = 6
+"""Expansions inside expansions escape the limit on nesting, so only a few are begun by choice."""
+
 # The choices that narrow most go first. The last two need to know which branches hold.
 _TURNS = {
     "propertyNames": 0,
@@ -119,7 +122,7 @@ class Algebra:
         self._applying, self.emptiness.search = set(), None
         self._expanding.add(term)
         parts = factors(term)
-        self.work.spend(2 * len(parts))
+        self.work.spend(len(parts) * (2 + len(parts) / 32))
         shapes = EVERYTHING
         choices: dict[Link, Rank | None] = {}
         for position, part in enumerate(parts):
@@ -138,20 +141,22 @@ class Algebra:
 
     def _can_share(self, shapes: Shapes, subschema: Subschema) -> bool:
         """Whether the shapes tell nothing, so that the subschema's own, kept shapes will do."""
-        return (
-            WHOLE.issuperset(shapes)
-            and subschema not in self._expanding
-            and (subschema in self._shapes or len(shapes) == len(WHOLE) > len(self._expanding))
+        if not WHOLE.issuperset(shapes) or subschema in self._expanding:
+            return False
+        return subschema in self._shapes or (
+            len(shapes) == len(WHOLE) and len(self._expanding) < _DEEPEST_SHARING
         )
 
     def _prune(self, shapes: Iterable[Shape]) -> list[Shape]:
         return [shape for shape in shapes if not operations.is_empty(self, shape)]
 
     def _apply(self, shapes: Shapes, choices: Iterable[tuple[Link, Rank | None]]) -> Shapes:
-        for link, rank in sorted(choices, key=lambda choice: _TURNS[choice[0].operator]):
+        ordered = sorted(choices, key=lambda choice: _TURNS[choice[0].operator])
+        for done, (link, rank) in enumerate(ordered):
             if not shapes:
                 break
             self._begin(link)
+            self.work.spend(1 + done / 32)
             shapes = self._hold(shapes, link, rank)
             self._applying.remove(link)
         return shapes

@@ -46,7 +46,9 @@ def make_plan(reader: Reader, work: Work, top: Subschema) -> Plan:
                 elif not finished[part]:
                     raise endless(link.place)
             case _:
-                shapes = intersect(work, shapes, reader.read(subschema).shapes, (position,))
+                if (own := reader.read(subschema).shapes) is not EVERYTHING:
+                    work.spend(len(finished) / 32)  # What has been joined so far is copied.
+                    shapes = intersect(work, shapes, own, (position,))
     return Plan(tuple(finished), shapes, tuple(choices))
 
 

@@ -155,7 +155,8 @@ def subtract(oracle: Oracle, shape: Objects, other: Objects) -> Iterator[Objects
 
     names = other.members | shape.members if other.rules else other.members
     telling = set()
-    for name in names:
+    tags = {name for name, value in other.members.items() if _is_tag(oracle, value)}
+    for name in sorted(names, key=lambda name: name not in tags):
         work.spend(1)
         known, asked = value_of(work, shape, name), value_of(work, other, name)
         ways = [negate(factor) for factor in factors(asked)]
@@ -164,13 +165,23 @@ def subtract(oracle: Oracle, shape: Objects, other: Objects) -> Iterator[Objects
             yield from (with_members(work, shape, [name], way) for way in ways or [NEVER])
         elif ways and oracle.is_empty(both(known, asked)):
             telling.add(name)
+            continue
         else:
             yield from (with_key(work, shape, name, way) for way in ways)
+        if ways and name in tags:
+            # The later ways keep to this tag, and so stay clear of the rivals with other ones.
+            shape = with_members(work, shape, [name], asked)
+            if name in other.required:
+                shape.required |= {name}
 
     rules = _broken_rules(oracle, shape, other)
     wants = [Want(frozenset(telling), rule, frozenset(names)) for rule in rules]
     for want in wants or [Want(frozenset(telling))]:
         yield from with_want(work, shape, want)
+
+
+def _is_tag(oracle: Oracle, value: Term) -> bool:
+    return value is not NEVER and all(isinstance(s, Constants) for s in oracle.shapes(value))
 
 
 def _broken_rules(oracle: Oracle, shape: Objects, other: Objects) -> Iterator[Rule]:
@@ -217,6 +228,7 @@ def is_empty(oracle: Oracle, shape: Objects) -> bool:
     members, present = shape.members, present_keys(shape)
     if shape.most != UNBOUNDED and max(shape.least, len(present)) > shape.most:
         return True
+    oracle.work.spend(len(present) / 16)
     for name in sorted(present):
         if oracle.is_empty(members[name]):
             return True

@@ -22,6 +22,7 @@ from maskwright.languages.json_schema.work import Work
 
 def intersect(work: Work, left: Shapes, right: Shapes, rank: Rank | None) -> list[Shape]:
     """The values in both unions. The right one's keys are listed at `rank`, if there is one."""
+    work.spend(len(left) * len(right) / 64)
     found = []
     for first in left:
         for second in right:

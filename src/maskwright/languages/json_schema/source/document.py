@@ -37,7 +37,10 @@ class Document:
         resource = self._resources.root
         uri = resource.data.get("$schema") if isinstance(resource.data, dict) else None
         if isinstance(uri, str) and keywords.draft_number(uri) is None:
-            self.warn(f'unknown meta-schema "{uri}" is read as 2020-12', (resource.path, "$schema"))
+            self.warn(
+                f"unknown meta-schema {describe(uri)} is read as 2020-12",
+                (resource.path, "$schema"),
+            )
         return self._resolved(self._make(resource.data, Scope(resource), resource.path, 0))
 
     def child(self, parent: Subschema, data: Any, path: Path) -> Subschema:

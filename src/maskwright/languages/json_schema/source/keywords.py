@@ -84,7 +84,7 @@ def advice(word: str) -> str | None:
         return f'"{word}" is ignored, as the draft that "$schema" names does not have it'
     if word == "nullable":
         return '"nullable" is ignored, as it is not JSON Schema: add "null" to "type" instead'
-    meant = _near_miss(word) if len(word) < 32 else None
+    meant = _near_miss(word) if len(word) < 32 and word.isascii() else None
     return f'unknown keyword "{word}" is ignored (did you mean "{meant}"?)' if meant else None
 
 

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urljoin
 
 from maskwright.errors import ConstraintError, UnsupportedError
 from maskwright.languages.json_schema.source.keywords import Draft, draft_number, id_keywords
+from maskwright.languages.json_schema.source.values import describe
 from maskwright.languages.json_schema.terms import Path, locate
 
 _HOLD_MAPS = frozenset(
@@ -80,7 +81,9 @@ class Resources:
             # Generators put an "id" on every property and still refer from the root.
             target = self._inside(self.root, unquote(fragment))
         if target is None:
-            raise ConstraintError(f'"{reference}" refers to nothing in the schema', locate(place))
+            raise ConstraintError(
+                f"{describe(reference)} refers to nothing in the schema", locate(place)
+            )
         return target
 
     def _named(self, address: str, base: Resource, place: Path) -> Resource:
@@ -88,7 +91,7 @@ class Resources:
         resource = by_uri.get(_join(uris[base], address))
         if resource is None:
             raise UnsupportedError(
-                f'"{address}" is another document, and references are never fetched: '
+                f"{describe(address)} is another document, and references are never fetched: "
                 'copy it into "$defs"',
                 locate(place),
             )

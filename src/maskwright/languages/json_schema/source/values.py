@@ -8,6 +8,7 @@ from fractions import Fraction
 from typing import Any, TypeVar
 
 from maskwright.errors import ConstraintError, UnsupportedError
+from maskwright.json_text import escape_surrogates
 from maskwright.languages.json_schema.shapes.model import Exact
 from maskwright.languages.json_schema.terms import Path, Subschema, locate
 from maskwright.program.nodes import PLENTY
@@ -26,8 +27,8 @@ def describe(value: Any) -> str:
         return "an object" if isinstance(value, dict) else "an array"
     if isinstance(value, int) and abs(value) >= _TOO_LARGE:
         return "a huge number"
-    text = str(value) if isinstance(value, Decimal) else json.dumps(value, default=repr)
-    return text if len(text) <= 60 else text[:57] + "..."
+    text = str(value) if isinstance(value, Decimal) else json.dumps(value, ensure_ascii=False)
+    return escape_surrogates(text if len(text) <= 100 else text[:97] + "...")
 
 
 def malformed(value: Any, expected: str, place: Path) -> ConstraintError:
