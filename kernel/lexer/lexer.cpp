@@ -1,0 +1,288 @@
+#include "lexer/lexer.hpp"
+
+namespace maskwright {
+namespace {
+
+std::string_view pending_of(const Lexer::State& state) {
+  return {state.pending.data(), state.pending_size};
+}
+
+uint8_t lead_of(Char c) {
+  std::string spelling;
+  append_utf8(spelling, c);
+  return spelling[0];
+}
+
+constexpr CharRange kNeedEscapes[] = {{0, 0x1F}, {'"', '"'}, {'\\', '\\'}};
+
+const ByteSet kNeverRaw = [] {
+  ByteSet bytes;
+  for (const CharRange range : kNeedEscapes) bytes.add(range.low, range.high);
+  return bytes;
+}();
+
+}  // namespace
+
+Lexer::Lexer(const Vocabulary& vocabulary, Budget& budget)
+    : vocabulary_(vocabulary),
+      budget_(budget),
+      texts_(vocabulary.alphabet(), budget),
+      strings_(vocabulary.string_alphabet(), budget),
+      unknown_row_(arena_.filled(256, kNone).data()) {
+  intern({.syntax = kText, .phase = kClosed, .final = true, .next_bytes = ByteSet()});
+}
+
+StateId Lexer::start_text(const Code& code) { return between(kText, texts_.load(code)); }
+
+StateId Lexer::start_string(const Code& code) {
+  const TermId term = strings_.load(code);
+  if (!vocabulary_.can_spell("\"") || strings_.shortest(term) == kNever) return kDead;
+  const bool free = term == strings_.anything() && vocabulary_.can_spell("\\u0123456789abcdef");
+  return regular_state(
+      {.syntax = free ? kFreeString : kString, .phase = kBeforeQuote, .term = term});
+}
+
+StateId Lexer::intern(const State& state) {
+  return ids_.get(state.digest, [&] {
+    budget_.spend(24);
+    states_.push_back(arena_.keep(state));
+    rows_.push_back(unknown_row_);
+    return static_cast<StateId>(states_.size() - 1);
+  });
+}
+
+StateId Lexer::regular_state(State state) {
+  state.digest = automaton(state.syntax).term(state.term).digest;
+  state.digest = state.digest.with(state.syntax, 2 * state.phase + state.settled);
+  if (state.phase == kInChar) state.digest = state.digest.with(pending_of(state));
+  return intern(state);
+}
+
+StateId Lexer::between(Syntax syntax, TermId term) {
+  if (automaton(syntax).shortest(term) == kNever) return kDead;
+  return regular_state({.syntax = syntax,
+                        .phase = kBetweenChars,
+                        .accepting = syntax == kText && texts_.term(term).nullable,
+                        .final = syntax == kText && term == Terms::kEmpty,
+                        .term = term});
+}
+
+StateId Lexer::number_state(const NumberRule& rule, const NumberPrefix& prefix) {
+  const Digest digest = rule.signature(prefix);
+  if (const StateId* known = ids_.find(digest)) return *known;
+  if (!rule.can_complete(prefix, budget_)) {
+    ids_.insert(digest, kDead);
+    return kDead;
+  }
+  numbers_.push_back({&rule, prefix});
+  return intern({.syntax = kNumber,
+                 .phase = kInChar,
+                 .accepting = rule.is_complete(prefix),
+                 .term = static_cast<Id>(numbers_.size() - 1),
+                 .digest = digest});
+}
+
+StateId Lexer::first_step(StateId from, uint8_t byte) {
+  const ByteSet& possible = next_bytes(from);
+  if (!possible.has(byte)) return kDead;
+  budget_.spend(4);
+  const State& state = (*this)[from];
+  StateId to = kDead;
+  if (state.syntax != kNumber) {
+    to = step_regular(state, byte);
+  } else if (const NumberRule& rule = *numbers_[state.term].rule;
+             const auto longer =
+                 rule.extend(numbers_[state.term].prefix, static_cast<char>(byte))) {
+    to = number_state(rule, *longer);
+  }
+  if (rows_[from] == unknown_row_) {
+    budget_.spend(100);
+    rows_[from] = arena_.filled(256, kNone).data();
+  }
+  return rows_[from][byte] = to;
+}
+
+StateId Lexer::step_regular(const State& from, uint8_t byte) {
+  if (from.phase == kBeforeQuote) return between(from.syntax, from.term);
+  if (from.phase == kBetweenChars && from.syntax != kText && byte == '"') {
+    return regular_state({.syntax = kString, .phase = kClosed, .accepting = true, .final = true});
+  }
+  State state{.syntax = from.syntax,
+              .phase = kInChar,
+              .settled = from.settled,
+              .pending_size = from.pending_size,
+              .pending = from.pending,
+              .term = from.term};
+  state.pending[state.pending_size++] = static_cast<char>(byte);
+  if (state.syntax == kText || state.pending[0] != '\\') return step_utf8(state);
+  return state.syntax == kFreeString ? step_any_escape(state) : step_escape(state);
+}
+
+StateId Lexer::step_utf8(State state) {
+  const auto range = utf8_range(pending_of(state));
+  if (!range) return kDead;
+  const size_t missing = utf8_size(state.pending[0]) - state.pending_size;
+  if (!state.settled) {
+    const auto moves = automaton(state.syntax).moves(state.term, *range);
+    if (moves.empty()) return kDead;
+    if (moves[0].chars.low <= range->low && moves[0].chars.high >= range->high) {
+      state.settled = true;
+      state.term = moves[0].target;
+    }
+  }
+  if (missing == 0) return between(state.syntax, state.term);
+  // Where any continuation bytes will do, only their number matters.
+  if (state.settled && range->high - range->low + 1 == Char{1} << 6 * missing) {
+    state.pending = {"\xC2\xE1\xF1"[missing - 1]};
+    state.pending_size = 1;
+  }
+  Cost shortest = kNever;
+  for_each_outcome(state, [&](TermId term) {
+    shortest = std::min(shortest, automaton(state.syntax).shortest(term));
+  });
+  return shortest == kNever ? kDead : regular_state(state);
+}
+
+// Under a pattern, only the usual escape of a character that needs one.
+StateId Lexer::step_escape(State state) {
+  bool possible = false;
+  TermId last = Terms::kNothing;
+  for_each_outcome(state,
+                   [&](TermId term) { possible |= strings_.shortest(last = term) != kNever; });
+  if (!possible) return kDead;
+  const bool whole = state.pending_size == (state.pending[1] == 'u' ? 6 : 2);
+  return whole ? between(state.syntax, last) : regular_state(state);
+}
+
+// In a free string, any escape. A hex digit is kept only as far as it tells surrogates apart.
+StateId Lexer::step_any_escape(State state) {
+  state.settled = true;
+  const size_t at = state.pending_size - 1;
+  char& byte = state.pending[at];
+  if (at == 1 && byte != 'u') {
+    const bool known = kEscapeLetters.find(byte) != std::string_view::npos;
+    return known ? between(state.syntax, state.term) : kDead;
+  }
+  if (at % 6 < 2) return byte == "\\u"[at % 6] ? regular_state(state) : kDead;
+  const int digit = hex_value(byte);
+  const bool after_d = at == 3 && state.pending[2] == 'd';
+  if (digit < 0 || (after_d && digit >= 12) || (at == 8 && digit != 13) ||
+      (at == 9 && digit < 12)) {
+    return kDead;
+  }
+  byte = at == 2 && digit == 13 ? 'd' : after_d && digit >= 8 ? '8' : '0';
+  const bool whole = at == (state.pending[3] == '8' ? 11u : 5u);
+  return whole ? between(state.syntax, state.term) : regular_state(state);
+}
+
+// Visits the terms that the state may stand at once its character is whole.
+template <class Visit>
+void Lexer::for_each_outcome(const State& state, Visit visit) {
+  if (state.phase != kInChar || state.settled) return visit(state.term);
+  const std::string_view pending = pending_of(state);
+  Automaton& chars = automaton(state.syntax);
+  if (pending[0] != '\\') {
+    for (const Move& move : chars.moves(state.term, *utf8_range(pending))) visit(move.target);
+    return;
+  }
+  for (const CharRange range : kNeedEscapes) {
+    for (const Move& move : chars.moves(state.term, range)) {
+      const Char last = std::min(move.chars.high, range.high);
+      for (Char c = std::max(move.chars.low, range.low); c <= last; ++c) {
+        if (pending.size() > 1 && !escape_of(c).starts_with(pending)) continue;
+        visit(move.target);
+        break;
+      }
+    }
+  }
+}
+
+Cost Lexer::length(StateId id, uint32_t least) {
+  const State& state = (*this)[id];
+  if (id == kDead) return kNever;
+  if (state.syntax == kNumber) return 0;
+  if (state.phase == kClosed) return least == 0 ? 0 : kNever;
+  if (state.syntax == kFreeString) return least;
+  Cost best = kNever;
+  for_each_outcome(state, [&](TermId term) {
+    best = std::min(best, automaton(state.syntax).shortest(term, least));
+  });
+  return best;
+}
+
+Cost Lexer::distance(StateId id, uint32_t least) {
+  State& state = *states_[id];
+  if (state.syntax == kNumber) {
+    const Number& number = numbers_[state.term];
+    if (!state.distance) state.distance = number.rule->distance(number.prefix, budget_);
+    return *state.distance;
+  }
+  const bool closing = state.syntax != kText && state.phase != kClosed;
+  return plus(times(length(id, least), 2), (state.phase == kInChar) + closing);
+}
+
+const ByteSet& Lexer::find_next_bytes(StateId id) {
+  State& state = *states_[id];
+  ByteSet bytes;
+  if (state.syntax == kNumber) {
+    bytes = ByteSet(numbers_[state.term].prefix.phase == NumberPrefix::kStart ? "0123456789-"
+                                                                              : "0123456789-+.eE");
+  } else if (state.phase == kBeforeQuote) {
+    bytes.add('"');
+  } else if (state.phase == kInChar) {
+    state.pending[0] == '\\' ? bytes.add('"', 'u') : bytes.add(0x80, 0xBF);
+  } else if (state.phase == kBetweenChars) {
+    Automaton& chars = automaton(state.syntax);
+    for (const auto& [range, target] : chars.moves(state.term)) {
+      bytes.add(range.low, std::min<Char>(range.high, 0x7F));
+      if (range.high >= 0x80)
+        bytes.add(lead_of(std::max<Char>(range.low, 0x80)), lead_of(range.high));
+    }
+    if (state.syntax != kText) {
+      const bool escapes = bytes.meets(kNeverRaw);
+      bytes = bytes - kNeverRaw;
+      if (escapes) bytes.add('\\');
+      if (chars.term(state.term).nullable) bytes.add('"');
+    }
+  }
+  return state.next_bytes.emplace(bytes);
+}
+
+std::span<const CharGroup> Lexer::groups(StateId id) {
+  State& state = *states_[id];
+  if (state.groups) return *state.groups;
+  std::vector<CharGroup> found;
+  if (state.phase != kBetweenChars) return {};
+  for (const auto& [range, term] : automaton(state.syntax).moves(state.term)) {
+    ByteSet bytes;
+    bytes.add(range.low, std::min<Char>(range.high, 0x7F));
+    for (Char c = std::max<Char>(range.low, 0x80); c <= range.high;) {
+      const auto lead = static_cast<char>(lead_of(c));
+      const CharRange all = *utf8_range({&lead, 1});
+      if (all.low >= range.low && all.high <= range.high) bytes.add(lead);
+      c = all.high + 1;
+    }
+    if (state.syntax != kText) bytes = bytes - kNeverRaw;
+    const StateId target = bytes.empty() ? kDead : between(state.syntax, term);
+    if (target == kDead) continue;
+    const auto known = std::ranges::find(found, target, &CharGroup::target);
+    if (known == found.end()) {
+      found.push_back({bytes, target});
+    } else {
+      known->bytes |= bytes;
+    }
+  }
+  return state.groups.emplace(arena_.copy(found));
+}
+
+bool Lexer::endless(StateId id) {
+  const State& state = (*this)[id];
+  return state.syntax != kNumber && automaton(state.syntax).term(state.term).endless;
+}
+
+size_t Lexer::bytes() const {
+  return texts_.bytes() + strings_.bytes() + arena_.bytes() + states_.capacity() * 16 +
+         ids_.bytes() + numbers_.capacity() * sizeof(Number);
+}
+
+}  // namespace maskwright

@@ -1,0 +1,115 @@
+// One lazily built automaton over bytes for all of a constraint's texts, strings and numbers.
+//
+// Every state but kDead can be completed. Bounds on a length are not part of a state: the caller
+// counts characters, and asks `fits`.
+#pragma once
+
+#include <memory>
+
+#include "base/byte_set.hpp"
+#include "lexer/number.hpp"
+#include "regex/automaton.hpp"
+#include "tokens/vocabulary.hpp"
+
+namespace maskwright {
+
+using StateId = Id;
+
+// The characters that lead to one state, by their first bytes.
+struct CharGroup {
+  ByteSet bytes;
+  StateId target;
+};
+
+class Lexer {
+ public:
+  static constexpr StateId kDead = 0;
+
+  enum Syntax : uint8_t { kText, kString, kFreeString, kNumber };
+  enum Phase : uint8_t { kBetweenChars, kInChar, kBeforeQuote, kClosed };
+
+  struct State {
+    Syntax syntax;
+    Phase phase;
+    bool accepting = false;
+    bool final = false;    // No byte can follow.
+    bool settled = false;  // In a character, whichever it turns out to be: `term` comes after it.
+    uint8_t pending_size = 0;
+    std::array<char, 12> pending{};  // The bytes of the character so far.
+    Id term = 0;                     // Or the index of a number's prefix.
+    Digest digest{};                 // The same in every constraint.
+    std::optional<ByteSet> next_bytes{};
+    std::optional<std::span<const CharGroup>> groups{};
+    std::optional<Cost> distance{};
+  };
+
+  Lexer(const Vocabulary& vocabulary, Budget& budget);
+
+  StateId start_text(const Code& code);
+  StateId start_string(const Code& code);
+  StateId start_number(const NumberRule& rule) { return number_state(rule, {}); }
+
+  const State& operator[](StateId id) const { return *states_[id]; }
+
+  StateId step(StateId from, uint8_t byte) {
+    const StateId to = rows_[from][byte];
+    return to != kNone ? to : first_step(from, byte);
+  }
+  // Whether a step from `from` to `to` starts a character.
+  bool counts(StateId from, StateId to) const {
+    return (*this)[from].phase == kBetweenChars && (*this)[to].phase != kClosed;
+  }
+  // The fewest characters that complete the state, of the ways that take at least `least`.
+  Cost length(StateId state, uint32_t least);
+  bool fits(StateId state, Window window, uint32_t used) {
+    if (window.open()) return true;
+    return used <= window.most &&
+           length(state, window.after(used).least) <= window.after(used).most;
+  }
+  // Lower is nearer to the end. Always taking the byte that lowers it most gets there.
+  Cost distance(StateId state, uint32_t least);
+
+  // At least the bytes that `step` takes.
+  const ByteSet& next_bytes(StateId id) {
+    return states_[id]->next_bytes ? *states_[id]->next_bytes : find_next_bytes(id);
+  }
+  // Between characters: those that are spelled as they are, where the first byte decides.
+  std::span<const CharGroup> groups(StateId state);
+  // Whether every prefix from here on has infinitely many completions.
+  bool endless(StateId state);
+  bool takes_anything(StateId state) const { return (*this)[state].syntax == kFreeString; }
+
+  size_t bytes() const;
+
+ private:
+  struct Number {
+    const NumberRule* rule;
+    NumberPrefix prefix;
+  };
+
+  Automaton& automaton(Syntax syntax) { return syntax == kText ? texts_ : strings_; }
+  StateId intern(const State& state);
+  StateId regular_state(State state);
+  StateId between(Syntax syntax, TermId term);
+  StateId number_state(const NumberRule& rule, const NumberPrefix& prefix);
+  StateId first_step(StateId from, uint8_t byte);
+  StateId step_regular(const State& from, uint8_t byte);
+  StateId step_utf8(State state);
+  StateId step_escape(State state);
+  StateId step_any_escape(State state);
+  template <class Visit>
+  void for_each_outcome(const State& state, Visit visit);
+  const ByteSet& find_next_bytes(StateId id);
+
+  const Vocabulary& vocabulary_;
+  Budget& budget_;
+  Automaton texts_, strings_;
+  Arena arena_;
+  std::vector<State*> states_;
+  std::vector<StateId*> rows_;  // States share `unknown_row_` until a step from them is taken.
+  StateId* unknown_row_;
+  FlatMap<Digest, StateId> ids_;
+  std::vector<Number> numbers_;
+};
+
+}  // namespace maskwright

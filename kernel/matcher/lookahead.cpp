@@ -1,0 +1,119 @@
+// What a matcher can tell of the text to come: what is forced, and what would complete it.
+#include "matcher/matcher.hpp"
+
+namespace maskwright {
+namespace {
+
+constexpr size_t kMostForcedBytes = 4096;
+
+// The token sets that can come next.
+std::vector<const TokenSet*> token_ways(std::span<const Reading> readings, Parser& parser) {
+  std::vector<const TokenSet*> sets;
+  for (const Reading& reading : readings) {
+    if (!reading.between()) continue;
+    for (const Expansion::Tokens& way : parser.expand(reading.rest).tokens) sets.push_back(way.set);
+  }
+  return sets;
+}
+
+// Whether some token strictly under the node is allowed after `readings`.
+bool any_below(const Trie& trie, const Trie::Node& node, const Readings& readings, Machine& machine,
+               Output& output) {
+  const ByteSet possible = machine.stepper.next_bytes(readings);
+  return std::ranges::any_of(trie.children(node), [&](const Trie::Node& child) {
+    if (!possible.has(child.byte)) return false;
+    machine.budget.spend(8);
+    const Trial trial(output);
+    const auto byte = static_cast<char>(child.byte);
+    const auto next = machine.stepper.take(readings, {&byte, 1}, output);
+    if (next.empty() || !trie.own(child).empty()) return !next.empty();
+    return any_below(trie, child, {next.begin(), next.end()}, machine, output);
+  });
+}
+
+}  // namespace
+
+std::string Matcher::forced_bytes() {
+  std::string forced;
+  if (!is_open()) return forced;
+  const Turn hold = turn();
+  const Trial whole(output_);
+  Stepper& stepper = machine_->stepper;
+  Readings now(readings().begin(), readings().end()), only;
+  while (forced.size() < kMostForcedBytes && !stepper.accepting(now) &&
+         token_ways(now, machine_->parser).empty()) {
+    std::string ways;
+    stepper.next_bytes(now).for_each([&](char byte) {
+      if (ways.size() > 1) return;
+      const Trial trial(output_);
+      const auto next = stepper.take(now, {&byte, 1}, output_);
+      if (next.empty()) return;
+      ways += byte;
+      only.assign(next.begin(), next.end());
+    });
+    if (ways.size() != 1) break;
+    forced += ways;
+    output_.append(ways);
+    now.swap(only);
+  }
+  return forced;
+}
+
+std::optional<Token> Matcher::forced_token() {
+  if (!is_open() || constraint_->program().token_sets.empty()) return std::nullopt;
+  const Turn hold = turn();
+  Stepper& stepper = machine_->stepper;
+  const auto sets = token_ways(readings(), machine_->parser);
+  if (sets.size() != 1 || sets[0]->negated || sets[0]->ids.size() != 1 ||
+      is_stop(sets[0]->ids[0]) || stepper.accepting(readings()) ||
+      !stepper.next_bytes(readings()).empty()) {
+    return std::nullopt;
+  }
+  return sets[0]->ids[0];
+}
+
+bool Matcher::can_overrun(std::string_view forced, size_t start) {
+  require(start <= forced.size(), "the start is past the forced text");
+  const Trie& trie = vocabulary().trie();
+  const Trie::Node* node = &trie.root();
+  for (const char byte : forced.substr(start)) {
+    if ((node = trie.child(*node, byte)) == nullptr) return false;
+  }
+  const Turn hold = turn();
+  const Trial trial(output_);
+  const auto after = machine_->stepper.take(readings(), forced, output_);
+  return any_below(trie, *node, {after.begin(), after.end()}, *machine_, output_);
+}
+
+std::optional<std::vector<Piece>> Matcher::completion() {
+  if (is_finished()) return std::vector<Piece>();
+  const Turn hold = turn();
+  Machine& machine = *machine_;
+  return Search(machine.stepper, constraint_->program(), machine.lexer, machine.parser,
+                machine.budget, output_)
+      .finish(readings(), vocabulary(), stops_);
+}
+
+std::optional<std::vector<Token>> Matcher::spell(std::string_view text) const {
+  const Trie& trie = vocabulary().trie();
+  std::vector<std::pair<Cost, Token>> best(text.size() + 1, {kNever, kNone});  // From each place.
+  best.back().first = 0;
+  for (size_t start = text.size(); start-- > 0;) {
+    const Trie::Node* node = &trie.root();
+    for (size_t end = start; end < text.size() && (node = trie.child(*node, text[end++]));) {
+      for (const Token token : trie.own(*node)) {
+        // Of tokens with the same bytes the last wins, as byte fallbacks come first.
+        const Cost cost = plus(best[end].first, 1);
+        if (!is_stop(token) && cost <= best[start].first) best[start] = {cost, token};
+      }
+    }
+  }
+  if (best[0].first == kNever) return std::nullopt;
+  std::vector<Token> tokens;
+  for (size_t at = 0; at < text.size(); at += vocabulary().text(tokens.back()).size()) {
+    tokens.push_back(best[at].second);
+  }
+  return tokens;
+}
+
+}  // namespace maskwright

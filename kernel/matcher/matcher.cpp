@@ -1,0 +1,171 @@
+#include "matcher/matcher.hpp"
+
+#include "matcher/recipe.hpp"
+
+namespace maskwright {
+
+Matcher::Matcher(std::shared_ptr<Constraint> constraint, std::vector<Token> stops)
+    : constraint_(std::move(constraint)),
+      machine_(constraint_->machine()),
+      machine_limit_(constraint_->limits().constraint_cache_bytes),
+      stops_(std::move(stops)),
+      can_run_dry_(!vocabulary().spells_bytewise() || !constraint_->program().token_sets.empty()) {
+  require(constraint_->has_output(), "the constraint admits no output");
+  for (const Token stop : stops_) {
+    require(stop < vocabulary().size(), "a stop token is outside the vocabulary");
+    can_run_dry_ |= !vocabulary().text(stop).empty();
+  }
+  start();
+}
+
+void Matcher::start() {
+  const Turn hold(*machine_, INT64_MAX);
+  readings_.reserve(256);
+  steps_.reserve(128);
+  readings_.assign(1, {machine_->parser.start()});
+  steps_.assign(1, {0, 0, kNone});
+  output_.truncate(0);
+}
+
+// The limit grows if the output alone needs more, so that replays stay rare.
+void Matcher::renew_machine() {
+  if (machine_->bytes <= machine_limit_) return;
+  Matcher moved(constraint_, stops_);
+  try {
+    for (const Step& step : std::span(steps_).subspan(1)) {
+      if (!moved.advance(step.token)) throw OutOfWork();
+    }
+    machine_ = moved.machine_;
+    readings_ = std::move(moved.readings_);
+    steps_ = std::move(moved.steps_);
+  } catch (const OutOfWork&) {  // Then it stays where it is.
+  }
+  machine_limit_ = std::max(constraint_->limits().constraint_cache_bytes, 2 * machine_->bytes);
+}
+
+void Matcher::fill(std::span<Word> row) {
+  const std::span<Word> words = row.first(vocabulary().words());
+  std::ranges::fill(row.subspan(words.size()), 0);
+  bool may_stop = true;
+  if (is_open()) {
+    try {
+      renew_machine();
+      may_stop = fill_text(words);
+    } catch (const OutOfWork&) {
+      failure_ = kOutOfWork;
+    }
+  }
+  if (!may_stop) {
+    const auto barring = std::ranges::find_if(stops_, [&](Token id) { return has_bit(words, id); });
+    for (const Token stop : stops_) clear_bit(words, stop);
+    if (!can_run_dry_ || std::ranges::any_of(words, [](Word word) { return word != 0; })) return;
+    failure_ = barring == stops_.end() ? kNoToken : kBarredByStop;
+    if (barring != stops_.end()) barring_token_ = *barring;
+  }
+  if (!is_open()) std::ranges::fill(words, 0);
+  for (const Token stop : stops_) set_bit(words, stop);
+}
+
+// Returns whether the output is complete.
+bool Matcher::fill_text(std::span<Word> row) {
+  thread_local Recipe own_recipe;
+  Recipe& recipe = own_recipe;
+  std::optional<Turn> hold(std::in_place, *machine_, constraint_->limits().step_work);
+  const bool accepting = machine_->stepper.accepting(readings());
+  recipe.gather(readings(), constraint_->program(), vocabulary().trie(), *machine_, output_);
+  if (!recipe.has_suspects()) hold.reset();
+  recipe.paint(row);
+  recipe.for_each_suspect([&](Token token) {
+    if (!has_bit(row, token)) return;
+    machine_->budget.spend(16);
+    const Trial trial(output_);
+    if (machine_->stepper.take(readings(), token, output_).empty()) clear_bit(row, token);
+  });
+  return accepting;
+}
+
+bool Matcher::advance(Token token) {
+  const Turn hold = turn();
+  if (is_stop(token)) {
+    if (!is_finished() && !machine_->stepper.accepting(readings())) return false;
+    steps_.push_back({readings_.size(), output_.size(), token, true});
+    return true;
+  }
+  if (is_finished()) return false;
+  if (output_.size() >= kPlenty) throw OutOfWork();
+  Trial trial(output_);
+  const std::span<const Reading> next = machine_->stepper.take(readings(), token, output_);
+  if (next.empty()) return false;
+  trial.keep();
+  steps_.push_back({readings_.size(), output_.size(), token});
+  readings_.insert(readings_.end(), next.begin(), next.end());
+  return true;
+}
+
+bool Matcher::accept(int64_t token) {
+  if (failure_ != kNoFailure || token < 0 || std::cmp_greater_equal(token, vocabulary().size())) {
+    return false;
+  }
+  try {
+    renew_machine();
+    return advance(static_cast<Token>(token));
+  } catch (const OutOfWork&) {
+    failure_ = kOutOfWork;
+    return false;
+  }
+}
+
+size_t Matcher::validate(std::span<const int64_t> tokens) {
+  const Failure before = failure_;
+  size_t taken = 0;
+  while (taken < tokens.size() && accept(tokens[taken])) ++taken;
+  rollback(taken);
+  failure_ = before;
+  return taken;
+}
+
+void Matcher::rollback(size_t count) {
+  require(count <= size(), "cannot roll back more tokens than were accepted");
+  if (count == 0) return;
+  readings_.resize(steps_[steps_.size() - count].first_reading);
+  steps_.resize(steps_.size() - count);
+  output_.truncate(steps_.back().output_size);
+  failure_ = kNoFailure;
+}
+
+size_t Matcher::fill_drafts(std::span<const int64_t> drafts, std::span<Word> rows, size_t words) {
+  fill(rows.first(words));
+  const Failure before = failure_;
+  const size_t start = size();
+  size_t taken = 0;
+  // A draft that leads to a failure is cut, and fails the sequence only if it is sampled.
+  while (taken < drafts.size() && accept(drafts[taken]) && !is_finished()) {
+    fill(rows.subspan((taken + 1) * words, words));
+    if (failure_ != kNoFailure) break;
+    ++taken;
+  }
+  rollback(size() - start);
+  failure_ = before;
+  return taken;
+}
+
+bool Matcher::is_accepting() {
+  if (!is_open()) return failure_ == kNoFailure;
+  try {
+    const Turn hold = turn();
+    return machine_->stepper.accepting(readings());
+  } catch (const OutOfWork&) {
+    failure_ = kOutOfWork;
+    return false;
+  }
+}
+
+Matcher::Failure Matcher::failure() {
+  if (can_run_dry_ && is_open()) {
+    Bitmap row(vocabulary().words());
+    fill(row);
+  }
+  return failure_;
+}
+
+}  // namespace maskwright

@@ -1,0 +1,78 @@
+// One sequence's position in a constraint: see `Matcher` in backends/interface.py.
+//
+// The readings after every token are kept, so a rollback only forgets the newest of them.
+#pragma once
+
+#include "matcher/machine.hpp"
+#include "matcher/search.hpp"
+
+namespace maskwright {
+
+class Matcher {
+ public:
+  enum Failure : uint8_t { kNoFailure, kOutOfWork, kBarredByStop, kNoToken };
+
+  Matcher(std::shared_ptr<Constraint> constraint, std::vector<Token> stops);
+
+  const Vocabulary& vocabulary() const { return constraint_->vocabulary(); }
+
+  // `row` has at least the vocabulary's words.
+  void fill(std::span<Word> row);
+  bool accept(int64_t token);
+  size_t validate(std::span<const int64_t> tokens);
+  void rollback(size_t count);
+  // Fills one row now and one after each draft, up to the first that is rejected or stops.
+  // Returns how many it took, and ends as it started.
+  size_t fill_drafts(std::span<const int64_t> drafts, std::span<Word> rows, size_t words);
+
+  size_t size() const { return steps_.size() - 1; }
+  bool is_accepting();
+  bool is_finished() const { return steps_.back().stopped; }
+  Failure failure();
+  // With kBarredByStop: the stop token that is the only way on.
+  Token barring_token() const { return barring_token_; }
+
+  // In lookahead.cpp.
+  std::string forced_bytes();
+  // A token that the constraint names, if nothing else can come.
+  std::optional<Token> forced_token();
+  // Whether a token that starts at `start` in `forced` can reach past its end.
+  bool can_overrun(std::string_view forced, size_t start);
+  std::optional<std::vector<Piece>> completion();
+  // The text in as few tokens as can be, none of them a stop token.
+  std::optional<std::vector<Token>> spell(std::string_view text) const;
+
+  bool busy = false;  // It is in use without the GIL. Read and written with the GIL only.
+
+ private:
+  struct Step {
+    size_t first_reading;
+    uint32_t output_size;
+    Token token;
+    bool stopped = false;
+  };
+
+  std::span<const Reading> readings() const {
+    return std::span(readings_).subspan(steps_.back().first_reading);
+  }
+  Turn turn() const { return Turn(*machine_, constraint_->limits().step_work); }
+  bool is_stop(Token token) const { return std::ranges::find(stops_, token) != stops_.end(); }
+  bool is_open() const { return failure_ == kNoFailure && !is_finished(); }
+  void start();
+  bool advance(Token token);
+  bool fill_text(std::span<Word> row);
+  void renew_machine();
+
+  std::shared_ptr<Constraint> constraint_;
+  std::shared_ptr<Machine> machine_;
+  size_t machine_limit_;
+  std::vector<Token> stops_;
+  bool can_run_dry_;  // Whether a mask can be empty though the output can be completed.
+  Readings readings_;
+  std::vector<Step> steps_;
+  Output output_;
+  Failure failure_ = kNoFailure;
+  Token barring_token_ = 0;
+};
+
+}  // namespace maskwright

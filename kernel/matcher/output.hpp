@@ -1,0 +1,62 @@
+// The bytes of one output, and the keys and items that its containers have so far.
+//
+// Those follow from the bytes alone, read backwards from the place in question, so the parser's
+// frames need not hold them. They are worked out when first asked for, and go with the bytes.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "base/types.hpp"
+
+namespace maskwright {
+
+// The canonical forms of an object's keys, or of an array's items.
+using Entries = std::multiset<std::string, std::less<>>;
+
+class Output {
+ public:
+  Output() = default;
+  Output(const Output& other) : text_(other.text_) {}
+  Output& operator=(const Output&) = delete;
+
+  std::string_view text() const { return text_; }
+  uint32_t size() const { return static_cast<uint32_t>(text_.size()); }
+  void append(std::string_view bytes) { text_ += bytes; }
+  void append(char byte) { text_ += byte; }
+  void truncate(uint32_t size);
+
+  // The entries of the same container before the one that starts at `start`.
+  const Entries& before(uint32_t start);
+  // Whether the text ends with a value that its array already has.
+  bool repeats_item();
+
+ private:
+  struct Comma {
+    Entries* container;
+    Entries::iterator entry;  // The one that this comma ends.
+  };
+
+  const Entries& up_to(size_t separator);
+
+  std::string text_;
+  std::map<size_t, Entries> containers_;  // By where they open.
+  std::map<size_t, Comma> commas_;
+};
+
+// Takes back, at the end of its scope, whatever was appended during it.
+class Trial {
+ public:
+  explicit Trial(Output& output) : output_(output), size_(output.size()) {}
+  Trial(const Trial&) = delete;
+  ~Trial() { output_.truncate(size_); }
+
+  void keep() { size_ = output_.size(); }
+
+ private:
+  Output& output_;
+  uint32_t size_;
+};
+
+}  // namespace maskwright

@@ -1,0 +1,88 @@
+#include "matcher/recipe.hpp"
+
+#include <cstring>
+
+#include "matcher/suspects.hpp"
+#include "matcher/values.hpp"
+
+namespace maskwright {
+namespace {
+
+std::span<const std::string_view> names_for(const Terminal& role, const Program& program) {
+  if (role.object == kNone) return {};
+  return program.objects[role.object].sorted_names;
+}
+
+}  // namespace
+
+void Recipe::gather(std::span<const Reading> readings, const Program& program, const Trie& tokens,
+                    Machine& machine, Output& output) {
+  bitmaps_.clear();
+  lists_.clear();
+  suspect_bitmaps_.clear();
+  suspects_.clear();
+  for (const Reading& reading : readings) {
+    if (!reading.in_lexeme()) {
+      add(machine.patches.whole(reading), program, output);
+      continue;
+    }
+    const Terminal& role = program.terminals[reading.terminal];
+    const Node& node = program.nodes[role.node];
+    const bool ends_item = machine.parser.ends_item(reading.rest);
+    const bool is_string = node.kind == Node::kString;
+    const Scan& inside = machine.patches.inside(reading);
+    if (inside.bitmap) add(inside.bitmap.get(), ends_item && !is_string);
+    add(inside.tokens, ends_item && !is_string);
+    if (inside.exits) add(machine.patches.leaving(reading, *inside.exits), program, output);
+    if (role.distinct || (ends_item && is_string)) {
+      const bool scarce = node.count.bounded() || !machine.lexer.endless(reading.state);
+      const Avoided avoided{names_for(role, program), output.before(reading.mark), scarce};
+      find_suspects(avoided, output.text().substr(reading.mark), tokens, tokens.root(), suspects_);
+    }
+  }
+}
+
+void Recipe::add(const Bitmap* bitmap, bool doubtful) {
+  if (std::ranges::find(bitmaps_, bitmap) == bitmaps_.end()) bitmaps_.push_back(bitmap);
+  if (doubtful) suspect_bitmaps_.push_back(bitmap);
+}
+
+void Recipe::add(std::span<const Token> tokens, bool doubtful) {
+  if (tokens.empty()) return;
+  lists_.push_back(tokens);
+  if (doubtful) suspects_.push_back(tokens);
+}
+
+void Recipe::add(const Patch& patch, const Program& program, Output& output) {
+  for (const Bitmap* bitmap : patch.bitmaps) add(bitmap, patch.doubtful);
+  for (const auto tokens : patch.lists) add(tokens, patch.doubtful);
+  if (patch.doubtful) return;
+  if (!patch.suspects.empty()) suspects_.push_back(patch.suspects);
+  if (patch.openings.empty()) return;
+  // The string comes after a comma, which may be yet to be written.
+  const Trial trial(output);
+  const size_t last = output.text().find_last_not_of(kWhitespace);
+  if (last != std::string::npos && !ByteSet("{[,").has(output.text()[last])) output.append(',');
+  const Entries& entries = output.before(output.size());
+  for (const auto& [trie, node, terminal] : patch.openings) {
+    const Terminal& role = program.terminals[terminal];
+    find_suspects({names_for(role, program), entries, role.scarce}, "\"", *trie, *node, suspects_);
+  }
+}
+
+void Recipe::paint(std::span<Word> row) const {
+  if (bitmaps_.empty()) {
+    std::memset(row.data(), 0, row.size_bytes());
+  } else {
+    std::memcpy(row.data(), bitmaps_[0]->data(), row.size_bytes());
+  }
+  for (size_t i = 1; i < bitmaps_.size(); ++i) {
+    const Word* more = bitmaps_[i]->data();
+    for (size_t word = 0; word < row.size(); ++word) row[word] |= more[word];
+  }
+  for (const auto tokens : lists_) {
+    for (const Token token : tokens) set_bit(row, token);
+  }
+}
+
+}  // namespace maskwright

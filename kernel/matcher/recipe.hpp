@@ -1,0 +1,33 @@
+// One mask, as the bitmaps and lists that make it up. Painting it needs no lock.
+#pragma once
+
+#include "matcher/machine.hpp"
+
+namespace maskwright {
+
+class Recipe {
+ public:
+  // Under the machine's mutex. The recipe is good for as long as the machine lives.
+  void gather(std::span<const Reading> readings, const Program& program, const Trie& tokens,
+              Machine& machine, Output& output);
+  // `row` has exactly the vocabulary's words.
+  void paint(std::span<Word> row) const;
+
+  // Whether the mask may allow too much. Then these tokens must be tried, if they are in it.
+  bool has_suspects() const { return !suspects_.empty() || !suspect_bitmaps_.empty(); }
+  template <class Visit>
+  void for_each_suspect(Visit visit) const {
+    for (const auto tokens : suspects_) std::ranges::for_each(tokens, visit);
+    for (const Bitmap* bitmap : suspect_bitmaps_) for_each_bit(*bitmap, visit);
+  }
+
+ private:
+  void add(const Bitmap* bitmap, bool doubtful);
+  void add(std::span<const Token> tokens, bool doubtful);
+  void add(const Patch& patch, const Program& program, Output& output);
+
+  std::vector<const Bitmap*> bitmaps_, suspect_bitmaps_;
+  std::vector<std::span<const Token>> lists_, suspects_;
+};
+
+}  // namespace maskwright

@@ -1,0 +1,66 @@
+// Finds a way on from one reading: depth first, cheapest first, backing up where a key or an item
+// turns out to be a repeat. Without such repeats the first path is the answer.
+#pragma once
+
+#include <variant>
+
+#include "matcher/stepper.hpp"
+
+namespace maskwright {
+
+// Text, or a token that the constraint names.
+using Piece = std::variant<std::string, Token>;
+
+class Search {
+ public:
+  Search(Stepper& stepper, const Program& program, Lexer& lexer, Parser& parser, Budget& budget,
+         Output& output)
+      : stepper_(stepper),
+        program_(program),
+        lexer_(lexer),
+        parser_(parser),
+        budget_(budget),
+        output_(output) {}
+
+  // Whether the key or item that is being written, or is due, can turn out to be a new one.
+  bool escapes(const Reading& reading);
+  // A short way to the end of the output. It avoids the `stops` where it has the choice.
+  std::optional<std::vector<Piece>> finish(std::span<const Reading> readings,
+                                           const Vocabulary& vocabulary,
+                                           std::span<const Token> stops);
+
+ private:
+  struct Option {
+    Cost cost;
+    Reading next;
+    std::string_view text = {};
+    Token token = kNone;
+  };
+  struct Level {
+    Option taken;
+    uint32_t output_size;
+    size_t first, next;   // Into `options_`. Its options reach to the end, or to the next level's.
+    bool listed = false;  // In a lexeme, only the best option is listed until that one fails.
+  };
+
+  bool descend(const Reading& start, size_t patience);
+  bool arrived(const Option& option, const Reading& from, bool& blocked);
+  void push(const Option& option);
+  void list_terminals(const Reading& reading);
+  void list_bytes(const Reading& reading, bool best);
+  Cost cost_of(const Reading& reading);
+
+  Stepper& stepper_;
+  const Program& program_;
+  Lexer& lexer_;
+  Parser& parser_;
+  Budget& budget_;
+  Output& output_;
+  const Vocabulary* vocabulary_ = nullptr;  // Set if the goal is the end of the output.
+  std::span<const Token> stops_;
+  ByteSet stop_bytes_;
+  std::vector<Level> levels_;
+  std::vector<Option> options_;
+};
+
+}  // namespace maskwright

@@ -1,0 +1,21 @@
+// The tokens that might finish, or lead only to, a string that its container must not get again.
+//
+// Such a token spells part of one of those strings, so it is found by following them down the trie.
+#pragma once
+
+#include "matcher/output.hpp"
+#include "tokens/trie.hpp"
+
+namespace maskwright {
+
+struct Avoided {
+  std::span<const std::string_view> names;  // Sorted.
+  const Entries& entries;
+  bool scarce;  // Whether a prefix can run out of other completions.
+};
+
+// `written` is the string so far, from its opening quote, and `node` stands for its end.
+void find_suspects(const Avoided& avoided, std::string_view written, const Trie& trie,
+                   const Trie::Node& node, std::vector<std::span<const Token>>& suspects);
+
+}  // namespace maskwright

@@ -1,0 +1,134 @@
+#include "matcher/values.hpp"
+
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <utility>
+#include <vector>
+
+#include "base/characters.hpp"
+
+namespace maskwright {
+namespace {
+
+constexpr size_t npos = std::string_view::npos;
+
+Char code_unit(std::string_view hex) {
+  Char unit = 0;
+  for (const char digit : hex) unit = unit << 4 | (hex_value(digit) & 15);
+  return unit;
+}
+
+// Numbers are equal if a parser may find them so: 64-bit integers exactly, the rest as doubles.
+std::string canonical_number(std::string_view text) {
+  const size_t mark = std::min(text.find_first_of("eE"), text.size()), dot = text.find('.');
+  if (dot == npos && mark == text.size() && text.size() <= 20) {
+    return std::string(text == "-0" ? "0" : text);
+  }
+  // Without a decimal point, strtod reads the same in every locale.
+  long exponent =
+      mark == text.size() ? 0 : std::atol(std::string(text.substr(mark + 1, 5)).c_str());
+  std::string digits(text.substr(0, mark));
+  if (dot < mark) {
+    digits.erase(dot, 1);
+    exponent -= static_cast<long>(mark - dot - 1);
+  }
+  const double value =
+      std::strtod((digits + 'e' + std::to_string(exponent)).c_str(), nullptr) + 0.0;
+  char spelling[40];
+  const bool integral = std::fabs(value) < 1e20 && value == std::floor(value);
+  std::snprintf(spelling, sizeof spelling, integral ? "%.0f" : "%a", value);
+  return spelling;
+}
+
+std::string canonical_scalar(std::string_view& text) {
+  if (text[0] == '"') {
+    std::string value = "\"";
+    read_string(text, value);
+    return value;
+  }
+  const std::string_view word = text.substr(0, text.find_first_of(" \t\r\n,:]}", 1));
+  text.remove_prefix(word.size());
+  return word[0] <= '9' ? canonical_number(word) : std::string(word);
+}
+
+// The members of an object come as key, value, key, value.
+std::string canonical_container(char bracket, std::vector<std::string> members) {
+  for (std::string& member : members) member = std::to_string(member.size()) + ':' + member;
+  if (bracket == '{') {
+    for (size_t i = 0; i + 1 < members.size(); i += 2)
+      members[i] += std::exchange(members[i + 1], {});
+    std::ranges::sort(members);
+  }
+  std::string joined(1, bracket);
+  for (const std::string& member : members) joined += member;
+  return joined;
+}
+
+}  // namespace
+
+bool read_string(std::string_view& text, std::string& value) {
+  for (text.remove_prefix(1); !text.empty();) {
+    size_t size = 1;
+    if (text[0] == '"') {
+      text.remove_prefix(1);
+      break;
+    } else if (text[0] != '\\') {
+      value += text[0];
+    } else if (text.size() >= 2 && text[1] != 'u') {
+      value += kEscapedChars[std::min(kEscapeLetters.find(text[1]), kEscapedChars.size() - 1)];
+      size = 2;
+    } else {
+      Char c = text.size() < 6 ? 0 : code_unit(text.substr(2, 4));
+      size = is_surrogate(c) ? 12 : 6;
+      if (text.size() < size) return text = {}, false;
+      if (size == 12) c = 0x10000 + ((c & 0x3FF) << 10 | (code_unit(text.substr(8, 4)) & 0x3FF));
+      append_utf8(value, c);
+    }
+    text.remove_prefix(size);
+  }
+  return true;
+}
+
+std::string canonical(std::string_view text) {
+  std::vector<std::pair<char, std::vector<std::string>>> open;
+  for (size_t at; (at = text.find_first_not_of(" \t\r\n,:")) != npos;) {
+    text.remove_prefix(at);
+    std::string value;
+    if (text[0] == '{' || text[0] == '[') {
+      open.push_back({text[0], {}});
+      text.remove_prefix(1);
+      continue;
+    } else if (!open.empty() && (text[0] == '}' || text[0] == ']')) {
+      value = canonical_container(open.back().first, std::move(open.back().second));
+      open.pop_back();
+      text.remove_prefix(1);
+    } else {
+      value = canonical_scalar(text);
+    }
+    if (open.empty()) return value;
+    open.back().second.push_back(std::move(value));
+  }
+  return {};
+}
+
+size_t separator_before(std::string_view text) {
+  bool in_string = false;
+  for (size_t at = text.size(), depth = 0; at-- > 0;) {
+    const char byte = text[at];
+    if (byte == '"') {
+      size_t backslashes = 0;
+      while (backslashes < at && text[at - backslashes - 1] == '\\') ++backslashes;
+      in_string ^= !in_string || backslashes % 2 == 0;
+    } else if (in_string) {
+      continue;
+    } else if (byte == '}' || byte == ']') {
+      ++depth;
+    } else if (byte == '{' || byte == '[' ? depth-- == 0 : byte == ',' && depth == 0) {
+      return at;
+    }
+  }
+  return npos;
+}
+
+}  // namespace maskwright

@@ -1,0 +1,54 @@
+// The rules of one JSON object. A key is offered only if the object can be closed after it.
+#pragma once
+
+#include <string>
+
+#include "parser/containers.hpp"
+
+namespace maskwright {
+
+// See `Object` in program/nodes.py. Keys are numbered: the properties, and then the extras.
+struct ObjectRule {
+  struct Property {
+    std::string name;
+    Id value;
+    bool required = false;
+    uint32_t marks = 0;
+    std::vector<uint32_t> needs{};
+
+    bool tracked = false;  // Whether `Progress::words` records it.
+    bool spellable = true;
+    Id literal = kNone;
+  };
+  struct Extra {
+    Id key, value;
+    uint32_t capacity, marks;
+    Id terminal = kNone;
+  };
+
+  Punctuation punctuation;
+  std::vector<Property> properties{};
+  std::vector<Extra> extras{};
+  bool ordered = true;
+  Window count{};
+  uint32_t goal = 0;
+
+  Terminals terminals{};
+  bool has_needs = false;
+  std::vector<std::string_view> sorted_names{};  // If there are extras.
+
+  void prepare();
+
+  Progress start() const;
+  Progress take(Progress progress, uint32_t key) const;
+  Id value(uint32_t key) const {
+    return key < properties.size() ? properties[key].value : extras[key - properties.size()].value;
+  }
+  void list_keys(const Progress& progress, Costs costs, Budget& budget,
+                 std::vector<uint32_t>& keys) const;
+  bool can_close(const Progress& progress) const;
+  // The cost of one good way to the end, the closing brace included.
+  Cost closing_cost(const Progress& progress, Costs costs, Budget& budget) const;
+};
+
+}  // namespace maskwright

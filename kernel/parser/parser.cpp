@@ -1,0 +1,124 @@
+// Interning rests, and their costs.
+#include "parser/parser.hpp"
+
+namespace maskwright {
+
+Parser::Parser(const Program& program, Lexer& lexer, Budget& budget)
+    : program_(program), lexer_(lexer), budget_(budget), rests_(1), progresses_(1) {}
+
+RestId Parser::frame(const Frame& frame) {
+  return frames_.get({frame.node, frame.stage, frame.index, frame.progress, frame.back}, [&] {
+    budget_.spend(12);
+    const Node& node = program_.nodes[frame.node];
+    const bool ends_item = frame.stage == kAfterEntry && node.kind == Node::kArray &&
+                           program_.arrays[node.detail].checks;
+    rests_.push_back({frame, ends_item});
+    return static_cast<RestId>(rests_.size() - 1);
+  });
+}
+
+RestId Parser::unite(std::span<const RestId> rests) {
+  if (rests.size() == 1) return rests[0];
+  members_.clear();
+  for (const RestId id : rests) {
+    const auto members = rests_[id].members;
+    if (members.empty()) members_.push_back(id);
+    members_.insert(members_.end(), members.begin(), members.end());
+  }
+  budget_.spend(2 * members_.size());
+  std::ranges::sort(members_);
+  members_.erase(std::unique(members_.begin(), members_.end()), members_.end());
+  if (members_.size() == 1) return members_[0];
+  Digest digest;
+  for (const RestId id : members_) digest = digest.with(id);
+  return unions_.get(digest, [&] {
+    const bool ends = std::ranges::any_of(members_, [&](RestId id) { return ends_item(id); });
+    rests_.push_back({.frame = {}, .ends_item = ends, .members = arena_.copy(members_)});
+    return static_cast<RestId>(rests_.size() - 1);
+  });
+}
+
+RestId Parser::series_after(Id node, uint32_t parts, RestId back) {
+  if (parts == program_.nodes[node].parts.size()) return back;
+  return frame({.node = node, .stage = kParts, .index = parts, .back = back});
+}
+
+RestId Parser::repeat_after(Id node, uint32_t count, RestId back) {
+  const Window bounds = program_.nodes[node].count;
+  if (count == bounds.most) return back;
+  if (!bounds.bounded()) count = std::min(count, bounds.least);
+  return frame({.node = node, .stage = kParts, .index = count, .back = back});
+}
+
+Id Parser::progress_id(const Progress& progress) {
+  Digest digest = Digest{}.with(progress.count, progress.position);
+  digest = digest.with(progress.extras, progress.marks);
+  for (const uint32_t word : progress.words) digest = digest.with(word);
+  return progress_ids_.get(digest, [&] {
+    budget_.spend(8 + progress.words.size());
+    progresses_.push_back(progress);
+    loose_bytes_ += progress.words.size() * sizeof(uint32_t);
+    return static_cast<Id>(progresses_.size() - 1);
+  });
+}
+
+// A rest refers to older ones only. One more than its cost is stored, so that zero means unknown.
+Cost Parser::cost(RestId id) {
+  rests_[kDone].cost = 1;
+  for (waiting_.assign(1, id); !waiting_.empty();) {
+    Rest& rest = rests_[waiting_.back()];
+    const auto below =
+        rest.members.empty() ? std::span<const RestId>(&rest.frame.back, 1) : rest.members;
+    const size_t depth = waiting_.size();
+    Cost least = kNever;
+    for (const RestId other : rest.cost == 0 ? below : below.first(0)) {
+      if (rests_[other].cost == 0) waiting_.push_back(other);
+      least = std::min(least, rests_[other].cost);
+    }
+    if (waiting_.size() > depth) continue;
+    if (rest.cost == 0)
+      rest.cost = rest.members.empty() ? plus(least, frame_cost(rest.frame)) : least;
+    waiting_.pop_back();
+  }
+  return rests_[id].cost - 1;
+}
+
+Cost Parser::frame_cost(const Frame& frame) {
+  const Node& node = program_.nodes[frame.node];
+  const std::vector<Cost>& costs = program_.costs;
+  const Progress& progress = progresses_[frame.progress];
+  budget_.spend(4);
+  if (frame.stage == kCall) return costs[frame.node];
+  if (node.kind == Node::kSeries) {
+    Cost total = 0;
+    budget_.spend(node.parts.size() / 8);
+    for (const Id part : std::span(node.parts).subspan(frame.index))
+      total = plus(total, costs[part]);
+    return total;
+  }
+  if (node.kind == Node::kRepeat) {
+    return times(costs[node.parts[0]], node.count.after(frame.index).least);
+  }
+  // Each entry's cost includes one comma, which is already written at kEntry, and not yet due at
+  // kOpened. An entry is started only where closing is dearer, so the difference does no harm.
+  if (node.kind == Node::kArray) {
+    const ArrayRule& rule = program_.arrays[node.detail];
+    return rule.closing_cost(progress, costs, array_memos_[node.detail], budget_);
+  }
+  const ObjectRule& rule = program_.objects[node.detail];
+  if (frame.stage != kColon && frame.stage != kValue) {
+    return rule.closing_cost(progress, costs, budget_);
+  }
+  const Cost value = plus(costs[rule.value(frame.index)], frame.stage == kColon);
+  return plus(value, rule.closing_cost(rule.take(progress, frame.index), costs, budget_));
+}
+
+size_t Parser::bytes() const {
+  size_t total = arena_.bytes() + loose_bytes_ + rests_.capacity() * sizeof(Rest) +
+                 progresses_.capacity() * sizeof(Progress) + starts_.size() * sizeof(StateId) +
+                 frames_.bytes() + unions_.bytes() + progress_ids_.bytes();
+  for (const auto& [array, memo] : array_memos_) total += memo.size() * 112;
+  return total;
+}
+
+}  // namespace maskwright

@@ -1,0 +1,321 @@
+#include "parser/program.hpp"
+
+#include <numeric>
+
+namespace maskwright {
+namespace {
+
+// The nodes that `roots` lead to, each after those that it leads to, where cycles let it.
+template <class Onward, class OnCycle>
+std::vector<Id> post_order(size_t size, std::span<const Id> roots, Onward onward,
+                           OnCycle on_cycle) {
+  enum : uint8_t { kNew, kOpen, kDone };
+  std::vector<uint8_t> marks(size, kNew);
+  std::vector<Id> order;
+  std::vector<std::pair<Id, std::span<const Id>>> stack{{kNone, roots}};
+  while (true) {
+    auto& [node, left] = stack.back();
+    if (left.empty()) {
+      if (node == kNone) return order;
+      marks[node] = kDone;
+      order.push_back(node);
+      stack.pop_back();
+      continue;
+    }
+    const Id next = left.front();
+    left = left.subspan(1);
+    if (marks[next] == kOpen) on_cycle();
+    if (marks[next] != kNew) continue;
+    marks[next] = kOpen;
+    stack.emplace_back(next, onward(next));
+  }
+}
+
+class Preparation {
+ public:
+  Preparation(Program& program, const Vocabulary& vocabulary, Lexer& lexer, Budget& budget)
+      : program_(program),
+        nodes_(program.nodes),
+        vocabulary_(vocabulary),
+        lexer_(lexer),
+        budget_(budget) {}
+
+  void run() {
+    require(program_.root < nodes_.size(), "the root is not a node");
+    for (Node& node : nodes_) link(node);
+    const auto parts = [&](Id id) { return parts_of(nodes_[id]); };
+    const std::vector<Id> order = post_order(nodes_.size(), {&program_.root, 1}, parts, [] {});
+    find_costs(order);
+    rank(order);
+    for (const Id id : order) add_terminals(id);
+    if (nodes_[program_.root].is_lexeme()) {
+      program_.terminals[nodes_[program_.root].terminal].last = true;
+    }
+    sort_literals();
+  }
+
+ private:
+  static std::span<const Id> parts_of(const Node& node) {
+    return node.kind == Node::kLiterals ? std::span<const Id>() : node.parts;
+  }
+
+  Id add_literal(std::string text) {
+    program_.literals.push_back(std::move(text));
+    return static_cast<Id>(program_.literals.size() - 1);
+  }
+
+  // Lists a container's nodes as its parts, and checks every index.
+  void link(Node& node) {
+    const auto expect = [&](Id id, Node::Kind kind) {
+      require(id < nodes_.size() && nodes_[id].kind == kind,
+              "a container's part is of the wrong kind");
+      node.parts.push_back(id);
+    };
+    const auto expect_texts = [&](const Punctuation& marks) {
+      for (const Id id : {marks.gap, marks.colon, marks.comma, marks.close})
+        expect(id, Node::kText);
+    };
+    if (node.kind == Node::kObject) {
+      ObjectRule& rule = program_.objects[node.detail];
+      rule.prepare();
+      expect_texts(rule.punctuation);
+      for (ObjectRule::Property& property : rule.properties) {
+        property.literal = add_literal(quoted(property.name));
+        property.spellable = vocabulary_.can_spell(program_.literals.back());
+        node.parts.push_back(property.value);
+      }
+      for (const ObjectRule::Extra& extra : rule.extras) {
+        expect(extra.key, Node::kString);
+        node.parts.push_back(extra.value);
+      }
+    } else if (node.kind == Node::kArray) {
+      const ArrayRule& rule = program_.arrays[node.detail];
+      rule.check();
+      expect_texts(rule.punctuation);
+      for (const auto& slot : rule.slots) {
+        for (const ArrayRule::Option& option : slot) node.parts.push_back(option.value);
+      }
+    }
+    for (const Id part : parts_of(node)) require(part < nodes_.size(), "a part is not a node");
+    program_.bytes += sizeof(Node) + sizeof(Terminal) + 64 * node.parts.size();
+  }
+
+  static std::string quoted(std::string_view name) {
+    std::string text = "\"";
+    for (const char byte : name) {
+      needs_escape(static_cast<uint8_t>(byte)) ? text += escape_of(byte) : text += byte;
+    }
+    return text += '"';
+  }
+
+  // Costs only fall, and a node is looked at again only when that of one of its parts has.
+  void find_costs(std::span<const Id> order) {
+    program_.costs.assign(nodes_.size(), kNever);
+    std::vector<uint64_t> changed(nodes_.size()), seen(nodes_.size());
+    uint64_t clock = 0;
+    for (bool again = true; std::exchange(again, false);) {
+      for (const Id id : order) {
+        const auto is_newer = [&](Id part) { return changed[part] > seen[id]; };
+        const auto parts = parts_of(nodes_[id]);
+        budget_.spend(seen[id] == 0 ? 0 : parts.size() / 8);
+        if (seen[id] != 0 && std::ranges::none_of(parts, is_newer)) continue;
+        seen[id] = ++clock;
+        const Cost cost = cost_of(nodes_[id]);
+        if (cost >= program_.costs[id]) continue;
+        program_.costs[id] = cost;
+        changed[id] = ++clock;
+        again = true;
+      }
+    }
+  }
+
+  Cost cost_of(Node& node) {
+    const std::vector<Cost>& costs = program_.costs;
+    Cost cost = kNever;
+    switch (node.kind) {
+      case Node::kLiterals:
+        std::erase_if(node.parts,
+                      [&](Id id) { return !vocabulary_.can_spell(program_.literals[id]); });
+        for (const Id id : node.parts) cost = std::min<Cost>(cost, program_.literals[id].size());
+        require(cost != 0, "a literal is empty");
+        return cost;
+      case Node::kText:
+      case Node::kString:
+        cost = lexer_.length(program_.start(node, lexer_), node.count.least);
+        return cost > node.count.most ? kNever : plus(cost, node.kind == Node::kString ? 2 : 0);
+      case Node::kNumber:
+        return program_.start(node, lexer_) == Lexer::kDead ? kNever : 1;
+      case Node::kTokens: {
+        const TokenSet& set = program_.token_sets[node.detail];
+        require(set.ids.empty() || set.ids.back() < vocabulary_.size(), "a token id is too large");
+        return set.example(vocabulary_, {}) == kNone ? kNever : 1;
+      }
+      case Node::kSeries:
+        cost = 0;
+        for (const Id part : node.parts) cost = plus(cost, costs[part]);
+        return cost;
+      case Node::kOneOf:
+        for (const Id part : node.parts) cost = std::min(cost, costs[part]);
+        return cost;
+      case Node::kRepeat:
+        require(costs[node.parts[0]] != 0, "a repeat's body matches the empty text");
+        return node.count.least > node.count.most ? kNever
+                                                  : times(costs[node.parts[0]], node.count.least);
+      case Node::kObject: {
+        const ObjectRule& rule = program_.objects[node.detail];
+        if (!punctuates(rule.punctuation, "{")) return kNever;
+        return plus(rule.closing_cost(rule.start(), costs, budget_), 1);
+      }
+      case Node::kArray: {
+        const ArrayRule& rule = program_.arrays[node.detail];
+        if (!punctuates(rule.punctuation, "[")) return kNever;
+        ArrayRule::Memo memo;
+        return plus(rule.closing_cost(rule.start(), costs, memo, budget_), 1);
+      }
+    }
+    return cost;
+  }
+
+  bool punctuates(const Punctuation& marks, std::string_view bracket) const {
+    const std::vector<Cost>& costs = program_.costs;
+    require(costs[marks.comma] != 0 && costs[marks.close] != 0, "punctuation is empty");
+    return vocabulary_.can_spell(bracket) && costs[marks.close] != kNever;
+  }
+
+  void rank(std::span<const Id> order) {
+    const auto first_parts = [&](Id id) -> std::span<const Id> {
+      const Node& node = nodes_[id];
+      if (program_.costs[id] == kNever) return {};
+      if (node.kind == Node::kOneOf || node.kind == Node::kRepeat) return node.parts;
+      if (node.kind != Node::kSeries) return {};
+      const auto solid =
+          std::ranges::find_if(node.parts, [&](Id part) { return program_.costs[part] != 0; });
+      return {node.parts.begin(), solid + (solid != node.parts.end())};
+    };
+    const auto refuse = [] { require(false, "the program is left-recursive"); };
+    uint32_t rank = 0;
+    for (const Id id : post_order(nodes_.size(), order, first_parts, refuse)) {
+      nodes_[id].rank = rank++;
+    }
+  }
+
+  Id terminal(const Terminal& role) {
+    const uint32_t flags = role.distinct | role.checks << 1 | role.scarce << 2 |
+                           role.punctuation << 3 | role.separator << 4;
+    return roles_.get({role.node, role.object, flags}, [&] {
+      program_.has_risks |= role.scarce || role.checks;
+      program_.terminals.push_back(role);
+      return static_cast<Id>(program_.terminals.size() - 1);
+    });
+  }
+
+  Id distinct_string(Id id, Id object) {
+    const Node& node = nodes_[id];
+    const bool endless = !node.count.bounded() && lexer_.endless(program_.start(node, lexer_));
+    return terminal({.node = id, .object = object, .distinct = true, .scarce = !endless});
+  }
+
+  Terminals punctuation(const Punctuation& marks, bool checks, bool scarce) {
+    const auto role = [&](Id node, bool separator, bool checks, bool scarce) {
+      return terminal({node, kNone, false, checks, scarce, true, separator});
+    };
+    return {.gap = role(marks.gap, true, false, false),
+            .colon = role(marks.colon, false, false, false),
+            .comma = role(marks.comma, true, checks, scarce),
+            .close = role(marks.close, false, checks, false),
+            .close_empty = role(marks.close, false, false, false)};
+  }
+
+  void add_terminals(Id id) {
+    Node& node = nodes_[id];
+    if (node.is_lexeme()) node.terminal = terminal({.node = id});
+    if (node.kind == Node::kObject) {
+      ObjectRule& rule = program_.objects[node.detail];
+      bool scarce = false;
+      for (ObjectRule::Extra& extra : rule.extras) {
+        extra.terminal = distinct_string(extra.key, node.detail);
+        scarce |= extra.capacity < kPlenty;
+      }
+      rule.terminals = punctuation(rule.punctuation, false, scarce);
+    } else if (node.kind == Node::kArray) {
+      ArrayRule& rule = program_.arrays[node.detail];
+      // Strings are checked as they close, like keys. Other items are checked by what follows.
+      for (auto& slot : rule.slots) {
+        for (ArrayRule::Option& option : slot) {
+          rule.checks |= rule.capacity && nodes_[option.value].kind != Node::kString;
+        }
+      }
+      for (auto& slot : rule.slots) {
+        for (ArrayRule::Option& option : slot) {
+          if (rule.capacity && !rule.checks) option.terminal = distinct_string(option.value, kNone);
+        }
+      }
+      const bool scarce = rule.capacity && *rule.capacity < kPlenty;
+      rule.terminals = punctuation(rule.punctuation, rule.checks, scarce);
+    }
+  }
+
+  // Afterwards, comparing two literals' ids compares their texts.
+  void sort_literals() {
+    program_.brackets = {add_literal("{"), add_literal("[")};
+    std::vector<std::string>& texts = program_.literals;
+    std::vector<Id> order(texts.size()), places(texts.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](Id id) { return std::string_view(texts[id]); });
+    std::vector<std::string> sorted;
+    for (const Id id : order) {
+      program_.bytes += 2 * texts[id].size();
+      if (sorted.empty() || sorted.back() != texts[id]) sorted.push_back(std::move(texts[id]));
+      places[id] = static_cast<Id>(sorted.size() - 1);
+    }
+    texts = std::move(sorted);
+    for (Id& id : program_.brackets) id = places[id];
+    for (ObjectRule& rule : program_.objects) {
+      for (ObjectRule::Property& property : rule.properties) {
+        property.literal = places[property.literal];
+      }
+    }
+    for (Node& node : nodes_) {
+      if (node.kind != Node::kLiterals) continue;
+      for (Id& id : node.parts) id = places[id];
+      std::ranges::sort(node.parts);
+    }
+  }
+
+  Program& program_;
+  std::vector<Node>& nodes_;
+  const Vocabulary& vocabulary_;
+  Lexer& lexer_;
+  Budget& budget_;
+  FlatMap<Key<3>, Id> roles_;
+};
+
+}  // namespace
+
+void Program::prepare(const Vocabulary& vocabulary, Lexer& lexer, Budget& budget) {
+  Preparation(*this, vocabulary, lexer, budget).run();
+  for (const Code& code : codes) bytes += code.bytes();
+  for (const TokenSet& set : token_sets) bytes += set.ids.size() * sizeof(Token);
+}
+
+StateId Program::start(const Node& lexeme, Lexer& lexer) const {
+  if (lexeme.kind == Node::kNumber) return lexer.start_number(numbers[lexeme.detail]);
+  const Code& code = codes[lexeme.detail];
+  return lexeme.kind == Node::kText ? lexer.start_text(code) : lexer.start_string(code);
+}
+
+bool TokenSet::has(Token token, const Vocabulary& vocabulary) const {
+  if (std::ranges::binary_search(ids, token)) return !negated;
+  return negated && !vocabulary.text(token).empty() && vocabulary.form(token) == Utf8::kWhole;
+}
+
+Token TokenSet::example(const Vocabulary& vocabulary, std::span<const Token> barred) const {
+  const size_t candidates = negated ? vocabulary.size() : ids.size();
+  for (Token i = 0; i < candidates; ++i) {
+    const Token token = negated ? i : ids[i];
+    if (has(token, vocabulary) && std::ranges::find(barred, token) == barred.end()) return token;
+  }
+  return kNone;
+}
+
+}  // namespace maskwright

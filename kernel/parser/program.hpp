@@ -1,0 +1,81 @@
+// A program in the kernel's own terms: see program/nodes.py. `prepare` checks it and works out the
+// rest, after which it never changes.
+#pragma once
+
+#include <string>
+
+#include "lexer/lexer.hpp"
+#include "parser/arrays.hpp"
+#include "parser/objects.hpp"
+
+namespace maskwright {
+
+struct Node {
+  enum Kind : uint8_t {
+    kLiterals,
+    kText,
+    kString,
+    kNumber,
+    kTokens,
+    kSeries,
+    kOneOf,
+    kRepeat,
+    kObject,
+    kArray
+  };
+
+  Kind kind;
+  std::vector<Id> parts{};  // Nodes. For kLiterals, literals.
+  Window count{};
+  Id detail = 0;  // An index into the program's list for this kind.
+
+  Id terminal = kNone;  // For kText, kString and kNumber.
+  uint32_t rank = 0;    // Above that of every node that it can start with.
+
+  bool is_lexeme() const { return kind == kText || kind == kString || kind == kNumber; }
+};
+
+struct TokenSet {
+  std::vector<Token> ids;  // Sorted.
+  bool negated = false;
+
+  bool has(Token token, const Vocabulary& vocabulary) const;
+  // A member, or kNone.
+  Token example(const Vocabulary& vocabulary, std::span<const Token> barred) const;
+};
+
+// A text, string or number in one role.
+struct Terminal {
+  Id node;
+  Id object = kNone;      // For a key: the object whose declared names it must avoid.
+  bool distinct = false;  // A string that must differ from its container's earlier entries.
+  bool checks = false;    // It may start only if the item before it is not a repeat.
+  bool scarce = false;    // The values that can come here, or after this comma, may run out.
+  bool punctuation = false;
+  bool separator = false;  // Punctuation that leaves the position in the same container.
+  bool last = false;       // Nothing follows it.
+};
+
+struct Program {
+  static constexpr Id kOpenBrace = 0, kOpenBracket = 1;  // Into `brackets`.
+
+  std::vector<Node> nodes;
+  Id root = 0;
+  std::vector<std::string> literals;  // Sorted and distinct once prepared.
+  std::vector<Code> codes;
+  std::vector<NumberRule> numbers;
+  std::vector<TokenSet> token_sets;
+  std::vector<ObjectRule> objects;
+  std::vector<ArrayRule> arrays;
+
+  std::vector<Terminal> terminals;
+  std::vector<Cost> costs;  // By node. Zero exactly if the node matches the empty text.
+  std::array<Id, 2> brackets{};
+  bool has_risks = false;  // Whether any terminal is scarce or checks.
+  size_t bytes = 0;
+
+  void prepare(const Vocabulary& vocabulary, Lexer& lexer, Budget& budget);
+  StateId start(const Node& lexeme, Lexer& lexer) const;
+};
+
+}  // namespace maskwright

@@ -1,0 +1,114 @@
+// The Python module `maskwright._kernel`. Its stub is _kernel.pyi.
+#include <nanobind/stl/vector.h>
+
+#include "apply/bindings.hpp"
+#include "matcher/machine.hpp"
+#include "python/load.hpp"
+#include "python/matchers.hpp"
+
+namespace nb = nanobind;
+
+namespace maskwright {
+namespace {
+
+// Answers program/solver.py, over all of Unicode.
+class Solver {
+ public:
+  explicit Solver(int64_t work) : budget_(INT64_MAX), automaton_(kUnicode, budget_) {
+    budget_.reset(work);
+  }
+
+  bool is_empty(nb::bytes code, uint32_t least, uint32_t most) {
+    return ask(code, [&](TermId term) { return automaton_.shortest(term, least) > most; });
+  }
+
+  uint64_t count(nb::bytes code, uint32_t least, uint32_t most, uint64_t cap) {
+    require(cap < uint64_t{1} << 40, "the cap is too large");
+    return ask(code, [&](TermId term) { return automaton_.count(term, {least, most}, cap); });
+  }
+
+  // `text` is UTF-32 in little-endian order.
+  bool matches(nb::bytes code, nb::bytes text) {
+    const std::string_view bytes = bytes_view(text);
+    const std::lock_guard lock(mutex_);
+    TermId term = load(code);
+    for (size_t at = 0; at + 4 <= bytes.size(); at += 4) {
+      Char c = 0;
+      for (size_t i = 4; i-- > 0;) c = c << 8 | static_cast<uint8_t>(bytes[at + i]);
+      const auto moves = automaton_.moves(term, {c, c});
+      if (moves.empty()) return false;
+      term = moves[0].target;
+    }
+    return automaton_.term(term).nullable != 0;
+  }
+
+ private:
+  static constexpr CharRange kUnicode[] = {{0, 0xD7FF}, {0xE000, kLastChar}};
+
+  TermId load(nb::handle code) {
+    const std::string_view bytes = bytes_view(code);
+    auto known = loaded_.find(bytes);
+    if (known == loaded_.end()) known = loaded_.emplace(bytes, automaton_.load(Code(bytes))).first;
+    return known->second;
+  }
+
+  template <class Question>
+  std::invoke_result_t<Question, TermId> ask(nb::handle code, Question question) {
+    std::unique_lock lock(mutex_);
+    const TermId term = load(code);
+    const nb::gil_scoped_release release;
+    const std::unique_lock held = std::move(lock);  // Let go before the GIL is taken again.
+    return question(term);
+  }
+
+  std::mutex mutex_;
+  Budget budget_;
+  Automaton automaton_;
+  std::map<std::string, TermId, std::less<>> loaded_;
+};
+
+void make_library(Shared<Library>* self, nb::tuple tokens, std::vector<Token> special, size_t size,
+                  size_t capacity) {
+  std::vector<std::string_view> texts;
+  for (const nb::handle token : tokens) texts.push_back(bytes_view(token));
+  const nb::gil_scoped_release release;
+  new (self) Shared<Library>{std::make_shared<Library>(Vocabulary(texts, special, size), capacity)};
+}
+
+void make_constraint(Shared<Constraint>* self, const Shared<Library>& library, nb::list nodes,
+                     nb::handle root, int64_t automaton_work, int64_t step_work,
+                     size_t cache_bytes) {
+  Program program = load_program(nodes, root);
+  const nb::gil_scoped_release release;
+  new (self) Shared<Constraint>{std::make_shared<Constraint>(
+      std::move(program), library.value, Limits{automaton_work, step_work, cache_bytes})};
+}
+
+}  // namespace
+}  // namespace maskwright
+
+NB_MODULE(_kernel, module) {
+  using namespace maskwright;
+  // A daemon thread or a traceback may still hold a matcher at exit, which is no leak.
+  nb::set_leak_warnings(false);
+  nb::exception<OutOfWork>(module, "OutOfWork", PyExc_RuntimeError);
+
+  nb::class_<Solver>(module, "Solver")
+      .def(nb::init<int64_t>())
+      .def("is_empty", &Solver::is_empty)
+      .def("count", &Solver::count)
+      .def("matches", &Solver::matches);
+
+  nb::class_<Shared<Library>>(module, "Library")
+      .def("__init__", &make_library)
+      .def_prop_ro("nbytes", [](const Shared<Library>& self) { return self.value->bytes(); });
+
+  nb::class_<Shared<Constraint>>(module, "Constraint")
+      .def("__init__", &make_constraint)
+      .def_prop_ro("has_output",
+                   [](const Shared<Constraint>& self) { return self.value->has_output(); })
+      .def_prop_ro("nbytes", [](const Shared<Constraint>& self) { return self.value->bytes(); });
+
+  bind_matchers(module);
+  bind_apply(module);
+}

@@ -1,0 +1,54 @@
+// The deterministic automaton over characters whose states are terms, built as it is explored.
+#pragma once
+
+#include <optional>
+
+#include "regex/terms.hpp"
+
+namespace maskwright {
+
+struct Move {
+  CharRange chars;
+  TermId target;
+};
+
+class Automaton {
+ public:
+  Automaton(std::span<const CharRange> alphabet, Budget& budget)
+      : terms_(alphabet, budget), budget_(budget) {}
+
+  TermId load(const Code& code) { return terms_.load(code); }
+  const Term& term(TermId id) const { return terms_[id]; }
+  TermId anything() const { return terms_.anything(); }
+
+  // Sorted and disjoint. A target may still have no text: `shortest` tells.
+  std::span<const Move> moves(TermId term);
+  // The moves that take any of these characters.
+  std::span<const Move> moves(TermId term, CharRange chars);
+
+  // The length of the term's shortest text, of those with at least `least` characters.
+  Cost shortest(TermId term, uint32_t least = 0);
+  // How many texts it has with a length in the window, up to `cap`.
+  uint64_t count(TermId term, Window window, uint64_t cap);
+
+  size_t bytes() const;
+
+ private:
+  struct Facts {
+    std::optional<std::span<const Move>> moves;
+    std::optional<Cost> shortest;
+  };
+
+  Facts& facts(TermId term);
+  std::span<const Move> find_moves(TermId term);
+  Cost search_shortest(TermId start);
+  Cost search_longer(TermId start, uint32_t least);
+
+  Terms terms_;
+  Budget& budget_;
+  Arena arena_;
+  std::vector<Facts> facts_;
+  FlatMap<Key<2>, Cost> longer_;
+};
+
+}  // namespace maskwright

@@ -1,0 +1,57 @@
+// A regular language as Python hands it over: see program/regular.py.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/characters.hpp"
+#include "base/types.hpp"
+
+namespace maskwright {
+
+// What stands before a position. Sets of these are bit masks.
+enum Before : uint8_t { kAtStart = 1, kAfterWord = 2, kAfterLineEnd = 4, kAfterOther = 8 };
+inline constexpr uint8_t kAfterAnything = 15;
+
+// Its rows are checked: each names earlier rows only, and the last is the whole language.
+class Code {
+ public:
+  enum Kind : uint32_t {
+    kChars,
+    kText,
+    kConcat,
+    kUnion,
+    kIntersection,
+    kComplement,
+    kRepeat,
+    kAhead,
+    kBehind
+  };
+  struct Row {
+    Kind kind;
+    std::span<const uint32_t> parts, numbers;
+  };
+
+  // Derivatives recurse once per level.
+  static constexpr uint32_t kDeepest = 1000;
+
+  explicit Code(std::string_view bytes);
+
+  template <class Visit>
+  void for_each_row(Visit visit) const {
+    for (std::span<const uint32_t> rest = words_; !rest.empty();) {
+      require(rest.size() >= 3 && uint64_t{rest[1]} + rest[2] <= rest.size() - 3,
+              "a regular language is cut short");
+      const Row row{Kind{rest[0]}, rest.subspan(3, rest[1]), rest.subspan(3 + rest[1], rest[2])};
+      visit(row);
+      rest = rest.subspan(3 + row.parts.size() + row.numbers.size());
+    }
+  }
+
+  size_t bytes() const { return words_.size() * sizeof(uint32_t); }
+
+ private:
+  std::vector<uint32_t> words_;
+};
+
+}  // namespace maskwright

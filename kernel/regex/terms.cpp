@@ -1,0 +1,228 @@
+// The constructors of terms. Each simplifies, which keeps the number of derivatives finite.
+#include "regex/terms.hpp"
+
+namespace maskwright {
+
+Terms::Terms(std::span<const CharRange> alphabet, Budget& budget)
+    : alphabet_(alphabet), budget_(budget) {
+  intern({.kind = Term::kSet, .shortest = kNever});
+  intern({.kind = Term::kEmpty, .nullable = kAfterAnything});
+  any_char_ = set(std::array{CharRange{0, kLastChar}});
+  anything_ = repeat(any_char_, {});
+}
+
+TermId Terms::intern(Term term) {
+  Digest digest = Digest{}.with(term.kind, term.before);
+  if (term.head != kNothing) digest = digest.with((*this)[term.head].digest);
+  if (term.tail != kNothing) digest = digest.with((*this)[term.tail].digest);
+  if (term.kind == Term::kRepeat) digest = digest.with(term.count.least, term.count.most);
+  for (const TermId part : term.parts) digest = digest.with((*this)[part].digest);
+  for (const CharRange range : term.chars) digest = digest.with(range.low, range.high);
+  budget_.spend(2 + term.parts.size() + term.chars.size());
+  return ids_.get(term.digest = digest, [&] {
+    budget_.spend(16);
+    const auto inherit = [&](TermId id) {
+      term.plain &= (*this)[id].plain;
+      term.asserts |= (*this)[id].asserts;
+      term.looks_behind |= (*this)[id].looks_behind;
+    };
+    if (term.head != kNothing) inherit(term.head);
+    if (term.tail != kNothing) inherit(term.tail);
+    std::ranges::for_each(term.parts, inherit);
+    term.endless &= term.plain;
+    term.parts = arena_.copy(term.parts);
+    term.chars = arena_.copy(term.chars);
+    terms_.push_back(arena_.keep(term));
+    return static_cast<TermId>(terms_.size() - 1);
+  });
+}
+
+TermId Terms::set(std::span<const CharRange> ranges) {
+  ranges_.clear();
+  for (const CharRange range : ranges) {
+    auto at = std::ranges::lower_bound(alphabet_, range.low, {}, &CharRange::high);
+    for (; at != alphabet_.end() && at->low <= range.high; ++at) {
+      ranges_.push_back({std::max(at->low, range.low), std::min(at->high, range.high)});
+    }
+  }
+  if (ranges_.empty()) return kNothing;
+  return intern({.kind = Term::kSet, .shortest = 1, .chars = ranges_});
+}
+
+TermId Terms::cat(TermId head, TermId tail) {
+  if (tail == kEmpty) return head;
+  if ((*this)[head].kind != Term::kCat) return link(head, tail);
+  std::vector<TermId> heads;
+  for (; (*this)[head].kind == Term::kCat; head = (*this)[head].tail) {
+    heads.push_back((*this)[head].head);
+  }
+  tail = link(head, tail);
+  for (auto at = heads.rbegin(); at != heads.rend(); ++at) tail = link(*at, tail);
+  return tail;
+}
+
+TermId Terms::link(TermId head, TermId tail) {
+  if (head == kNothing || tail == kNothing) return kNothing;
+  if (head == kEmpty) return tail;
+  if (tail == kEmpty) return head;
+  if (head == anything_ && always_nullable(tail)) return anything_;
+  if (tail == anything_ && always_nullable(head)) return anything_;
+  const Term &first = (*this)[head], &rest = (*this)[tail];
+  const bool longer = rest.kind == Term::kCat;
+  if (const Term& second = longer ? (*this)[rest.head] : rest;
+      first.kind == Term::kAhead && second.kind == Term::kAhead) {
+    return link(ahead(both(first.head, second.head)), longer ? rest.tail : kEmpty);
+  }
+  return intern({.kind = Term::kCat,
+                 .nullable = static_cast<uint8_t>(first.nullable & rest.nullable),
+                 .endless = rest.endless,
+                 .shortest = plus(first.shortest, rest.shortest),
+                 .head = head,
+                 .tail = tail});
+}
+
+TermId Terms::combine(Term::Kind kind, std::span<const TermId> parts) {
+  const bool any = kind == Term::kAlt;
+  const TermId neutral = any ? kNothing : anything_, dominant = any ? anything_ : kNothing;
+  members_.clear();
+  for (const TermId part : parts) {
+    if (part == dominant) return dominant;
+    if (const Term& term = (*this)[part]; term.kind == kind) {
+      members_.insert(members_.end(), term.parts.begin(), term.parts.end());
+    } else if (part != neutral) {
+      members_.push_back(part);
+    }
+  }
+  if (members_.empty()) return neutral;
+  budget_.spend(members_.size());
+  std::ranges::sort(members_, {}, [&](TermId id) { return (*this)[id].digest; });
+  members_.erase(std::unique(members_.begin(), members_.end()), members_.end());
+  if (members_.size() == 1) return members_[0];
+
+  const Term& first = (*this)[members_[0]];
+  Term term{.kind = kind, .nullable = first.nullable, .plain = any, .endless = any};
+  term.shortest = first.shortest;
+  for (const TermId member : members_) {
+    const Term& part = (*this)[member];
+    term.nullable = any ? term.nullable | part.nullable : term.nullable & part.nullable;
+    term.shortest =
+        any ? std::min(term.shortest, part.shortest) : std::max(term.shortest, part.shortest);
+    term.endless &= part.endless;
+  }
+  term.parts = members_;
+  return intern(term);
+}
+
+TermId Terms::negate(TermId id) {
+  if (id == kNothing) return anything_;
+  if (id == anything_) return kNothing;
+  const Term& term = (*this)[id];
+  if (term.kind == Term::kNot) return term.head;
+  const auto nullable = static_cast<uint8_t>(term.nullable ^ kAfterAnything);
+  return intern({.kind = Term::kNot,
+                 .nullable = nullable,
+                 .plain = false,
+                 .shortest = nullable == 0,
+                 .head = id});
+}
+
+TermId Terms::repeat(TermId id, Window count) {
+  if (count.least > count.most) return kNothing;
+  if (id == kNothing) return count.least == 0 ? kEmpty : kNothing;
+  if (id == kEmpty || count.most == 0) return kEmpty;
+  if (always_nullable(id)) count.least = 0;
+  if (count.least == 1 && count.most == 1) return id;
+  const Term& body = (*this)[id];
+  if (body.kind == Term::kRepeat && body.count.least <= 1) {  // Then the totals leave no gaps.
+    const bool bounded = count.bounded() && body.count.bounded();
+    const uint64_t most = bounded ? uint64_t{count.most} * body.count.most : kUnbounded;
+    if (most <= kUnbounded) {
+      return repeat(body.head, {count.least * body.count.least, static_cast<uint32_t>(most)});
+    }
+  }
+  return intern({.kind = Term::kRepeat,
+                 .nullable = count.least == 0 ? kAfterAnything : body.nullable,
+                 .endless = !count.bounded(),
+                 .shortest = times(body.shortest, count.least),
+                 .head = id,
+                 .count = count});
+}
+
+TermId Terms::ahead(TermId rest) {
+  if (rest == kNothing) return kNothing;
+  if (rest == anything_) return kEmpty;
+  return intern({.kind = Term::kAhead,
+                 .nullable = (*this)[rest].nullable,
+                 .plain = false,
+                 .asserts = true,
+                 .head = rest});
+}
+
+TermId Terms::behind(uint8_t before) {
+  return intern({.kind = Term::kBehind,
+                 .nullable = before,
+                 .plain = false,
+                 .asserts = true,
+                 .looks_behind = true,
+                 .before = before});
+}
+
+TermId Terms::after(Before before, TermId id) {
+  const Term& term = (*this)[id];
+  if (!term.looks_behind) return id;
+  return intern({.kind = Term::kAfter,
+                 .nullable = term.nullable & before ? kAfterAnything : uint8_t{0},
+                 .shortest = term.shortest,
+                 .head = id,
+                 .before = before});
+}
+
+TermId Terms::load(const Code& code) {
+  std::vector<TermId> rows, parts;
+  code.for_each_row([&](const Code::Row& row) {
+    parts.clear();
+    for (const uint32_t part : row.parts) parts.push_back(rows[part]);
+    rows.push_back(load_row(row, parts));
+  });
+  return after(kAtStart, rows.back());
+}
+
+TermId Terms::load_row(const Code::Row& row, std::span<const TermId> parts) {
+  const auto numbers = row.numbers;
+  TermId term = kEmpty;
+  switch (row.kind) {
+    case Code::kChars: {
+      std::vector<CharRange> ranges;
+      for (size_t i = 0; i < numbers.size(); i += 2) ranges.push_back({numbers[i], numbers[i + 1]});
+      return set(ranges);
+    }
+    case Code::kText:
+      for (auto c = numbers.rbegin(); c != numbers.rend(); ++c) {
+        term = link(set(std::array{CharRange{*c, *c}}), term);
+      }
+      return term;
+    case Code::kConcat:
+      for (auto part = parts.rbegin(); part != parts.rend(); ++part) term = cat(*part, term);
+      return term;
+    case Code::kUnion:
+      return alt(parts);
+    case Code::kIntersection:
+      return combine(Term::kAnd, parts);
+    case Code::kComplement:
+      return negate(parts[0]);
+    case Code::kRepeat:
+      return repeat(parts[0], {numbers[0], numbers[1]});
+    case Code::kAhead:
+      return ahead(parts[0]);
+    case Code::kBehind:
+      return behind(static_cast<uint8_t>(numbers[0]));
+  }
+  return kNothing;
+}
+
+size_t Terms::bytes() const {
+  return arena_.bytes() + terms_.capacity() * sizeof(Term*) + ids_.bytes() + derivatives_.bytes() +
+         conditions_.bytes() + collected_.bytes();
+}
+
+}  // namespace maskwright

@@ -1,0 +1,85 @@
+// Regular expressions over characters, in a normal form, with their derivatives.
+//
+// Equal terms are one term, so a term serves as the state of an automaton. Its digest depends on
+// its structure alone, which lets different constraints share what they learn about it.
+#pragma once
+
+#include "base/arena.hpp"
+#include "base/flat_map.hpp"
+#include "regex/code.hpp"
+
+namespace maskwright {
+
+using TermId = Id;
+
+struct Term {
+  enum Kind : uint8_t { kEmpty, kSet, kCat, kAlt, kAnd, kNot, kRepeat, kAhead, kBehind, kAfter };
+
+  Kind kind;
+  uint8_t nullable = 0;  // After which `Before`s it matches the empty text, at the very end.
+  bool plain = true;     // It has no assertion, intersection or complement: `shortest` is exact.
+  bool asserts = false;
+  bool looks_behind = false;
+  bool endless = false;       // Every prefix of its texts has infinitely many completions.
+  Cost shortest = 0;          // A lower bound on the length of its texts.
+  TermId head = 0, tail = 0;  // Only kCat has a tail, and its head is never a kCat.
+  Window count{};             // kRepeat
+  uint8_t before = 0;         // kBehind, and kAfter, which tells its head what came before it.
+  std::span<const TermId> parts{};     // kAlt, kAnd
+  std::span<const CharRange> chars{};  // kSet
+  Digest digest{};
+};
+
+class Terms {
+ public:
+  static constexpr TermId kNothing = 0, kEmpty = 1;
+
+  Terms(std::span<const CharRange> alphabet, Budget& budget);
+
+  // The language at the start of a text.
+  TermId load(const Code& code);
+  // What must follow `c`, for a text that starts with it to match.
+  TermId derive(TermId term, Char c);
+  // Sets such that characters in the same ones have the same derivative. The alphabet is first.
+  const std::vector<TermId>& deciding_sets(TermId term);
+
+  const Term& operator[](TermId id) const { return *terms_[id]; }
+  TermId anything() const { return anything_; }
+  size_t bytes() const;
+
+ private:
+  TermId intern(Term term);
+  TermId set(std::span<const CharRange> ranges);
+  TermId cat(TermId head, TermId tail);
+  TermId link(TermId head, TermId tail);
+  TermId alt(std::span<const TermId> parts) { return combine(Term::kAlt, parts); }
+  TermId alt(TermId a, TermId b) { return alt(std::array{a, b}); }
+  TermId both(TermId a, TermId b) { return combine(Term::kAnd, std::array{a, b}); }
+  TermId combine(Term::Kind kind, std::span<const TermId> parts);
+  TermId negate(TermId term);
+  TermId repeat(TermId body, Window count);
+  TermId ahead(TermId rest);
+  TermId behind(uint8_t before);
+  TermId after(Before before, TermId term);
+  TermId load_row(const Code::Row& row, std::span<const TermId> parts);
+  bool always_nullable(TermId id) const { return (*this)[id].nullable && !(*this)[id].asserts; }
+
+  // In derivatives.cpp.
+  TermId derive(TermId term, Before before, Char c);
+  TermId derive_anew(const Term& term, Before before, Char c);
+  TermId condition(TermId term, Before before, Char c);
+  void collect_sets(TermId term);
+
+  std::span<const CharRange> alphabet_;
+  Budget& budget_;
+  Arena arena_;
+  std::vector<const Term*> terms_;
+  FlatMap<Digest, TermId> ids_;
+  FlatMap<Key<3>, TermId> derivatives_, conditions_;
+  FlatMap<Key<1>, bool> collected_;
+  std::vector<TermId> sets_, members_;
+  std::vector<CharRange> ranges_;
+  TermId any_char_ = kNothing, anything_ = kNone;
+};
+
+}  // namespace maskwright

@@ -1,0 +1,30 @@
+// Sets of tokens, in the layout of a bitmask row.
+#pragma once
+
+#include <bit>
+#include <span>
+#include <vector>
+
+#include "base/types.hpp"
+
+namespace maskwright {
+
+using Word = uint32_t;
+using Bitmap = std::vector<Word>;
+
+inline void set_bit(std::span<Word> bits, uint32_t at) { bits[at >> 5] |= Word{1} << (at & 31); }
+inline void clear_bit(std::span<Word> bits, uint32_t at) {
+  bits[at >> 5] &= ~(Word{1} << (at & 31));
+}
+inline bool has_bit(std::span<const Word> bits, uint32_t at) {
+  return bits[at >> 5] >> (at & 31) & 1;
+}
+
+template <class Visit>
+void for_each_bit(std::span<const Word> bits, Visit visit) {
+  for (uint32_t i = 0; i < bits.size(); ++i) {
+    for (Word word = bits[i]; word != 0; word &= word - 1) visit(i * 32 + std::countr_zero(word));
+  }
+}
+
+}  // namespace maskwright

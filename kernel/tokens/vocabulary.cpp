@@ -1,0 +1,95 @@
+#include "tokens/vocabulary.hpp"
+
+namespace maskwright {
+namespace {
+
+void extend(std::vector<CharRange>& ranges, CharRange more) {
+  if (!ranges.empty() && ranges.back().high + 1 == more.low) {
+    ranges.back().high = more.high;
+  } else {
+    ranges.push_back(more);
+  }
+}
+
+}  // namespace
+
+Vocabulary::Vocabulary(std::span<const std::string_view> tokens, std::span<const Token> special,
+                       size_t size)
+    : size_(size) {
+  require(tokens.size() <= size && size > 0 && size < 1 << 24, "the vocabulary's size is wrong");
+  Bitmap hidden(words());
+  for (const Token token : special) {
+    require(token < size, "a special token is outside the vocabulary");
+    set_bit(hidden, token);
+  }
+  std::vector<Tail> tails;
+  for (Token token = 0; token < size; ++token) {
+    const bool is_text = token < tokens.size() && !has_bit(hidden, token);
+    const std::string_view text = is_text ? tokens[token] : "";
+    require(text.size() <= kLongestToken, "a token is longer than 4,096 bytes");
+    require(texts_.size() < 1u << 31, "the tokens take more than 2 GB");
+    starts_.push_back(static_cast<uint32_t>(texts_.size()));
+    texts_ += text;
+    uint16_t characters = 0;
+    for (const char byte : text) {
+      characters += !is_continuation(byte);
+      ++weights_[static_cast<uint8_t>(byte)];
+    }
+    characters_.push_back(characters);
+    forms_.push_back(read_utf8(text, [](Char) {}));
+    if (!text.empty()) tails.push_back({token, 0});
+  }
+  starts_.push_back(static_cast<uint32_t>(texts_.size()));
+  trie_ = Trie(*this, tails, {});
+  find_alphabets();
+}
+
+// A character can be spelled if each of its bytes is a token, or if it stands whole in a token.
+void Vocabulary::find_alphabets() {
+  ByteSet singles, continuations;
+  continuations.add(0x80, 0xBF);
+  for (const Trie::Node& node : trie_.children(trie_.root())) {
+    if (!trie_.own(node).empty()) singles.add(node.byte);
+  }
+  Bitmap whole(kLastChar / 32 + 1);
+  for (Token token = 0; token < size_; ++token) {
+    read_utf8(text(token), [&](Char c) { set_bit(whole, c); });
+  }
+  std::string spelling;
+  for (Char c = 0; c <= kLastChar; ++c) {
+    if (is_surrogate(c)) continue;
+    spelling.clear();
+    append_utf8(spelling, c);
+    const bool bytewise = ByteSet(spelling).within(singles);
+    if (bytewise && c >= 0x80 && continuations.within(singles)) {
+      const Char last = utf8_range(spelling.substr(0, 1))->high;
+      extend(alphabet_, {c, last});
+      c = last;
+    } else if (bytewise || has_bit(whole, c)) {
+      extend(alphabet_, {c, c});
+      bytewise_ = bytewise_ && bytewise;
+    }
+  }
+  for (Char c = 0; c < 0x80; ++c) {
+    if (needs_escape(c) ? can_spell(escape_of(c)) : contains(alphabet_, c)) {
+      extend(string_alphabet_, {c, c});
+    }
+  }
+  for (const CharRange range : alphabet_) {
+    if (range.high >= 0x80) extend(string_alphabet_, {std::max<Char>(range.low, 0x80), range.high});
+  }
+}
+
+bool Vocabulary::can_spell(std::string_view text) const {
+  bool known = true;
+  const auto check = [&](Char c) { known = known && contains(alphabet_, c); };
+  return read_utf8(text, check) == Utf8::kWhole && known;
+}
+
+uint64_t Vocabulary::weight(const ByteSet& bytes) const {
+  uint64_t total = 0;
+  bytes.for_each([&](uint8_t byte) { total += weights_[byte]; });
+  return total;
+}
+
+}  // namespace maskwright

@@ -1,0 +1,56 @@
+// The tokens' bytes, and what follows from them alone. It never changes once built.
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "base/characters.hpp"
+#include "tokens/bitmap.hpp"
+#include "tokens/trie.hpp"
+
+namespace maskwright {
+
+class Vocabulary {
+ public:
+  // Walks recurse once per byte of a token.
+  static constexpr size_t kLongestToken = 4096;
+
+  Vocabulary(std::span<const std::string_view> tokens, std::span<const Token> special, size_t size);
+
+  size_t size() const { return size_; }
+  size_t words() const { return (size_ + 31) / 32; }
+  // Empty for a token that never matches text: a special one, or padding.
+  std::string_view text(Token token) const {
+    return std::string_view(texts_).substr(starts_[token], starts_[token + 1] - starts_[token]);
+  }
+  // How many characters start in the token.
+  uint16_t characters(Token token) const { return characters_[token]; }
+  Utf8 form(Token token) const { return forms_[token]; }
+  const Trie& trie() const { return trie_; }
+
+  // How many tokens hold each of these bytes, added up.
+  uint64_t weight(const ByteSet& bytes) const;
+
+  // The characters that the tokens can spell as they are, and inside a JSON string.
+  std::span<const CharRange> alphabet() const { return alphabet_; }
+  std::span<const CharRange> string_alphabet() const { return string_alphabet_; }
+  bool can_spell(std::string_view text) const;
+  // Whether any text over the alphabet can be spelled byte by byte, wherever a token ended.
+  bool spells_bytewise() const { return bytewise_; }
+
+ private:
+  void find_alphabets();
+
+  size_t size_;
+  std::string texts_;
+  std::vector<uint32_t> starts_;
+  std::vector<uint16_t> characters_;
+  std::vector<Utf8> forms_;
+  std::array<uint32_t, 256> weights_{};
+  Trie trie_;
+  std::vector<CharRange> alphabet_, string_alphabet_;
+  bool bytewise_ = true;
+};
+
+}  // namespace maskwright

@@ -1,0 +1,177 @@
+"""Our own engine: lowers a constraint to a program, which the kernel runs.
+
+A matcher is the kernel's own object, so that a mask and a token cost one call each. Python adds
+only what needs the tokenizer, and the wording of errors.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import accumulate
+from operator import index
+
+from maskwright import _kernel
+from maskwright._kernel import fill_rows
+from maskwright.constraints import Constraint
+from maskwright.errors import ConstraintError, LimitError
+from maskwright.languages import TokenNames, lower
+from maskwright.limits import Limits
+from maskwright.program import Program
+from maskwright.vocabulary import Vocabulary
+
+__all__ = ["NativeBackend", "NativeConstraint", "NativeMatcher", "fill_rows"]
+
+
+class NativeBackend:
+    """See `Backend`."""
+
+    def __init__(self, vocabulary: Vocabulary, limits: Limits) -> None:
+        self._vocabulary = vocabulary
+        self._limits = limits
+        tokens, special = vocabulary.tokens, vocabulary.special_token_ids
+        self._names = TokenNames(tokens, special, vocabulary.eos_token_ids)
+        self._library = _kernel.Library(
+            tokens, list(special), vocabulary.size, limits.vocabulary_cache_bytes
+        )
+
+    def compile(self, constraint: Constraint) -> "NativeConstraint":
+        """Raises `ConstraintError` for whatever it would not enforce."""
+        lowered = lower(constraint, self._limits, self._names)
+        return self.load(lowered.program, lowered.warnings)
+
+    def load(self, program: Program, warnings: tuple[str, ...] = ()) -> "NativeConstraint":
+        """Raises `ValueError` for a program that breaks the rules in `program.nodes`."""
+        limits = self._limits
+        try:
+            loaded = _kernel.Constraint(
+                self._library,
+                program.nodes,
+                program.root,
+                limits.automaton_work,
+                limits.step_work,
+                limits.constraint_cache_bytes,
+            )
+        except _kernel.OutOfWork:
+            what = "the constraint's patterns and counts are too costly to analyse"
+            raise LimitError.past("automaton_work", limits.automaton_work, what) from None
+        if not loaded.has_output:
+            raise ConstraintError(
+                "no output that fits the constraint can be spelled with this vocabulary's tokens"
+            )
+        return NativeConstraint(loaded, self._vocabulary, limits, warnings)
+
+
+@dataclass(frozen=True, eq=False)
+class NativeConstraint:
+    """See `CompiledConstraint`."""
+
+    _loaded: _kernel.Constraint
+    _vocabulary: Vocabulary
+    _limits: Limits
+    warnings: tuple[str, ...]
+
+    @property
+    def backend(self) -> str:
+        """The name of the backend that enforces it."""
+        return "native"
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory it holds now."""
+        return self._loaded.nbytes
+
+    def matcher(self, stop_token_ids: Iterable[int] = ()) -> "NativeMatcher":
+        """A matcher at the start of the output."""
+        vocabulary = self._vocabulary
+        stops = [*vocabulary.eos_token_ids, *map(index, stop_token_ids)]
+        for token in stops:
+            if not 0 <= token < vocabulary.size:
+                raise ValueError(
+                    f"the stop token {token} is outside the vocabulary of {vocabulary.size} tokens"
+                )
+        matcher = NativeMatcher(self._loaded, stops)
+        matcher._constraint, matcher._stops = self, stops
+        return matcher
+
+
+class NativeMatcher(_kernel.Matcher):
+    """See `Matcher`."""
+
+    __slots__ = ("_constraint", "_stops")
+    _constraint: NativeConstraint
+    _stops: list[int]
+
+    def fork(self) -> "NativeMatcher":
+        """An independent copy, with the same history."""
+        copy = NativeMatcher(self)
+        copy._constraint, copy._stops = self._constraint, self._stops
+        return copy
+
+    @property
+    def error(self) -> str | None:
+        """Why the matcher failed, if it did."""
+        match self._failure():
+            case _kernel.Failure.NONE:
+                return None
+            case _kernel.Failure.OUT_OF_WORK:
+                return self._out_of_work("one step")
+            case _kernel.Failure.BARRED_BY_STOP:
+                token = self._barring_token()
+                text = self._constraint._vocabulary.decode([token]).decode(errors="replace")
+                return f"the output cannot go on without the stop token {token} ({text!r})"
+            case _kernel.Failure.NO_TOKEN:
+                return "no token of the vocabulary can continue the output"
+
+    def forced_tokens(self) -> list[int]:
+        """The text that must come next, less a tail that could merge with what follows."""
+        try:
+            forced = self._forced_bytes()
+            if not forced:
+                named = self._forced_token()
+                return [] if named is None else [named]
+            tokens = self._split(forced) or []
+            texts = self._constraint._vocabulary.tokens
+            starts = accumulate((len(texts[token]) for token in tokens[:-1]), initial=0)
+            for count, start in enumerate(starts):
+                if self._can_overrun(forced, start):
+                    return tokens[:count]
+            return tokens
+        except _kernel.OutOfWork:  # Forced text is a shortcut. The masks still lead the way.
+            return []
+
+    def completion(self) -> list[int]:
+        """A short run of tokens after which the output is complete.
+
+        Raises `RuntimeError` if the matcher has failed, or if it finds no such run.
+        """
+        if error := self.error:
+            raise RuntimeError(error)
+        try:
+            pieces = self._completion()
+        except _kernel.OutOfWork:
+            raise RuntimeError(self._out_of_work("completing the output")) from None
+        runs = [[piece] if isinstance(piece, int) else self._split(piece) for piece in pieces or ()]
+        if pieces is None or None in runs:
+            raise RuntimeError("found no way to complete the output without a stop token")
+        return [token for run in runs for token in run or ()]
+
+    def _split(self, text: bytes) -> list[int] | None:
+        """The tokenizer's own split where that serves, or else the shortest with no stop token."""
+        vocabulary = self._constraint._vocabulary
+        if vocabulary.encode is not None:
+            try:
+                tokens = list(vocabulary.encode(text.decode()))
+            except UnicodeDecodeError:  # It starts or ends inside a character.
+                return self._spell(text)
+            # A tokenizer may normalise the text, or find a special token's spelling in it.
+            ordinary = vocabulary.special_token_ids.isdisjoint(tokens)
+            if (
+                ordinary
+                and set(self._stops).isdisjoint(tokens)
+                and vocabulary.decode(tokens) == text
+            ):
+                return tokens
+        return self._spell(text)
+
+    def _out_of_work(self, what: str) -> str:
+        limit = self._constraint._limits.step_work
+        return LimitError.past("step_work", limit, f"{what} takes too much work").reason
