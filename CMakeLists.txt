@@ -10,6 +10,13 @@ find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS kernel/*.cpp)
 nanobind_add_module(_kernel NOMINSIZE ${sources})
+# The engine as one translation unit builds several times faster, and inlines across files.
+file(GLOB bindings kernel/python/*.cpp kernel/apply/*.cpp)
+set(engine ${sources})
+list(REMOVE_ITEM engine ${bindings})
+set_source_files_properties(${engine} PROPERTIES UNITY_GROUP engine)
+set_source_files_properties(${bindings} PROPERTIES UNITY_GROUP bindings)
+set_target_properties(_kernel PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 target_include_directories(_kernel PRIVATE kernel)
 target_link_libraries(_kernel PRIVATE Threads::Threads)
 if(NOT MSVC)

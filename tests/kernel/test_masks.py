@@ -1,0 +1,147 @@
+"""Every mask is the one that trying every token gives."""
+
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from reference import mask_of, reference_mask
+
+import maskwright as mw
+
+STRING = {"type": "string"}
+SMALL = {"type": "integer", "minimum": 0, "maximum": 2}
+TREE = {"type": "object", "properties": {"a": {"$ref": "#"}, "b": {"items": {"$ref": "#"}}}}
+
+
+def unique(items, **more):
+    return {"type": "array", "items": items, "uniqueItems": True, **more}
+
+
+def keyed(**keywords):
+    return {"type": "object", "additionalProperties": SMALL, **keywords}
+
+
+SCHEMAS = {
+    "anything": True,
+    "open object": {"type": "object", "properties": {"a": SMALL, "id": STRING, "é/": {}}},
+    "recursive": TREE,
+    "short string": {"type": "array", "items": {**STRING, "minLength": 2, "maxLength": 5}},
+    "long string": {**STRING, "minLength": 150, "maxLength": 160},
+    "pattern and length": {
+        **STRING,
+        "pattern": "^(ab|c\\d)+[^a]?$",
+        "minLength": 5,
+        "maxLength": 9,
+    },
+    "search": {"type": "array", "items": {**STRING, "pattern": "a[0-9]|\\\\"}},
+    "counted class": {"type": "array", "items": {**STRING, "pattern": "^\\w{2,7}-.{0,4}$"}},
+    "lookahead": {**STRING, "pattern": "^(?!\\.)(?=.*\\d)(?!.*\\.\\.)[a-z0-9.]+\\b@\\S+$"},
+    "formats": {"prefixItems": [{**STRING, "format": f} for f in ("uri", "date", "email")]},
+    "numbers": {"items": {"type": "number", "minimum": -1.5, "exclusiveMaximum": 120}},
+    "steps": {"type": "array", "items": {"type": "number", "multipleOf": 0.12, "maximum": 999}},
+    "few keys": keyed(propertyNames={"pattern": "^[ab]{1,2}$"}, minProperties=2),
+    "short keys": keyed(propertyNames={"maxLength": 1}),
+    "key patterns": keyed(patternProperties={"^a": STRING, "1$": {"type": "null"}}),
+    "dependent": keyed(properties={"a": SMALL, "b": SMALL}, dependentRequired={"a": ["b", "c"]}),
+    "unique strings": unique(STRING),
+    "unique short strings": unique({**STRING, "pattern": "^[ab]?[ab]$"}, minItems=3),
+    "unique choices": unique({"enum": ["a", "ab", "b", 1, 12, None]}, minItems=2),
+    "unique integers": unique({"type": "integer", "minimum": -1, "maximum": 12}),
+    "unique anything": unique(True),
+    "contains": {"type": "array", "items": SMALL, "contains": {"const": 1}, "maxContains": 2},
+    "overlap": {"oneOf": [keyed(required=["a"]), keyed(required=["b"]), unique(SMALL)]},
+}
+CONSTRAINTS = {
+    **{name: mw.JsonSchema(schema) for name, schema in SCHEMAS.items()},
+    "any order": mw.JsonSchema(SCHEMAS["open object"], key_order="any", whitespace="any"),
+    "compact": mw.JsonSchema(TREE, whitespace="compact", extra_keys="forbid"),
+    "regex": mw.Regex("[^α-ω,]{1,12}(,\\p{L}+)*"),
+    "choice": mw.Choice(["a", "ab", "abc\n", "東京", '"a"']),
+    "ambiguous": mw.Grammar('root ::= root "+" root | "(" root ")" | [a-z]+ | [0-9]'),
+    "words": mw.Grammar('start: (NAME | "id" "(" start ")")+\nNAME: /[a-z_]\\w*/\n%ignore " "'),
+    "tag": mw.StructuralTag(
+        {"structures": [{"begin": "<f>", "schema": keyed(), "end": ")"}], "triggers": ["<f"]}
+    ),
+}
+
+
+def pick(rng, allowed, vocabulary):
+    """Mostly a token that moves the structure on, as plain letters are most of any mask."""
+    tokens = sorted(allowed - set(vocabulary.eos_token_ids))
+    lively = [token for token in tokens if set(vocabulary.tokens[token]) & set(b'",[{<(')]
+    short = [token for token in tokens if vocabulary.tokens[token] in b'"abc01,:[{']
+    return rng.choice(rng.choice([tokens, lively, short, short]) or tokens) if tokens else None
+
+
+def check(matcher, constraint, vocabulary, tokens):
+    allowed = mask_of(matcher, vocabulary)
+    wrong = allowed ^ reference_mask(constraint, vocabulary, tokens)
+    assert not wrong, (vocabulary.decode(tokens), [vocabulary.decode([t]) for t in wrong][:9])
+    assert allowed and matcher.error is None
+    return allowed
+
+
+@pytest.mark.parametrize("name", CONSTRAINTS)
+@settings(max_examples=4)
+@given(seed=st.integers(0, 2**32))
+def test_masks_equal_the_reference_through_rollbacks_and_forks(tangled_compiler, name, seed):
+    rng, vocabulary, constraint = (
+        random.Random(seed),
+        tangled_compiler.vocabulary,
+        CONSTRAINTS[name],
+    )
+    matcher, tokens = tangled_compiler.compile(constraint).matcher(), []
+    for _ in range(24):
+        token = pick(rng, check(matcher, constraint, vocabulary, tokens), vocabulary)
+        if token is None or rng.random() < 0.1:
+            count = rng.randint(0, min(3, len(tokens)))
+            matcher.rollback(count)
+            del tokens[len(tokens) - count :]
+            continue
+        if rng.random() < 0.1:  # What becomes of the original must not touch the copy.
+            original, matcher = matcher, matcher.fork()
+            original.rollback(len(tokens))
+        assert matcher.accept(token)
+        tokens.append(token)
+    ending = matcher.completion()
+    assert matcher.validate([*ending, *vocabulary.eos_token_ids]) == len(ending) + 1
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("open object", '{"id":'),
+        ("open object", '{"id": "x'),
+        ("open object", '{"a": 1, "": 2, "x": 3,'),
+        ("open object", '{"a": 1, "x": 3, "x'),
+        ("open object", '{"a": 1, "x": 3, "\\u007'),
+        ("short string", '["a'),
+        ("counted class", '["a'),
+        ("formats", '["http://a'),
+        ("regex", ""),
+        ("words", "id("),
+        ("words", "ab"),
+        ("tag", "so"),
+    ],
+)
+def test_masks_equal_the_reference_on_a_real_vocabulary(llama3_compiler, name, text):
+    vocabulary = llama3_compiler.vocabulary
+    matcher, tokens = llama3_compiler.compile(CONSTRAINTS[name]).matcher(), vocabulary.encode(text)
+    assert all(map(matcher.accept, tokens))
+    check(matcher, CONSTRAINTS[name], vocabulary, tokens)
+
+
+@pytest.mark.parametrize("name", ["anything", "unique strings", "search", "words"])
+def test_masks_stay_right_when_every_cache_overflows(tangled_vocabulary, name):
+    limits = mw.Limits(constraint_cache_bytes=1, vocabulary_cache_bytes=20_000)
+    compiled = mw.Compiler(tangled_vocabulary, "native", limits=limits).compile(CONSTRAINTS[name])
+    rng, matcher, tokens = random.Random(1), compiled.matcher(), []
+    for _ in range(30):
+        allowed = check(matcher, CONSTRAINTS[name], tangled_vocabulary, tokens)
+        if (token := pick(rng, allowed, tangled_vocabulary)) is None:
+            break
+        assert matcher.accept(token)
+        tokens.append(token)
+    matcher.rollback(len(tokens))
+    check(matcher, CONSTRAINTS[name], tangled_vocabulary, [])

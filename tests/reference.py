@@ -1,0 +1,37 @@
+"""The slow, obvious way to make a mask: try every token, one byte at a time.
+
+It runs on a vocabulary of single bytes and only ever calls `validate` and `accept`, so none of
+the code that makes masks has a say in it.
+"""
+
+import numpy as np
+
+import maskwright as mw
+
+_BYTES = mw.Compiler(
+    mw.Vocabulary([*(bytes([byte]) for byte in range(256)), b"<eos>"], eos_token_ids=[256]),
+    backend="native",
+)
+
+
+def mask_of(matcher, vocabulary):
+    """The ids in a matcher's mask. The row starts out as junk, which must all be overwritten."""
+    mask = np.full((1, (vocabulary.size + 31) // 32), 0x5A5A5A5A, np.int32)
+    matcher.fill_bitmask(mask, 0)
+    return set(np.flatnonzero(np.unpackbits(mask.view(np.uint8), bitorder="little")).tolist())
+
+
+def reference_mask(constraint, vocabulary, tokens, stop_token_ids=()):
+    """The ids that may follow `tokens`."""
+    matcher = _BYTES.compile(constraint).matcher()
+    for byte in vocabulary.decode(tokens):
+        assert matcher.accept(byte)
+    stops = {*vocabulary.eos_token_ids, *stop_token_ids}
+    hidden = stops | vocabulary.special_token_ids
+    first = {byte for byte in range(256) if matcher.validate([byte])}
+    allowed = {
+        token
+        for token, text in enumerate(vocabulary.tokens)
+        if text and text[0] in first and token not in hidden and matcher.validate(text) == len(text)
+    }
+    return allowed | stops if matcher.is_accepting else allowed
