@@ -183,7 +183,8 @@ def main():
 
     transformers.logging.disable_progress_bar()
     print(f"{options.model}, float32, {torch.get_num_threads()} CPU threads, {options.clock} time")
-    return 0 if all([met for name in options.only for met in parts[name](options)]) else 1
+    verdicts = [met for name in options.only for met in parts[name](options)]
+    return 0 if all(verdicts) else 1
 
 
 if __name__ == "__main__":

@@ -36,7 +36,11 @@ class Background:
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
         """Run the job on a worker."""
-        return self._pool.submit(self._run, job)
+        future = self._pool.submit(self._run, job)
+        with self._changed:
+            self._working += 1
+        future.add_done_callback(self._done)
+        return future
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -57,17 +61,17 @@ class Background:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
     def _run(self, job: Callable[[], T]) -> T:
-        with self._changed:
-            self._working += 1
         profiler = sys.getprofile()
         sys.setprofile(self._at_each_call)
         try:
             return job()
         finally:
             sys.setprofile(profiler)
-            with self._changed:
-                self._working -= 1
-                self._changed.notify_all()
+
+    def _done(self, future: object) -> None:
+        with self._changed:
+            self._working -= 1
+            self._changed.notify_all()
 
     def _at_each_call(self, frame: object, event: str, argument: object) -> None:
         if self._paused:

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maskwright.backends.interface import CompiledConstraint
+from maskwright.backends.native import NativeMatcher, fill_rows
 from maskwright.bitmask import allocate_bitmask
 from maskwright.compiler import Compiler
 from maskwright.constraints import Constraint
@@ -189,7 +190,7 @@ class BatchManager:
             if sequence.is_finished:
                 continue
             position = sequence._position
-            if type(position.matcher).__name__ == "NativeMatcher" and position.follows_matcher:
+            if isinstance(position.matcher, NativeMatcher) and position.follows_matcher:
                 native[index] = (position.matcher, offsets[index], drafts[index])
                 continue
             with sequence._contained():
@@ -197,8 +198,6 @@ class BatchManager:
                     self._buffer, offsets[index], drafts[index]
                 )
         if native:
-            from maskwright.backends.native import fill_rows
-
             passed = fill_rows(list(native.values()), self._buffer, self._threads)
             counts.update(zip(native, passed, strict=True))
         return counts

@@ -1,0 +1,62 @@
+"""SmolLM2: the engine against transformers, and the small model drafting for the larger one."""
+
+import re
+from pathlib import Path
+
+import pydantic
+import torch
+from engine_requests import token_ids
+
+import maskwright as mw
+from maskwright.engine import Engine, EngineConfig, SpeculativeConfig
+
+LARGE = "HuggingFaceTB/SmolLM2-360M-Instruct"
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+class Person(pydantic.BaseModel):
+    name: str
+    city: str
+
+
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.S)
+
+
+def greedy(model, prompt, count, **options):
+    ids = torch.tensor([prompt])
+    output = model.generate(ids, max_new_tokens=count, do_sample=False, **options)
+    return output[0, len(prompt) :].tolist()
+
+
+def test_the_manuals_examples_run_and_the_engine_agrees_with_transformers(smol_model):
+    names = {}
+    for code in examples("engine.md"):
+        exec(code, names)
+    assert isinstance(names["output"].parsed, names["Person"])
+    assert "Ada" in names["output"].parsed.name
+
+    with names["engine"] as engine:
+        prompt = engine.chat_prompt([{"role": "user", "content": "Name three rivers."}])
+        output = engine.generate(prompt, temperature=0, max_tokens=8)
+    assert token_ids(output) == greedy(smol_model, prompt, 8)
+
+
+def test_a_sequence_that_outgrows_the_draft_models_context(smol_name, smol_tokenizer):
+    prompt = smol_tokenizer.encode("Ada Lovelace lives in London. As JSON:\n")
+    drafted = 6
+    speculative = SpeculativeConfig(
+        method="draft_model", model=smol_name, max_model_len=len(prompt) + drafted
+    )
+    person = mw.JsonSchema(Person, whitespace="compact")
+    config = EngineConfig(speculative=speculative, jump_forward=False)
+    with Engine(LARGE, config) as engine:
+        output = engine.generate(prompt, person, temperature=0, max_tokens=40)
+    with Engine(LARGE, EngineConfig(jump_forward=False)) as engine:
+        plain = engine.generate(prompt, person, temperature=0, max_tokens=40)
+
+    assert Person.model_validate_json(output.text).city
+    assert (token_ids(output), output.finish_reason) == (token_ids(plain), "stop")
+    origins = [token.origin for token in output.tokens]
+    assert "drafted" in origins[:drafted]
+    assert set(origins[drafted:]) == {"sampled"}
