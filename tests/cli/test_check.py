@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 CAR = Path(__file__).parents[2] / "examples/car.json"
-VALID = '{"brand": "Škoda", "model": "Felicia", "year": 1994, "car_type": "sedan"}'
+VALID = '{"year": 1994, "make": "Škoda", "model": "Felicia", "car_type": "sedan"}'
 
 
 def test_it_compiles_and_lists_the_warnings(run):
@@ -23,7 +23,7 @@ def test_a_bad_constraint_gets_one_line_with_its_file_and_place(run, save):
 
 
 def test_it_shows_where_a_text_fails_and_what_was_allowed(run, save):
-    text = save("car.txt", '{"brand": "名", "model": "F", "year": 1994,\n "car_type": "van"}')
+    text = save("car.txt", '{"year": 1994, "make": "名", "model": "F",\n "car_type": "van"}')
     result = run("check", "--json-schema", CAR, text)
     assert result.exit_code == 1
     assert result.stdout.splitlines() == [
