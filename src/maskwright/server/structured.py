@@ -20,6 +20,7 @@ from maskwright.server.errors import ApiError
 from maskwright.server.wire import GenerationBody, ResponseFormat, StructuredOutputs
 
 _Kind = Literal["json", "json_object", "regex", "choice", "grammar", "structural_tag"]
+_ENVELOPE_KEYS = {"name", "schema", "strict", "description"}
 
 
 @dataclass(frozen=True)
@@ -142,9 +143,11 @@ def _constraint(
 ) -> Constraint:
     match source.kind:
         case "json":
-            return JsonSchema(
+            schema = JsonSchema(
                 source.value, key_order=key_order, whitespace=whitespace, extra_keys=extra_keys
             )
+            _refuse_envelope(schema.schema if isinstance(source.value, str) else source.value)
+            return schema
         case "json_object":
             return JsonObject(whitespace=whitespace)
         case "regex":
@@ -160,3 +163,9 @@ def _constraint(
                     "structured_outputs.key_order",
                 )
             return StructuralTag(source.value, whitespace=whitespace, extra_keys=extra_keys)
+
+
+def _refuse_envelope(schema: Any) -> None:
+    """As a schema, OpenAI's wrapper holds only unknown keywords, and so would allow anything."""
+    if isinstance(schema, dict) and "schema" in schema and schema.keys() <= _ENVELOPE_KEYS:
+        raise ConstraintError('this is a wrapper: send only what is under "schema"', "/schema")

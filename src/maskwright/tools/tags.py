@@ -17,7 +17,6 @@ from maskwright.constraints import (
     StructuralTag,
 )
 from maskwright.languages import lower
-from maskwright.languages.grammar import syntax_of
 from maskwright.limits import Limits
 from maskwright.tools.formats import ToolFormat
 
@@ -76,8 +75,7 @@ def of(constraint: Constraint, key_order: str) -> Node:
         case Choice():
             return {"type": "or", "elements": [_const(text) for text in constraint.options]}
         case Grammar():
-            syntax = "lark" if syntax_of(constraint.text) == "lark" else "ebnf"
-            return {"type": "grammar", "grammar": constraint.text, "syntax": syntax}
+            return {"type": "grammar", "grammar": constraint.text}
         case StructuralTag():
             lower(constraint, Limits())  # A malformed one is refused before it is taken apart.
             spec = constraint.spec
