@@ -24,7 +24,8 @@ def keyed(names):
         ({**declaring("ba"), "allOf": [declaring("ca")]}, "bacx"),
         ({"$ref": "#/$defs/a", **declaring("b"), "$defs": {"a": declaring("a")}}, "abx"),
         ({"oneOf": [declaring("c", required=["c"]), False], **declaring("ba")}, "cbax"),
-        ({"if": declaring("b"), "then": declaring("c"), **declaring("ab")}, "cabx"),
+        ({"if": declaring("b"), "then": declaring("c"), **declaring("ab")}, "abcx"),
+        ({"then": declaring("c"), "if": declaring("b")}, "bcx"),
     ],
 )
 def test_keys_come_as_the_schema_reads(schema, order):

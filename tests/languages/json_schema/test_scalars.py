@@ -9,7 +9,8 @@ CASES = {
     "types": ({"type": ["null", "integer"]}, ["null", "-3"], ["1.5", "true", '"1"']),
     "an integer has no fraction": ({"type": "integer"}, ["0", "9" * 40], ["1.0", "1e2", "01"]),
     "numbers stay finite": ({"type": "number"}, ["1.5e300", "-0.0", "2E-400"], ["2e308", "1."]),
-    "true is not 1": ({"enum": [1, False]}, ["1", "1.0", "false"], ["true", "0"]),
+    "true is not 1": ({"enum": [1, False]}, ["1", "false"], ["true", "0"]),
+    "whole constants": ({"enum": [1, 2.0]}, ["1", "2", "2.0"], ["1.0"]),
     "constants keep their type's spelling": ({"type": "integer", "enum": [1, 2.5]}, ["1"], ["1.0"]),
     "small constants": ({"const": 1e-8}, ["1e-08", "0.00000001"], ["0"]),
     "constants meet other keywords": (
@@ -19,7 +20,7 @@ CASES = {
     ),
     "containers as constants": (
         {"enum": [{"a": [1, None]}, "x"]},
-        ['{"a":[1,null]}', '{\n  "a": [1.0, null]\n}', '"x"'],
+        ['{"a":[1,null]}', '{\n  "a": [1, null]\n}', '"x"'],
         ['{"a": [1]}', '{"a": [1, null], "b": 2}', "{}"],
     ),
     "64-bit bounds": (

@@ -115,8 +115,6 @@ class Emitter:
         objects: list[Objects] = []
         for shape in shapes:
             if isinstance(shape, Objects):
-                if objects:
-                    self.oracle.work.spend(2 + len(shape.members) / 8)
                 objects.append(shape)
             elif isinstance(shape, Constants):
                 literals += _spelled(shape)

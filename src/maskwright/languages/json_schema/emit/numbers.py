@@ -24,18 +24,18 @@ _LARGEST_DOUBLE = int(Decimal(repr(sys.float_info.max)))
 
 
 def spellings(value: Exact, *, integer: bool) -> list[str]:
-    """The ways to write a constant: in full, as Python writes a float, and a whole one as "1.0"."""
-    if isinstance(value, int) and -_EXACT_INTEGERS <= value <= _EXACT_INTEGERS:
-        return [f"{value}"] if integer else [f"{value}", f"{value}.0"]
+    """The ways to write a constant. One given as an integer stays one, as typed clients expect."""
+    if isinstance(value, int):
+        return [str(value)]
     digits, power = _decimal(value)
     in_full = f"{Decimal(f'{digits}e{power}'):f}"
     if integer or not -_LARGEST_DOUBLE <= value <= _LARGEST_DOUBLE:
         return [in_full]
     rounded = float(value)
-    found = [in_full] if isinstance(value, int) or power < 0 or rounded == value else []
-    if Fraction(repr(rounded)) == value and (not isinstance(value, int) or rounded == value):
+    found = [in_full] if power < 0 or rounded == value else []
+    if Fraction(repr(rounded)) == value:
         found.append(repr(rounded))
-    return list(dict.fromkeys(found)) or [f"{digits}e{power}"]
+    return found or [f"{digits}e{power}"]
 
 
 def number_nodes(work: Work, shape: Numbers) -> Iterator[Number]:

@@ -1,5 +1,6 @@
 """Writes a set of objects as `Object` nodes: one, unless it asks for more than a node can track."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -13,12 +14,15 @@ from maskwright.program.nodes import PLENTY, Extra, Object, String
 from maskwright.program.regular import UNBOUNDED
 
 _MOST_MARKS = 32
+_FEW_ALTERNATIVES = 64
 
 
 def object_nodes(target: Target, shapes: list[Objects]) -> Iterator[Object]:
     """Nodes for all of the shapes' objects that the options allow."""
     pending = closed(target.oracle.work, shapes) if target.forbids_extras else shapes.copy()
     pending.reverse()
+    if len(pending) > 1:
+        _pay_for_union(target.oracle, pending)
     while pending:
         shape = pending.pop()
         simpler = _simplified(target.oracle, shape) if shape.wants or shape.needs else None
@@ -37,6 +41,18 @@ def can_always_grow(target: Target, shape: Objects) -> bool:
         region.capacity == PLENTY and not target.oracle.is_empty(region.value)
         for region in keys.regions(target.oracle, shape)
     )
+
+
+def _pay_for_union(oracle: Oracle, shapes: list[Objects]) -> None:
+    """Alternatives that no required key or tag tells apart stay alive, and slow every token."""
+    oracle.work.spend(sum(2 + len(shape.members) / 8 for shape in shapes))
+    if len(shapes) < _FEW_ALTERNATIVES:
+        return
+    alike: Counter[frozenset[tuple[str, Term | None]]] = Counter()
+    for shape in shapes:
+        required = [(n, shape.members[n]) for listing in shape.listings for n in listing.required]
+        alike[frozenset((n, v if objects.is_tag(oracle, v) else None) for n, v in required)] += 1
+    oracle.work.spend(sum(count * count for count in alike.values()) / 4)
 
 
 def _simplified(oracle: Oracle, shape: Objects) -> list[Objects] | None:

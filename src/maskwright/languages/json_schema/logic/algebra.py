@@ -10,7 +10,7 @@ from maskwright.languages.json_schema.logic import unevaluated
 from maskwright.languages.json_schema.logic.emptiness import Emptiness
 from maskwright.languages.json_schema.logic.plans import Plan, make_plan
 from maskwright.languages.json_schema.logic.rivals import Rivals
-from maskwright.languages.json_schema.shapes import operations, strings
+from maskwright.languages.json_schema.shapes import objects, operations, strings
 from maskwright.languages.json_schema.shapes.model import (
     EVERYTHING,
     OBJECTS,
@@ -208,9 +208,19 @@ class Algebra:
         failing: list[Shape] = []
         for shape in shapes:
             (undecided if self._overlap(shape, plan) else failing).append(shape)
+        if rank is not None:
+            undecided = [self._listing_tested(shape, plan, (*rank, 0)) for shape in undecided]
+            rank = (*rank, 1)
         passing = self.restrict(undecided, test, None)
         failing += self.exclude(undecided, test)
         return [*self.restrict(passing, then, rank), *self.restrict(failing, otherwise, rank)]
+
+    def _listing_tested(self, shape: Shape, test: Plan, rank: Rank) -> Shape:
+        """The same shape, in which the keys that a condition tests have their place."""
+        for tested in test.shapes:
+            if isinstance(shape, Objects) and isinstance(tested, Objects):
+                return objects.with_listing(self.work, shape, objects.declared_order(tested), rank)
+        return shape
 
     def _overlap(self, shape: Shape, plan: Plan) -> Shape | None:
         """The plan's shape of the same type, unless it plainly shares no value with this one."""

@@ -10,6 +10,9 @@ from maskwright.languages.json_schema.source.reader import Link, Reader
 from maskwright.languages.json_schema.terms import Subschema
 from maskwright.languages.json_schema.work import Work
 
+_LAST = 1 << 32
+"""The keys of a condition come after the others, so that what it tests is written first."""
+
 
 class Plan(NamedTuple):
     """`shapes` joins the own keywords of all the `subschemas`. `choices` are their other links."""
@@ -37,7 +40,8 @@ def make_plan(reader: Reader, work: Work, top: Subschema) -> Plan:
             case None:
                 finished[stack.pop()[0]] = True
             case Link() as link:
-                choices.append((link, (position,)))
+                is_condition = link.operator == "if"
+                choices.append((link, (_LAST, position) if is_condition else (position,)))
             case (Link() as link, Subschema() as part):
                 work.place = link.place
                 if part not in finished:

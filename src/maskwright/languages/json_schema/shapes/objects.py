@@ -94,6 +94,16 @@ def with_key(work: Work, shape: Objects, name: str, value: Term = ANY) -> Object
     return narrowed
 
 
+def with_listing(work: Work, shape: Objects, names: list[str], rank: Rank) -> Objects:
+    """The same objects, in which these keys have a place in the order if they had none."""
+    new = [n for n in names if not any(n in listing.declared for listing in shape.listings)]
+    if not new:
+        return shape
+    listed = with_members(work, shape, new)
+    listed.listings += (Listing(rank, tuple(new), ()),)
+    return listed
+
+
 def with_want(work: Work, shape: Objects, want: Want) -> Iterator[Objects]:
     """The objects that meet the want, if any can."""
     if not want.names.isdisjoint(shape.required) or any(_meets(old, want) for old in shape.wants):
@@ -155,7 +165,7 @@ def subtract(oracle: Oracle, shape: Objects, other: Objects) -> Iterator[Objects
 
     names = other.members | shape.members if other.rules else other.members
     telling = set()
-    tags = {name for name, value in other.members.items() if _is_tag(oracle, value)}
+    tags = {name for name, value in other.members.items() if is_tag(oracle, value)}
     for name in sorted(names, key=lambda name: name not in tags):
         work.spend(1)
         known, asked = value_of(work, shape, name), value_of(work, other, name)
@@ -180,7 +190,8 @@ def subtract(oracle: Oracle, shape: Objects, other: Objects) -> Iterator[Objects
         yield from with_want(work, shape, want)
 
 
-def _is_tag(oracle: Oracle, value: Term) -> bool:
+def is_tag(oracle: Oracle, value: Term) -> bool:
+    """Whether a member's value is one of some constants."""
     return value is not NEVER and all(isinstance(s, Constants) for s in oracle.shapes(value))
 
 
