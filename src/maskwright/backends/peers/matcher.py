@@ -47,9 +47,14 @@ class PeerConstraint:
 
     backend: str
     warnings: tuple[str, ...]
-    nbytes: int
     tokens: PeerTokens
     start: Callable[[], Cursor]
+    weigh: Callable[[], int]
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory the peer holds for it."""
+        return self.weigh()
 
     def matcher(self, stop_token_ids: Iterable[int] = ()) -> "PeerMatcher":
         """A matcher at the start of the output."""

@@ -1,7 +1,7 @@
 """The vocabulary as the peers see it.
 
 Each peer is given one extra token, `end`, as its only stop token. It never reaches a caller: the
-peer uses it to say that the output is complete, and every real stop token is handled by our matcher.
+peer uses it to say that the output is complete, and our matcher handles the real stop tokens.
 """
 
 from bisect import bisect_right
@@ -10,6 +10,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from maskwright.languages.tokens import TokenNames
+from maskwright.program.nodes import Tokens
 from maskwright.vocabulary import Vocabulary
 
 
@@ -24,6 +26,13 @@ class PeerTokens:
         special = vocabulary.special_token_ids
         self.texts = [b"" if i in special else text for i, text in enumerate(vocabulary.tokens)]
         """Each token's bytes, or none for a special token."""
+        self.names = TokenNames(vocabulary.tokens, special, vocabulary.eos_token_ids)
+
+    def members(self, tokens: Tokens) -> list[int]:
+        """The ids that a node allows, in ascending order."""
+        if tokens.negated:
+            return sorted(self._whole_texts.difference(tokens.ids))
+        return sorted(token for token in tokens.ids if self.vocabulary.tokens[token])
 
     def split(self, text: bytes) -> list[int]:
         """Tokens that spell as much of `text` as ends on a whole character."""
@@ -64,6 +73,11 @@ class PeerTokens:
     @cached_property
     def _ids(self) -> dict[bytes, int]:
         return {text: token for token, text in enumerate(self.texts) if text}
+
+    @cached_property
+    def _whole_texts(self) -> frozenset[int]:
+        texts = enumerate(self.texts)
+        return frozenset(token for token, text in texts if text and _whole_characters(text) == text)
 
     @cached_property
     def _sorted(self) -> list[bytes]:

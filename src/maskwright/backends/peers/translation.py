@@ -1,0 +1,122 @@
+"""Translates a program into a plain grammar whose outputs are all the program's too.
+
+No peer sees a schema or a regex as the user wrote it, so none can drop a keyword or read another
+dialect. Where the grammar has fewer outputs than the program, a note says so.
+"""
+
+from functools import cache
+
+from maskwright.backends.peers.containers import Containers, Spacing
+from maskwright.backends.peers.numbers import DIGITS, number_rule
+from maskwright.backends.peers.refusal import Refusal
+from maskwright.backends.peers.rules import PlainGrammar, Rules, Work
+from maskwright.backends.peers.strings import free_string, string_in
+from maskwright.backends.peers.terminals import Terminals, either
+from maskwright.limits import Limits
+from maskwright.program import Program
+from maskwright.program.nodes import (
+    Array,
+    Literals,
+    Number,
+    Object,
+    OneOf,
+    Punctuation,
+    Repeat,
+    Series,
+    String,
+    Text,
+    Tokens,
+)
+from maskwright.program.regular import (
+    ANYTHING,
+    Regular,
+    complement,
+    intersection,
+    text,
+    union,
+)
+from maskwright.program.solver import Solver
+
+
+class Translation:
+    """One program's `grammar`, and `notes` on what that leaves out or lets repeat."""
+
+    def __init__(self, program: Program, limits: Limits) -> None:
+        self.work = Work(limits)
+        self.notes: set[str] = set()
+        self._root = program.root
+        self._rules = Rules(self.work)
+        self._terminals = Terminals(Solver(limits))
+        self._nodes = program.nodes
+        self._numbers: dict[int, int] = {}
+        self._undefined: list[int] = []
+        self._containers = cache(self._containers_for)
+
+    def grammar(self) -> PlainGrammar:
+        """Raises a `Refusal` for what a plain grammar cannot say."""
+        root = self._rule_of(self._root)
+        for index in self._undefined:
+            self._rules.define(self._numbers[index], self._translate(index))
+        if (grammar := self._rules.finish(root)) is None:
+            raise Refusal(
+                "a constraint that it can meet in no spelling",
+                *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+                "minProperties",
+            )
+        return grammar
+
+    def _rule_of(self, index: int) -> int:
+        if index not in self._numbers:
+            self._numbers[index] = self._rules.reserve()
+            self._undefined.append(index)
+        return self._numbers[index]
+
+    def _translate(self, index: int) -> int:
+        rules = self._rules
+        match node := self._nodes[index]:
+            case Literals(texts):
+                return rules.add(either(map(text, texts)))
+            case Text():
+                return rules.add(self._terminals.plain(*node))
+            case String():
+                return rules.add(self._string(node))
+            case Number():
+                self.notes.add(f"allows {DIGITS} digits on each side of a number's point at most")
+                return number_rule(node, rules)
+            case Array():
+                return self._containers(node.punctuation).array(node)
+            case Object():
+                return self._object(node)
+            case Series(parts):
+                return rules.series(*map(self._rule_of, parts))
+            case OneOf(parts):
+                return rules.one_of(*map(self._rule_of, parts))
+            case Repeat(body, least, most):
+                return rules.repeat(self._rule_of(body), least, most)
+        assert isinstance(node, Tokens)
+        return rules.add(node)
+
+    def _string(self, node: String, but: tuple[str, ...] = ()) -> Regular:
+        """The node's strings, except those with one of the values in `but`."""
+        language = self._terminals.plain(node.language, node.least, node.most)
+        if but:
+            others = complement(union(*map(text, but)))
+            is_free = node == String()
+            language = self._terminals.plain(others if is_free else intersection(language, others))
+        elif node.language == ANYTHING and node.least <= node.most:
+            return free_string(node.least, node.most)
+        return string_in(language)
+
+    def _object(self, node: Object) -> int:
+        if node.extras:
+            self.notes.add("may repeat an undeclared key")
+        if not node.ordered and len(node.names) + len(node.extras) > 1:
+            self.notes.add("allows the keys in the schema's order only")
+        keys = [self._nodes[extra.key] for extra in node.extras]
+        spelled = [self._string(key, node.names) for key in keys if isinstance(key, String)]
+        return self._containers(node.punctuation).object(node, spelled)
+
+    def _containers_for(self, punctuation: Punctuation) -> Containers:
+        texts = [self._nodes[index] for index in punctuation]
+        languages = [self._terminals.plain(*node) for node in texts if isinstance(node, Text)]
+        return Containers(self._rules, Spacing(*languages), self._rule_of)
