@@ -1,0 +1,143 @@
+"""The key, the limits, disconnects, metrics, and starting and stopping."""
+
+import json
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import openai
+import pytest
+from live_server import LiveServer, eventually
+
+from maskwright.server import ServerConfig, serve
+
+ENDLESS = {"max_tokens": 90_000, "extra": {"ignore_eos": True}}
+
+
+def test_the_server_is_on_loopback_and_lists_its_model(server):
+    assert server.url.startswith("http://127.0.0.1:")
+    (model,) = server.client.models.list()
+    assert (model.id, model.max_model_len) == ("smol", 1024)
+    assert server.client.models.retrieve("smol") == model
+
+
+@pytest.mark.parametrize("authorization", ["", "Bearer wrong", "Basic open-sesame", b"Bearer \xe9"])
+def test_the_key_guards_all_but_health(server, authorization):
+    def get(path):
+        return server.http.get(path, headers={"Authorization": authorization})
+
+    assert get("/health").status_code == 200
+    for path in ("/", "/metrics", "/v1/models", "/v1/chat/completions", "/health/x"):
+        assert (get(path).status_code, get(path).json()["error"]["code"]) == (401, 401)
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status"),
+    [
+        ("/v1/nothing", b"{}", 404),
+        ("/v1/models", b"{}", 405),
+        ("/v1/completions", b'{"model": "other", "prompt": "a"}', 404),
+        ("/v1/completions", b"", 400),
+        ("/v1/completions", b"[]", 400),
+        ("/v1/completions", b"\xff{", 400),
+        ("/v1/completions", b"[" * 100_000, 400),
+        ("/v1/completions", b'{"prompt": "\\ud800"}', 400),
+        ("/v1/completions", b'{"prompt": "a", "temperature": NaN}', 400),
+        ("/v1/completions", b'{"prompt": "a", "guided_json": {"maximum": 1e999}}', 400),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_every_error_has_the_same_shape(server, path, body, status):
+    response = server.http.post(path, content=body)
+    assert response.status_code == status
+    assert set(response.json()["error"]) == {"message", "type", "param", "code"}
+
+
+def test_a_large_body_is_a_413_with_or_without_a_length(cramped):
+    body = json.dumps({"prompt": "a" * 20_000}).encode()
+    for content in (body, iter([body[:15_000], body[15_000:]])):
+        response = cramped.http.post("/v1/completions", content=content)
+        assert (response.status_code, response.json()["error"]["code"]) == (413, 413)
+
+
+def test_a_large_n_is_a_400(cramped):
+    with pytest.raises(openai.BadRequestError, match="at most 2"):
+        cramped.chat(n=3)
+
+
+def test_a_full_queue_is_a_429_and_a_disconnect_frees_its_place(cramped):
+    with cramped.chat(**ENDLESS, stream=True):
+        cramped.wait_for(running=1, waiting=0)
+        queued = [cramped.chat(stream=True) for _ in range(2)]
+        with pytest.raises(openai.RateLimitError):
+            cramped.chat()
+        for stream in queued:
+            stream.close()
+        cramped.wait_for(running=1, waiting=0)
+    assert_all_work_was_dropped(cramped)
+
+
+def test_a_disconnect_aborts_a_request_that_does_not_stream(cramped):
+    body = b'{"prompt": "a", "max_tokens": 90000, "ignore_eos": true}'
+    head = f"POST /v1/completions HTTP/1.1\r\nHost: test\r\nContent-Length: {len(body)}\r\n\r\n"
+    address = httpx.URL(cramped.url)
+    with socket.create_connection((address.host, address.port)) as connection:
+        connection.sendall(head.encode() + body)
+        cramped.wait_for(running=1)
+    assert_all_work_was_dropped(cramped)
+
+
+def assert_all_work_was_dropped(server):
+    server.wait_for(running=0, waiting=0, cached_tokens=0)
+    assert server.metrics()["generated_tokens_total"] < ENDLESS["max_tokens"]
+
+
+def test_metrics_count_compiles_masks_drafts_and_jumps(server):
+    before = server.metrics()
+    extra = {"guided_regex": "Here it is again: [a-z ]+"}
+    for _ in range(2):
+        server.chat("Repeat: red fish blue fish red fish blue fish", extra=extra, max_tokens=12)
+    grown = {name: value - before.get(name, 0) for name, value in server.metrics().items()}
+    assert (grown["compiles_total"], grown["compile_cache_hits_total"]) == (2, 1)
+    for name in ("compile_seconds", "mask_seconds", "drafts_accepted", "tokens_jumped"):
+        assert grown[f"{name}_total"] > 0, name
+
+
+def test_a_busy_port_is_found_before_the_model_loads():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with pytest.raises(OSError, match=f"^port {port} on 127.0.0.1 is in use[^\n]*$"):
+            serve("/no/such/model", ServerConfig(port=port))
+
+
+@pytest.mark.parametrize(
+    "setting", [{"port": 70_000}, {"api_key": ""}, {"max_n": 0}, {"tool_call_parser": "other"}]
+)
+def test_a_bad_setting_is_refused(setting):
+    with pytest.raises(ValueError):
+        ServerConfig(**setting)
+
+
+def test_sigterm_finishes_what_it_can_and_tells_the_rest(random_model):
+    flags = ["--drain-seconds", "2", "--guided-decoding-backend", "guidance"]
+    with LiveServer(random_model, *flags) as server, ThreadPoolExecutor() as pool:
+        assert server.chat(extra={"guided_regex": "a"}).structured_outputs["backend"] == "guidance"
+        endless = pool.submit(server.chat, **ENDLESS)
+        server.wait_for(running=1)
+        short = server.chat(max_tokens=20, extra={"ignore_eos": True}, stream=True)
+        server.process.send_signal(signal.SIGTERM)
+
+        assert list(short)[-1].choices[0].finish_reason == "length"
+        eventually(lambda: is_refused(server))
+        assert endless.exception().status_code == 503
+        assert server.process.wait(60) == 0
+        assert "Traceback" not in server.log
+
+
+def is_refused(server):
+    try:
+        server.http.get("/health")
+    except httpx.TransportError:
+        return True
+    return False

@@ -1,0 +1,192 @@
+"""Every way to ask for a constraint, on the real model."""
+
+import json
+import re
+from pathlib import Path
+
+import openai
+import pytest
+
+OK = {"const": "ok"}
+FLAG = {"type": "object", "properties": {"ok": {"const": True}}, "required": ["ok"]}
+TAG = {
+    "type": "structural_tag",
+    "format": {
+        "type": "tag",
+        "begin": "<a>",
+        "content": {"type": "json_schema", "json_schema": OK},
+        "end": "</a>",
+    },
+}
+
+
+def as_format(schema):
+    return {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
+
+
+def structured(**fields):
+    return {"structured_outputs": fields}
+
+
+def finished(server, extra, prompt="Hello", **fields):
+    (choice,) = server.chat(prompt, extra=extra, **fields).choices
+    assert choice.finish_reason == "stop"
+    return choice.message.content
+
+
+@pytest.mark.parametrize(
+    ("extra", "pattern"),
+    [
+        ({"response_format": as_format(OK)}, '"ok"'),
+        ({"response_format": TAG}, '<a>"ok"</a>'),
+        (structured(json=OK), '"ok"'),
+        (structured(json=json.dumps(OK)), '"ok"'),
+        (structured(regex=r"id-\d"), r"id-\d"),
+        (structured(choice=["rye", "oats"]), "rye|oats"),
+        (structured(grammar='root ::= "x" [0-9]'), r"x\d"),
+        (structured(grammar='start: "y" /[0-9]/'), r"y\d"),
+        (structured(structural_tag=TAG), '<a>"ok"</a>'),
+        (structured(structural_tag=json.dumps(TAG)), '<a>"ok"</a>'),
+        (structured(regex="a", json=None, json_object=False), "a"),
+        ({"guided_json": OK}, '"ok"'),
+        ({"guided_regex": r"id-\d"}, r"id-\d"),
+        ({"guided_choice": ["rye", "oats"]}, "rye|oats"),
+        ({"guided_grammar": 'root ::= "x" [0-9]'}, r"x\d"),
+        ({"response_format": {"type": "text"}, **structured(regex="a")}, "a"),
+        # For the same kind, response_format wins.
+        ({"response_format": as_format(OK), **structured(json=FLAG)}, '"ok"'),
+        ({"response_format": as_format(OK), "guided_json": FLAG}, '"ok"'),
+        # The options, which also apply to a constraint from another field.
+        (structured(json=FLAG, disable_any_whitespace=True), '{"ok":true}'),
+        (structured(json=FLAG, whitespace_pattern=r"\t"), r'\{\t"ok"\t?:\ttrue\t\}'),
+        ({"guided_json": FLAG, "guided_whitespace_pattern": r"\t"}, r'\{\t"ok"\t?:\ttrue\t\}'),
+        (
+            {"response_format": as_format(FLAG), **structured(disable_any_whitespace=True)},
+            '{"ok":true}',
+        ),
+    ],
+)
+def test_the_output_fits_the_constraint(server, extra, pattern):
+    assert re.fullmatch(pattern, finished(server, extra))
+
+
+@pytest.mark.parametrize(
+    "extra", [{"response_format": {"type": "json_object"}}, structured(json_object=True)]
+)
+def test_json_object_gives_an_object(server, smol_tokenizer, extra):
+    closing = {smol_tokenizer.convert_tokens_to_ids("}"): 100}
+    assert json.loads(finished(server, extra, logit_bias=closing)) == {}
+
+
+def test_the_legacy_structural_tag_holds_from_its_trigger_on(server, smol_tokenizer):
+    structure = {"begin": "@a", "schema": {"const": True}, "end": ";"}
+    tag = {"type": "structural_tag", "structures": [structure], "triggers": ["@"]}
+    trigger = {smol_tokenizer.convert_tokens_to_ids("@"): 100}
+    reply = server.chat(extra={"response_format": tag}, logit_bias=trigger, max_tokens=6)
+    assert reply.choices[0].message.content.startswith("@atrue;")
+
+
+def test_the_manuals_example_parses_into_a_pydantic_object(server):
+    manual = (Path(__file__).parents[2] / "docs/server.md").read_text("utf-8")
+    (code,) = re.findall(r"```python\n(.*?)```", manual, re.S)
+    names = {"__name__": "manual"}
+    exec(code.replace("http://127.0.0.1:8000", server.url).replace("unused", server.key), names)
+    assert isinstance(names["reply"].choices[0].message.parsed, names["Sky"])
+
+
+def test_extra_keys_are_forbidden_unless_the_request_allows_them(server):
+    schema = {**FLAG, "minProperties": 2}
+    with pytest.raises(openai.BadRequestError):
+        server.chat(extra=structured(json=schema))
+    options = {"disable_additional_properties": False, "finish_within_budget": True}
+    reply = server.chat(extra=structured(json=schema, **options), max_tokens=14)
+    assert len(json.loads(reply.choices[0].message.content)) >= 2
+
+
+@pytest.mark.parametrize(("key_order", "keys"), [("schema", "ab"), ("any", "ba")])
+def test_key_order_is_the_requests(server, smol_tokenizer, key_order, keys):
+    schema = {"type": "object", "properties": {"a": {"const": 1}, "b": {"const": 2}}}
+    extra = structured(
+        json=schema | {"required": ["a", "b"]}, key_order=key_order, disable_any_whitespace=True
+    )
+    text = finished(server, extra, logit_bias={smol_tokenizer.convert_tokens_to_ids("b"): 100})
+    assert "".join(json.loads(text)) == keys
+
+
+def test_finish_within_budget_closes_the_output_and_still_says_length(server):
+    schema = {"type": "array", "items": {"type": "string", "minLength": 1}, "minItems": 2}
+    extra = structured(json=schema, finish_within_budget=True)
+    reply = server.chat("List the longest sentences that you know.", extra=extra, max_tokens=8)
+    assert reply.choices[0].finish_reason == "length"
+    assert reply.usage.completion_tokens <= 8
+    assert len(json.loads(reply.choices[0].message.content)) >= 2
+
+
+@pytest.mark.parametrize(
+    ("extra", "backend"),
+    [
+        (structured(regex="[ab]", backend="guidance"), "guidance"),
+        ({"guided_regex": "[ab]", "guided_decoding_backend": "guidance"}, "guidance"),
+        (structured(regex="[ab]"), "native"),
+    ],
+)
+def test_the_backend_is_the_requests(server, extra, backend):
+    counter = f"backend_requests_total:{backend}"
+    before = server.metrics().get(counter, 0)
+    reply = server.chat(extra=extra)
+    assert reply.choices[0].message.content in ("a", "b")
+    assert reply.structured_outputs["backend"] == backend
+    assert server.metrics()[counter] == before + 1
+
+
+def test_warnings_reach_the_client(server):
+    reply = server.chat(extra=structured(json={"const": "a", "minlength": 1}))
+    assert "minlength" in " ".join(reply.structured_outputs["warnings"])
+
+
+MISSPELT = {"properties": {"legs": {"type": "intger"}}}
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("extra", "param", "words"),
+    [
+        ({"response_format": as_format(MISSPELT)}, "response_format", "/properties/legs/type"),
+        (structured(json=MISSPELT), "structured_outputs.json", "/properties/legs/type"),
+        (structured(json='{"type":\n  ]'), "structured_outputs.json", "line 2, column 3"),
+        (structured(json=False), "structured_outputs.json", ""),
+        (structured(json={"name": "a", "schema": OK}), "structured_outputs.json", "wrapper"),
+        (structured(json=7), "structured_outputs.json", ""),
+        (structured(regex="a("), "structured_outputs.regex", "column"),
+        (structured(choice=[]), "structured_outputs.choice", ""),
+        (structured(grammar="root ::= missing"), "structured_outputs.grammar", "missing"),
+        (structured(structural_tag=[1]), "structured_outputs.structural_tag", ""),
+        ({"guided_regex": "a("}, "guided_regex", "column"),
+        ({"guided_jsn": FLAG}, "guided_jsn", "not supported"),
+        (structured(regex="a", regx="b"), "structured_outputs.regx", "unknown key"),
+        (structured(), "structured_outputs", "needs one of"),
+        (structured(regex="a", choice=["a"]), "structured_outputs.choice", "one kind"),
+        (
+            {"response_format": as_format(FLAG), **structured(regex="a")},
+            "structured_outputs.regex",
+            "one kind",
+        ),
+        ({"guided_json": FLAG, "guided_regex": "a"}, "guided_regex", "one kind"),
+        ({"response_format": {"type": "yaml"}}, "response_format.type", "json_schema"),
+        ({"response_format": {"type": "json_schema"}}, "response_format.json_schema", "needs"),
+        (
+            {"response_format": {"type": "json_schema", "json_schema": {"name": "a"}}},
+            "response_format.json_schema.schema",
+            "required",
+        ),
+        (structured(regex="a", backend="fastest"), "backend", "fastest"),
+        (structured(regex="(ab ){200}", finish_within_budget=True), "max_tokens", ""),
+    ],
+)
+def test_a_bad_constraint_is_a_400_before_any_stream(server, stream, extra, param, words):
+    with pytest.raises(openai.BadRequestError) as caught:
+        server.chat(extra=extra, stream=stream)
+    error = caught.value.body
+    assert set(error) == {"message", "type", "param", "code"}
+    assert (error["type"], error["param"], error["code"]) == ("BadRequestError", param, 400)
+    assert words in error["message"]
