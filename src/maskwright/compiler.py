@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from threading import Lock
 
-from maskwright.backends.catalog import BACKENDS, PEERS, build_backend
+from maskwright.backends.catalog import BACKENDS, build_backend, fallbacks
 from maskwright.backends.interface import Backend, CompiledConstraint, Matcher
 from maskwright.cache import Cache, CacheInfo
 from maskwright.constraints import (
@@ -89,7 +89,7 @@ class Compiler:
         try:
             return self._backend("native").compile(constraint)
         except UnsupportedError as refusal:
-            for peer in PEERS:
+            for peer in fallbacks(constraint):
                 try:
                     compiled = self._backend(peer).compile(constraint)
                 except ConstraintError:  # It is not installed, or it refuses too.

@@ -3,6 +3,7 @@
 from importlib import import_module
 
 from maskwright.backends.interface import Backend
+from maskwright.constraints import Constraint, Grammar
 from maskwright.errors import UnsupportedError
 from maskwright.limits import Limits
 from maskwright.vocabulary import Vocabulary
@@ -17,11 +18,20 @@ _PACKAGES = {"guidance": "llguidance", "xgrammar": "xgrammar", "outlines": "outl
 
 BACKENDS = tuple(_CLASSES)
 PEERS = tuple(_PACKAGES)
-"""The backends that wrap another engine, in the order in which `auto` tries them."""
+"""The backends that wrap another engine."""
 
 
 class MissingBackendError(UnsupportedError, ImportError):
     """A peer's package is not installed. As a `ConstraintError`, it fails one request only."""
+
+
+def fallbacks(constraint: Constraint) -> tuple[str, ...]:
+    """The peers that may enforce a constraint that native does not support, the likeliest first.
+
+    A peer works from native's own reading of a constraint, so it can do more only where it has a
+    reader of its own. Asking the others would import torch and build tables just to be refused.
+    """
+    return ("guidance",) if isinstance(constraint, Grammar) else ()
 
 
 def build_backend(name: str, vocabulary: Vocabulary, limits: Limits) -> Backend:

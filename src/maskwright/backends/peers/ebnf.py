@@ -7,11 +7,11 @@ its `Regex(…)` lets `(a+b)?` match `a`, so neither is used where it could go w
 from maskwright.backends.peers.automaton import Automaton, determinize
 from maskwright.backends.peers.rules import PlainGrammar, Rule, Work, count_syntax
 from maskwright.backends.peers.rust_regex import write_regex
-from maskwright.backends.peers.terminals import BOOLEAN, descendants, is_wide, ranges_within
+from maskwright.backends.peers.terminals import BOOLEAN, descendants, either, is_wide, ranges_within
 from maskwright.backends.peers.tokens import PeerTokens
 from maskwright.limits import Limits
 from maskwright.program.nodes import OneOf, Repeat, Series, Tokens
-from maskwright.program.regular import UNBOUNDED, Kind, Regular
+from maskwright.program.regular import UNBOUNDED, Kind, Regular, chars
 
 _FEW_STATES = 48
 """XGrammar stores a mask for each state within a rule, but works hard where a token leaves one.
@@ -28,7 +28,7 @@ _UTF8_BLOCKS = [
     (0x10000, 0x3FFFF),
     (0x40000, 0x10FFFF),
 ]
-"""A range within one of these is safe. For one that spans several, it allows overlong forms."""
+"""In `Regex(…)`, a class that spans several of these admits overlong UTF-8."""
 
 
 def write_ebnf(grammar: PlainGrammar, tokens: PeerTokens, work: Work, limits: Limits) -> str:
@@ -94,7 +94,14 @@ class _Terminals:
         return f"{name}_0"
 
     def _regex(self, language: Regular) -> str:
-        return write_regex(language, self._limits, _UTF8_BLOCKS).replace("\\", "\\\\")
+        return write_regex(_by_block(language), self._limits).replace("\\", "\\\\")
+
+
+def _by_block(language: Regular) -> Regular:
+    """The language with each class split into alternatives, one for each of the `_UTF8_BLOCKS`."""
+    if language.kind is Kind.CHARS:
+        return either(chars(ranges_within(language, [block])) for block in _UTF8_BLOCKS)
+    return Regular(language.kind, tuple(map(_by_block, language.parts)), language.numbers)
 
 
 def _is_counted_run(language: Regular) -> bool:

@@ -24,25 +24,32 @@ _SMALLEST_EXPONENT = -300
 _MINUS, _POINT, _ZERO = text("-"), text("."), text("0")
 
 
-def number_rule(number: Number, rules: Rules) -> int:
-    """The rule for a number."""
+def needs_remainders(number: Number) -> bool:
+    """Whether its rules take one character at a time, since no short regex has its multiples."""
+    if number.step is None or _step(number)[0] == 1:
+        return False
+    return _value(number.high) - _value(number.low) > _LISTED_MULTIPLES * _value(number.step)
+
+
+def number_rule(number: Number, rules: Rules, *, by_character: bool) -> int:
+    """The rule for a number.
+
+    A greedy lexer prefers a terminal for a whole number to one for its first digit. So if any
+    number in a grammar `needs_remainders`, all of them must go `by_character`.
+    """
     if number.excluded:
-        raise Refusal(
-            "a number that must not be an integer or a multiple",
-            "not",
-            "oneOf",
-            "if",
-            "maxContains",
-        )
+        raise Refusal("a number that must not be an integer or a multiple", "not", "oneOf", "if")
     low, high = _value(number.low), _value(number.high)
     sides = [(EMPTY, max(low, Fraction()), high)] if high >= 0 else []
     if low == -high and low < 0:
         sides = [(times(_MINUS, 0, 1), Fraction(), high)]
     elif low < 0:
         sides.append((_MINUS, max(-high, Fraction()), -low))
-    if number.step is None:
-        return rules.add(either(join(sign, _magnitudes(number, *ends)) for sign, *ends in sides))
-    return rules.one_of(*(rule for side in sides for rule in _multiples(number, *side, rules)))
+    if needs_remainders(number):
+        return rules.one_of(*(_by_remainder(number, *side, rules) for side in sides))
+    magnitudes = _magnitudes if number.step is None else _multiples
+    spellings = either(join(sign, magnitudes(number, *ends)) for sign, *ends in sides)
+    return _divisible(spellings, 1, 0, rules) if by_character else rules.add(spellings)
 
 
 def _value(decimal: tuple[int, int]) -> Fraction:
@@ -63,32 +70,45 @@ def _magnitudes(number: Number, low: Fraction, high: Fraction) -> Regular:
     return either(options)
 
 
-def _multiples(
-    number: Number, sign: Regular, low: Fraction, high: Fraction, rules: Rules
-) -> Iterator[int]:
-    """Rules for the sign and then a multiple of the step, from `low` to `high`."""
-    assert number.step is not None
-    divisor, power = number.step
+def _step(number: Number) -> tuple[int, int]:
+    """The step as a divisor that has no trailing zeros, and a power of ten."""
+    divisor, power = number.step or (1, 0)
     while divisor % 10 == 0:
         divisor, power = divisor // 10, power + 1
     if abs(power) >= DIGITS:
         raise Refusal(f"a step with more than {DIGITS} digits", "multipleOf")
-    unit = Fraction(10) ** power
+    return divisor, power
+
+
+def _in_units(number: Number, low: Fraction, high: Fraction) -> tuple[int, int]:
+    """The range, counted in the step's power of ten."""
+    power = _step(number)[1]
     digits = min(number.precision, number.width - abs(power), DIGITS)
-    first, last = math.ceil(low / unit), min(int(high / unit), 10**digits - 1)
+    unit = Fraction(10) ** power
+    return math.ceil(low / unit), min(int(high / unit), 10**digits - 1)
+
+
+def _multiples(number: Number, low: Fraction, high: Fraction) -> Regular:
+    """The multiples of a power of ten, or else a list of the few that there are."""
+    (divisor, power), (first, last) = _step(number), _in_units(number, low, high)
     if divisor == 1:
-        yield rules.add(join(sign, _scaled(number, first, last, power)))
-    elif last - first < divisor * _LISTED_MULTIPLES:
-        counts = range(first + -first % divisor, last + 1, divisor)
-        yield rules.add(join(sign, either(_scaled(number, n, n, power) for n in counts)))
-    elif power <= 0:
-        spellings = join(sign, _scaled(number, first, last, power))
-        yield _divisible(spellings, divisor, -power, rules)
-    else:  # The zeros stay outside the automaton, whose remainders they would multiply.
-        leading = _divisible(join(sign, _integers(max(first, 1), last)), divisor, 0, rules)
-        yield rules.series(leading, *[rules.add(_ZERO)] * power, rules.add(_no_fraction(number)))
-        if not first:
-            yield rules.series(rules.add(_ZERO), rules.add(_no_fraction(number)))
+        return _scaled(number, first, last, power)
+    counts = range(first + -first % divisor, last + 1, divisor)
+    return either(_scaled(number, count, count, power) for count in counts)
+
+
+def _by_remainder(
+    number: Number, sign: Regular, low: Fraction, high: Fraction, rules: Rules
+) -> int:
+    """The rule for the sign and then a multiple of the step."""
+    (divisor, power), (first, last) = _step(number), _in_units(number, low, high)
+    if power <= 0:
+        return _divisible(join(sign, _scaled(number, first, last, power)), divisor, -power, rules)
+    # The zeros stay outside the automaton, whose remainders they would multiply.
+    leading = _divisible(join(sign, _integers(max(first, 1), last)), divisor, 0, rules)
+    zeros = _divisible(_scaled(number, 0, 0, 0), 1, 0, rules)
+    positive = rules.series(leading, *[rules.add(_ZERO)] * (power - 1), zeros)
+    return positive if first else rules.one_of(positive, zeros)
 
 
 def _scaled(number: Number, first: int, last: int, power: int) -> Regular:
@@ -146,7 +166,7 @@ class _Progress(NamedTuple):
     def after(self, character: str, state: int, divisor: int, places: int) -> "_Progress":
         if character == ".":
             return _Progress(state, self.remainder, 0)
-        if character == "-" or self.places == places:  # Only zeros follow the last place.
+        if not character.isdigit() or self.places == places:  # Only zeros follow the last place.
             return self._replace(state=state)
         remainder = (self.remainder * 10 + int(character)) % divisor
         return _Progress(state, remainder, None if self.places is None else self.places + 1)

@@ -7,7 +7,7 @@ dialect. Where the grammar has fewer outputs than the program, a note says so.
 from functools import cache
 
 from maskwright.backends.peers.containers import Containers, Spacing
-from maskwright.backends.peers.numbers import DIGITS, number_rule
+from maskwright.backends.peers.numbers import DIGITS, needs_remainders, number_rule
 from maskwright.backends.peers.refusal import Refusal
 from maskwright.backends.peers.rules import PlainGrammar, Rules, Work
 from maskwright.backends.peers.strings import free_string, string_in
@@ -48,6 +48,9 @@ class Translation:
         self._rules = Rules(self.work)
         self._terminals = Terminals(Solver(limits))
         self._nodes = program.nodes
+        self._has_remainders = any(
+            needs_remainders(n) for n in program.nodes if isinstance(n, Number)
+        )
         self._numbers: dict[int, int] = {}
         self._undefined: list[int] = []
         self._containers = cache(self._containers_for)
@@ -82,7 +85,7 @@ class Translation:
                 return rules.add(self._string(node))
             case Number():
                 self.notes.add(f"allows {DIGITS} digits on each side of a number's point at most")
-                return number_rule(node, rules)
+                return number_rule(node, rules, by_character=self._has_remainders)
             case Array():
                 return self._containers(node.punctuation).array(node)
             case Object():
