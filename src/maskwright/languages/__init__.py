@@ -16,7 +16,6 @@ from maskwright.errors import ConstraintError, LimitError
 from maskwright.languages.json_schema import lower_json
 from maskwright.languages.regex import parse_regex
 from maskwright.languages.regex.measures import surely_has_text
-from maskwright.languages.source import Source
 from maskwright.languages.texts import add_language, add_literals
 from maskwright.languages.tokens import TokenNames
 from maskwright.limits import Limits
@@ -91,13 +90,12 @@ def _lower_through_draft(
 ) -> int:
     # Most programs only ever compile JSON, and need not pay for loading these.
     from maskwright.languages.context import Context
-    from maskwright.languages.grammar import syntax_of, write_grammar
+    from maskwright.languages.grammar import write_grammar
     from maskwright.languages.tags import write_tag
 
     if isinstance(constraint, Grammar):
         context = Context(builder, limits, tokens, warnings)
-        source = Source(constraint.text, limits)
-        return context.finish(write_grammar(source, syntax_of(source.text), context))
+        return context.finish(write_grammar(constraint.text, "", None, context))
     options = constraint.whitespace, constraint.extra_keys
     context = Context(builder, limits, tokens, warnings, *options)
     return context.finish(write_tag(json_text.loads(constraint.text), context))

@@ -4,6 +4,7 @@ from typing import Any
 
 from maskwright.constraints import ExtraKeys, KeyOrder
 from maskwright.errors import ConstraintError
+from maskwright.languages.budget import Budget
 from maskwright.languages.draft import Draft, finish
 from maskwright.languages.json_schema import SchemaLowering
 from maskwright.languages.tokens import TokenNames
@@ -28,7 +29,8 @@ class Context:
         self.tokens = tokens
         self.warnings = warnings
         self.whitespace = whitespace
-        self.draft = Draft(limits)
+        self.budget = Budget(limits)
+        self.draft = Draft(self.budget)
         self._extra_keys = extra_keys
         self._schemas = SchemaLowering(builder, limits, warnings)
 

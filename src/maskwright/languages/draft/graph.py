@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from maskwright.errors import LimitError
+from maskwright.languages.budget import Budget
 from maskwright.languages.source import Source
 from maskwright.languages.texts import listed, shared_length
-from maskwright.limits import Limits
 from maskwright.program.nodes import Literals, OneOf, Repeat, Series, Text, Tokens
 from maskwright.program.regular import UNBOUNDED, Regular
 
@@ -41,20 +40,13 @@ Node = Literals | Text | Tokens | Series | OneOf | Repeat | Embedded
 class Draft:
     """Nodes that name each other by index. A node may be redefined, but keeps its language."""
 
-    def __init__(self, limits: Limits) -> None:
-        self.limits = limits
+    def __init__(self, budget: Budget) -> None:
+        self.limits = budget.limits
+        self.spend = budget.spend
         self.nodes: list[Node] = [Series(()), OneOf(())]
         self.rules: dict[int, Rule] = {}
         self.may_recurse = False
         self._indices: dict[tuple[type, Node], int] = {}
-        self._work = 0
-
-    def spend(self, steps: int) -> None:
-        """Count work against `compile_work`."""
-        self._work += steps
-        if self._work > self.limits.compile_work:
-            what = "the constraint is too large to build"
-            raise LimitError.past("compile_work", self.limits.compile_work, what)
 
     def parts(self, index: int) -> Sequence[int]:
         """The nodes that this one names."""

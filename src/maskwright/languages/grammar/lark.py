@@ -33,7 +33,7 @@ _TREE_MARKS = re.compile(r"[?!]{1,2}")
 _PRIORITY = re.compile(r"\.[+-]?[0-9]+")
 _DIRECTIVE = re.compile(r"%\w*")
 _MODULE_PATH = re.compile(r"\.?\w+(?:\.\w+)*")
-_REGEX = re.compile(r"/((?:[^/\\]|\\.)+)/([a-z]*)", re.DOTALL)
+_REGEX = re.compile(r"/([^/\\]*(?:\\.[^/\\]*)*)/([a-z]*)", re.DOTALL)
 _TILDE_COUNTS = re.compile(r"~ *([0-9]+)(?: *\.\. *([0-9]+))?")
 _TEMPLATE_USE = re.compile(r"\{(?![ 0-9,}]*\})")
 _ANY_CASE = re.compile(r"i(?!\w)")
@@ -209,7 +209,7 @@ class _LarkReader(Reader):
             if full_name not in LIBRARY:
                 reason = f"cannot import {full_name}: only the terminals of Lark's common can be"
                 raise self.source.unsupported(reason, start)
-            language = parse_dialect(Source(LIBRARY[full_name], self.source.limits), Dialect.LARK)
+            language = parse_dialect(Source(LIBRARY[full_name], self.source.budget), Dialect.LARK)
             earlier = self.rules.definitions.get(name)
             if earlier is None or earlier.body != Pattern(language, earlier.offset):
                 self.define(Definition(name, start, Pattern(language, start), terminal=True))
@@ -225,6 +225,7 @@ class _LarkReader(Reader):
                 raise self.source.error(reason, change.offset)
             body = earlier.body
             options = body.options if isinstance(body, Alternatives) else (body,)
+            self.spend(len(options) // 64)
             change = replace(earlier, body=Alternatives((*options, change.body)))
         self.rules.definitions[change.name] = change
 
@@ -289,7 +290,6 @@ class _LarkReader(Reader):
         for position, flag in enumerate(regex[2], regex.start(2)):
             if flag not in "imsux":
                 raise self.source.unsupported(f"the regex flag {flag} is not supported", position)
-        self.spend(len(regex[1]) // 2)
         language = parse_dialect(self.source.excerpt(*regex.span(1)), Dialect.LARK, regex[2])
         self.advance(regex.end())
         return Pattern(language, start)

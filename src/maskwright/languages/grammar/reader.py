@@ -41,7 +41,6 @@ class Reader(ABC):
         self.rules = Rules(source, start)
         self.at = 0
         self.depth = 0
-        self._work = 0
         self.advance(int(self.text.startswith("\ufeff")))
 
     @abstractmethod
@@ -61,9 +60,7 @@ class Reader(ABC):
 
     def spend(self, steps: int = 1) -> None:
         """Count work against `compile_work`."""
-        self._work += steps
-        if self._work > self.source.limits.compile_work:
-            raise self.source.past("compile_work", "the grammar is too large", self.at)
+        self.source.spend(steps, self.at)
 
     def take(self, mark: str) -> bool:
         """Skip the mark, if it comes next."""
@@ -210,4 +207,4 @@ class Reader(ABC):
 
     def _deepen(self, levels: int) -> None:
         if self.depth + levels > self.source.limits.nesting:
-            raise self.source.past("nesting", "the grammar nests too deeply", self.at)
+            raise self.source.too_deep("the grammar", self.at)

@@ -33,7 +33,7 @@ def _check_names(rules: Rules) -> None:
         if definition is None:
             similar = get_close_matches(use.name[:50], list(definitions)[:_MOST_SUGGESTIONS], 1)
             hint = f" (did you mean {similar[0]}?)" if similar else ""
-            raise source.error(f"the rule {use.name} is not defined{hint}", use.offset)
+            raise source.error(f"the rule {use.name:.80} is not defined{hint}", use.offset)
         if len(use.arguments) != len(definition.parameters):
             counts = f"{len(definition.parameters)} arguments, not {len(use.arguments)}"
             raise source.error(f"{use.name} takes {counts}", use.offset)
@@ -149,5 +149,5 @@ class _Writer:
         return self._draft.add(Tokens(tuple(sorted(ids)), tokens.negated))
 
     def _json(self, inline: syntax.Json) -> int:
-        place = f"{self._rules.source.locate(inline.offset)}, %json#"
+        place = f"{self._rules.source.note(inline.offset)}, %json#"
         return self._draft.add(Embedded(self._context.lower_schema(inline.schema, place)))

@@ -25,7 +25,7 @@ class Terminals:
         """The texts of an expression that must be regular. It stands at `offset`."""
         language = self._build(expression)
         if language.depth > 2 * self._draft.limits.nesting:
-            raise self._rules.source.past("nesting", "the terminal nests too deeply", offset)
+            raise self._rules.source.too_deep("the terminal", offset)
         if has_assertion(language):
             self._check_assertions(language, offset)
         return language
@@ -72,7 +72,7 @@ class Terminals:
         if name in self._building:
             raise source.error(f"the terminal {name} uses itself: make it a rule", use.offset)
         if len(self._building) >= source.limits.nesting:
-            raise source.past("nesting", "the terminals nest too deeply", use.offset)
+            raise source.too_deep("the terminal", use.offset)
         self._building.append(name)
         before = self._size
         if definition.lazy:
@@ -94,7 +94,7 @@ class Terminals:
         if _looks_outside(language, Kind.BEHIND) or _looks_outside(language, Kind.AHEAD):
             reason = "lookaround or \\b at the edge of a terminal is not supported"
             raise source.unsupported(reason, offset)
-        warning = f"{source.locate(offset)}: lookaround sees only the text of its own terminal"
+        warning = f"{source.note(offset)}: lookaround sees only the text of its own terminal"
         self._rules.warnings.append(warning)
 
 

@@ -47,12 +47,10 @@ def next_to(word: Ranges, wanted: bool) -> Regular:
     return ahead(union(EMPTY, concat(chars(negate(word)), ANYTHING)))
 
 
-def boundary(wanted: bool) -> Regular:
-    """`\\b` if `wanted`, and else `\\B`."""
-    return union(
-        concat(behind(Before.WORD), next_to(WORD, not wanted)),
-        concat(behind(_ANY_BEFORE ^ Before.WORD), next_to(WORD, wanted)),
-    )
+_AFTER_WORD, _AFTER_OTHER = behind(Before.WORD), behind(_ANY_BEFORE ^ Before.WORD)
+_BEFORE_WORD, _BEFORE_OTHER = next_to(WORD, True), next_to(WORD, False)
+BOUNDARY = union(concat(_AFTER_WORD, _BEFORE_OTHER), concat(_AFTER_OTHER, _BEFORE_WORD))
+NO_BOUNDARY = union(concat(_AFTER_WORD, _BEFORE_WORD), concat(_AFTER_OTHER, _BEFORE_OTHER))
 
 
 def lookahead(body: Regular, wanted: bool) -> Regular:

@@ -13,6 +13,7 @@ _HEXADECIMAL = re.compile(r"[xu]\{(H{1,8})\}|x(H{2})|u(H{4})|U(H{8})".replace("H
 _OCTAL = re.compile(r"[0-3][0-7]{0,2}|[4-7][0-7]?")
 _NAME = re.compile(r"\{([^{}]*)\}|([A-Z])")
 _POSIX_CLASS = re.compile(r"\[:\^?[a-z]{4,6}:\]")
+_PROPERTY_STEPS = 3000
 # ECMA-262 reads these as plain letters, but whoever writes one means another dialect's operator.
 _FOREIGN = "eEGhHKQRVX"
 
@@ -50,10 +51,9 @@ def read_members(source: Source, start: int, first: int, flags: str) -> tuple[Ra
     pattern, at = source.text, first
     ranges: list[tuple[int, int]] = []
     while at == first or not pattern.startswith("]", at):
-        if len(ranges) > source.limits.compile_work:
-            raise source.past("compile_work", "the character class is too large", start)
         member_start = at
         low, at = _read_member(source, start, at, flags)
+        source.spend(1 if isinstance(low, int) else len(low), at)
         if not pattern.startswith("-", at) or pattern.startswith("-]", at):
             ranges += _as_ranges(low)
             continue
@@ -106,6 +106,7 @@ def _read_named(source: Source, start: int) -> tuple[int | Ranges, int]:
             return ord(unicodedata.lookup(name)), named.end()
         except (KeyError, TypeError, UnicodeError):
             raise source.error(f"no character is named {name!r}", start) from None
+    source.budget.spend_once(name, _PROPERTY_STEPS)
     ranges = unicode_property(name)
     if ranges is None:
         raise source.error(f"unknown Unicode property {name!r}", start)

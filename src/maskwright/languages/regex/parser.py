@@ -36,7 +36,7 @@ class Dialect(Enum):
 _PLAIN = re.compile(r"[^\\^$.|?*+()\[{]+")
 _PLAIN_VERBOSE = re.compile(r"[^\\^$.|?*+()\[{\s#]+", re.ASCII)
 _LAYOUT = re.compile(r"\s+|#[^\n]*", re.ASCII)
-_COUNT = re.compile(r"\{([0-9]*)(,?)([0-9]*)\}")
+_COUNT = re.compile(r"\{([0-9]*)(?:(,)([0-9]*))?\}")
 _MAYBE_QUANTIFIER = re.compile(r"[*+?{\s#]|\(\?#")
 _COUNTS = {"*": (0, UNBOUNDED), "+": (1, UNBOUNDED), "?": (0, 1)}
 _GROUP = re.compile(
@@ -78,7 +78,7 @@ class _Parser:
         self._group = _Group(0, flags + "u" if dialect is Dialect.LARK else flags)
         self._outer: list[_Group] = []
         self._repeatable = False
-        self._work = 0
+        self._spend = source.spend
 
     def parse(self) -> Regular:
         at = 0
@@ -88,11 +88,6 @@ class _Parser:
         if self._outer:
             raise self._source.error("this ( is never closed", self._group.start)
         return self._group.language()
-
-    def _spend(self, steps: int, at: int) -> None:
-        self._work += steps
-        if self._work > self._source.limits.compile_work:
-            raise self._source.past("compile_work", "the pattern is too large", at)
 
     def _read(self, at: int) -> int:
         """Read one piece, and return where it ends."""
@@ -164,7 +159,6 @@ class _Parser:
             self._add_set((), negated, start)
             return first + 1
         ranges, end = read_members(self._source, start, first, self._group.flags)
-        self._spend((end - start) // 4, start)
         self._add_set(ranges, negated, start)
         return end
 
@@ -178,7 +172,9 @@ class _Parser:
         if not count or not (count[1] or (count[2] and self._dialect is not Dialect.SCHEMA)):
             self._add(text("{"))
             return at + 1
-        if any(len(digits) > 10 or int(digits or 0) >= UNBOUNDED for digits in count.group(1, 3)):
+        if any(
+            len(digits) > 10 or int(digits or 0) >= UNBOUNDED for digits in count.groups("")[::2]
+        ):
             raise self._source.unsupported(f"a count must be below {UNBOUNDED:,}", at)
         least = int(count[1] or 0)
         most = int(count[3] or UNBOUNDED) if count[2] else least
@@ -216,7 +212,7 @@ class _Parser:
 
     def _boundary(self, wanted: bool, at: int) -> Regular:
         if "u" not in self._group.flags:
-            return assertions.boundary(wanted)
+            return assertions.BOUNDARY if wanted else assertions.NO_BOUNDARY
         # The kernel remembers ASCII word characters only, so the last character must be known.
         word = shorthand("w", "u")
         self._spend(len(word), at)
@@ -250,7 +246,7 @@ class _Parser:
                 self._repeatable = False
                 return end
         if len(self._outer) >= self._source.limits.nesting:
-            raise self._source.past("nesting", "the pattern nests too deeply", at)
+            raise self._source.too_deep("the pattern", at)
         self._outer.append(self._group)
         self._group = _Group(at, flags, look)
         self._repeatable = False
@@ -279,6 +275,6 @@ class _Parser:
             reason = "this lookbehind is not supported: it can see text from outside its own group"
             raise self._source.unsupported(reason, at)
         if found[-1].depth > 2 * self._source.limits.nesting:
-            raise self._source.past("nesting", "the pattern nests too deeply", at)
+            raise self._source.too_deep("the pattern", at)
         self._group.items = found
         self._repeatable = False

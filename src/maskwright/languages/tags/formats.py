@@ -4,8 +4,8 @@ import json
 
 from maskwright.errors import LimitError
 from maskwright.languages.context import Context
-from maskwright.languages.grammar import Syntax, syntax_of, write_grammar
-from maskwright.languages.regex import parse_regex
+from maskwright.languages.grammar import Syntax, write_grammar
+from maskwright.languages.regex import Dialect, parse_dialect
 from maskwright.languages.source import Source
 from maskwright.languages.tags.dispatch import Dispatcher
 from maskwright.languages.tags.fields import Field, suggestion
@@ -155,16 +155,15 @@ class Formats:
         return self._markers.token(excluded | ends.tokens, negated=True)
 
     def _regex(self, pattern: Field) -> int:
-        self._draft.spend(len(pattern.text()) // 2)
-        return self._draft.text(parse_regex(pattern.value, self._context.limits, pattern.location))
+        source = Source(pattern.text(), self._context.budget, pattern.location)
+        return self._draft.text(parse_dialect(source, Dialect.REGEX))
 
     def _grammar(self, format: Field) -> int:
         grammar, syntax = format.get("grammar"), format.get("syntax", "")
-        source = Source(grammar.text(), self._context.limits, grammar.location)
         if syntax.text() and syntax.value not in _SYNTAXES:
             raise syntax.unsupported(f"the syntax {json.dumps(syntax.value)} is not supported")
         named = _SYNTAXES.get(syntax.value)
-        return write_grammar(source, named or syntax_of(source.text), self._context)
+        return write_grammar(grammar.text(), grammar.location, named, self._context)
 
     def _any_text(self, format: Field, ends: Ends) -> int:
         excluded = [*format.get("excludes", []).markers(), *ends.texts]
