@@ -1,0 +1,63 @@
+"""The engine's side: vLLM's `StructuredOutputBackend`, on a compiler and its cache."""
+
+import json
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
+from typing import TYPE_CHECKING, cast
+
+from maskwright.bitmask import allocate_bitmask
+from maskwright.compiler import Compiler
+from maskwright.integrations.vllm.compilers import possible_stops
+from maskwright.integrations.vllm.grammar import VllmGrammar
+from maskwright.request_options import Kind, constraint_of
+
+if TYPE_CHECKING:
+    import torch
+
+_log = logging.getLogger("vllm.maskwright")
+
+
+@dataclass(frozen=True)
+class Spec:
+    """vLLM's text of a constraint, with the request's options, which vLLM does not pass on."""
+
+    text: str
+    whitespace: str = "bounded"
+    ignore_eos: bool = False
+
+
+class VllmBackend:
+    """Makes a grammar for each sequence. vLLM calls it from a pool of threads."""
+
+    def __init__(self, compiler: Compiler) -> None:
+        self._compiler = compiler
+
+    def compile_grammar(
+        self,
+        request_type: Enum,
+        grammar_spec: Spec | str,
+        stop_token_ids: Iterable[int] | None = None,
+    ) -> VllmGrammar:
+        """Raises only for what skipped validation, and vLLM then fails that one request."""
+        spec = Spec(grammar_spec) if isinstance(grammar_spec, str) else grammar_spec
+        kind = cast(Kind, request_type.name.lower())
+        value = json.loads(spec.text) if kind == "choice" else spec.text
+        compiled = self._compiler.compile(constraint_of(kind, value, spec.whitespace))
+        for warning in compiled.warnings:
+            _log.debug("Constraint warning: %s", warning)
+        vocabulary = self._compiler.vocabulary
+        stops = possible_stops(
+            (*vocabulary.eos_token_ids, *(stop_token_ids or ())), vocabulary.size
+        )
+        return VllmGrammar(compiled, stops, ignore_eos=spec.ignore_eos)
+
+    def allocate_token_bitmask(self, max_num_seqs: int) -> "torch.Tensor":
+        """A mask with that many rows, in which every token is allowed."""
+        import torch
+
+        return torch.from_numpy(allocate_bitmask(max_num_seqs, self._compiler.vocabulary.size))
+
+    def destroy(self) -> None:
+        """There is nothing to release but memory."""

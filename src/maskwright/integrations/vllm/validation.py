@@ -1,0 +1,71 @@
+"""The API server's side: refuses a request that the engine could not enforce.
+
+It compiles just as the engine will. The verdict depends on the request and the model alone, so
+every API server and every engine agree.
+"""
+
+from typing import Any, get_args
+
+from maskwright.constraints import Constraint, JsonSchema, StructuralTag
+from maskwright.decoding.rules import RequestError
+from maskwright.errors import ConstraintError
+from maskwright.integrations.vllm.compilers import compiler_for, possible_stops
+from maskwright.languages import lower
+from maskwright.limits import Limits
+from maskwright.request_options import Kind, constraint_of, whitespace_of
+
+
+def validate(sampling_params: Any, model_config: Any, config: Any, tokenizer: Any) -> None:
+    """Raises `RequestError` for a constrained request that cannot be served.
+
+    `config` is vLLM's `StructuredOutputsConfig`. A schema is left in the request as JSON text.
+    """
+    if model_config.is_diffusion:
+        raise RequestError("a diffusion model does not write left to right, so it takes no masks")
+    if tokenizer is None:
+        raise RequestError("structured outputs need a tokenizer: turn skip_tokenizer_init off")
+
+    params = sampling_params.structured_outputs
+    compiler = compiler_for(model_config, tokenizer)
+    try:
+        constraint = _read(params, whitespace_for(params, config))
+        compiled = compiler.compile(constraint)
+    except ConstraintError as error:
+        raise RequestError(str(error)) from None
+
+    stops = possible_stops(sampling_params.all_stop_token_ids, compiler.vocabulary.size)
+    if reason := compiled.matcher(stops).error:
+        raise RequestError(reason, "stop_token_ids")
+
+    # As data, a long integer or deep nesting would break the message that goes to the engine.
+    if isinstance(constraint, JsonSchema):
+        params.json = constraint.text
+    elif isinstance(constraint, StructuralTag):
+        params.structural_tag = constraint.text
+
+
+def fits_in_tag(params: Any) -> bool:
+    """Whether the constraint in a `StructuredOutputsParams` can go in a tag, beside tool calls."""
+    try:
+        lower(_read(params, "bounded"), Limits())
+    except (ConstraintError, RequestError):
+        return False
+    return True
+
+
+def whitespace_for(params: Any, config: Any) -> str:
+    """A request's whitespace option. Its own pattern wins over the server's setting."""
+    pattern = params.whitespace_pattern
+    compact = params.disable_any_whitespace or (config.disable_any_whitespace and pattern is None)
+    return whitespace_of(compact, pattern)
+
+
+def _read(params: Any, whitespace: str) -> Constraint:
+    kinds = [kind for kind in get_args(Kind) if getattr(params, kind) is not None]
+    if len(kinds) != 1:
+        raise RequestError(
+            f"a request takes exactly one of {', '.join(get_args(Kind))}", "structured_outputs"
+        )
+    if params.json_object is False:
+        raise RequestError("json_object must be true, or be left out", "structured_outputs")
+    return constraint_of(kinds[0], getattr(params, kinds[0]), whitespace)
