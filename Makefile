@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 KERNEL := $(shell find kernel -name '*.cpp' -o -name '*.hpp')
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
 
-.PHONY: demo test lint format sanitize test-aarch64 test-install clean
+.PHONY: demo test lint format sanitize test-aarch64 test-install test-vllm clean
 
 demo: $(VENV)/.built
 	@$(BIN)/maskwright generate --model HuggingFaceTB/SmolLM2-135M-Instruct \
@@ -43,6 +43,9 @@ test-aarch64: $(VENV)/.built
 
 test-install:
 	.ci/installs $(PYTHON) $(ARGS)
+
+test-vllm:
+	.ci/vllm $(PYTHON) $(ARGS)
 
 clean:
 	rm -rf $(VENV) build dist
