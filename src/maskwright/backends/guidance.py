@@ -8,7 +8,7 @@ from llguidance import LLMatcher
 from numpy.typing import NDArray
 
 from maskwright.backends.peers.backend import Loaded, PeerBackend
-from maskwright.backends.peers.lark import write_lark
+from maskwright.backends.peers.lark import DEEPEST, write_lark
 from maskwright.backends.peers.lexemes import with_long_terminals
 from maskwright.backends.peers.matcher import PeerFailure
 from maskwright.backends.peers.refusal import Refusal
@@ -60,7 +60,7 @@ class GuidanceBackend(PeerBackend[str]):
         return constraint.text, ("the guidance backend reads this grammar in llguidance's dialect",)
 
     def _reads_exactly(self, lark: str) -> bool:
-        if _LOOSE_EXTENSIONS.search(lark):
+        if _LOOSE_EXTENSIONS.search(lark) or sum(map(lark.count, ":([")) > DEEPEST:
             return False
         failed, messages = LLMatcher.validate_grammar_with_warnings(
             _OPTIONS + lark, self._tokenizer

@@ -89,3 +89,10 @@ def test_outlines_builds_no_automaton_for_a_search(compiler):
     """As a search, this regex has 2**40 states."""
     matcher = compiler.compile(mw.Regex("a.{40}"), "outlines").matcher()
     assert matcher.validate([*b"a" * 41, 256]) == 42
+
+
+@pytest.mark.parametrize("last", ["%json {}", '%regex {"substring_chars": "ab"}'])
+def test_guidance_refuses_a_chain_of_rules_that_would_overflow_its_stack(compiler, last):
+    chain = "".join(f'r{n}: "a" r{n + 1} "b" | "(" r0 ")"\n' for n in range(4000))
+    with pytest.raises(UnsupportedError):
+        compiler.compile(mw.Grammar(f"start: r0\n{chain}r4000: {last}"), "guidance")

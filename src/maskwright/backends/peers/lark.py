@@ -3,7 +3,8 @@
 import json
 from itertools import groupby
 
-from maskwright.backends.peers.rules import PlainGrammar, Rule, count_syntax
+from maskwright.backends.peers.refusal import Refusal
+from maskwright.backends.peers.rules import PlainGrammar, Rule, count_syntax, parts_of
 from maskwright.backends.peers.rust_regex import class_syntax
 from maskwright.backends.peers.terminals import ranges_within
 from maskwright.backends.peers.tokens import PeerTokens
@@ -12,9 +13,14 @@ from maskwright.program.regular import Kind, Regular
 
 _SEPARATORS = {Kind.CONCAT: " ", Kind.UNION: " | ", Kind.INTERSECTION: " & "}
 
+DEEPEST = 700
+"""llguidance recurses along the references between rules, and overflows its stack past this."""
+
 
 def write_lark(grammar: PlainGrammar, tokens: PeerTokens) -> str:
     """The grammar's text. Each of its terminals is one of llguidance's lexemes."""
+    if _walk_depth(grammar) > DEEPEST:
+        raise Refusal(f"a constraint whose parts refer to each other over {DEEPEST} deep")
     terminals = _Terminals()
 
     def body(rule: Rule) -> str:
@@ -59,6 +65,20 @@ class _Terminals:
             case Kind.COMPLEMENT:  # On its own, `~` matches invalid UTF-8 too.
                 return f"/(?s:.*)/ & ~{parts[0]}"
         return _SEPARATORS[language.kind].join(parts)
+
+
+def _walk_depth(grammar: PlainGrammar) -> int:
+    """How deep a walk from the root gets, if it takes each rule's parts in order and once."""
+    seen, deepest = set(), 0
+    path = [iter([grammar.root])]
+    while path:
+        if (number := next(path[-1], None)) is None:
+            path.pop()
+        elif number not in seen:
+            seen.add(number)
+            path.append(iter(parts_of(grammar.rules[number])))
+            deepest = max(deepest, len(path))
+    return deepest
 
 
 def _id_ranges(ids: list[int]) -> str:

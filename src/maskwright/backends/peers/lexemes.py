@@ -3,7 +3,7 @@
 llguidance ends a terminal only where none can go on, and never backs up. Free text would swallow
 the start of the literal that ends it, and trailing whitespace the line end that must follow. So
 all the text from one *atom* to the next becomes a single terminal. An atom is a JSON value, a
-token, or a node that cannot be opened up: one that is recursive, counted or very deep.
+token, or a node that cannot be opened up: one that is recursive, counted or very large.
 """
 
 from collections import defaultdict
@@ -21,16 +21,20 @@ from maskwright.program.solver import Solver
 _DEEPEST = 80
 """How many levels of nodes may merge. llguidance and Python both recurse that far."""
 
+_LONGEST = 5_000
+"""How many nodes may merge end to end. llguidance writes them out, however much they share."""
+
 
 class _Facts(NamedTuple):
-    """A node's outputs that have no atom in them, whether it has others, and its depth."""
+    """A node's outputs that have no atom in them, whether it has others, and its extent."""
 
     whole: Regular
     has_atoms: bool
-    depth: int
+    depth: int = 0
+    length: int = 1
 
 
-_ATOM = _Facts(NOTHING, True, 0)
+_ATOM = _Facts(NOTHING, True)
 
 
 def with_long_terminals(program: Program, limits: Limits) -> Program:
@@ -127,13 +131,14 @@ class _Regrouping:
     def _facts_of(self, index: int) -> _Facts:
         node = self._nodes[index]
         if isinstance(node, Literals):
-            return _Facts(either(map(text, node.texts)), False, 1)
+            return _Facts(either(map(text, node.texts)), False)
         if isinstance(node, Text):
-            return _Facts(self._terminals.plain(*node), False, 1)
+            return _Facts(self._terminals.plain(*node), False)
         if not isinstance(node, Series | OneOf | Repeat):
             return _ATOM
         facts = self._combined(node)
-        return _ATOM if facts.depth > _DEEPEST or (facts.has_atoms and _is_counted(node)) else facts
+        is_large = facts.depth > _DEEPEST or facts.length > _LONGEST
+        return _ATOM if is_large or (facts.has_atoms and _is_counted(node)) else facts
 
     def _combined(self, node: Node) -> _Facts:
         """The facts of a node whose parts have been studied."""
@@ -144,7 +149,9 @@ class _Regrouping:
         else:
             whole = join(*wholes) if isinstance(node, Series) else either(wholes)
         depth = 1 + max((part.depth for part in parts), default=0)
-        return _Facts(whole, any(part.has_atoms for part in parts), depth)
+        lengths = [part.length for part in parts]
+        length = sum(lengths) if isinstance(node, Series) else max(lengths, default=0)
+        return _Facts(whole, any(part.has_atoms for part in parts), depth, length)
 
     def _then(self, first: int, rest: int) -> int:
         return first if rest == self._end else self._add(Series((first, rest)))
