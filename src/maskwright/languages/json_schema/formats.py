@@ -4,10 +4,10 @@ from functools import cache
 
 from maskwright.languages.regex import parse_regex
 from maskwright.limits import Limits
-from maskwright.program.regular import Regular, complement, concat, intersection, union
+from maskwright.program.regular import Regular, concat, intersection, union
 
 INTEGER_BITS = {"int32": 32, "int64": 64}
-MOST_CHARACTERS = {"hostname": 253}
+MOST_CHARACTERS = {"hostname": 253, "email": 254}
 
 _HEX = "[0-9A-Fa-f]"
 
@@ -41,12 +41,22 @@ def _ipv6() -> str:
 
 _IPV6 = _ipv6()
 
-_LABEL = "[A-Za-z0-9](?:[A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
-_ATOM = "[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+"
-_SUBDOMAIN = "[A-Za-z0-9]+(?:-+[A-Za-z0-9]+)*"
+_EDGE, _INNER = "[A-Za-z0-9]", "[A-Za-z0-9-]"
+_LABEL = f"{_EDGE}(?:{_INNER}{{0,61}}{_EDGE})?"
+# A label without hyphens in both its third and its fourth place.
+_PLAIN_LABEL = (
+    f"{_EDGE}(?:{_INNER}{{0,2}}{_EDGE}"
+    f"|{_INNER}(?:{_EDGE}{_INNER}|-{_EDGE}){_INNER}{{0,58}}{_EDGE})?"
+)
+_PLAIN_HOST = rf"{_PLAIN_LABEL}(?:\.{_PLAIN_LABEL})*"
+
+_ATOM_TEXT = r"A-Za-z0-9!#$%&'*+/=?^_`{|}~\-"
+_DOTTED = rf"[{_ATOM_TEXT}]+(?:\.[{_ATOM_TEXT}]+)*"
+_QUOTED_TEXT = r"[ !#-\[\]-~]"
+_ADDRESS = rf"\[(?:{_IPV4}|IPv6:{_IPV6})\]"
+_SUBDOMAIN = f"{_EDGE}(?:{_INNER}*{_EDGE})?"
 _EMAIL = (
-    rf'(?:{_ATOM}(?:\.{_ATOM})*|"(?:[ !#-\[\]-~]|\\[ -~])*")'
-    rf"@(?:{_SUBDOMAIN}(?:\.{_SUBDOMAIN})*|\[(?:{_IPV4}|IPv6:{_IPV6})\])"
+    rf'(?:{_DOTTED}|"(?:{_QUOTED_TEXT}|\\[ -~])*")@(?:{_SUBDOMAIN}(?:\.{_SUBDOMAIN})*|{_ADDRESS})'
 )
 
 _ESCAPED = f"%{_HEX}{_HEX}"
@@ -120,13 +130,18 @@ def admitted(name: str) -> Regular:
 def written(name: str) -> Regular:
     """The strings with the format that an output may hold.
 
-    It leaves out Punycode labels, as no regular language tells the valid ones, and leap seconds in
+    It leaves out the labels reserved for Punycode and its kin, as no regular language tells the
+    valid ones; addresses whose parts are longer than mail servers must take; and leap seconds in
     local time, which would have the automaton remember every minute of the day.
     """
-    language = _parse(_PATTERNS[name])
     if name == "hostname":
-        return intersection(language, complement(_parse(r"(?:.*\.)?[Xx][Nn]--.*")))
-    return language
+        return _parse(_PLAIN_HOST)
+    if name == "email":
+        dotted = intersection(_parse(_DOTTED), _parse(f"[{_ATOM_TEXT}.]{{1,64}}"))
+        quoted = _parse(rf'"(?:{_QUOTED_TEXT}|\\[!-~])*"')
+        local = union(dotted, intersection(quoted, _parse("[ -~]{2,64}")))
+        return concat(local, _parse(f"@(?:{_PLAIN_HOST}|{_ADDRESS})"))
+    return _parse(_PATTERNS[name])
 
 
 def _parse(pattern: str) -> Regular:
