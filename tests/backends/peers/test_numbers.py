@@ -13,7 +13,7 @@ DECIMALS = st.builds(
     st.integers(-1200, 1200),
     st.integers(-3, 1),
 )
-STEPS = [None, None, *map(Decimal, ["1", "3", "0.01", "0.25", "1.5", "100", "70", "0.007"])]
+STEPS = [None, None, *map(Decimal, ["1", "3", "0.01", "0.25", "1.5", "100", "70", "0.007", "0.16"])]
 
 
 @pytest.fixture(scope="module")

@@ -134,15 +134,15 @@ def _divisible(spellings: Regular, divisor: int, places: int, rules: Rules) -> i
     """The spellings whose value, times 10 to the `places`, is a multiple of the divisor."""
     automaton = determinize(spellings, rules.work)
     assert automaton is not None
-    start = _Progress(0, 0, None)
+    start, remainders = _Progress(0, 0, None), _Remainders(divisor)
     numbers, pending = {start: rules.reserve()}, [start]
     for here in pending:
         labels: dict[_Progress, str] = defaultdict(str)
         for target, label in automaton.edges[here.state].items():
             for low, high in ranges_within(label):
                 for character in map(chr, range(low, high + 1)):
-                    labels[here.after(character, target, divisor, places)] += character
-        rules.work.spend(len(labels))
+                    labels[here.after(character, target, remainders, places)] += character
+        rules.work.spend(len(labels) // 2)
         options = []
         for there, characters in labels.items():
             if there not in numbers:
@@ -156,6 +156,21 @@ def _divisible(spellings: Regular, divisor: int, places: int, rules: Rules) -> i
     return numbers[start]
 
 
+class _Remainders:
+    """Merges the remainders that the same further digits turn into multiples."""
+
+    def __init__(self, divisor: int) -> None:
+        self._divisor = divisor
+        self._by_ending: dict[tuple[int, int], int] = {}
+
+    def like(self, value: int) -> int:
+        """Two values that have the same shortest ending have all the same longer ones too."""
+        scale = 1
+        while (ending := -value * scale % self._divisor) >= scale:
+            scale *= 10
+        return self._by_ending.setdefault((scale, ending), value % self._divisor)
+
+
 class _Progress(NamedTuple):
     """How far the reading of a multiple has come. `places` is None before the point."""
 
@@ -163,12 +178,14 @@ class _Progress(NamedTuple):
     remainder: int
     places: int | None
 
-    def after(self, character: str, state: int, divisor: int, places: int) -> "_Progress":
+    def after(
+        self, character: str, state: int, remainders: _Remainders, places: int
+    ) -> "_Progress":
         if character == ".":
             return _Progress(state, self.remainder, 0)
         if not character.isdigit() or self.places == places:  # Only zeros follow the last place.
             return self._replace(state=state)
-        remainder = (self.remainder * 10 + int(character)) % divisor
+        remainder = remainders.like(self.remainder * 10 + int(character))
         return _Progress(state, remainder, None if self.places is None else self.places + 1)
 
 
