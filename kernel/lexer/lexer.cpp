@@ -8,9 +8,7 @@ std::string_view pending_of(const Lexer::State& state) {
 }
 
 uint8_t lead_of(Char c) {
-  std::string spelling;
-  append_utf8(spelling, c);
-  return spelling[0];
+  return c < 0x80 ? c : c < 0x800 ? 0xC0 | c >> 6 : c < 0x10000 ? 0xE0 | c >> 12 : 0xF0 | c >> 18;
 }
 
 constexpr CharRange kNeedEscapes[] = {{0, 0x1F}, {'"', '"'}, {'\\', '\\'}};
@@ -251,33 +249,37 @@ const ByteSet& Lexer::find_next_bytes(StateId id) {
 std::span<const CharGroup> Lexer::groups(StateId id) {
   State& state = *states_[id];
   if (state.groups) return *state.groups;
-  std::vector<CharGroup> found;
   if (state.phase != kBetweenChars) return {};
+  std::vector<CharGroup> found;
+  ByteSet lacking = state.syntax == kText ? ByteSet() : kNeverRaw;
+  lacking.add(0x80, 0xC1);
+  Char next = 0;
   for (const auto& [range, term] : automaton(state.syntax).moves(state.term)) {
-    ByteSet bytes;
-    bytes.add(range.low, std::min<Char>(range.high, 0x7F));
-    for (Char c = std::max<Char>(range.low, 0x80); c <= range.high;) {
-      const auto lead = static_cast<char>(lead_of(c));
-      const CharRange all = *utf8_range({&lead, 1});
-      if (all.low >= range.low && all.high <= range.high) bytes.add(lead);
-      c = all.high + 1;
-    }
-    if (state.syntax != kText) bytes = bytes - kNeverRaw;
-    const StateId target = bytes.empty() ? kDead : between(state.syntax, term);
+    const StateId target = between(state.syntax, term);
     if (target == kDead) continue;
-    const auto known = std::ranges::find(found, target, &CharGroup::target);
-    if (known == found.end()) {
-      found.push_back({bytes, target});
-    } else {
-      known->bytes |= bytes;
+    if (range.low > next && !(next == 0xD800 && range.low == 0xE000)) {
+      lacking.add(lead_of(next == 0xD800 ? 0xE000 : next), lead_of(range.low - 1));
     }
+    next = range.high + 1;
+    auto known = std::ranges::find(found, target, &CharGroup::target);
+    if (known == found.end()) known = found.insert(known, {{}, target});
+    known->bytes.add(lead_of(range.low), lead_of(range.high));
   }
+  if (next <= kLastChar) lacking.add(lead_of(next), 0xFF);
+  for (CharGroup& group : found) group.bytes = group.bytes - lacking;
+  std::erase_if(found, [](const CharGroup& group) { return group.bytes.empty(); });
   return state.groups.emplace(arena_.copy(found));
 }
 
 bool Lexer::endless(StateId id) {
   const State& state = (*this)[id];
-  return state.syntax != kNumber && automaton(state.syntax).term(state.term).endless;
+  return id != kDead && state.syntax != kNumber && automaton(state.syntax).endless(state.term);
+}
+
+Cost Lexer::rescue(StateId id) {
+  const State& state = (*this)[id];
+  if (state.phase != kBetweenChars) return kNever;
+  return automaton(state.syntax).term(state.term).rescue;
 }
 
 size_t Lexer::bytes() const {

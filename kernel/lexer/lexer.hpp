@@ -73,10 +73,13 @@ class Lexer {
   const ByteSet& next_bytes(StateId id) {
     return states_[id]->next_bytes ? *states_[id]->next_bytes : find_next_bytes(id);
   }
-  // Between characters: those that are spelled as they are, where the first byte decides.
+  // Between characters: those that are spelled as they are. A first byte is listed only if all of
+  // its characters can come, and then in each group that has some of them.
   std::span<const CharGroup> groups(StateId state);
   // Whether every prefix from here on has infinitely many completions.
   bool endless(StateId state);
+  // See `Term::rescue`.
+  Cost rescue(StateId state);
   bool takes_anything(StateId state) const { return (*this)[state].syntax == kFreeString; }
 
   size_t bytes() const;

@@ -7,89 +7,115 @@ namespace {
 
 // Under fewer tokens than this share of the vocabulary, a plain walk beats looking for a run.
 constexpr size_t kRunShare = 64;
+// The same for a first byte that the first run lacks. In most vocabularies, only the space has it.
+constexpr size_t kSecondRunShare = 8;
 // An exit with more tails than this stays where it is, rather than have them copied.
 constexpr size_t kMostTailsCopied = 2048;
 
 class Scanner {
  public:
-  Scanner(const ScanRequest& request, const Digest& key, Library& library, Lexer& lexer,
-          Budget& budget)
+  Scanner(const ScanRequest& request, Library& library, Lexer& lexer, Budget& budget)
       : request_(request),
         trie_(request.trie),
-        key_(key),
+
         library_(library),
         vocabulary_(library.vocabulary()),
         lexer_(lexer),
         budget_(budget) {}
 
   Scan run() {
-    start_run();
-    walk(request_.node, request_.state, 0, run_.length > 0);
-    if (scan_.tokens.size() > vocabulary_.words() / 8) {
-      scan_.bitmap = library_.get<Bitmap>(key_.with("bitmap"), [&] {
-        Bitmap bitmap = scan_.bitmap ? *scan_.bitmap : Bitmap(vocabulary_.words());
-        for (const Token token : scan_.tokens) set_bit(bitmap, token);
-        return bitmap;
-      });
+    const Trie::Node& node = request_.node;
+    const bool at_root = &node == &vocabulary_.trie().root();
+    const bool near_root =
+        at_root || vocabulary_.trie().child(vocabulary_.trie().root(), node.byte) == &node;
+    const auto dense = near_root ? cover(node, request_.state, 0, kRunShare) : std::nullopt;
+    walk(node, request_.state, 0, dense ? &*dense : nullptr);
+    if (bitmaps_.size() > 1 || scan_.tokens.size() > vocabulary_.words() / 8) {
+      for (const Token token : scan_.tokens) contents_ = contents_.with(token);
+      scan_.bitmap = library_.get<Bitmap>(contents_, [&] { return joined(); });
       scan_.tokens = {};
+    } else if (!bitmaps_.empty()) {
+      scan_.bitmap = bitmaps_[0];
     }
     if (!exit_nodes_.empty() || !tails_.empty()) scan_.exits = make_exits();
     return std::move(scan_);
   }
 
  private:
-  void start_run() {
-    const Trie::Node& node = request_.node;
-    if (&trie_ != &vocabulary_.trie() || node.size() < vocabulary_.size() / kRunShare) return;
-    // The class's bitmap counts characters from the token's start: the way here must be ASCII.
-    const bool at_root = &node == &trie_.root();
-    if (!at_root && (node.byte >= 0x80 || trie_.child(trie_.root(), node.byte) != &node)) return;
-    const uint32_t before = at_root ? 0 : 1;
-    run_ = find_run(request_.state, request_.window, node.longest - before, vocabulary_, lexer_,
-                    budget_);
-    if (run_.length == 0) return;
-    covered_ = run_.length + before;
-    scan_.bitmap = tokens_in_class(node, run_.bytes, covered_, library_);
-    scan_.reach = plus(run_.length, run_.slack);
+  // A run whose tokens are in a bitmap, up to `longest` characters from the token's start.
+  struct Cover {
+    Run run;
+    uint32_t longest;
+  };
+
+  // For the vocabulary's root or a child of it, if that has a large enough share of the tokens.
+  std::optional<Cover> cover(const Trie::Node& node, StateId state, uint32_t used, size_t share) {
+    if (node.size() < vocabulary_.size() / share || node.byte >= 0x80) return std::nullopt;
+    const uint32_t before = &node == &trie_.root() ? 0 : 1;
+    const Run run = find_run(state, request_.window.after(used), node.longest - before, vocabulary_,
+                             lexer_, budget_);
+    if (run.length == 0) return std::nullopt;
+    bitmaps_.push_back(tokens_in_class(node, run.bytes, run.length + before, library_));
+    for (const uint64_t word : run.bytes.words()) contents_ = contents_.with(word);
+    contents_ = contents_.with(trie_.id(node), run.length + 1);
+    scan_.reach = std::max(scan_.reach, plus(used + run.length, run.slack));
+    return Cover{run, run.length + before};
   }
 
-  // Whether the run's bitmap says all there is to say about the tokens at and under the node.
-  bool settled(const Trie::Node& node) const {
+  Bitmap joined() const {
+    Bitmap all = bitmaps_.empty() ? Bitmap(vocabulary_.words()) : *bitmaps_[0];
+    for (size_t i = 1; i < bitmaps_.size(); ++i) add_bits(all, *bitmaps_[i]);
+    for (const Token token : scan_.tokens) set_bit(all, token);
+    return all;
+  }
+
+  // Whether the cover's bitmap says all there is to say about the tokens at and under the node.
+  bool settles(const Cover& cover, const Trie::Node& node) const {
     const ByteSet& below = trie_.below(node);
-    const bool is_short = node.longest <= covered_;
-    if (is_short && below.within(run_.bytes)) return true;
-    const bool no_exits = request_.last || !run_.may_end;
-    return no_exits && (is_short || run_.ends_there) && !below.meets(run_.others);
+    const bool is_short = node.longest <= cover.longest;
+    if (is_short && below.within(cover.run.bytes)) return true;
+    const bool no_exits = open_exits_ == 0 && (request_.last || !cover.run.may_end);
+    return no_exits && (is_short || cover.run.ends_there) && !below.meets(cover.run.others);
   }
 
-  // `in_run`: the way here has characters of the run's class only.
-  void walk(const Trie::Node& node, StateId state, uint32_t used, bool in_run) {
+  // With `dense`, the way from its node to this one has characters of its class only.
+  void walk(const Trie::Node& node, StateId state, uint32_t used, const Cover* dense) {
     budget_.spend(1 + node.children / 2);
-    const ByteSet possible = lexer_.next_bytes(state);
+    const ByteSet& possible = lexer_.next_bytes(state);
     const Window window = request_.window;
     for (const Trie::Node& child : trie_.children(node)) {
-      const bool stays = in_run && run_.has(child.byte);
-      if (stays && settled(child)) continue;
+      const Cover* inner = dense && dense->run.has(child.byte) ? dense : nullptr;
+      if (inner && settles(*inner, child)) continue;
       const StateId next = possible.has(child.byte) ? lexer_.step(state, child.byte) : Lexer::kDead;
-      const uint32_t now = used + lexer_.counts(state, next);
+      const uint32_t now = next == Lexer::kDead ? 0 : used + lexer_.counts(state, next);
       if (next == Lexer::kDead || !lexer_.fits(next, window, now)) {
         if (open_exits_ > 0) leave(child);
         continue;
       }
-      if (child.own_end != child.begin && !(stays && now <= run_.length)) {
-        for (const Token token : trie_.own(child)) scan_.tokens.push_back(token);
+      for (const Token token : trie_.own(child)) {
+        if (inner && vocabulary_.characters(token) <= inner->longest) break;
+        scan_.tokens.push_back(token);
         scan_.reach =
             std::max(scan_.reach, plus(now, lexer_.length(next, window.after(now).least)));
       }
       if (child.children == 0) continue;
-      ++depth_;
-      if (!request_.last && lexer_[next].accepting && now >= window.least) {
-        walk_past_exit(child, next, now, stays);
+      if (inner == nullptr && &node == &vocabulary_.trie().root()) {
+        const auto own = cover(child, next, now, kSecondRunShare);
+        enter(child, next, now, own ? &*own : nullptr);
       } else {
-        walk(child, next, now, stays);
+        enter(child, next, now, inner);
       }
-      --depth_;
     }
+  }
+
+  void enter(const Trie::Node& node, StateId state, uint32_t used, const Cover* dense) {
+    ++depth_;
+    if (!request_.last && lexer_[state].accepting && used >= request_.window.least) {
+      walk_past_exit(node, state, used, dense);
+    } else {
+      walk(node, state, used, dense);
+    }
+    --depth_;
   }
 
   void leave(const Trie::Node& node) {
@@ -101,11 +127,11 @@ class Scanner {
   }
 
   // The tokens under the node that the lexeme cannot take whole may go on after it ends here.
-  void walk_past_exit(const Trie::Node& node, StateId state, uint32_t used, bool in_run) {
+  void walk_past_exit(const Trie::Node& node, StateId state, uint32_t used, const Cover* dense) {
     scan_.reach = std::max<Cost>(scan_.reach, used);
     const size_t outer = std::exchange(first_left_, left_.size());
     ++open_exits_;
-    walk(node, state, used, in_run);
+    walk(node, state, used, dense);
     const auto ranges = std::span(left_).subspan(std::exchange(first_left_, outer));
     size_t count = 0;
     for (const auto& [begin, end] : ranges) count += end - begin;
@@ -150,14 +176,13 @@ class Scanner {
 
   const ScanRequest& request_;
   const Trie& trie_;
-  const Digest key_;
+  Digest contents_ = Digest{}.with("inside");  // Equal bitmaps are shared.
   Library& library_;
   const Vocabulary& vocabulary_;
   Lexer& lexer_;
   Budget& budget_;
   Scan scan_;
-  Run run_;
-  uint32_t covered_ = 0;  // The run's bitmap has its tokens of up to this many characters.
+  std::vector<std::shared_ptr<const Bitmap>> bitmaps_;
   uint32_t depth_ = 0, start_depth_ = kNone, open_exits_ = 0;
   std::vector<std::pair<uint32_t, uint32_t>> left_;  // Tokens that left, under the open exits.
   size_t first_left_ = 0;                            // Those of the innermost start here.
@@ -173,8 +198,7 @@ std::shared_ptr<const Scan> scan(const ScanRequest& request, Library& library, L
                          .digest.with(request.trie.name())
                          .with(request.trie.id(request.node), request.last)
                          .with(request.window.least, request.window.most);
-  return library.get<Scan>(key,
-                           [&] { return Scanner(request, key, library, lexer, budget).run(); });
+  return library.get<Scan>(key, [&] { return Scanner(request, library, lexer, budget).run(); });
 }
 
 }  // namespace maskwright

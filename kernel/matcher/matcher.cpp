@@ -78,8 +78,7 @@ bool Matcher::fill_text(std::span<Word> row) {
   recipe.for_each_suspect([&](Token token) {
     if (!has_bit(row, token)) return;
     machine_->budget.spend(16);
-    const Trial trial(output_);
-    if (machine_->stepper.take(readings(), token, output_).empty()) clear_bit(row, token);
+    if (!machine_->stepper.allows(readings(), token, output_)) clear_bit(row, token);
   });
   return accepting;
 }

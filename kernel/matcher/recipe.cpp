@@ -6,14 +6,6 @@
 #include "matcher/values.hpp"
 
 namespace maskwright {
-namespace {
-
-std::span<const std::string_view> names_for(const Terminal& role, const Program& program) {
-  if (role.object == kNone) return {};
-  return program.objects[role.object].sorted_names;
-}
-
-}  // namespace
 
 void Recipe::gather(std::span<const Reading> readings, const Program& program, const Trie& tokens,
                     Machine& machine, Output& output) {
@@ -36,7 +28,7 @@ void Recipe::gather(std::span<const Reading> readings, const Program& program, c
     if (inside.exits) add(machine.patches.leaving(reading, *inside.exits), program, output);
     if (role.distinct || (ends_item && is_string)) {
       const bool scarce = node.count.bounded() || !machine.lexer.endless(reading.state);
-      const Avoided avoided{names_for(role, program), output.before(reading.mark), scarce};
+      const Avoided avoided{program.names_for(role), output.before(reading.mark), scarce};
       find_suspects(avoided, output.text().substr(reading.mark), tokens, tokens.root(), suspects_);
     }
   }
@@ -66,7 +58,7 @@ void Recipe::add(const Patch& patch, const Program& program, Output& output) {
   const Entries& entries = output.before(output.size());
   for (const auto& [trie, node, terminal] : patch.openings) {
     const Terminal& role = program.terminals[terminal];
-    find_suspects({names_for(role, program), entries, role.scarce}, "\"", *trie, *node, suspects_);
+    find_suspects({program.names_for(role), entries, role.scarce}, "\"", *trie, *node, suspects_);
   }
 }
 
@@ -76,10 +68,7 @@ void Recipe::paint(std::span<Word> row) const {
   } else {
     std::memcpy(row.data(), bitmaps_[0]->data(), row.size_bytes());
   }
-  for (size_t i = 1; i < bitmaps_.size(); ++i) {
-    const Word* more = bitmaps_[i]->data();
-    for (size_t word = 0; word < row.size(); ++word) row[word] |= more[word];
-  }
+  for (size_t i = 1; i < bitmaps_.size(); ++i) add_bits(row, *bitmaps_[i]);
   for (const auto tokens : lists_) {
     for (const Token token : tokens) set_bit(row, token);
   }

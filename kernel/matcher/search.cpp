@@ -3,22 +3,26 @@
 namespace maskwright {
 namespace {
 
-// Every byte, with those first that read best as filler.
-const std::string kBytesByTaste = [] {
-  std::string bytes = "abcdefghijklmnopqrstuvwxyz0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ_-. ";
-  for (int i = 0; i < 256; ++i) {
-    const auto byte = static_cast<char>(i + '!');
-    if (bytes.find(byte) == std::string::npos) bytes += byte;
-  }
+// Each byte as a text of its own.
+constexpr auto kBytes = [] {
+  std::array<char, 256> bytes{};
+  for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<char>(i);
   return bytes;
 }();
+
+// Lower for the bytes that read best as filler.
+Cost distaste(uint8_t byte) {
+  if (byte >= 'a' && byte <= 'z') return 0;
+  if (byte >= '0' && byte <= '9') return 1;
+  return byte > ' ' && byte < 0x7F ? 2 : 3;
+}
 
 }  // namespace
 
 // Giving up only blocks a token: the path that let the reading in is tried again from here.
 bool Search::escapes(const Reading& reading) {
   const Trial trial(output_);
-  return descend(reading, 4096 + size_t{128} * output_.size());
+  return descend(reading, 2048 + size_t{16} * output_.size());
 }
 
 std::optional<std::vector<Piece>> Search::finish(std::span<const Reading> readings,
@@ -72,12 +76,20 @@ bool Search::descend(const Reading& start, size_t patience) {
       level.listed = true;
       list_bytes(from, false);
     }
+    if (level.next == options_.size() && std::exchange(level.cut_short, false)) {
+      ++level.allowance;
+      level.next = level.first;
+    }
     if (level.next == options_.size()) {
       options_.resize(level.first);
       levels_.pop_back();
       continue;
     }
     const Option option = options_[level.next++];
+    if (Level& start = levels_[level.start]; level.detours + option.detour > start.allowance) {
+      start.cut_short = true;
+      continue;
+    }
     output_.truncate(level.output_size);
     output_.append(option.text);
     bool blocked = false;
@@ -101,7 +113,12 @@ bool Search::arrived(const Option& option, const Reading& from, bool& blocked) {
 void Search::push(const Option& option) {
   const Reading& reading = option.next;
   const bool one_way = !reading.in_lexeme() || stepper_.role(reading).punctuation;
-  levels_.push_back({option, output_.size(), options_.size(), options_.size(), one_way});
+  Level level{option, output_.size(), options_.size(), options_.size(), one_way, levels_.size()};
+  if (reading.in_lexeme() && !levels_.empty() && levels_.back().taken.next.in_lexeme()) {
+    level.start = levels_.back().start;
+    level.detours = levels_.back().detours + option.detour;
+  }
+  levels_.push_back(level);
   if (!reading.in_lexeme()) return list_terminals(reading);
   if (!stepper_.may_end(reading)) return list_bytes(reading, true);
   options_.push_back({0, {reading.rest}});
@@ -138,23 +155,26 @@ void Search::list_bytes(const Reading& reading, bool best) {
   const size_t first = options_.size();
   const std::string_view tried = best ? "" : options_[levels_.back().first].text;
   const ByteSet possible = lexer_.next_bytes(reading.state);
-  // An exponent only respells values, so it is no way out for a number that is yet to be written.
-  const bool in_first_lexeme = levels_[0].taken.next.terminal == reading.terminal;
-  const bool plain = !best && lexer_[reading.state].syntax == Lexer::kNumber &&
-                     (vocabulary_ != nullptr || !in_first_lexeme);
-  for (const char& byte : kBytesByTaste) {
+  const auto distance = [&](const Reading& at) {
+    return lexer_.distance(at.state, stepper_.window(at).after(at.used).least);
+  };
+  const Cost here = distance(reading);
+  const bool in_number = lexer_[reading.state].syntax == Lexer::kNumber;
+  possible.for_each([&](uint8_t byte) {
     Reading next = reading;
-    if (!possible.has(byte) || tried.starts_with(byte) || (plain && (byte | 0x20) == 'e')) continue;
+    const std::string_view text(&kBytes[byte], 1);
     budget_.spend(2);
-    if (!stepper_.step(next, byte)) continue;
-    const Cost distance = lexer_.distance(next.state, stepper_.window(next).after(next.used).least);
-    const Option option{2 * distance + stop_bytes_.has(byte), next, {&byte, 1}};
+    if (text == tried || !stepper_.step(next, byte)) return;
+    const Cost there = distance(next), taste = in_number ? (byte > '9') : distaste(byte);
+    const bool same_char = lexer_[reading.state].phase == Lexer::kInChar && !in_number;
+    const Option option{8 * there + 4 * stop_bytes_.has(byte) + taste, next, text, kNone,
+                        !best && !same_char && there >= here};
     if (!best || options_.size() == first) {
       options_.push_back(option);
     } else if (option.cost < options_.back().cost) {
       options_.back() = option;
     }
-  }
+  });
   if (!best) std::ranges::stable_sort(std::span(options_).subspan(first), {}, &Option::cost);
 }
 

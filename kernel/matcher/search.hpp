@@ -35,12 +35,17 @@ class Search {
     Reading next;
     std::string_view text = {};
     Token token = kNone;
+    bool detour = false;  // A byte that brings the end of its lexeme no nearer.
   };
   struct Level {
     Option taken;
     uint32_t output_size;
     size_t first, next;   // Into `options_`. Its options reach to the end, or to the next level's.
     bool listed = false;  // In a lexeme, only the best option is listed until that one fails.
+    // A lexeme is searched with ever more detours, so that its short texts come first.
+    size_t start = 0;  // The level where it starts, which holds `allowance` and `cut_short`.
+    uint32_t detours = 0, allowance = 0;
+    bool cut_short = false;
   };
 
   bool descend(const Reading& start, size_t patience);

@@ -7,11 +7,7 @@ namespace maskwright {
 
 std::span<const Reading> Stepper::take(std::span<const Reading> from, Token token, Output& output) {
   const std::string_view text = vocabulary_.text(token);
-  if (text.empty()) {
-    now_.clear();
-  } else {
-    take(from, text, output);
-  }
+  take(text.empty() ? from.first(0) : from, text, output);
   if (program_.token_sets.empty()) return now_;
   next_ = now_;
   for (const Reading& reading : from) {
@@ -27,6 +23,26 @@ std::span<const Reading> Stepper::take(std::span<const Reading> from, Token toke
 
 std::span<const Reading> Stepper::take(std::span<const Reading> from, std::string_view bytes,
                                        Output& output) {
+  read(from, bytes, output);
+  std::erase_if(now_, [&](const Reading& reading) { return !can_complete(reading, output); });
+  return now_;
+}
+
+bool Stepper::allows(std::span<const Reading> from, Token token, Output& output) {
+  const Trial trial(output);
+  if (!program_.token_sets.empty()) return !take(from, token, output).empty();
+  read(from, vocabulary_.text(token), output);
+  const auto is_safe = [&](const Reading& reading) { return !risky(reading); };
+  const auto escapes = [&](const Reading& reading) { return can_complete(reading, output); };
+  return std::ranges::any_of(now_, is_safe) || std::ranges::any_of(now_, escapes);
+}
+
+bool Stepper::can_complete(const Reading& reading, Output& output) {
+  return !risky(reading) || is_novel(reading, output) ||
+         Search(*this, program_, lexer_, parser_, budget_, output).escapes(reading);
+}
+
+void Stepper::read(std::span<const Reading> from, std::string_view bytes, Output& output) {
   now_.assign(from.begin(), from.end());
   for (size_t at = 0; at < bytes.size() && !now_.empty(); ++at) {
     if (now_.size() == 1 && now_[0].in_lexeme()) {  // Most bytes are in the middle of a string.
@@ -40,11 +56,6 @@ std::span<const Reading> Stepper::take(std::span<const Reading> from, std::strin
     }
     step_all(bytes[at], output);
   }
-  std::erase_if(now_, [&](const Reading& reading) {
-    return risky(reading) &&
-           !Search(*this, program_, lexer_, parser_, budget_, output).escapes(reading);
-  });
-  return now_;
 }
 
 void Stepper::step_all(uint8_t byte, Output& output) {
@@ -101,11 +112,24 @@ void Stepper::step_lexeme(Reading reading, uint8_t byte, Output& output) {
 
 bool Stepper::repeats(const Reading& reading, Output& output) const {
   const std::string key = canonical(output.text().substr(reading.mark));
-  if (const Id object = role(reading).object; object != kNone) {
-    const std::string_view name = std::string_view(key).substr(1);
-    if (std::ranges::binary_search(program_.objects[object].sorted_names, name)) return true;
-  }
-  return output.before(reading.mark).contains(key);
+  const std::string_view name = std::string_view(key).substr(1);
+  return std::ranges::binary_search(program_.names_for(role(reading)), name) ||
+         output.before(reading.mark).contains(key);
+}
+
+// Whether the reading is in a string that can no longer become one of those that it must avoid.
+bool Stepper::is_novel(const Reading& reading, Output& output) const {
+  if (!reading.in_lexeme() || program_.nodes[role(reading).node].kind != Node::kString)
+    return false;
+  std::string_view written = output.text().substr(reading.mark);
+  std::string key = "\"";
+  read_string(written, key);
+  const auto names = program_.names_for(role(reading));
+  const auto name = std::ranges::lower_bound(names, std::string_view(key).substr(1));
+  if (name != names.end() && name->starts_with(std::string_view(key).substr(1))) return false;
+  const Entries& entries = output.before(reading.mark);
+  const auto entry = entries.lower_bound(key);
+  return entry == entries.end() || !entry->starts_with(key);
 }
 
 void Stepper::step_literals(const Reading& reading, const Expansion& expansion, uint8_t byte) {

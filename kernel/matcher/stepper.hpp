@@ -24,6 +24,9 @@ class Stepper {
   std::span<const Reading> take(std::span<const Reading> from, std::string_view bytes,
                                 Output& output);
 
+  // Whether `take` would leave any. The output stays as it is.
+  bool allows(std::span<const Reading> from, Token token, Output& output);
+
   bool accepting(std::span<const Reading> readings);
   // At least the bytes that can come next.
   ByteSet next_bytes(std::span<const Reading> readings);
@@ -44,9 +47,12 @@ class Stepper {
   bool risky(const Reading& reading);
 
  private:
+  bool can_complete(const Reading& reading, Output& output);
+  void read(std::span<const Reading> from, std::string_view bytes, Output& output);
   void step_all(uint8_t byte, Output& output);
   void step_lexeme(Reading reading, uint8_t byte, Output& output);
   void step_literals(const Reading& reading, const Expansion& expansion, uint8_t byte);
+  bool is_novel(const Reading& reading, Output& output) const;
   void merge();
 
   const Program& program_;

@@ -25,10 +25,11 @@ Cost entry_cost(const ObjectRule& rule, const Progress& progress, Costs costs, u
 // Picks the keys that an object still has to get: first those it must have, then the cheapest.
 class Plan {
  public:
-  Plan(const ObjectRule& rule, const Progress& progress, Costs costs)
+  Plan(const ObjectRule& rule, const Progress& progress, Costs costs, Budget& budget)
       : rule_(rule),
         progress_(progress),
         costs_(costs),
+        budget_(budget),
         names_(rule.properties.size()),
         chosen_(names_),
         count_(progress.count),
@@ -49,11 +50,13 @@ class Plan {
   }
 
  private:
+  using Options = std::vector<std::pair<Cost, uint32_t>>;  // Keys, cheapest first.
+
   void choose(uint32_t key) {
     if (chosen_[key] || is_taken(rule_, progress_, key)) return;
     chosen_[key] = true;
     cost_ = plus(cost_, entry_cost(rule_, progress_, costs_, key));
-    marks_ |= rule_.properties[key].marks;
+    marks_ |= rule_.marks(key);
     ++count_;
   }
 
@@ -62,8 +65,24 @@ class Plan {
     for (const uint32_t need : rule_.properties[key].needs) choose(need);
   }
 
+  // As few of the options as meet the goal, by breadth-first search over its bits.
+  Options fewest_for_goal(const Options& options) const {
+    std::vector<std::pair<uint32_t, Options>> reached{{marks_, {}}};
+    for (size_t i = 0; i < reached.size(); ++i) {
+      if (reached[i].first == rule_.goal) return reached[i].second;
+      budget_.spend(options.size() * (1 + reached.size() / 16));
+      for (const auto& option : options) {
+        const uint32_t marks = reached[i].first | rule_.marks(option.second);
+        if (std::ranges::any_of(reached, [&](const auto& way) { return way.first == marks; }))
+          continue;
+        reached.emplace_back(marks, Options(reached[i].second)).second.push_back(option);
+      }
+    }
+    return {};
+  }
+
   void top_up() {
-    std::vector<std::pair<Cost, uint32_t>> options;
+    Options options;
     std::vector<Id> counted;  // Extras that share their keys count them once.
     uint64_t capacity = 0;
     for (uint32_t key = 0; key < names_ + rule_.extras.size(); ++key) {
@@ -84,15 +103,13 @@ class Plan {
     const auto add = [&](Cost cost, uint32_t key, uint64_t wanted) {
       if (key < names_) return choose_with_needs(key);
       const uint64_t number = std::min(wanted, capacity - std::min(capacity, extras_));
-      if (number > 0) marks_ |= rule_.extras[key - names_].marks;
+      if (number > 0) marks_ |= rule_.marks(key);
       cost_ = plus(cost_, times(cost, static_cast<uint32_t>(number)));
       count_ += number;
       extras_ += number;
     };
-    for (const auto& [cost, key] : options) {
-      const uint32_t marks =
-          key < names_ ? rule_.properties[key].marks : rule_.extras[key - names_].marks;
-      if (marks & rule_.goal & ~marks_) add(cost, key, 1);
+    for (const auto& [cost, key] : rule_.count.bounded() ? fewest_for_goal(options) : options) {
+      if (rule_.marks(key) & ~marks_) add(cost, key, 1);
     }
     for (const auto& [cost, key] : options) {
       if (count_ < rule_.count.least) add(cost, key, rule_.count.least - count_);
@@ -102,6 +119,7 @@ class Plan {
   const ObjectRule& rule_;
   const Progress& progress_;
   Costs costs_;
+  Budget& budget_;
   size_t names_;
   std::vector<bool> chosen_;
   uint64_t count_, extras_;
@@ -121,7 +139,7 @@ void ObjectRule::prepare() {
     if (!extras.empty()) sorted_names.push_back(property.name);
   }
   std::ranges::sort(sorted_names);
-  require(!count.bounded() || (goal == 0 && !(has_needs && count.least > 0)),
+  require(!count.bounded() || !(has_needs && (goal != 0 || count.least > 0)),
           "an object's rules cannot be combined with its count");
 }
 
@@ -134,7 +152,7 @@ Progress ObjectRule::take(Progress progress, uint32_t key) const {
   const auto names = static_cast<uint32_t>(properties.size());
   if (count.bounded() || progress.count < count.least) ++progress.count;
   progress.extras = progress.count < count.least ? progress.extras + (key >= names) : 0;
-  progress.marks |= (key < names ? properties[key].marks : extras[key - names].marks) & goal;
+  progress.marks |= marks(key);
   if (ordered) progress.position = std::min(key + 1, names);
   if (key < names && properties[key].tracked) set_bit(progress.words, key);
   return progress;
@@ -172,7 +190,7 @@ bool ObjectRule::can_close(const Progress& progress) const {
 
 Cost ObjectRule::closing_cost(const Progress& progress, Costs costs, Budget& budget) const {
   budget.spend(4 + properties.size() / 4);
-  return Plan(*this, progress, costs).finish();
+  return Plan(*this, progress, costs, budget).finish();
 }
 
 }  // namespace maskwright

@@ -44,6 +44,10 @@ struct ObjectRule {
   Id value(uint32_t key) const {
     return key < properties.size() ? properties[key].value : extras[key - properties.size()].value;
   }
+  uint32_t marks(uint32_t key) const {
+    const size_t names = properties.size();
+    return goal & (key < names ? properties[key].marks : extras[key - names].marks);
+  }
   void list_keys(const Progress& progress, Costs costs, Budget& budget,
                  std::vector<uint32_t>& keys) const;
   bool can_close(const Progress& progress) const;

@@ -76,6 +76,11 @@ struct Program {
 
   void prepare(const Vocabulary& vocabulary, Lexer& lexer, Budget& budget);
   StateId start(const Node& lexeme, Lexer& lexer) const;
+  // The names that a key in this role must not have, sorted.
+  std::span<const std::string_view> names_for(const Terminal& role) const {
+    if (role.object == kNone) return {};
+    return objects[role.object].sorted_names;
+  }
 };
 
 }  // namespace maskwright

@@ -156,6 +156,27 @@ Cost Automaton::search_longer(TermId start, uint32_t least) {
   return best;
 }
 
+// A prefix with finitely many completions leads to a term from which no move goes on.
+bool Automaton::endless(TermId start) {
+  if (terms_[start].endless) return true;
+  if (const auto known = facts(start).endless) return *known;
+  constexpr size_t kMostExplored = 32;
+  std::vector<TermId> reached{start};
+  bool goes_on = true;
+  for (size_t i = 0; goes_on && i < reached.size(); ++i) {
+    goes_on = terms_[reached[i]].endless;
+    if (goes_on) continue;
+    for (const Move& move : moves(reached[i])) {
+      if (shortest(move.target) == kNever) continue;
+      goes_on = true;
+      if (std::ranges::find(reached, move.target) == reached.end()) reached.push_back(move.target);
+    }
+    goes_on &= reached.size() <= kMostExplored;
+  }
+  facts(start).endless = goes_on;
+  return goes_on;
+}
+
 uint64_t Automaton::count(TermId start, Window window, uint64_t cap) {
   std::map<TermId, uint64_t> level{{start, 1}}, next;
   std::set<TermId> seen;

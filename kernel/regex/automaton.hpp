@@ -31,12 +31,16 @@ class Automaton {
   // How many texts it has with a length in the window, up to `cap`.
   uint64_t count(TermId term, Window window, uint64_t cap);
 
+  // Whether every prefix of its texts is known to have infinitely many completions.
+  bool endless(TermId term);
+
   size_t bytes() const;
 
  private:
   struct Facts {
     std::optional<std::span<const Move>> moves;
     std::optional<Cost> shortest;
+    std::optional<bool> endless;
   };
 
   Facts& facts(TermId term);

@@ -25,11 +25,17 @@ TermId Terms::intern(Term term) {
       term.plain &= (*this)[id].plain;
       term.asserts |= (*this)[id].asserts;
       term.looks_behind |= (*this)[id].looks_behind;
+      term.uses |= (*this)[id].uses;
     };
     if (term.head != kNothing) inherit(term.head);
     if (term.tail != kNothing) inherit(term.tail);
     std::ranges::for_each(term.parts, inherit);
-    term.endless &= term.plain;
+    for (const auto [low, high] : term.chars) {
+      if (low < 64)
+        term.uses |= ~uint64_t{0} << low & ~uint64_t{0} >> (63 - std::min<Char>(high, 63));
+    }
+    if (term.saviours != 0) term.rescue = std::min<Cost>(term.rescue, 1);
+    term.endless = (term.endless && term.plain) || term.rescue != kNever;
     term.parts = arena_.copy(term.parts);
     term.chars = arena_.copy(term.chars);
     terms_.push_back(arena_.keep(term));
@@ -68,6 +74,10 @@ TermId Terms::link(TermId head, TermId tail) {
   if (head == anything_ && always_nullable(tail)) return anything_;
   if (tail == anything_ && always_nullable(head)) return anything_;
   const Term &first = (*this)[head], &rest = (*this)[tail];
+  if (tail == anything_ && first.kind == Term::kRepeat && first.count.most > first.count.least &&
+      !first.asserts) {
+    return cat(repeat(first.head, {first.count.least, first.count.least}), tail);
+  }
   const bool longer = rest.kind == Term::kCat;
   if (const Term& second = longer ? (*this)[rest.head] : rest;
       first.kind == Term::kAhead && second.kind == Term::kAhead) {
@@ -77,6 +87,7 @@ TermId Terms::link(TermId head, TermId tail) {
                  .nullable = static_cast<uint8_t>(first.nullable & rest.nullable),
                  .endless = rest.endless,
                  .shortest = plus(first.shortest, rest.shortest),
+                 .rescue = first.plain && rest.plain ? plus(first.rescue, rest.shortest) : kNever,
                  .head = head,
                  .tail = tail});
 }
@@ -95,6 +106,7 @@ TermId Terms::combine(Term::Kind kind, std::span<const TermId> parts) {
   }
   if (members_.empty()) return neutral;
   budget_.spend(members_.size());
+  if (any) merge_counts();
   std::ranges::sort(members_, {}, [&](TermId id) { return (*this)[id].digest; });
   members_.erase(std::unique(members_.begin(), members_.end()), members_.end());
   if (members_.size() == 1) return members_[0];
@@ -102,15 +114,52 @@ TermId Terms::combine(Term::Kind kind, std::span<const TermId> parts) {
   const Term& first = (*this)[members_[0]];
   Term term{.kind = kind, .nullable = first.nullable, .plain = any, .endless = any};
   term.shortest = first.shortest;
+  term.saviours = first.saviours;
   for (const TermId member : members_) {
     const Term& part = (*this)[member];
     term.nullable = any ? term.nullable | part.nullable : term.nullable & part.nullable;
     term.shortest =
         any ? std::min(term.shortest, part.shortest) : std::max(term.shortest, part.shortest);
     term.endless &= part.endless;
+    term.saviours = any ? term.saviours | part.saviours : term.saviours & part.saviours;
+    if (any) term.rescue = std::min(term.rescue, part.rescue);
   }
   term.parts = members_;
   return intern(term);
+}
+
+// Among alternatives, `x{2}y | x{3,5}y` becomes `x{2,5}y`. A search would otherwise hold one count
+// for every place where its match may have started.
+void Terms::merge_counts() {
+  struct Counted {
+    TermId body, tail;
+    Window count;
+    size_t member;
+  };
+  std::vector<Counted> counted;
+  for (size_t i = 0; i < members_.size(); ++i) {
+    const Term& term = (*this)[members_[i]];
+    const bool longer = term.kind == Term::kCat;
+    const Term& first = longer ? (*this)[term.head] : term;
+    if (first.kind != Term::kRepeat || !term.plain) continue;
+    counted.push_back({first.head, longer ? term.tail : kEmpty, first.count, i});
+  }
+  std::ranges::sort(counted, {},
+                    [](const Counted& c) { return std::tuple(c.body, c.tail, c.count.least); });
+  std::vector<TermId> members = std::move(members_);  // The constructors below may use it.
+  for (size_t i = 0, next; i < counted.size(); i = next) {
+    auto [body, tail, count, member] = counted[i];
+    for (next = i + 1; next < counted.size(); ++next) {
+      const Counted& other = counted[next];
+      const bool touches = tail == anything_ || other.count.least <= uint64_t{count.most} + 1;
+      if (other.body != body || other.tail != tail || !touches) break;
+      count.most = std::max(count.most, other.count.most);
+      members[other.member] = kNothing;
+    }
+    if (next > i + 1) members[member] = cat(repeat(body, count), tail);
+  }
+  std::erase(members, kNothing);
+  members_ = std::move(members);
 }
 
 TermId Terms::negate(TermId id) {
@@ -123,6 +172,8 @@ TermId Terms::negate(TermId id) {
                  .nullable = nullable,
                  .plain = false,
                  .shortest = nullable == 0,
+                 .uses = ~uint64_t{0},
+                 .saviours = (*this)[any_char_].uses & ~term.uses,
                  .head = id});
 }
 
@@ -144,6 +195,7 @@ TermId Terms::repeat(TermId id, Window count) {
                  .nullable = count.least == 0 ? kAfterAnything : body.nullable,
                  .endless = !count.bounded(),
                  .shortest = times(body.shortest, count.least),
+                 .rescue = id == any_char_ && !count.bounded() ? count.least : kNever,
                  .head = id,
                  .count = count});
 }

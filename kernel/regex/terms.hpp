@@ -20,8 +20,12 @@ struct Term {
   bool plain = true;     // It has no assertion, intersection or complement: `shortest` is exact.
   bool asserts = false;
   bool looks_behind = false;
-  bool endless = false;       // Every prefix of its texts has infinitely many completions.
-  Cost shortest = 0;          // A lower bound on the length of its texts.
+  bool endless = false;  // Every prefix of its texts has infinitely many completions.
+  Cost shortest = 0;     // A lower bound on the length of its texts.
+  // If not kNever: any text whatever can start one of its texts, and this many characters end it.
+  Cost rescue = kNever;
+  // Of the characters below 64, those that may be in its texts, and those that end one after any.
+  uint64_t uses = 0, saviours = 0;
   TermId head = 0, tail = 0;  // Only kCat has a tail, and its head is never a kCat.
   Window count{};             // kRepeat
   uint8_t before = 0;         // kBehind, and kAfter, which tells its head what came before it.
@@ -56,6 +60,7 @@ class Terms {
   TermId alt(TermId a, TermId b) { return alt(std::array{a, b}); }
   TermId both(TermId a, TermId b) { return combine(Term::kAnd, std::array{a, b}); }
   TermId combine(Term::Kind kind, std::span<const TermId> parts);
+  void merge_counts();
   TermId negate(TermId term);
   TermId repeat(TermId body, Window count);
   TermId ahead(TermId rest);

@@ -20,6 +20,11 @@ inline bool has_bit(std::span<const Word> bits, uint32_t at) {
   return bits[at >> 5] >> (at & 31) & 1;
 }
 
+inline void add_bits(std::span<Word> bits, const Bitmap& more) {
+  const Word* words = more.data();
+  for (size_t i = 0; i < bits.size(); ++i) bits[i] |= words[i];
+}
+
 template <class Visit>
 void for_each_bit(std::span<const Word> bits, Visit visit) {
   for (uint32_t i = 0; i < bits.size(); ++i) {

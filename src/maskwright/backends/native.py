@@ -55,7 +55,7 @@ class NativeBackend:
             raise LimitError.past("automaton_work", limits.automaton_work, what) from None
         if not loaded.has_output:
             raise ConstraintError(
-                "no output that fits the constraint can be spelled with this vocabulary's tokens"
+                "nothing satisfies the constraint, of all that this vocabulary's tokens can spell"
             )
         return NativeConstraint(loaded, self._vocabulary, limits, warnings)
 

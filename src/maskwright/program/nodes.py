@@ -121,7 +121,8 @@ class Object(NamedTuple):
     and cannot be combined with both a `least` and a `most`.
 
     `marks` has pairs `(a, bits)`. The keys that are present, declared or extra, must have all the
-    bits of `goal` (32 at most) between them. A goal cannot be combined with a `most`.
+    bits of `goal` (32 at most) between them. With a `most`, a goal cannot have `needs` beside it,
+    and the work per key doubles with each of its bits.
     """
 
     punctuation: Punctuation
