@@ -148,6 +148,17 @@ def test_a_compile_stands_still_during_a_step(manager, compiler):
     assert slow.result(WAIT).sequences
 
 
+def test_full_collections_are_put_off_during_a_compile_only(manager, compiler):
+    before = gc.get_threshold()
+    slow = manager.start(SLOW)
+    assert compiler.begun.wait(WAIT)
+    manager.start(PERSON).result(WAIT)
+    assert gc.get_threshold() != before
+    compiler.finish.set()
+    slow.result(WAIT)
+    assert gc.get_threshold() == before
+
+
 class BrokenConstraint:
     """A backend with a bug: its matcher fills rows with `fill`, and accepts nothing."""
 

@@ -9,6 +9,7 @@ from engine_requests import token_ids
 
 import maskwright as mw
 from maskwright.engine import Engine, EngineConfig, SpeculativeConfig
+from maskwright.engine.drafters import ModelDrafter
 
 LARGE = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DOCS = Path(__file__).parents[2] / "docs"
@@ -42,8 +43,8 @@ def test_the_manuals_examples_run_and_the_engine_agrees_with_transformers(smol_m
     assert token_ids(output) == greedy(smol_model, prompt, 8)
 
 
-def test_a_sequence_that_outgrows_the_draft_models_context(smol_name, smol_tokenizer):
-    prompt = smol_tokenizer.encode("Ada Lovelace lives in London. As JSON:\n")
+def test_a_sequence_that_outgrows_the_draft_models_context(smol_name, smol_tokenizer, monkeypatch):
+    prompt = smol_tokenizer.encode("Ada lives in London. Her name and city as JSON:")
     drafted = 6
     speculative = SpeculativeConfig(
         method="draft_model", model=smol_name, max_model_len=len(prompt) + drafted
@@ -52,10 +53,11 @@ def test_a_sequence_that_outgrows_the_draft_models_context(smol_name, smol_token
     config = EngineConfig(speculative=speculative, jump_forward=False)
     with Engine(LARGE, config) as engine:
         output = engine.generate(prompt, person, temperature=0, max_tokens=40)
-    with Engine(LARGE, EngineConfig(jump_forward=False)) as engine:
+        # Plain decoding on the same engine, since loading the model again takes long.
+        monkeypatch.setattr(ModelDrafter, "propose", lambda self, shares: None)
         plain = engine.generate(prompt, person, temperature=0, max_tokens=40)
 
-    assert Person.model_validate_json(output.text).city
+    assert Person.model_validate_json(output.text) == Person(name="Ada", city="London")
     assert (token_ids(output), output.finish_reason) == (token_ids(plain), "stop")
     origins = [token.origin for token in output.tokens]
     assert "drafted" in origins[:drafted]

@@ -5,12 +5,13 @@ thousands of operations, and would wait a whole switch interval to get it back e
 worker pauses at its next function call once a step starts, and gets its turn between steps.
 """
 
+import gc
 import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from threading import Condition
+from threading import Condition, Lock
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -18,11 +19,42 @@ T = TypeVar("T")
 _WORKERS = 64
 """Threads start on demand. There are many so that quick jobs do not queue behind slow ones."""
 
-_TURN = 0.35
+_TURN = 0.3
 """The workers' turn after a step, as a share of the time that the step took."""
 
 _LONGEST_PAUSE = 2.0
 """In seconds. A paused worker may hold a lock that the step needs, so no pause is for ever."""
+
+
+class _FullCollections:
+    """Makes Python's full garbage collections rare while any job runs, in any pool.
+
+    A collection cannot pause, and a full one in the middle of a large compile takes as long as a
+    step. By the end of the compile, most of what it would have had to visit is freed.
+    """
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._jobs = 0
+        self._thresholds = gc.get_threshold()
+
+    @contextmanager
+    def put_off(self) -> Iterator[None]:
+        with self._lock:
+            if not self._jobs:
+                self._thresholds = young, middle, old = gc.get_threshold()
+                gc.set_threshold(young, middle, max(old, 1000))
+            self._jobs += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._jobs -= 1
+                if not self._jobs:
+                    gc.set_threshold(*self._thresholds)
+
+
+_full_collections = _FullCollections()
 
 
 class Background:
@@ -61,12 +93,13 @@ class Background:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
     def _run(self, job: Callable[[], T]) -> T:
-        profiler = sys.getprofile()
-        sys.setprofile(self._at_each_call)
-        try:
-            return job()
-        finally:
-            sys.setprofile(profiler)
+        with _full_collections.put_off():
+            profiler = sys.getprofile()
+            sys.setprofile(self._at_each_call)
+            try:
+                return job()
+            finally:
+                sys.setprofile(profiler)
 
     def _done(self, future: object) -> None:
         with self._changed:
