@@ -40,12 +40,11 @@ class ChatJob:
         self._structure = read_structure(body, has_tools=bool(body.tools))
         logprobs = body.top_logprobs if body.logprobs else None
         params = read_sampling(body, self._structure, logprobs, config.max_n)
+        prompt = template.prompt(body)  # First: it refuses tools that are too large to be read.
         self._toolset = self._read_tools(engine, config.tool_call_parser)
         constraint = self._toolset.constraint if self._toolset else self._structure.constraint
         self.requests = [
-            Request(
-                template.prompt(body), constraint, params, self._structure.backend, _thinking(body)
-            )
+            Request(prompt, constraint, params, self._structure.backend, _thinking(body))
         ]
         self._parsers = [self._toolset.parser() for _ in range(body.n)] if self._toolset else []
         self._calls = [0] * body.n

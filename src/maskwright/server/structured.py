@@ -2,24 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from maskwright.constraints import (
-    Choice,
-    Constraint,
-    ExtraKeys,
-    Grammar,
-    JsonObject,
-    JsonSchema,
-    KeyOrder,
-    Regex,
-    StructuralTag,
-)
+from maskwright.constraints import Constraint, ExtraKeys, JsonSchema, KeyOrder
 from maskwright.errors import ConstraintError
+from maskwright.request_options import Kind, constraint_of, whitespace_of
 from maskwright.server.errors import ApiError
 from maskwright.server.wire import GenerationBody, ResponseFormat, StructuredOutputs
 
-_Kind = Literal["json", "json_object", "regex", "choice", "grammar", "structural_tag"]
 _ENVELOPE_KEYS = {"name", "schema", "strict", "description"}
 
 
@@ -39,7 +29,7 @@ class Structure:
 
 class _Source(NamedTuple):
     param: str
-    kind: _Kind
+    kind: Kind
     value: Any
 
 
@@ -65,18 +55,15 @@ def read_structure(body: GenerationBody, *, has_tools: bool = False) -> Structur
                 other.param,
             )
 
-    whitespace = _whitespace(options, body.guided_whitespace_pattern)
+    pattern = options.whitespace_pattern
+    whitespace = whitespace_of(
+        options.disable_any_whitespace,
+        body.guided_whitespace_pattern if pattern is None else pattern,
+    )
     extra_keys: ExtraKeys = "forbid" if options.disable_additional_properties else "allow"
-    constraint, param = None, "structured_outputs"
-    if sources:
-        param = sources[0].param
-        try:
-            constraint = _constraint(sources[0], whitespace, options.key_order, extra_keys)
-        except ConstraintError as error:
-            raise ApiError.of_constraint(error, param) from None
     return Structure(
-        constraint,
-        param,
+        _constraint(sources[0], whitespace, options.key_order, extra_keys) if sources else None,
+        sources[0].param if sources else "structured_outputs",
         whitespace,
         options.key_order,
         extra_keys,
@@ -104,7 +91,7 @@ def _from_response_format(format: ResponseFormat | None) -> Iterator[_Source]:
 
 
 def _from_structured_outputs(options: StructuredOutputs) -> Iterator[_Source]:
-    values: dict[_Kind, Any] = {
+    values: dict[Kind, Any] = {
         "json": options.json_,
         "json_object": options.json_object or None,
         "regex": options.regex,
@@ -128,41 +115,21 @@ def _from_older_fields(body: GenerationBody) -> Iterator[_Source]:
     return (source for source in sources if source.value is not None)
 
 
-def _whitespace(options: StructuredOutputs, older_pattern: str | None) -> str:
-    pattern = older_pattern if options.whitespace_pattern is None else options.whitespace_pattern
-    if options.disable_any_whitespace or pattern == "":
-        return "compact"
-    return pattern or "bounded"
-
-
 def _constraint(
-    source: _Source,
-    whitespace: str,
-    key_order: KeyOrder,
-    extra_keys: ExtraKeys,
+    source: _Source, whitespace: str, key_order: KeyOrder, extra_keys: ExtraKeys
 ) -> Constraint:
-    match source.kind:
-        case "json":
-            schema = JsonSchema(
-                source.value, key_order=key_order, whitespace=whitespace, extra_keys=extra_keys
-            )
-            _refuse_envelope(schema.schema if isinstance(source.value, str) else source.value)
-            return schema
-        case "json_object":
-            return JsonObject(whitespace=whitespace)
-        case "regex":
-            return Regex(source.value)
-        case "choice":
-            return Choice(source.value)
-        case "grammar":
-            return Grammar(source.value)
-        case "structural_tag":
-            if key_order == "any":
-                raise ApiError(
-                    'in a structural tag, set "any_order" on each json_schema, not key_order',
-                    "structured_outputs.key_order",
-                )
-            return StructuralTag(source.value, whitespace=whitespace, extra_keys=extra_keys)
+    if source.kind == "structural_tag" and key_order == "any":
+        raise ApiError(
+            'in a structural tag, set "any_order" on each json_schema, not key_order',
+            "structured_outputs.key_order",
+        )
+    try:
+        constraint = constraint_of(source.kind, source.value, whitespace, key_order, extra_keys)
+        if isinstance(constraint, JsonSchema):
+            _refuse_envelope(constraint.schema if isinstance(source.value, str) else source.value)
+    except ConstraintError as error:
+        raise ApiError.of_constraint(error, source.param) from None
+    return constraint
 
 
 def _refuse_envelope(schema: Any) -> None:

@@ -7,12 +7,14 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from maskwright import json_text
 from maskwright.constraints import (
     Choice,
     Constraint,
     Grammar,
     JsonObject,
     JsonSchema,
+    KeyOrder,
     Regex,
     StructuralTag,
 )
@@ -23,7 +25,7 @@ from maskwright.tools.formats import ToolFormat
 Node = dict[str, Any]
 
 
-def json_schema(schema: Any, key_order: str, style: str = "json") -> Node:
+def json_schema(schema: Any, key_order: KeyOrder, style: str = "json") -> Node:
     """A value that fits the schema."""
     node: Node = {"type": "json_schema", "json_schema": schema, "style": style}
     return node | {"any_order": True} if key_order == "any" else node
@@ -63,11 +65,11 @@ def text_then_calls(runs: Mapping[str, list[Node]]) -> Node:
     return {"type": "dispatch", "rules": rules, "loop": False}
 
 
-def of(constraint: Constraint, key_order: str) -> Node:
+def of(constraint: Constraint, key_order: KeyOrder) -> Node:
     """Any constraint as a node."""
     match constraint:
         case JsonSchema():
-            return json_schema(constraint.schema, key_order)
+            return json_schema(json_text.loads(constraint.text), key_order)
         case JsonObject():
             return json_schema({"type": "object"}, key_order)
         case Regex():
@@ -78,7 +80,7 @@ def of(constraint: Constraint, key_order: str) -> Node:
             return {"type": "grammar", "grammar": constraint.text}
         case StructuralTag():
             lower(constraint, Limits())  # A malformed one is refused before it is taken apart.
-            spec = constraint.spec
+            spec = json_text.loads(constraint.text)
             return spec.get("format") or _of_structures(spec["structures"], spec["triggers"])
 
 
@@ -87,7 +89,7 @@ def _of_structures(structures: list[Node], triggers: list[str]) -> Node:
     tags = []
     for structure in structures:
         schema = structure.get("schema")
-        content = json_schema(JsonSchema(True if schema is None else schema).schema, "schema")
+        content = of(JsonSchema(True if schema is None else schema), "schema")
         tags.append(_tag(structure["begin"], content, structure["end"]))
     return {"type": "triggered_tags", "triggers": triggers, "tags": tags}
 
