@@ -1,6 +1,6 @@
 """JSON objects and arrays as rules.
 
-Each bracket, comma and key is one terminal together with its whitespace, so that a greedy lexer
+Each bracket, comma and colon is one terminal together with its whitespace, so that a greedy lexer
 splits them as we do. A comma goes with the entry before it wherever it can: an automaton then
 needs each entry's states only once.
 """
@@ -80,7 +80,7 @@ class Containers:
 
     def _entry(self, key: Regular, value: int) -> int:
         rules = self._rules
-        return rules.series(rules.add(join(key, self._spacing.colon)), self._rule_of(value))
+        return rules.series(rules.add(key), rules.add(self._spacing.colon), self._rule_of(value))
 
     def _brackets(self, bracket: str, entries: int, *, may_be_empty: bool) -> int:
         rules, opening, closing = self._rules, text(bracket), self._spacing.close

@@ -56,6 +56,11 @@ class _Terminals:
         return self._names[language]
 
     def _body(self, language: Regular) -> str:
+        if language.kind is Kind.INTERSECTION and language.parts[0].kind is not Kind.COMPLEMENT:
+            return " & ".join(  # llguidance has a fast path for `A & ~B`.
+                f"~{self.name(part.parts[0])}" if part.kind is Kind.COMPLEMENT else self.name(part)
+                for part in language.parts
+            )
         parts = list(map(self.name, language.parts))
         match language.kind:
             case Kind.CHARS:

@@ -10,7 +10,7 @@ from maskwright.backends.peers.containers import Containers, Spacing
 from maskwright.backends.peers.numbers import DIGITS, needs_remainders, number_rule
 from maskwright.backends.peers.refusal import Refusal
 from maskwright.backends.peers.rules import PlainGrammar, Rules, Work
-from maskwright.backends.peers.strings import free_string, string_in
+from maskwright.backends.peers.strings import free_string, literal_string, string_in
 from maskwright.backends.peers.terminals import Terminals, either
 from maskwright.limits import Limits
 from maskwright.program import Program
@@ -33,7 +33,6 @@ from maskwright.program.regular import (
     complement,
     intersection,
     text,
-    union,
 )
 from maskwright.program.solver import Solver
 
@@ -99,16 +98,18 @@ class Translation:
         assert isinstance(node, Tokens)
         return rules.add(node)
 
-    def _string(self, node: String, but: tuple[str, ...] = ()) -> Regular:
-        """The node's strings, except those with one of the values in `but`."""
-        language = self._terminals.plain(node.language, node.least, node.most)
-        if but:
-            others = complement(union(*map(text, but)))
-            is_free = node == String()
-            language = self._terminals.plain(others if is_free else intersection(language, others))
-        elif node.language == ANYTHING and node.least <= node.most:
+    def _string(self, node: String) -> Regular:
+        if node.language == ANYTHING and node.least <= node.most:
             return free_string(node.least, node.most)
-        return string_in(language)
+        return string_in(self._terminals.plain(*node))
+
+    def _undeclared(self, key: String, names: tuple[str, ...]) -> Regular:
+        """The keys other than the names, in one spelling, so that no escape can disguise a name."""
+        if not names:
+            return self._string(key)
+        declared = either(map(literal_string, names))
+        keys = string_in(self._terminals.plain(*key))
+        return self._terminals.plain(intersection(keys, complement(declared)))
 
     def _object(self, node: Object) -> int:
         if node.extras:
@@ -116,7 +117,7 @@ class Translation:
         if not node.ordered and len(node.names) + len(node.extras) > 1:
             self.notes.add("allows the keys in the schema's order only")
         keys = [self._nodes[extra.key] for extra in node.extras]
-        spelled = [self._string(key, node.names) for key in keys if isinstance(key, String)]
+        spelled = [self._undeclared(key, node.names) for key in keys if isinstance(key, String)]
         return self._containers(node.punctuation).object(node, spelled)
 
     def _containers_for(self, punctuation: Punctuation) -> Containers:
