@@ -65,7 +65,7 @@ class Bag:
 
 
 def field(hint):
-    return pydantic.create_model("Holder", value=(hint, ...))
+    return pydantic.create_model("Holder", value=hint)
 
 
 FIELDS = [
@@ -83,7 +83,9 @@ FIELDS = [
     pydantic.HttpUrl,
     frozenset[Size],
     Annotated[set[int], Field(min_length=3)],
+    Annotated[float, Field(default=float("inf"), le=float("inf"))],
     dict[int, bool],
+    dict[Decimal, bool],
     dict[Size, bool],
     dict[uuid.UUID, bool],
     dict[Annotated[str, Field(pattern="^a+$")], bool],

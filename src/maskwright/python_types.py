@@ -19,6 +19,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import SchemaError, core_schema
 
 from maskwright.errors import ConstraintError
+from maskwright.json_text import dumps
 
 _NO_YEAR_ZERO = "^(?!0000)"
 _NO_LEAP_SECOND = "[^:]*:..:[0-5]"
@@ -57,6 +58,15 @@ class _ParseableSchemas(GenerateJsonSchema):
         """Leave the keywords in their order, since the order of an output's keys follows it."""
         return value
 
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
+        """A default only annotates, so one that JSON cannot hold, such as infinity, can go."""
+        found = super().default_schema(schema)
+        try:
+            dumps(found.get("default"))
+        except ConstraintError:
+            del found["default"]
+        return found
+
     def date_schema(self, schema: core_schema.DateSchema) -> JsonSchemaValue:
         return super().date_schema(schema) | {"pattern": _NO_YEAR_ZERO}
 
@@ -77,6 +87,7 @@ class _ParseableSchemas(GenerateJsonSchema):
     def uuid_schema(self, schema: core_schema.UuidSchema) -> JsonSchemaValue:
         found = super().uuid_schema(schema)
         if version := schema.get("version"):
+            # Beside it, "format" becomes "uuid4" and the like, which is no JSON Schema format.
             found["allOf"] = [{"format": "uuid", "pattern": f"^.{{14}}{version}.{{4}}[89abAB]"}]
         return found
 
@@ -110,6 +121,8 @@ class _ParseableSchemas(GenerateJsonSchema):
         if "keys_schema" not in schema:
             return found
         keys = self.resolve_ref_schema(self.generate_inner(schema["keys_schema"]))
+        if schema["keys_schema"]["type"] == "decimal":
+            keys = {"type": "number"}
         if "enum" in keys or "const" in keys:
             values = keys.get("enum", [keys.get("const")])
             found["propertyNames"] = {"enum": [str(value) for value in values]}

@@ -50,6 +50,11 @@ CASES = {
         [{"a": 1, "b": 1}],
         [{"a": 1}],
     ),
+    "few keys, of which some must fail": (
+        {"maxProperties": 1, "allOf": [{"not": {"patternProperties": {c: False}}} for c in "ab"]},
+        [{"ba": 1}],
+        [{"a": 1}, {"a": 1, "b": 1}],
+    ),
     "not all items": ({"not": {"items": INTEGER}}, [[1, "a"]], [[], [1, 2]]),
     "not contains": ({"not": {"contains": INTEGER}}, [[], ["a"]], [["a", 1]]),
     "not a container constant": ({"not": {"const": [1]}}, [[], [2], [1, 1], 1], [[1]]),

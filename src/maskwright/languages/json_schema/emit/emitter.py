@@ -30,6 +30,8 @@ from maskwright.program.nodes import Literals, Node, OneOf, Punctuation, String,
 _DEEPEST = 24
 """Containers below this depth wait their turn, so that Python's stack stays short."""
 
+_MANY_CONSTANTS = 64
+
 _PLAIN: dict[Shape, list[Node]] = {
     STRINGS: [String()],
     NUMBERS: [*number_nodes(Work(Limits()), NUMBERS)],
@@ -57,6 +59,7 @@ class Emitter:
         self._spacing = spacing
         self._punctuation: dict[str, Punctuation] = {}
         self._indices: dict[Term, int] = {}
+        self._long_lists: dict[Constants, Literals] = {}
         self._unfinished: set[Term] = set()
         self._waiting: list[Term] = []
 
@@ -91,6 +94,13 @@ class Emitter:
     def _has_containers(self, term: Term) -> bool:
         return any(isinstance(shape, Arrays | Objects) for shape in self.oracle.shapes(term))
 
+    def _long_list(self, shape: Constants) -> Literals:
+        """A node of its own, which all the unions that hold these constants share."""
+        self.oracle.work.spend(len(shape.values) / 256)
+        if shape not in self._long_lists:
+            self._long_lists[shape] = Literals(tuple(sorted(_spelled(shape))))
+        return self._long_lists[shape]
+
     def _write(self, term: Term) -> int:
         work, builder = self.oracle.work, self.builder
         outer = work.place
@@ -117,7 +127,10 @@ class Emitter:
             if isinstance(shape, Objects):
                 objects.append(shape)
             elif isinstance(shape, Constants):
-                literals += _spelled(shape)
+                if len(shape.values) < _MANY_CONSTANTS:
+                    literals += _spelled(shape)
+                else:
+                    nodes.append(self._long_list(shape))
             elif shape in _PLAIN:
                 nodes += _PLAIN[shape]
             elif isinstance(shape, Numbers):

@@ -14,6 +14,7 @@ from maskwright.program.nodes import PLENTY, Extra, Object, String
 from maskwright.program.regular import UNBOUNDED
 
 _MOST_MARKS = 32
+_MOST_MARKS_IF_BOUNDED = 8
 _FEW_ALTERNATIVES = 64
 
 
@@ -66,23 +67,20 @@ def _simplified(oracle: Oracle, shape: Objects) -> list[Objects] | None:
             return list(_settled(oracle, replace(shape, wants=others), want, want.rule))
     if shape.most != UNBOUNDED and shape.most >= len(shape.members) and CLOSED in shape.rules:
         return [replace(shape, most=UNBOUNDED)]
-    if shape.wants and (shape.most != UNBOUNDED or len(shape.wants) > _MOST_MARKS):
-        want = min(shape.wants, key=lambda want: (want.rule is not None, len(want.names)))
-        if want.rule and any(
-            keys.governs(want.rule, r.matched) for r in keys.regions(oracle, shape)
-        ):
-            raise work.unsupported(
-                'a negation here asks for some undeclared key, which cannot go with "maxProperties"'
-                f" or with {_MOST_MARKS} more of its kind"
-            )
-        rest = replace(shape, wants=tuple([other for other in shape.wants if other is not want]))
-        return [objects.with_key(work, rest, name) for name in sorted(want.names)]
-    if shape.needs and shape.least and shape.most != UNBOUNDED:
+    is_bounded = shape.most != UNBOUNDED
+    if shape.needs and is_bounded and (shape.least or shape.wants):
         name = shape.needs[0][0]
         rest = replace(shape, needs=tuple([pair for pair in shape.needs if pair[0] != name]))
         needed = objects.with_needed(frozenset([name]), shape.needs)
         present = replace(rest, required=shape.required | needed)
         return [present, objects.with_members(work, rest, [name], NEVER)]
+    if len(shape.wants) > (most := _MOST_MARKS_IF_BOUNDED if is_bounded else _MOST_MARKS):
+        want = min(shape.wants, key=lambda want: (want.rule is not None, len(want.names)))
+        regions = keys.regions(oracle, shape)
+        if want.rule and any(keys.governs(want.rule, region.matched) for region in regions):
+            raise work.unsupported(f"over {most} negations here each ask for some undeclared key")
+        rest = replace(shape, wants=tuple([other for other in shape.wants if other is not want]))
+        return [objects.with_key(work, rest, name) for name in sorted(want.names)]
     return None
 
 
@@ -126,7 +124,7 @@ def _node(target: Target, shape: Objects) -> Object:
     needs = []
     for name in dict.fromkeys(name for name, _ in shape.needs):
         needed = objects.with_needed(frozenset([name]), shape.needs) - {name}
-        target.oracle.work.spend((len(shape.needs) + len(needed)) / 16)
+        target.oracle.work.spend((len(shape.needs) + len(needed)) / 4)
         needs += [(index[name], index[other]) for other in needed]
     marks: dict[int, int] = {}
     for bit, want in enumerate(shape.wants):

@@ -27,7 +27,7 @@ from maskwright.languages.json_schema.shapes.unions import drop_covered, merge_c
 from maskwright.languages.json_schema.source.document import endless
 from maskwright.languages.json_schema.source.keywords import ENUM, LOGIC, REF
 from maskwright.languages.json_schema.source.reader import Link, Reader
-from maskwright.languages.json_schema.terms import ANY, NEVER, Not, Subschema, Term, factors
+from maskwright.languages.json_schema.terms import ANY, NEVER, Factor, Not, Subschema, Term, factors
 from maskwright.languages.json_schema.work import Work
 from maskwright.program.regular import ANYTHING, NOTHING
 
@@ -116,13 +116,28 @@ class Algebra:
             found += ways
         return drop_covered(self.work, found) if has_split else found
 
+    def rivals_of(self, link: Link, shape: Shape) -> Iterable[int]:
+        """The positions of the link's branches that may share a value with the shape."""
+        if link not in self._rivals:
+            self._rivals[link] = Rivals([self.plan(branch).shapes for branch in link.parts])
+        return self._rivals[link].of(self, shape)
+
     def _expand(self, term: Term) -> Shapes:
         # The result is kept, so it must not rest on what a search under way has assumed.
         outer = self._applying, self.emptiness.search, self.work.place
         self._applying, self.emptiness.search = set(), None
         self._expanding.add(term)
-        parts = factors(term)
-        self.work.spend(len(parts) * (2 + len(parts) / 32))
+        shapes = self._conjoin(factors(term))
+        self._expanding.remove(term)
+        self._applying, self.emptiness.search, self.work.place = outer
+        return shapes
+
+    def _conjoin(self, parts: tuple[Factor, ...]) -> Shapes:
+        if len(parts) > 2 and isinstance(parts[-1], Not) and parts[:-1] in self._shapes:
+            # A row of conditions on one tag negates one more of them each time.
+            self.work.spend(2 + len(parts) / 16)
+            return self.exclude(self._shapes[parts[:-1]], parts[-1].subschema)
+        self.work.spend(len(parts) * (2 + len(parts) / 256))
         shapes = EVERYTHING
         choices: dict[Link, Rank | None] = {}
         for position, part in enumerate(parts):
@@ -135,8 +150,6 @@ class Algebra:
         for part in parts:
             if isinstance(part, Not):
                 shapes = self.exclude(shapes, part.subschema)
-        self._expanding.remove(term)
-        self._applying, self.emptiness.search, self.work.place = outer
         return shapes
 
     def _can_share(self, shapes: Shapes, subschema: Subschema) -> bool:
@@ -176,11 +189,13 @@ class Algebra:
             case "anyOf" | "enum":
                 for branch in link.parts:
                     found += self.restrict(shapes, branch, rank)
+                if link.operator == "enum":
+                    return merge_constants(found)
             case "oneOf":
                 for at, branch in enumerate(link.parts):
                     for shape in self.restrict(shapes, branch, rank):
                         self.work.place = link.place
-                        rivals = [other for other in self._rivals_of(link, shape) if other != at]
+                        rivals = [other for other in self.rivals_of(link, shape) if other != at]
                         found += self._fail_all([shape], [link.parts[other] for other in rivals])
                 return merge_constants(found)
             case "not":
@@ -247,7 +262,7 @@ class Algebra:
         """The values of the shape for which the link fails."""
         match link.operator:
             case "anyOf" | "enum" | "oneOf":
-                branches = [link.parts[at] for at in self._rivals_of(link, shape)]
+                branches = [link.parts[at] for at in self.rivals_of(link, shape)]
                 fitting_none = self._fail_all([shape], branches)
                 yield from fitting_none
                 if link.operator == "oneOf" and shape not in fitting_none:
@@ -267,9 +282,9 @@ class Algebra:
                 yield from unevaluated.fail(self, shape, link)
 
     def _fitting_two(self, shape: Shape, link: Link) -> Iterator[Shape]:
-        for at in self._rivals_of(link, shape):
+        for at in self.rivals_of(link, shape):
             for fitting in self.restrict([shape], link.parts[at], None):
-                for other in self._rivals_of(link, fitting):
+                for other in self.rivals_of(link, fitting):
                     if other > at:
                         yield from self.restrict([fitting], link.parts[other], None)
 
@@ -279,11 +294,6 @@ class Algebra:
                 break
             shapes = self.exclude(shapes, subschema)
         return shapes
-
-    def _rivals_of(self, link: Link, shape: Shape) -> Iterable[int]:
-        if link not in self._rivals:
-            self._rivals[link] = Rivals([self.plan(branch).shapes for branch in link.parts])
-        return self._rivals[link].of(self, shape)
 
     def _named(self, link: Link) -> Objects:
         """The objects whose keys all fit a `propertyNames`."""

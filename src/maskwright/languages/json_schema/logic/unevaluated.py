@@ -4,7 +4,7 @@ Which keys or items count as evaluated depends on which subschemas hold. So the 
 that, and within each part the keyword is an ordinary `additionalProperties` or `items`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 from maskwright.languages.json_schema.logic.plans import Plan
@@ -38,6 +38,8 @@ class Logic(Oracle, Protocol):
     def restrict(self, shapes: Shapes, subschema: Subschema, rank: Rank | None) -> Shapes: ...
 
     def exclude(self, shapes: Shapes, subschema: Subschema) -> Shapes: ...
+
+    def rivals_of(self, link: Link, shape: Shape) -> Iterable[int]: ...
 
 
 class _Evaluated(NamedTuple):
@@ -132,8 +134,12 @@ class _Splitter:
 
     def _by_branch(self, part: _Part, link: Link) -> Iterator[_Part]:
         shapes, evaluated = part
-        for branch in link.parts:
-            yield from self._split(self._logic.restrict(shapes, branch, None), evaluated, branch)
+        for shape in shapes:
+            for at in self._logic.rivals_of(link, shape):
+                branch = link.parts[at]
+                yield from self._split(
+                    self._logic.restrict([shape], branch, None), evaluated, branch
+                )
 
     def _can_evaluate(self, top: Subschema) -> bool:
         seen, pending = {top}, [top]
@@ -150,7 +156,7 @@ class _Splitter:
     def _with_own(self, evaluated: _Evaluated, subschema: Subschema) -> _Evaluated:
         """Add what the subschema's own keywords evaluate."""
         data, work, document = subschema.data, self._logic.work, self._logic.reader.document
-        work.spend(2)
+        work.spend(3)
         first, rest = containers.item_keywords(data)
         is_object = self._link.operator == "unevaluatedProperties"
         if ("additionalProperties" if is_object else rest) in data or (

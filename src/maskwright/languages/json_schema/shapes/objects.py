@@ -45,7 +45,8 @@ def value_of(work: Work, shape: Objects, name: str) -> Term:
 
 def meet(work: Work, first: Objects, second: Objects, rank: Rank | None) -> Objects:
     """The objects in both. The second's names are listed at `rank`, or with None not at all."""
-    work.spend(len(first.members) / (2 if second.rules else 64) + len(second.members) / 4)
+    work.spend(1 + len(first.members) / (2 if second.rules else 64) + len(second.members) / 4)
+    work.spend(len(first.listings) / 8)
     members = first.members.copy()
     if second.rules:
         for name in members.keys() - second.members.keys():

@@ -19,6 +19,8 @@ from maskwright.languages.json_schema.shapes.model import (
 )
 from maskwright.languages.json_schema.work import Work
 
+_MOST_STEP_BITS = 4096
+
 
 def intersect(work: Work, left: Shapes, right: Shapes, rank: Rank | None) -> list[Shape]:
     """The values in both unions. The right one's keys are listed at `rank`, if there is one."""
@@ -47,7 +49,12 @@ def _meet(work: Work, first: Shape, second: Shape, rank: Rank | None) -> Shape |
         case Strings(), Strings():
             return strings.meet(first, second)
         case Numbers(), Numbers():
-            return numbers.meet(first, second)
+            merged = numbers.meet(first, second)
+            if merged.step is not None and merged.step.numerator.bit_length() > _MOST_STEP_BITS:
+                raise work.unsupported(
+                    'the values of "multipleOf" have too large a common multiple'
+                )
+            return merged
         case Arrays(), Arrays():
             return arrays.meet(first, second)
     return None
