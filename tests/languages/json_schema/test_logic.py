@@ -55,6 +55,11 @@ CASES = {
         [{"ba": 1}],
         [{"a": 1}, {"a": 1, "b": 1}],
     ),
+    "not all names of a format": (
+        {"not": {"propertyNames": {"format": "hostname"}}},
+        [{"a_b": 1}],
+        [{"xn--bcher-kva": 1}],
+    ),
     "not all items": ({"not": {"items": INTEGER}}, [[1, "a"]], [[], [1, 2]]),
     "not contains": ({"not": {"contains": INTEGER}}, [[], ["a"]], [["a", 1]]),
     "not a container constant": ({"not": {"const": [1]}}, [[], [2], [1, 1], 1], [[1]]),
@@ -94,6 +99,7 @@ def tagged(tag):
             900,
         ),
         ({"oneOf": [holding(f"k{n}", INTEGER) for n in range(40)]}, 40),
+        ({"dependentSchemas": {f"a{n}": {"required": [f"b{n}"]} for n in range(40)}}, 1),
         ({"allOf": [{"anyOf": [{"required": [f"{c}{n}"]} for c in "ab"]} for n in range(30)]}, 1),
         (
             {

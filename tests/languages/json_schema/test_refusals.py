@@ -30,6 +30,7 @@ def needing(value):
         ({"minimum": "1"}, "/minimum", "a number"),
         ({"minimum": True}, "/minimum", "a number"),
         ({"multipleOf": 0}, "/multipleOf", "above 0"),
+        ({"allOf": [{"multipleOf": -1}]}, "/allOf/0/multipleOf", "above 0"),
         ({"anyOf": {}}, "/anyOf", "an array"),
         ({"enum": ["\ud800"]}, "/enum", "surrogate"),
         ({"pattern": "a("}, "/pattern, line 1, column 2", ""),
@@ -58,6 +59,7 @@ def test_a_malformed_schema_is_refused_with_its_place(schema, location, words):
         ),
         (needing({"multipleOf": 10**18 + 1}), "/properties/a~1b"),
         ('{"minimum": 1e999999999}', "/minimum"),
+        ({"allOf": [{"multipleOf": 10**300 + n} for n in range(20)]}, "/allOf"),
     ],
 )
 def test_what_cannot_be_enforced_is_refused(schema, location):

@@ -4,7 +4,7 @@ Negation is pushed down to single keywords, so the complement of a union is neve
 is applied to the shapes that are already known, where most of its alternatives turn out empty.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from maskwright.languages.json_schema.logic import unevaluated
 from maskwright.languages.json_schema.logic.emptiness import Emptiness
@@ -21,6 +21,7 @@ from maskwright.languages.json_schema.shapes.model import (
     Rule,
     Shape,
     Shapes,
+    Strings,
 )
 from maskwright.languages.json_schema.shapes.operations import intersect
 from maskwright.languages.json_schema.shapes.unions import drop_covered, merge_constants
@@ -29,7 +30,7 @@ from maskwright.languages.json_schema.source.keywords import ENUM, LOGIC, REF
 from maskwright.languages.json_schema.source.reader import Link, Reader
 from maskwright.languages.json_schema.terms import ANY, NEVER, Factor, Not, Subschema, Term, factors
 from maskwright.languages.json_schema.work import Work
-from maskwright.program.regular import ANYTHING, NOTHING
+from maskwright.program.regular import ANYTHING, NOTHING, Regular
 
 _DEEPEST_SHARING = 6
 """Expansions inside expansions escape the limit on nesting, so only a few are begun by choice."""
@@ -205,10 +206,9 @@ class Algebra:
             case "propertyNames":
                 if not any(isinstance(shape, Objects) for shape in shapes):
                     return shapes
-                allowed = [shape for shape in EVERYTHING if shape.kind != "object"]
-                return self._prune(
-                    intersect(self.work, shapes, [*allowed, self._named(link)], None)
-                )
+                named = self._named(link, strings.written)
+                allowed = [named if shape is OBJECTS else shape for shape in EVERYTHING]
+                return self._prune(intersect(self.work, shapes, allowed, None))
             case _:
                 found = self._prune(unevaluated.hold(self, shapes, link, rank))
         self.work.place = link.place
@@ -277,7 +277,7 @@ class Algebra:
                     yield from self.exclude(self.exclude([shape], test), otherwise)
             case "propertyNames":
                 if isinstance(shape, Objects):
-                    yield from operations.subtract(self, shape, self._named(link))
+                    yield from operations.subtract(self, shape, self._named(link, strings.admitted))
             case _:
                 yield from unevaluated.fail(self, shape, link)
 
@@ -295,10 +295,10 @@ class Algebra:
             shapes = self.exclude(shapes, subschema)
         return shapes
 
-    def _named(self, link: Link) -> Objects:
+    def _named(self, link: Link, language_of: Callable[[Strings], Regular]) -> Objects:
         """The objects whose keys all fit a `propertyNames`."""
         outer, self._applying = self._applying, set()
-        language = strings.as_language(self.restrict([STRINGS], link.parts[0], None))
+        language = strings.as_language(self.restrict([STRINGS], link.parts[0], None), language_of)
         self._applying = outer
         if language is ANYTHING:
             return OBJECTS

@@ -35,7 +35,9 @@ def count_values(work: Work, shapes: Shapes) -> int:
             patterned = True
     others = sum(kind in ("null", "boolean") for kind, _ in listed)
     numeric = sum(kind == "number" for kind, _ in listed)
-    texts = work.count(strings.as_language(shapes)) if patterned else len(listed) - others - numeric
+    texts = len(listed) - others - numeric
+    if patterned:
+        texts = work.count(strings.as_language(shapes, strings.written))
     return min(PLENTY, others + max(numeric, long_ranges) + texts)
 
 

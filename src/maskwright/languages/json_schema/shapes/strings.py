@@ -1,6 +1,6 @@
 """Sets of strings. Lengths stay beside the languages, where the kernel counts them cheaply."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from maskwright.languages.json_schema import formats
@@ -60,7 +60,7 @@ def is_empty(work: Work, shape: Strings) -> bool:
     is_bare = shape.least == 0 and shape.most == UNBOUNDED and not shape.excluded
     if is_bare and not shape.languages and len(shape.formats) <= 1:
         return False
-    return not work.has_text(_joined(_languages(shape), shape.excluded), shape.least, shape.most)
+    return not work.has_text(admitted(shape), shape.least, shape.most)
 
 
 def written(shape: Strings) -> Regular:
@@ -68,15 +68,20 @@ def written(shape: Strings) -> Regular:
     return _joined([*shape.languages, *map(formats.written, shape.formats)], shape.excluded)
 
 
-def as_language(shapes: Shapes) -> Regular:
-    """All the strings among the shapes that an output may hold, with their lengths."""
+def admitted(shape: Strings) -> Regular:
+    """The language of all its strings, whatever their length."""
+    return _joined(_languages(shape), shape.excluded)
+
+
+def as_language(shapes: Shapes, language_of: Callable[[Strings], Regular]) -> Regular:
+    """The strings among the shapes, `written` or `admitted`, with their lengths."""
     parts = []
     for shape in shapes:
         if isinstance(shape, Constants) and shape.kind == "string":
             parts.append(_texts(shape.values))
         elif isinstance(shape, Strings) and shape.least <= shape.most:
             length = regular.repeat(ANY_CHARACTER, shape.least, shape.most)
-            parts.append(all_of([written(shape), length]))
+            parts.append(all_of([language_of(shape), length]))
     if ANYTHING in parts:
         return ANYTHING
     return regular.union(*parts) if parts else NOTHING

@@ -78,7 +78,7 @@ def read_objects(document: Document, work: Work, subschema: Subschema) -> Object
     if "minProperties" in data or "maxProperties" in data:
         shape.least = values.least(subschema, "minProperties")
         shape.most = values.most(subschema, "maxProperties")
-    if "dependencies" in data or "dependentRequired" in data:
+    if "dependencies" in data or "dependentRequired" in data or "dependentSchemas" in data:
         shape.needs = _read_needs(subschema)
         required += tuple([name for pair in shape.needs for name in pair])
     for name in required:
@@ -101,13 +101,23 @@ def read_pattern_rules(document: Document, work: Work, subschema: Subschema) -> 
     )
 
 
+def only_requires(data: Any) -> bool:
+    """Whether a subschema says nothing but `required`."""
+    return isinstance(data, dict) and data.keys() == {"required"}
+
+
 def _read_needs(subschema: Subschema) -> tuple[tuple[str, str], ...]:
     needs = []
-    for keyword in ("dependencies", "dependentRequired"):
+    for keyword in ("dependencies", "dependentRequired", "dependentSchemas"):
         given: dict[str, Any] = values.typed(subschema, keyword, {})
         values.check_encodable(given, (subschema.path, keyword))
         for name, listed in given.items():
-            if keyword == "dependentRequired" or isinstance(listed, list):
-                needed = values.names(listed, (subschema.path, keyword, name))
-                needs += [(name, other) for other in needed if other != name]
+            place = (subschema.path, keyword, name)
+            if keyword != "dependentRequired" and only_requires(listed):
+                needed = values.names(listed["required"], (place, "required"))
+            elif keyword == "dependentRequired" or isinstance(listed, list):
+                needed = values.names(listed, place)
+            else:
+                continue
+            needs += [(name, other) for other in needed if other != name]
     return tuple(needs)

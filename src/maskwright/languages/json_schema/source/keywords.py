@@ -43,7 +43,8 @@ _INTRODUCED = (
     (Draft.SEVEN, LOGIC, "if then else"),
     (Draft.OF_2019, ARRAY, "minContains maxContains"),
     (Draft.OF_2019, OBJECT, "dependentRequired"),
-    (Draft.OF_2019, LOGIC, "dependentSchemas unevaluatedProperties unevaluatedItems $recursiveRef"),
+    (Draft.OF_2019, OBJECT | LOGIC, "dependentSchemas"),
+    (Draft.OF_2019, LOGIC, "unevaluatedProperties unevaluatedItems $recursiveRef"),
     (Draft.OF_2020, ARRAY, "prefixItems"),
     (Draft.OF_2020, LOGIC, "$dynamicRef"),
 )

@@ -166,7 +166,7 @@ class Reader:
             case "dependencies" | "dependentSchemas":
                 given: dict[str, Any] = values.typed(subschema, keyword, {})
                 for name, data in given.items():
-                    if keyword == "dependentSchemas" or not isinstance(data, list):
+                    if not isinstance(data, list) and not containers.only_requires(data):
                         place = (subschema.path, keyword, name)
                         has_key = {"type": "object", "required": [name]}
                         test, then = (document.child(subschema, d, place) for d in (has_key, data))
@@ -178,7 +178,7 @@ def _any_required(subschema: Subschema) -> Objects | None:
     branches: list[Any] = values.typed(subschema, "anyOf", [])
     names: list[str] = []
     for at, branch in enumerate(branches):
-        if not isinstance(branch, dict) or branch.keys() != {"required"}:
+        if not containers.only_requires(branch):
             return None
         required = values.names(branch["required"], (subschema.path, "anyOf", at, "required"))
         if len(required) != 1:
