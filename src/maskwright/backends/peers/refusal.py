@@ -54,8 +54,10 @@ def locate(refusal: Refusal, constraint: Constraint, attempt: Callable[[Constrai
             pass
         return False
 
-    count = bisect_left(range(len(suspects)), True, key=is_refused_with)
-    return json_text.pointer(*suspects[count - 1]) if count else ""
+    if not suspects or is_refused_with(0):
+        return ""
+    count = bisect_left(range(len(suspects)), True, lo=1, key=is_refused_with)
+    return json_text.pointer(*suspects[count - 1])
 
 
 def _suspects(data: Any, path: _Path, keywords: tuple[str, ...]) -> Iterator[_Path]:
