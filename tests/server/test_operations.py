@@ -132,7 +132,7 @@ def test_sigterm_finishes_what_it_can_and_tells_the_rest(random_model):
         eventually(lambda: is_refused(server))
         assert endless.exception().status_code == 503
         assert server.process.wait(60) == 0
-        assert "Traceback" not in server.log
+        assert server.log.endswith(f"{server.url}\n")
 
 
 def is_refused(server):

@@ -6,6 +6,8 @@ import signal
 import socket
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import uvicorn
 
@@ -24,13 +26,22 @@ def run(engine: Engine, config: ServerConfig, listener: socket.socket) -> None:
     # each would be a gap in every stream.
     gc.collect()
     gc.freeze()
+    try:
+        with _sigterm_handled_by(server):
+            server.run([listener])
+    finally:
+        gc.unfreeze()  # Or extension modules report those objects as leaks at exit.
+
+
+@contextmanager
+def _sigterm_handled_by(server: uvicorn.Server) -> Iterator[None]:
+    """Once it has drained, uvicorn raises the signal again, which would kill the process."""
     if threading.current_thread() is not threading.main_thread():
-        server.run([listener])
+        yield
         return
-    # Once it has drained, uvicorn raises the signal again, which would end the process here.
     previous = signal.signal(signal.SIGTERM, server.handle_exit)
     try:
-        server.run([listener])
+        yield
     finally:
         signal.signal(signal.SIGTERM, previous)
 
