@@ -28,10 +28,7 @@ class TokenNames:
         return tuple(self._special.get(key) or self._ordinary.get(key, ()))
 
     def special_in(self, text: str) -> Iterator[tuple[int, int, tuple[int, ...]]]:
-        """The start, the end and the ids of each special token that the text spells.
-
-        Stop tokens are left out, since they end an output and are no part of it.
-        """
+        """The start, the end and the ids of each special token that the text spells."""
         spellings, lengths, first_characters = self._inline
         position = 0
         while found := first_characters.search(text, position):
@@ -54,9 +51,10 @@ class TokenNames:
 
     @cached_property
     def _inline(self) -> tuple[dict[str, tuple[int, ...]], list[int], re.Pattern[str]]:
-        """The special tokens that a text may spell, their lengths, and how they can begin."""
-        usable = self._by_spelling(sorted(self._special_ids - self.stop_ids))
-        spellings = {key.decode(errors="surrogateescape"): tuple(usable[key]) for key in usable}
+        """The special tokens by their text, their lengths, and how they can begin."""
+        spellings = {
+            key.decode(errors="surrogateescape"): tuple(ids) for key, ids in self._special.items()
+        }
         lengths = sorted(set(map(len, spellings)), reverse=True)
         openings = sorted({re.escape(spelling[0]) for spelling in spellings})
         return spellings, lengths, re.compile("|".join(openings) or "(?!)")

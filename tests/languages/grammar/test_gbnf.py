@@ -14,6 +14,7 @@ CASES = [
     ('\ufeffroot ::= (\r\n "a"\r\n "b" )\r\n', ["ab"], ["a"]),
     ('root ::= | "a" () ""', ["", "a"], ["aa"]),
     ('root ::= "ab"{2} "c"{1,} "d"{ 0, 2 } "e"{0}', ["ababc", "ababccdd"], ["abc", "ababce"]),
+    ('root ::= "ab"{1, -1}', ["ab", "ababab"], [""]),
     ('root ::= "ab"+?', ["", "abab"], ["a"]),
     (r'root ::= "\x41B\u00e9\U0001F600\ud83d\ude00\n\"\\\e"', ['ABé😀😀\n"\\\x1b'], []),
     (r"root ::= [^,\x00-\x20] [\]\-a-cß] [+-] [^]", ["é]-\n", "aß+x"], [",a+x", "ad+x"]),

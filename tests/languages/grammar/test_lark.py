@@ -69,7 +69,7 @@ def test_each_import_matches_what_larks_own_does(name):
         ("start: /a", "line 1, column 8", "not closed"),
         ('start: "a"\nA: /b(c/', "line 2, column 6", "never closed"),
         ('start: "z".."a"', "line 1, column 8", "a range"),
-        ("start: INT", "line 1, column 8", "INT is not defined"),
+        ("start: INT", "line 1, column 8", "INT is not defined (add %import common.INT)"),
         ('begin: "a"', "line 1, column 1", "start"),
         ('start: A\nA: "a" b\nb: "b"', "line 2, column 8", "cannot use the rule b"),
         ('start: A\nA: "a" A?', "line 2, column 8", "uses itself"),

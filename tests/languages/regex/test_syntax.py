@@ -136,6 +136,7 @@ def test_an_error_gives_the_pointer_of_each_caller():
         pytest.param("(" * 20_000 + ")" * 20_000, Limits(), "nesting", id="groups"),
         pytest.param("a" + "(?<!b)" * 400, Limits(), "nesting", id="lookbehinds"),
         pytest.param("[ab]" * 200, Limits(compile_work=100), "compile_work", id="work"),
+        pytest.param("{" + "1" * 4_000_000, Limits(), "compile_work", id="unclosed count"),
         pytest.param("é" * 60, Limits(source_bytes=100), "source_bytes", id="size"),
     ],
 )

@@ -58,6 +58,8 @@ OVER_ABC = [
     form("dispatch", rules=[["ab", const("c")], ["b", const("a")]]),
     form("dispatch", rules=[["aa", const("b")]], loop=False, excludes=["ca"]),
     tag("a", form("dispatch", rules=[["b", const("b")]]), "c"),
+    tag("a", form("dispatch", rules=[["b", ANY_TEXT]], loop=False), "c"),
+    tag("a", form("token_dispatch", rules=[[B, form("any_tokens")]], loop=False), token(C)),
     form("token_dispatch", rules=[[A, const("bb")]], exclude_tokens=["c"]),
     form("token_dispatch", rules=[["a", const("b")], [B, token(C)]], loop=False),
 ]

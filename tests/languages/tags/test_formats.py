@@ -41,7 +41,9 @@ def triggered(trigger, begin):
             [["abcd", CLOSE]],
         ),
         (tag("a", ANY_TEXT, token("<end>")), ["ab"], [""]),
-        (const("a<end>"), ["a<end>"], ["a"]),
+        (const("a<end>"), ["a<end>", "a"], [""]),
+        (const("a<end>b"), ["a<end>b"], ["a", "ab"]),
+        (form("plus", content=tag("a", const("b"), "<end>")), ["ab", "ab<end>ab"], ["abab", "a"]),
         (tag("a", ANY_TEXT, ""), ["abc"], ["b"]),
         (form("grammar", grammar='start: "a"'), ["a"], [""]),
         (form("any_text", excludes=None, max_chars=None, max_tokens=None), ["a"], []),
@@ -140,6 +142,17 @@ def test_what_is_not_enforced_is_refused_by_name(format, pointer, name):
 
 def test_a_tag_that_admits_nothing_is_refused():
     assert "no output" in refusal(constraint(form("regex", pattern="a[]"))).reason
+
+
+def test_the_regexes_and_grammars_in_a_tag_share_one_budget():
+    limits = Limits(compile_work=500)
+    for part in (
+        form("regex", pattern="[a]" * 99),
+        form("grammar", grammar="root ::=" + " [a]" * 50),
+    ):
+        assert lower(constraint(part), limits).program.nodes
+        error = refusal(constraint(form("sequence", elements=[part] * 9)), limits)
+        assert isinstance(error, LimitError) and "compile_work" in error.reason
 
 
 def test_a_tag_past_the_nesting_limit_names_it():

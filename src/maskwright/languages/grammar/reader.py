@@ -20,7 +20,7 @@ from maskwright.languages.source import Source
 from maskwright.program.regular import LAST_CHARACTER, UNBOUNDED
 
 _MARKS = {"*": (0, UNBOUNDED), "+": (1, UNBOUNDED), "?": (0, 1)}
-_COUNTS = re.compile(r"\{ {0,9}([0-9]{0,20}) {0,9}(,?) {0,9}([0-9]{0,20}) {0,9}\}")
+_COUNTS = re.compile(r"\{ {0,9}([0-9]{0,20}) {0,9}(,?) {0,9}(?:-1|([0-9]{0,20})) {0,9}\}")
 _CONTROLS = dict(zip("abefnrtv0", "\a\b\x1b\f\n\r\t\v\0", strict=True))
 _SURROGATE_PAIR = re.compile(r"\\u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})")
 _HEXADECIMAL = re.compile(r"\\(?:x(H{1,2})|u(H{4})|U(H{8}))".replace("H", "[0-9a-fA-F]"))
@@ -140,9 +140,9 @@ class Reader(ABC):
         if mark != "{":
             return None
         counts = self.match(_COUNTS)
-        if not counts or not (counts[1] or counts[2]) or (counts[3] and not counts[2]):
+        if not counts or not (counts[1] or counts[2]) or (counts[3] != "" and not counts[2]):
             raise self.source.error("a count is written {3}, {3,} or {3,5}", start)
-        return self.bounds(counts[1] or "0", counts[3] if counts[2] else counts[1], start)
+        return self.bounds(counts[1] or "0", (counts[3] or "") if counts[2] else counts[1], start)
 
     def bounds(self, low: str, high: str, offset: int) -> tuple[int, int]:
         """Two counts from their digits. An empty `high` is no bound."""

@@ -8,6 +8,7 @@ from maskwright.languages.context import Context
 from maskwright.languages.draft import EMPTY, NOTHING, Embedded, Rule
 from maskwright.languages.draft.emptiness import filled_text
 from maskwright.languages.grammar import syntax
+from maskwright.languages.grammar.library import LIBRARY
 from maskwright.languages.grammar.syntax import Definition, Expression, Name, Rules
 from maskwright.languages.grammar.terminals import Terminals
 from maskwright.languages.regex.measures import has_assertion, matches_empty
@@ -31,14 +32,20 @@ def _check_names(rules: Rules) -> None:
     for use in rules.uses:
         definition = definitions.get(use.name)
         if definition is None:
-            similar = get_close_matches(use.name[:50], list(definitions)[:_MOST_SUGGESTIONS], 1)
-            hint = f" (did you mean {similar[0]}?)" if similar else ""
+            hint = _hint(use.name, rules)
             raise source.error(f"the rule {use.name:.80} is not defined{hint}", use.offset)
         if len(use.arguments) != len(definition.parameters):
             counts = f"{len(definition.parameters)} arguments, not {len(use.arguments)}"
             raise source.error(f"{use.name} takes {counts}", use.offset)
     if rules.start not in definitions or definitions[rules.start].parameters:
         raise source.error(f"the grammar has no rule named {rules.start} to start from", 0)
+
+
+def _hint(name: str, rules: Rules) -> str:
+    if rules.start == "start" and f"common.{name}" in LIBRARY:
+        return f" (add %import common.{name})"
+    similar = get_close_matches(name[:50], list(rules.definitions)[:_MOST_SUGGESTIONS], 1)
+    return f" (did you mean {similar[0]}?)" if similar else ""
 
 
 class _Writer:

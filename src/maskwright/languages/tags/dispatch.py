@@ -73,23 +73,23 @@ class Dispatcher:
             return free
         return first if once else draft.series([first, free])
 
-    def dispatch(self, format: Field, write: Write) -> int:
-        """`dispatch`, whose inner formats go to `write`."""
+    def dispatch(self, format: Field, ends: Ends, write: Write) -> int:
+        """`dispatch`, whose inner formats go to `write`. Only those heed the ends."""
         options = defaultdict(list)
         for trigger, content in _rules(format):
-            options[trigger.marker()].append(write(content, Ends()))
+            options[trigger.marker()].append(write(content, ends))
         sequels = {trigger: self._draft.one_of(nodes) for trigger, nodes in options.items()}
         excluded, once = format.get("excludes", []).markers(), not format.get("loop", True).flag()
         return self._in_text(format, sequels, set(sequels), excluded, once)
 
-    def token_dispatch(self, format: Field, write: Write) -> int:
-        """`token_dispatch`, whose inner formats go to `write`."""
+    def token_dispatch(self, format: Field, ends: Ends, write: Write) -> int:
+        """`token_dispatch`, whose inner formats go to `write`. Only those heed the ends."""
         draft, markers = self._draft, self._markers
         triggers: set[int] = set()
         options = []
         for trigger, content in _rules(format):
             triggers |= (ids := markers.ids([trigger]))
-            options.append(draft.series([markers.token(ids), write(content, Ends())]))
+            options.append(draft.series([markers.token(ids), write(content, ends)]))
         once = not format.get("loop", True).flag()
         return self._among_tokens(format, draft.one_of(options), frozenset(triggers), once)
 

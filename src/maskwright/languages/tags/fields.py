@@ -92,7 +92,7 @@ class Field:
         return self.value
 
     def _expected(self, what: str) -> ConstraintError:
-        kinds = {dict: "an object", list: "a list", str: "a string"}
+        kinds: dict[type, str] = {dict: "an object", list: "a list", str: "a string"}
         found = kinds.get(type(self.value)) or json.dumps(self.value, default=float)
         return self.error(f"expected {what}, but found {found[:40]}")
 

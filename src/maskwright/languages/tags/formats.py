@@ -135,9 +135,9 @@ class Formats:
             case "token_triggered_tags":
                 return dispatcher.token_triggered_tags(format, ends)
             case "dispatch":
-                return dispatcher.dispatch(format, self.write)
+                return dispatcher.dispatch(format, ends, self.write)
             case _:
-                return dispatcher.token_dispatch(format, self.write)
+                return dispatcher.token_dispatch(format, ends, self.write)
 
     def _check_type(self, format: Field, kind: str) -> None:
         """Where only one type can stand, it need not be given."""
@@ -190,6 +190,8 @@ class Formats:
 def _counts(format: Field) -> tuple[int, int]:
     least, high = format.get("min").count(), format.get("max")
     most = UNBOUNDED if type(high.value) is int and high.value == -1 else high.count()
+    if least == UNBOUNDED:
+        raise format.get("min").unsupported(f"a count must be below {UNBOUNDED:,}")
     if least > most:
         raise high.error(f"max must be -1, or at least min, which is {least}")
     return least, most
