@@ -16,6 +16,7 @@ from maskwright.program.nodes import Literals, Repeat, Text
         ('root ::= e root "x" | "y"\ne ::= "e"?', ["yxx", "eyxx", "eeyxx"], ["eeyx", "ey"]),
         ('root ::= root | x | "a"\nx ::= root', ["a"], ["", "aa"]),
         ('root ::= root root | "(" root ")" | ""', ["", "(())()"], ["(()", ")("]),
+        ('root ::= "no" ("," root ws)?\nws ::= " "*', ["no", "no,no,no  "], ["no ", "no,no ,no"]),
         ('root ::= root* "a" | "b"', ["a", "bba", "baa"], ["bb", "ab"]),
         ('root ::= root "+" root | "-" root | root "!" | "n"', ["-n!+--n!!"], ["n+", "n-n"]),
         ('root ::= "a" root "a" | "b" root "b" | [ab]?', ["abba", "aba"], ["abab"]),
@@ -29,6 +30,7 @@ def test_the_language_is_the_grammars(grammar, accepted, rejected):
     "grammar",
     [
         'root ::= item ("," root)?',
+        'root ::= item ("," root)? ws\nws ::= ","*',
         'root ::= root "," item | item',
         'root ::= root "," root | item',
         'root ::= pair | item\npair ::= root "," root',

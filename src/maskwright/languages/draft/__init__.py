@@ -4,6 +4,7 @@ from maskwright.languages.draft.emptiness import fill_repeats
 from maskwright.languages.draft.graph import EMPTY, NOTHING, Draft, Embedded, Rule
 from maskwright.languages.draft.left_recursion import remove_left_recursion
 from maskwright.languages.draft.lexemes import merge_lexemes
+from maskwright.languages.draft.right_recursion import hoist_trailing_loops
 from maskwright.languages.draft.stop_tokens import end_at_stop_tokens
 from maskwright.languages.draft.termination import check_termination
 from maskwright.languages.draft.walks import components, is_cycle
@@ -24,6 +25,8 @@ def finish(
     if draft.may_recurse:
         remove_left_recursion(draft, root)
     merge_lexemes(draft, root)
+    if draft.may_recurse:
+        hoist_trailing_loops(draft, root)
     fill_repeats(draft, root)
     return _write(draft, root, builder)
 

@@ -55,6 +55,14 @@ class Draft:
             return node.parts
         return (node.body,) if isinstance(node, Repeat) else ()
 
+    def resolve(self, index: int) -> int:
+        """The node for which this one is another name. There must be no left recursion."""
+        hops = 0
+        while isinstance(node := self.nodes[index], OneOf) and len(node.parts) == 1:
+            index, hops = node.parts[0], hops + 1
+        self.spend(hops // 8)
+        return index
+
     def add(self, node: Node) -> int:
         """The index of the node. Equal nodes get the same one."""
         index = self._indices.setdefault((type(node), node), len(self.nodes))

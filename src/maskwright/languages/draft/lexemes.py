@@ -55,7 +55,7 @@ class _Lexemes:
 
     def language(self, index: int) -> Regular:
         """The language of a node that has traits."""
-        index = self._resolve(index)
+        index = self._draft.resolve(index)
         if index not in self._languages:
             match self._draft.nodes[index]:
                 case Text(language):
@@ -71,12 +71,6 @@ class _Lexemes:
                     language = regular.concat(*parts) if parts else regular.EMPTY
             self._languages[index] = language
         return self._languages[index]
-
-    def _resolve(self, index: int) -> int:
-        while isinstance(node := self._draft.nodes[index], OneOf) and len(node.parts) == 1:
-            self._draft.spend(1)
-            index = node.parts[0]
-        return index
 
     def _study(self, index: int) -> None:
         node = self._draft.nodes[index]
