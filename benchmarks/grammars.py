@@ -11,28 +11,23 @@ the texts up to there, in one round.
 """
 
 import argparse
-import base64
 import json
 import random
 from functools import partial
-from importlib.metadata import distribution
 from pathlib import Path
 from statistics import median
 from time import thread_time
 from typing import NamedTuple
 
+import llama
 import numpy as np
-import tiktoken
 
 import maskwright as mw
 
 HERE = Path(__file__).parent
-SIZE, FIRST_SPECIAL, EOS = 128_256, 128_000, 128_009
+LLAMA = llama.encoding()
+SIZE, EOS = LLAMA.n_vocab, LLAMA.eot_token
 PATIENCE_SECONDS = 3
-SPLIT = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
-    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
 VERBS = ["find", "create", "update", "cancel", "list", "export", "share", "archive", "rate", "move"]
 THINGS = ["invoice", "flight", "playlist", "ticket", "recipe", "parcel", "meeting", "photo", "plan"]
 ARGUMENTS = {
@@ -126,22 +121,11 @@ def as_schema(tools):
     return json.dumps({"grammars": [{"json_schema": {"anyOf": calls}}]})
 
 
-def llama3():
-    path = distribution("llama-models").locate_file("llama_models/llama3/tokenizer.model")
-    lines = map(bytes.split, path.read_bytes().splitlines())
-    return tiktoken.Encoding(
-        "llama3",
-        pat_str=SPLIT,
-        mergeable_ranks={base64.b64decode(token): int(rank) for token, rank in lines},
-        special_tokens={f"<|special_{at}|>": at for at in range(FIRST_SPECIAL, SIZE)},
-    )
-
-
 class Maskwright:
     """`prepare` returns a function that compiles, and `start` takes what that returns."""
 
-    def __init__(self, encoding):
-        self.vocabulary = mw.Vocabulary.from_tiktoken(encoding, eos_token_ids=[EOS])
+    def __init__(self):
+        self.vocabulary = llama.vocabulary()
         self.mask = mw.allocate_bitmask(1, SIZE)
 
     def prepare(self, case):
@@ -157,13 +141,11 @@ class Maskwright:
 
 
 class Llguidance:
-    def __init__(self, encoding):
-        import llguidance.tiktoken
+    def __init__(self):
+        import llguidance
 
         self.library = llguidance
-        self.tokenizer = llguidance.tiktoken.lltokenizer_from_encoding(
-            encoding, n_vocab=SIZE, eos_token=EOS
-        )
+        self.tokenizer = llama.llguidance_tokenizer()
         self.mask = np.zeros(SIZE // 32, np.int32)
 
     def prepare(self, case):
@@ -191,12 +173,12 @@ class Llguidance:
 
 
 class Xgrammar:
-    def __init__(self, encoding):
+    def __init__(self):
         import xgrammar
 
         self.library = xgrammar
-        tokens = [encoding.decode_single_token_bytes(at) for at in range(FIRST_SPECIAL)]
-        tokens += [b"<eos>" if at == EOS else b"" for at in range(FIRST_SPECIAL, SIZE)]
+        tokens = [LLAMA.decode_single_token_bytes(at) for at in range(EOS + 1)]
+        tokens += [b""] * (SIZE - len(tokens))
         self.info = xgrammar.TokenizerInfo(tokens, vocab_size=SIZE, stop_token_ids=[EOS])
         self.mask = xgrammar.allocate_token_bitmask(1, SIZE)
 
@@ -250,8 +232,8 @@ def run_rounds(engine, case, texts, rounds):
             return
 
 
-def report(name, case, engines, encoding, rounds):
-    texts = [[*encoding.encode_ordinary(text), EOS] for text in case.texts]
+def report(name, case, engines, rounds):
+    texts = [[*LLAMA.encode_ordinary(text), EOS] for text in case.texts]
     accepted = {}
     for label, engine in engines.items():
         compiled = engine.prepare(case)()
@@ -275,12 +257,11 @@ def main():
     parser.add_argument("--cases", nargs="+", choices=cases, default=list(cases))
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
-    encoding = llama3()
-    engines = {name: ENGINES[name](encoding) for name in options.engines}
+    engines = {name: ENGINES[name]() for name in options.engines}
     print("| Case | Engine | Texts accepted | Compile, ms | First, µs a mask | Again, µs a mask |")
     print("|---" * 6 + "|")
     for name in options.cases:
-        report(name, cases[name], engines, encoding, options.rounds)
+        report(name, cases[name], engines, options.rounds)
 
 
 if __name__ == "__main__":
