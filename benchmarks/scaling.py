@@ -25,7 +25,8 @@ import maskwright as mw
 from maskwright.backends.native import fill_rows
 
 ROUNDS = 7
-WORDS = ["the", "parcel", "left", "our", "depot", "early", "and", "should", "reach", "you", "by", "noon", "unless", "it", "snows", "again"]
+SENTENCE = "the parcel left our depot early and should reach you by noon unless it snows again"
+WORDS = SENTENCE.split()
 ORDER = {
     "type": "object",
     "properties": {
@@ -62,8 +63,8 @@ def mask_times(engine, schema, tokens):
     rounds = []
     for round_ in range(ROUNDS):
         compiled = engine.compile({**schema, "title": f"{round_} {random.random()}"}, {})
-        assert follows(engine, compiled, tokens, times := [])
-        rounds.append(times)
+        rounds.append([])
+        assert follows(engine, compiled, tokens, rounds[-1])
     return np.min(rounds, axis=0)
 
 

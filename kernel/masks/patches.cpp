@@ -46,7 +46,7 @@ const Scan& Patches::scan_at(const Place& place, Id terminal, StateId state, uin
 }
 
 const Scan& Patches::inside(const Reading& reading) {
-  return scan_at({&tokens_, &tokens_.root(), false}, reading.terminal, reading.state, reading.used);
+  return scan_at({&tokens_, &tokens_.root()}, reading.terminal, reading.state, reading.used);
 }
 
 const Patch& Patches::leaving(const Reading& reading, const Exits& exits) {
@@ -66,7 +66,7 @@ const Patch& Patches::whole(const Reading& reading) {
         for (const Expansion::Tokens& way : expansion.tokens) add_token_set(*way.set);
       } else {
         const Literals literals = literals_of(reading, expansion);
-        walk_literals({&tokens_, &tokens_.root(), false}, literals, reading.used);
+        walk_literals({&tokens_, &tokens_.root()}, literals, reading.used);
       }
     });
   });
@@ -80,20 +80,21 @@ const Patch* Patches::build(Walk walk) {
   loose_.clear();
   suspects_.clear();
   openings_.clear();
-  doubtful_ = false;
+  suspect_bitmaps_.clear();
   walk();
   if (!loose_.empty()) lists_.push_back(arena_.copy(loose_));
   return arena_.keep(Patch{arena_.copy(bitmaps_), arena_.copy(lists_), arena_.copy(openings_),
-                           arena_.copy(suspects_), doubtful_});
+                           arena_.copy(suspect_bitmaps_), arena_.copy(suspects_)});
 }
 
-void Patches::add(std::span<const Token> tokens) {
+void Patches::add(std::span<const Token> tokens, bool doubtful) {
+  if (doubtful) suspects_.insert(suspects_.end(), tokens.begin(), tokens.end());
   if (tokens.size() >= kShortestList) return lists_.push_back(tokens);
   for (const Token token : tokens) loose_.push_back(token);
 }
 
 void Patches::add_token_set(const TokenSet& set) {
-  if (!set.negated) return add(set.ids);
+  if (!set.negated) return add(set.ids, false);
   Digest key = Digest{}.with("other tokens");
   for (const Token token : set.ids) key = key.with(token);
   const auto bitmap = library_.get<Bitmap>(key, [&] {
@@ -115,15 +116,17 @@ void Patches::walk_rest(const Place& place, RestId rest) {
   const ByteSet& below = place.trie->below(*place.node);
   if (!expansion.first.meets(below)) return;
   const auto [high, low] = address_of(place.node);
-  if (!visited_.insert({high, low, rest, place.level}, true)) return;
+  if (!visited_.insert({high, low, rest, 2u * place.level + place.doubtful}, true)) return;
   budget_.spend(4 + expansion.lexemes.size());
-  walk_literals({place.trie, place.node, false}, expansion.literals, 0);
+  walk_literals(place.off_level(), expansion.literals, 0);
   for (const Expansion::Lexeme& lexeme : expansion.lexemes) {
     if (!lexer_.next_bytes(lexeme.start).meets(below)) continue;
     const Terminal& role = program_.terminals[lexeme.terminal];
-    doubtful_ |= role.checks || parser_.ends_item(lexeme.next) || (role.scarce && !role.distinct);
-    if (role.distinct) note_opening(place, lexeme.terminal);
-    walk_lexeme({place.trie, place.node, place.level && role.separator}, lexeme, 0);
+    Place inner = role.separator ? place : place.off_level();
+    inner.doubtful |=
+        role.checks || parser_.ends_item(lexeme.next) || (role.scarce && !role.distinct);
+    if (role.distinct && !inner.doubtful) note_opening(place, lexeme.terminal);
+    walk_lexeme(inner, lexeme, 0);
   }
 }
 
@@ -135,10 +138,11 @@ void Patches::walk_literals(const Place& place, Literals literals, uint32_t dept
     literals = literals.subspan(same.size());
     const Trie::Node* child = place.trie->child(*place.node, byte);
     if (child == nullptr) continue;
-    add(place.trie->own(*child));
-    doubtful_ |= parser_.ends_item(same[0].next);
+    // While the first literal is one that cannot be a repeat, so far all is well.
+    const bool doubtful = place.doubtful || parser_.ends_item(same[0].next);
+    add(place.trie->own(*child), doubtful);
     if (same[0].text.size() == depth + 1) {
-      walk_rest(place.at(*child), same[0].next);
+      walk_rest({place.trie, child, false, doubtful}, same[0].next);
       same = same.subspan(1);
     }
     walk_literals(place.at(*child), same, depth + 1);
@@ -148,7 +152,8 @@ void Patches::walk_literals(const Place& place, Literals literals, uint32_t dept
 void Patches::walk_lexeme(const Place& place, const Expansion::Lexeme& lexeme, uint32_t used) {
   if (place.node->size() >= kFewestScanned) {
     const Scan& found = scan_at(place, lexeme.terminal, lexeme.start, used);
-    add(found.tokens);
+    add(found.tokens, place.doubtful);
+    if (found.bitmap && place.doubtful) suspect_bitmaps_.push_back(found.bitmap.get());
     if (found.bitmap && std::ranges::find(bitmaps_, found.bitmap.get()) == bitmaps_.end()) {
       bitmaps_.push_back(found.bitmap.get());
     }
@@ -161,7 +166,7 @@ void Patches::walk_lexeme(const Place& place, const Expansion::Lexeme& lexeme, u
     const StateId next = lexer_.step(lexeme.start, child.byte);
     const uint32_t now = used + lexer_.counts(lexeme.start, next);
     if (next == Lexer::kDead || !lexer_.fits(next, window, now)) continue;
-    add(place.trie->own(child));
+    add(place.trie->own(child), place.doubtful);
     if (child.children == 0) continue;
     if (lexer_[next].accepting && now >= window.least) walk_rest(place.at(child), lexeme.next);
     if (!lexer_[next].final)
@@ -171,7 +176,7 @@ void Patches::walk_lexeme(const Place& place, const Expansion::Lexeme& lexeme, u
 
 void Patches::walk_exits(const Place& place, const Exits& exits, RestId rest) {
   for (const Id node : exits.nodes) walk_rest(place.at(place.trie->node(node)), rest);
-  walk_rest({&exits.tails, &exits.tails.root(), place.level}, rest);
+  walk_rest({&exits.tails, &exits.tails.root(), place.level, place.doubtful}, rest);
 }
 
 void Patches::note_opening(const Place& place, Id terminal) {

@@ -20,8 +20,9 @@ struct Patch {
   std::span<const Bitmap* const> bitmaps;
   std::span<const std::span<const Token>> lists;
   std::span<const Opening> openings;
-  std::span<const Token> suspects;  // These may be wrong, if they are allowed at all.
-  bool doubtful = false;            // Any of its tokens may be wrong.
+  // These may be wrong, if they are allowed at all.
+  std::span<const Bitmap* const> suspect_bitmaps;
+  std::span<const Token> suspects;
 };
 
 class Patches {
@@ -43,13 +44,15 @@ class Patches {
   size_t bytes() const;
 
  private:
-  // Where the walk stands. It is `level` while the token has held only commas and whitespace.
+  // Where the walk stands.
   struct Place {
     const Trie* trie;
     const Trie::Node* node;
-    bool level;
+    bool level = false;     // The token has held only commas and whitespace so far.
+    bool doubtful = false;  // It has taken a step that earlier keys or items may forbid.
 
-    Place at(const Trie::Node& other) const { return {trie, &other, level}; }
+    Place at(const Trie::Node& other) const { return {trie, &other, level, doubtful}; }
+    Place off_level() const { return {trie, node, false, doubtful}; }
   };
 
   const Scan& scan_at(const Place& place, Id terminal, StateId state, uint32_t used);
@@ -62,7 +65,7 @@ class Patches {
   void walk_exits(const Place& place, const Exits& exits, RestId rest);
   void note_opening(const Place& place, Id terminal);
   void add_token_set(const TokenSet& set);
-  void add(std::span<const Token> tokens);
+  void add(std::span<const Token> tokens, bool doubtful);
   void keep(std::shared_ptr<const void> shared, size_t bytes);
 
   const Program& program_;
@@ -82,11 +85,10 @@ class Patches {
 
   // The patch under way.
   FlatMap<Key<4>, bool> visited_;
-  std::vector<const Bitmap*> bitmaps_;
+  std::vector<const Bitmap*> bitmaps_, suspect_bitmaps_;
   std::vector<std::span<const Token>> lists_;
   std::vector<Token> loose_, suspects_;
   std::vector<Patch::Opening> openings_;
-  bool doubtful_ = false;
 };
 
 }  // namespace maskwright

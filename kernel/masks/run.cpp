@@ -3,9 +3,8 @@
 namespace maskwright {
 namespace {
 
-constexpr size_t kMostStatesPerLevel = 32;
-constexpr size_t kMostGroupsTried = 12;
-// So few tokens are longer than this that a wider class is worth more than a longer run.
+constexpr size_t kMostStatesPerLevel = 48;
+// Few tokens are longer than this.
 constexpr uint32_t kLongEnough = 16;
 
 class RunFinder {
@@ -19,80 +18,90 @@ class RunFinder {
         lexer_(lexer),
         budget_(budget) {}
 
-  // Starts from the commonest group of characters, and adds each other one that costs no length.
+  // Starts from every character that can come, and gives up the rarest of those that cut the run
+  // short, for as long as that may leave fewer tokens to walk.
   Run best() {
-    std::vector<std::pair<uint64_t, ByteSet>> groups;
-    ByteSet all;
-    for (const CharGroup& group : lexer_.groups(start_)) {
-      groups.emplace_back(vocabulary_.weight(group.bytes), group.bytes);
-      all |= group.bytes;
+    ByteSet bytes;
+    for (const CharGroup& group : lexer_.groups(start_)) bytes |= group.bytes;
+    Run best;
+    uint64_t fewest = vocabulary_.weight(bytes);
+    if (fewest < vocabulary_.size() / 8) return best;
+    for (uint64_t given_up = 0;; given_up += culprit_.weight, bytes = bytes - culprit_.bytes) {
+      const Run run = follow(bytes);
+      const bool whole = run.ends_there || run.length == longest_;
+      const uint64_t walked = given_up + (whole ? 0 : vocabulary_.longer_than(run.length));
+      if (run.length > 0 && walked < fewest) best = run, fewest = walked;
+      if (whole || culprit_.weight >= fewest - std::min(fewest, given_up)) return best;
     }
-    if (vocabulary_.weight(all) < vocabulary_.size() / 8) return {};
-    if (groups.size() > 1) {
-      if (Run whole = follow(all, false); is_good(whole)) return whole;
-    }
-    std::ranges::stable_sort(groups, std::greater(), &std::pair<uint64_t, ByteSet>::first);
-    Run run = follow(groups[0].second, true);
-    for (size_t i = 1; i < std::min(groups.size(), kMostGroupsTried); ++i) {
-      const Run wider = follow(run.bytes | groups[i].second, false);
-      if (is_good(wider) || (!is_good(run) && wider.length >= run.length)) run = wider;
-    }
-    return run;
   }
 
  private:
-  bool is_good(const Run& run) const {
-    return run.ends_there || run.length >= std::min(kLongEnough, longest_);
+  // Characters of the class, without which a state would not be reached, or not be an obstacle.
+  struct Culprit {
+    ByteSet bytes;
+    uint64_t weight = UINT64_MAX;
+  };
+  struct Reached {
+    StateId state;
+    Culprit way;
+  };
+
+  Culprit rarer(const Culprit& known, const ByteSet& bytes) const {
+    const uint64_t weight = vocabulary_.weight(bytes) + 1;
+    return weight < known.weight ? Culprit{bytes, weight} : known;
   }
 
-  // Goes through the states that the class leads to, one character at a time. If `may_narrow`, it
-  // gives up a rare part of the class rather than stop.
-  Run follow(const ByteSet& bytes, bool may_narrow) {
+  // Goes through the states that the class leads to, one character at a time.
+  Run follow(const ByteSet& bytes) {
     Run run{.bytes = bytes, .others = {}};
     bool whole_levels = true;
+    culprit_ = {};
     seen_.clear();
-    for (level_.assign(1, start_); !level_.empty(); ++run.length) {
+    if (window_.open()) seen_.insert({start_}, true);
+    for (level_.assign(1, {start_, {}}); !level_.empty(); ++run.length) {
       const Window left = window_.after(run.length);
-      ByteSet kept = run.bytes;
-      bool any = false;
+      bool any = false, stuck = false;
       next_.clear();
-      for (const StateId state : level_) {
-        // Without bounds, a state has nothing new to show the second time.
-        if (left.open() && (!seen_.insert({state}, true) || takes_all(state, run))) {
+      for (const auto& [state, way] : level_) {
+        if (left.open() && takes_all(state, run)) {
           whole_levels = false;
           continue;
         }
         run.slack = std::max(run.slack, lexer_.length(state, left.least));
         run.may_end |= lexer_[state].accepting;
         run.others |= lexer_.next_bytes(state);
-        kept = kept & step(state, run);
-        any |= left.most > 0 && lexer_.next_bytes(state).meets(run.bytes);
+        any |= left.most > 0 && lexer_.next_bytes(state).meets(bytes);
+        const ByteSet refused = bytes - step({state, way}, run, whole_levels);
+        if (!refused.empty() && !std::exchange(stuck, true)) culprit_ = rarer(way, refused);
       }
-      if (run.length == longest_ || next_.size() > kMostStatesPerLevel) break;
-      if (!run.bytes.within(kept)) {
-        if (may_narrow && 2 * vocabulary_.weight(kept) > vocabulary_.weight(run.bytes)) {
-          return follow(kept, true);
-        }
-        run.ends_there = whole_levels && !any;
+      run.ends_there = whole_levels && !any;
+      if (stuck || run.length == longest_) break;
+      if (next_.size() > kMostStatesPerLevel) {
+        culprit_ = std::ranges::min(next_, {}, [](const Reached& r) { return r.way.weight; }).way;
         break;
       }
       level_.swap(next_);
     }
     if (level_.empty()) run.length = longest_;
-    run.others = run.others - run.bytes;
+    run.others = run.others - bytes;
     return run;
   }
 
   // Notes where the class leads from the state, and returns the part of it that can always come.
-  ByteSet step(StateId state, const Run& run) {
+  ByteSet step(const Reached& from, const Run& run, bool& whole_levels) {
     ByteSet taken, barred;
-    for (const CharGroup& group : lexer_.groups(state)) {
+    for (const auto& [bytes, target] : lexer_.groups(from.state)) {
       budget_.spend(4);
-      if (!group.bytes.meets(run.bytes)) continue;
-      const bool fits = lexer_.fits(group.target, window_, run.length + 1);
-      (fits ? taken : barred) |= group.bytes;
-      if (fits && std::ranges::find(next_, group.target) == next_.end()) {
-        next_.push_back(group.target);
+      if (!bytes.meets(run.bytes)) continue;
+      const bool fits = lexer_.fits(target, window_, run.length + 1);
+      (fits ? taken : barred) |= bytes;
+      if (!fits || std::ranges::find(next_, target, &Reached::state) != next_.end()) continue;
+      // Without bounds, a state has nothing new to show the second time.
+      if (window_.after(run.length + 1).open() && !seen_.insert({target}, true)) {
+        whole_levels = false;
+      } else {
+        const bool matters = run.length < kLongEnough && !run.bytes.within(bytes);
+        next_.push_back({target, matters ? rarer(from.way, bytes & run.bytes) : from.way});
       }
     }
     return taken - barred;
@@ -114,8 +123,9 @@ class RunFinder {
   const Vocabulary& vocabulary_;
   Lexer& lexer_;
   Budget& budget_;
-  std::vector<StateId> level_, next_;
+  std::vector<Reached> level_, next_;
   FlatMap<Key<1>, bool> seen_;
+  Culprit culprit_;  // Of the last run.
 };
 
 void collect(const Trie::Node& node, const ByteSet& bytes, const Vocabulary& vocabulary,

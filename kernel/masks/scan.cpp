@@ -33,11 +33,12 @@ class Scanner {
     if (bitmaps_.size() > 1 || scan_.tokens.size() > vocabulary_.words() / 8) {
       for (const Token token : scan_.tokens) contents_ = contents_.with(token);
       scan_.bitmap = library_.get<Bitmap>(contents_, [&] { return joined(); });
-      scan_.tokens = {};
+      scan_.tokens.clear();
     } else if (!bitmaps_.empty()) {
       scan_.bitmap = bitmaps_[0];
     }
     if (!exit_nodes_.empty() || !tails_.empty()) scan_.exits = make_exits();
+    scan_.tokens.shrink_to_fit();
     return std::move(scan_);
   }
 
@@ -165,6 +166,10 @@ class Scanner {
 
   // Many scans have the same exits, and then share them, and all that is cached under them.
   std::shared_ptr<const Exits> make_exits() {
+    if (&trie_ != &vocabulary_.trie()) {  // Two tails of one token can lead to the same third.
+      std::ranges::sort(tails_);
+      tails_.erase(std::unique(tails_.begin(), tails_.end()), tails_.end());
+    }
     Digest name = Digest{}.with("exits").with(exit_nodes_.size());
     for (const Id node : exit_nodes_) name = name.with(trie_.name()).with(node);
     for (const Tail tail : tails_) name = name.with(tail.token, tail.offset);

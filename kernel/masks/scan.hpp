@@ -23,8 +23,10 @@ struct Scan {
 };
 
 inline size_t bytes_of(const Bitmap& bitmap) { return bitmap.size() * sizeof(Word); }
-inline size_t bytes_of(const Exits& exits) { return 256 + exits.tails.bytes(); }
-inline size_t bytes_of(const Scan& scan) { return 128 + scan.tokens.size() * sizeof(Token); }
+inline size_t bytes_of(const Exits& exits) { return sizeof(Exits) + exits.tails.bytes(); }
+inline size_t bytes_of(const Scan& scan) {
+  return sizeof(Scan) + scan.tokens.size() * sizeof(Token);
+}
 
 // A vocabulary and what is known about it. Threads share it. It empties itself when it is full.
 class Library {
@@ -41,10 +43,11 @@ class Library {
       return std::static_pointer_cast<const T>(values_[*known]);
     }
     const auto value = std::make_shared<const T>(make());
+    std::vector<std::shared_ptr<const void>> dropped;  // Freed once the lock is let go.
     std::lock_guard lock(mutex_);
-    if ((bytes_ += bytes_of(*value)) > capacity_) {
-      entries_ = {};
-      values_.clear();
+    if ((bytes_ += kBytesPerEntry + bytes_of(*value)) > capacity_) {
+      entries_.clear();
+      values_.swap(dropped);
       bytes_ = 0;
     } else if (entries_.insert(key, static_cast<Id>(values_.size()))) {
       values_.push_back(value);
@@ -52,12 +55,9 @@ class Library {
     return value;
   }
 
-  size_t bytes() const {
-    std::lock_guard lock(mutex_);
-    return bytes_;
-  }
-
  private:
+  static constexpr size_t kBytesPerEntry = 256;  // Its slots, and the allocator's share.
+
   const Vocabulary vocabulary_;
   const size_t capacity_;
   mutable std::mutex mutex_;

@@ -96,6 +96,7 @@ bool Matcher::advance(Token token) {
   const std::span<const Reading> next = machine_->stepper.take(readings(), token, output_);
   if (next.empty()) return false;
   trial.keep();
+  output_.settle();
   steps_.push_back({readings_.size(), output_.size(), token});
   readings_.insert(readings_.end(), next.begin(), next.end());
   return true;

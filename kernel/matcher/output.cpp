@@ -6,9 +6,12 @@
 
 namespace maskwright {
 
+constexpr size_t kLongestRemembered = 256;
+
 void Output::truncate(uint32_t size) {
   if (size >= text_.size()) return;
   text_.resize(size);
+  if (size < settled_) settle();
   while (!commas_.empty() && commas_.rbegin()->first >= size) {
     const auto last = std::prev(commas_.end());
     last->second.container->erase(last->second.entry);
@@ -23,10 +26,20 @@ const Entries& Output::before(uint32_t start) {
   return up_to(text().substr(0, start).find_last_not_of(kWhitespace));
 }
 
+void Output::settle() {
+  settled_ = size();
+  if (!verdicts_.empty()) verdicts_.clear();
+}
+
 bool Output::repeats_item() {
+  const std::string_view recent = text().substr(settled_);
+  if (const auto known = verdicts_.find(recent); known != verdicts_.end()) return known->second;
   const size_t separator = separator_before(text_);
   const Entries& earlier = up_to(separator);
-  return !earlier.empty() && earlier.contains(canonical(text().substr(separator + 1)));
+  const bool repeats =
+      !earlier.empty() && earlier.contains(canonical(text().substr(separator + 1)));
+  if (recent.size() <= kLongestRemembered) verdicts_.emplace(recent, repeats);
+  return repeats;
 }
 
 const Entries& Output::up_to(size_t at) {

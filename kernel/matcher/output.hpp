@@ -18,7 +18,7 @@ using Entries = std::multiset<std::string, std::less<>>;
 class Output {
  public:
   Output() = default;
-  Output(const Output& other) : text_(other.text_) {}
+  Output(const Output& other) : text_(other.text_), settled_(other.settled_) {}
   Output& operator=(const Output&) = delete;
 
   std::string_view text() const { return text_; }
@@ -26,6 +26,8 @@ class Output {
   void append(std::string_view bytes) { text_ += bytes; }
   void append(char byte) { text_ += byte; }
   void truncate(uint32_t size);
+  // Says that trials will start from here, which lets them share their answers.
+  void settle();
 
   // The entries of the same container before the one that starts at `start`.
   const Entries& before(uint32_t start);
@@ -43,6 +45,8 @@ class Output {
   std::string text_;
   std::map<size_t, Entries> containers_;  // By where they open.
   std::map<size_t, Comma> commas_;
+  uint32_t settled_ = 0;
+  std::map<std::string, bool, std::less<>> verdicts_;  // Of `repeats_item`, by the text since then.
 };
 
 // Takes back, at the end of its scope, whatever was appended during it.

@@ -46,9 +46,9 @@ void Recipe::add(std::span<const Token> tokens, bool doubtful) {
 }
 
 void Recipe::add(const Patch& patch, const Program& program, Output& output) {
-  for (const Bitmap* bitmap : patch.bitmaps) add(bitmap, patch.doubtful);
-  for (const auto tokens : patch.lists) add(tokens, patch.doubtful);
-  if (patch.doubtful) return;
+  for (const Bitmap* bitmap : patch.bitmaps) add(bitmap, false);
+  for (const auto tokens : patch.lists) add(tokens, false);
+  for (const Bitmap* bitmap : patch.suspect_bitmaps) add(bitmap, true);
   if (!patch.suspects.empty()) suspects_.push_back(patch.suspects);
   if (patch.openings.empty()) return;
   // The string comes after a comma, which may be yet to be written.

@@ -129,7 +129,7 @@ void Search::list_terminals(const Reading& reading) {
   const Expansion& expansion = parser_.expand(reading.rest);
   const auto add = [&](Cost own, RestId rest, Option option) {
     budget_.spend(2);
-    option.cost = plus(own, parser_.cost(rest));
+    if (vocabulary_ != nullptr) option.cost = plus(own, parser_.cost(rest));
     options_.push_back(option);
   };
   for (const auto& literal : literals_of(reading, expansion)) {
@@ -147,6 +147,7 @@ void Search::list_terminals(const Reading& reading) {
       if (token != kNone) add(1, way.next, {0, {way.next}, {}, token});
     }
   }
+  if (vocabulary_ == nullptr) return;  // Any way out will do.
   std::ranges::stable_sort(std::span(options_).subspan(first), {}, &Option::cost);
 }
 

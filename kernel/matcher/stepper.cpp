@@ -119,15 +119,19 @@ bool Stepper::repeats(const Reading& reading, Output& output) const {
 
 // Whether the reading is in a string that can no longer become one of those that it must avoid.
 bool Stepper::is_novel(const Reading& reading, Output& output) const {
-  if (!reading.in_lexeme() || program_.nodes[role(reading).node].kind != Node::kString)
-    return false;
-  std::string_view written = output.text().substr(reading.mark);
+  const uint32_t start = reading.in_lexeme() ? reading.mark : output.size() - reading.used;
+  std::string_view written = output.text().substr(start);
+  const bool is_string = reading.in_lexeme()
+                             ? program_.nodes[role(reading).node].kind == Node::kString
+                             : written.starts_with('"');
+  if (!is_string) return false;
   std::string key = "\"";
   read_string(written, key);
-  const auto names = program_.names_for(role(reading));
+  const auto names =
+      reading.in_lexeme() ? program_.names_for(role(reading)) : std::span<const std::string_view>();
   const auto name = std::ranges::lower_bound(names, std::string_view(key).substr(1));
   if (name != names.end() && name->starts_with(std::string_view(key).substr(1))) return false;
-  const Entries& entries = output.before(reading.mark);
+  const Entries& entries = output.before(start);
   const auto entry = entries.lower_bound(key);
   return entry == entries.end() || !entry->starts_with(key);
 }

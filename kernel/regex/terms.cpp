@@ -141,7 +141,7 @@ void Terms::merge_counts() {
     const Term& term = (*this)[members_[i]];
     const bool longer = term.kind == Term::kCat;
     const Term& first = longer ? (*this)[term.head] : term;
-    if (first.kind != Term::kRepeat || !term.plain) continue;
+    if (first.kind != Term::kRepeat || first.asserts) continue;
     counted.push_back({first.head, longer ? term.tail : kEmpty, first.count, i});
   }
   std::ranges::sort(counted, {},

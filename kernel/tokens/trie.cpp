@@ -27,6 +27,8 @@ Trie::Trie(const Vocabulary& vocabulary, std::span<const Tail> tails, Digest nam
   }
   std::sort(entries.begin(), entries.end());
 
+  tokens_.reserve(entries.size());
+  offsets_.reserve(entries.size());
   size_t count = 1;
   std::string_view last;
   for (const Entry& entry : entries) {

@@ -18,6 +18,8 @@ namespace maskwright {
 struct Tail {
   Token token;
   uint32_t offset;
+
+  auto operator<=>(const Tail&) const = default;
 };
 
 class Vocabulary;

@@ -36,6 +36,8 @@ Vocabulary::Vocabulary(std::span<const std::string_view> tokens, std::span<const
       ++weights_[static_cast<uint8_t>(byte)];
     }
     characters_.push_back(characters);
+    if (characters > longer_.size()) longer_.resize(characters);
+    for (size_t i = 0; i < characters; ++i) ++longer_[i];
     forms_.push_back(read_utf8(text, [](Char) {}));
     if (!text.empty()) tails.push_back({token, 0});
   }

@@ -31,6 +31,10 @@ class Vocabulary {
 
   // How many tokens hold each of these bytes, added up.
   uint64_t weight(const ByteSet& bytes) const;
+  // How many tokens have more characters than this.
+  uint32_t longer_than(uint32_t characters) const {
+    return characters < longer_.size() ? longer_[characters] : 0;
+  }
 
   // The characters that the tokens can spell as they are, and inside a JSON string.
   std::span<const CharRange> alphabet() const { return alphabet_; }
@@ -48,6 +52,7 @@ class Vocabulary {
   std::vector<uint16_t> characters_;
   std::vector<Utf8> forms_;
   std::array<uint32_t, 256> weights_{};
+  std::vector<uint32_t> longer_;
   Trie trie_;
   std::vector<CharRange> alphabet_, string_alphabet_;
   bool bytewise_ = true;

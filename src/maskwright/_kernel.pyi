@@ -33,8 +33,6 @@ class Library:
     def __init__(
         self, tokens: tuple[bytes, ...], special: Sequence[int], size: int, capacity: int, /
     ) -> None: ...
-    @property
-    def nbytes(self) -> int: ...
 
 class Constraint:
     def __init__(

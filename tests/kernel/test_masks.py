@@ -145,3 +145,11 @@ def test_masks_stay_right_when_every_cache_overflows(tangled_vocabulary, name):
         tokens.append(token)
     matcher.rollback(len(tokens))
     check(matcher, CONSTRAINTS[name], tangled_vocabulary, [])
+
+
+def test_stacked_optional_frames_stay_within_the_work_limit(llama3_compiler):
+    grammar = mw.Grammar('root ::= ([a-z]+ | "(" root ")") ("," root ws)?\nws ::= " "{0,100}')
+    vocabulary, matcher = llama3_compiler.vocabulary, llama3_compiler.compile(grammar).matcher()
+    tokens = vocabulary.encode("ab," * 30 + "ab")
+    assert all(map(matcher.accept, tokens))
+    check(matcher, grammar, vocabulary, tokens)

@@ -79,12 +79,12 @@ def test_a_stop_token_that_bars_the_way_fails_the_matcher(byte_vocabulary):
 
 
 def test_running_out_of_work_fails_one_matcher_only(llama3_vocabulary):
-    compiler = mw.Compiler(llama3_vocabulary, limits=mw.Limits(step_work=200_000))
+    compiler = mw.Compiler(llama3_vocabulary, limits=mw.Limits(step_work=20_000))
     compiled = compiler.compile(mw.Regex("1[a-z]*[aeiou][a-z]{9}(?!x)\\b|2"))
     heavy, light = compiled.matcher(), compiled.matcher()
     assert heavy.accept(*llama3_vocabulary.encode("1"))
     assert mask_of(heavy, llama3_vocabulary) == {*llama3_vocabulary.eos_token_ids}
-    assert "step_work is 200,000" in heavy.error
+    assert "step_work is 20,000" in heavy.error
     assert not heavy.accept(*llama3_vocabulary.encode("a"))
     assert light.accept(*llama3_vocabulary.encode("2")) and light.is_accepting
 
