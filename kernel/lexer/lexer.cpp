@@ -276,6 +276,13 @@ bool Lexer::endless(StateId id) {
   return id != kDead && state.syntax != kNumber && automaton(state.syntax).endless(state.term);
 }
 
+bool Lexer::has_plenty(StateId id) {
+  const State& state = (*this)[id];
+  if (state.syntax == kNumber)
+    return numbers_[state.term].rule->has_plenty(numbers_[state.term].prefix);
+  return state.syntax != kText && state.phase == kBetweenChars && endless(id);
+}
+
 Cost Lexer::rescue(StateId id) {
   const State& state = (*this)[id];
   if (state.phase != kBetweenChars) return kNever;

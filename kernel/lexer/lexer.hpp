@@ -78,6 +78,8 @@ class Lexer {
   std::span<const CharGroup> groups(StateId state);
   // Whether every prefix from here on has infinitely many completions.
   bool endless(StateId state);
+  // Whether the completions from here have more values than any output can use up.
+  bool has_plenty(StateId state);
   // See `Term::rescue`.
   Cost rescue(StateId state);
   bool takes_anything(StateId state) const { return (*this)[state].syntax == kFreeString; }

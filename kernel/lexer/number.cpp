@@ -212,6 +212,16 @@ bool NumberRule::can_complete(const Prefix& prefix, Budget& budget) const {
          reaches_scaled(prefix, static_cast<int>(prefix.significant.size()) + room(prefix), budget);
 }
 
+// Ten free digits, among the fifteen that a double keeps, in a decade that lies within the bounds.
+bool NumberRule::has_plenty(const Prefix& prefix) const {
+  const int written = static_cast<int>(prefix.significant.size()), digits = written + 10;
+  if (prefix.phase >= Prefix::kMark || written == 0 || step_ || !excluded_.empty()) return false;
+  if (digits > std::min(15, precision_) || room(prefix) < 10) return false;
+  const auto [least, greatest] = magnitudes(prefix.negative);
+  if (form_ == kInteger) return least < digits && digits < greatest;
+  return std::max(least, -300) + 1 < std::min(greatest, 300);
+}
+
 // The bytes that a completion without an exponent takes.
 Cost NumberRule::plain_distance(const Prefix& prefix, Budget& budget) const {
   const int written = static_cast<int>(prefix.significant.size());

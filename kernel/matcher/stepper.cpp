@@ -38,7 +38,10 @@ bool Stepper::allows(std::span<const Reading> from, Token token, Output& output)
 }
 
 bool Stepper::can_complete(const Reading& reading, Output& output) {
-  return !risky(reading) || is_novel(reading, output) ||
+  if (!risky(reading)) return true;
+  if (reading.in_lexeme() && !window(reading).bounded() && lexer_.has_plenty(reading.state))
+    return true;
+  return is_novel(reading, output) ||
          Search(*this, program_, lexer_, parser_, budget_, output).escapes(reading);
 }
 
