@@ -7,15 +7,14 @@ answer for CUDA and Triton too. torch is never imported here: whoever holds a te
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from importlib.util import find_spec
 from operator import index
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-from maskwright import _kernel
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -89,7 +88,15 @@ def _apply_on_cpu(logits: object, mask: Any, rows: Any, threads: int) -> None:
         mask = mask.cpu().contiguous().numpy()
     if not (rows is None or isinstance(rows, list)):
         rows = _checked_rows(rows, len(mask))
-    _kernel.apply_bitmask(logits, mask, rows, threads)
+    _cpu_kernel()(logits, mask, rows, threads)
+
+
+@cache
+def _cpu_kernel() -> Callable[..., None]:
+    """Loaded on first use, so that the vLLM plugin can be imported to report a broken kernel."""
+    from maskwright import _kernel
+
+    return _kernel.apply_bitmask
 
 
 def _apply_on_device(logits: Tensor, mask: Any, rows: Any) -> None:
