@@ -21,11 +21,10 @@ _log = logging.getLogger("vllm.maskwright")
 
 @dataclass(frozen=True)
 class Spec:
-    """vLLM's text of a constraint, with the request's options, which vLLM does not pass on."""
+    """vLLM's text of a constraint, with the whitespace option, which vLLM does not pass on."""
 
     text: str
     whitespace: str = "bounded"
-    ignore_eos: bool = False
 
 
 class VllmBackend:
@@ -51,7 +50,7 @@ class VllmBackend:
         stops = possible_stops(
             (*vocabulary.eos_token_ids, *(stop_token_ids or ())), vocabulary.size
         )
-        return VllmGrammar(compiled, stops, ignore_eos=spec.ignore_eos)
+        return VllmGrammar(compiled, stops)
 
     def allocate_token_bitmask(self, max_num_seqs: int) -> "torch.Tensor":
         """A mask with that many rows, in which every token is allowed."""

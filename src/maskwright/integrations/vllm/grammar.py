@@ -22,12 +22,9 @@ _log = logging.getLogger("vllm.maskwright")
 class VllmGrammar:
     """Use it from one thread at a time. `stops` are the EOS ids and the request's own."""
 
-    def __init__(
-        self, compiled: CompiledConstraint, stops: frozenset[int], *, ignore_eos: bool = False
-    ) -> None:
+    def __init__(self, compiled: CompiledConstraint, stops: frozenset[int]) -> None:
         self._compiled = compiled
         self._stops = stops
-        self._ignore_eos = ignore_eos
         self.reset()
 
     def reset(self) -> None:
@@ -84,11 +81,8 @@ class VllmGrammar:
             words[token >> 5] |= np.uint32(1 << (token & 31))
 
     def is_terminated(self) -> bool:
-        """Whether vLLM may stop masking.
-
-        With `ignore_eos` it samples on past the end, so the mask has to keep text out.
-        """
-        return self._matcher.is_finished and not (self._ignore_eos or self._is_broken)
+        """Whether a stop token has been accepted, after which vLLM stops masking."""
+        return self._matcher.is_finished and not self._is_broken
 
     def _break(self) -> None:
         if not self._is_broken:

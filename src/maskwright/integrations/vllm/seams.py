@@ -144,8 +144,7 @@ def _passing_options(original: Callable[..., None]) -> Callable[..., None]:
             kind, text = structured.structured_output_key
             if isinstance(text, str):
                 whitespace = whitespace_for(params, manager.vllm_config.structured_outputs_config)
-                spec = Spec(text, whitespace, request.sampling_params.ignore_eos)
-                structured.structured_output_key = kind, spec
+                structured.structured_output_key = kind, Spec(text, whitespace)
         original(manager, request)
 
     return grammar_init

@@ -18,7 +18,7 @@ from maskwright.request_options import Kind, constraint_of, whitespace_of
 def validate(sampling_params: Any, model_config: Any, config: Any, tokenizer: Any) -> None:
     """Raises `RequestError` for a constrained request that cannot be served.
 
-    `config` is vLLM's `StructuredOutputsConfig`. A schema is left in the request as JSON text.
+    Otherwise it readies the request for the engine. `config` is vLLM's `StructuredOutputsConfig`.
     """
     if model_config.is_diffusion:
         raise RequestError("a diffusion model does not write left to right, so it takes no masks")
@@ -37,6 +37,8 @@ def validate(sampling_params: Any, model_config: Any, config: Any, tokenizer: An
     if reason := compiled.matcher(stops).error:
         raise RequestError(reason, "stop_token_ids")
 
+    # vLLM would sample on past the end of the output, with no mask.
+    sampling_params.ignore_eos = False
     # As data, a long integer or deep nesting would break the message that goes to the engine.
     if isinstance(constraint, JsonSchema):
         params.json = constraint.text

@@ -1,0 +1,325 @@
+"""Start-up and validation, on stand-ins that have the names and signatures of vLLM's seams."""
+
+import enum
+import json
+import logging
+import os
+import subprocess
+import sys
+from functools import cached_property
+from types import ModuleType, SimpleNamespace
+
+import pytest
+
+from maskwright.integrations.vllm import register
+
+Options = enum.Enum("Options", "JSON")
+KINDS = ("json", "json_object", "regex", "choice", "grammar", "structural_tag")
+CONFIG = SimpleNamespace(backend="auto", disable_any_whitespace=False)
+EOS = 2
+
+
+class VLLMValidationError(Exception):
+    def __init__(self, message, *, parameter=None):
+        super().__init__(message)
+        self.parameter = parameter
+
+
+def stand_ins(tokenizer, version):
+    """Fresh classes, by the module that they are in."""
+
+    class StructuredOutputManager:
+        def __init__(self, vllm_config):
+            self.vllm_config, self.tokenizer = vllm_config, tokenizer
+            vars(self).update({"backend": None} if version < "0.35" else {"backends": {}})
+
+        def grammar_init(self, request):
+            structured = request.structured_output_request
+            name = structured.params._backend
+            backend = self.backend if version < "0.35" else self.backends[name]
+            structured.grammar = backend.compile_grammar(*structured.structured_output_key)
+
+    class StructuredOutputBackend:
+        def compile_grammar(self, request_type, grammar_spec, stop_token_ids=None): ...
+
+    class StructuredOutputRequest(SimpleNamespace):
+        @cached_property
+        def structured_output_key(self):
+            return Options.JSON, self.params.json
+
+    class SamplingParams:
+        def __init__(self, stops=(), **fields):
+            defaults = {"disable_any_whitespace": False, "whitespace_pattern": None}
+            self.structured_outputs = SimpleNamespace(**dict.fromkeys(KINDS) | defaults | fields)
+            self.all_stop_token_ids, self.ignore_eos = set(stops), True
+
+        def _validate_structured_outputs(
+            self, model_config, structured_outputs_config, tokenizer
+        ): ...
+
+    class AsyncLLM(SimpleNamespace):
+        async def generate(self, prompt, sampling_params, request_id):
+            yield
+
+    class ToolParser(SimpleNamespace):
+        default_tool_strict_level = "auto"
+
+    return {
+        "": {"__version__": version},
+        ".exceptions": {"VLLMValidationError": VLLMValidationError},
+        ".sampling_params": {"SamplingParams": SamplingParams},
+        ".v1.structured_output": {"StructuredOutputManager": StructuredOutputManager},
+        ".v1.structured_output.backend_types": {"StructuredOutputBackend": StructuredOutputBackend},
+        ".v1.structured_output.request": {"StructuredOutputRequest": StructuredOutputRequest},
+        ".v1.engine.async_llm": {"AsyncLLM": AsyncLLM},
+        ".entrypoints.generate.base.protocol": {"validate_structural_tag_payload": None},
+        ".parser.abstract_parser": {"_xgrammar_supports": lambda structured_outputs: False},
+        ".tool_parsers.abstract_tool_parser": {"ToolParser": ToolParser},
+        ".tool_parsers.tool_strict_level": {"ToolStrictLevel": SimpleNamespace(PARAMETER="all")},
+    }
+
+
+@pytest.fixture
+def version():
+    return "0.35.0"
+
+
+@pytest.fixture
+def vllm(monkeypatch, smol_tokenizer, version):
+    """Every stand-in by its name. The plugin is asked for, but not yet registered."""
+    monkeypatch.setenv("MASKWRIGHT_VLLM", "1")
+    everything = {}
+    for path, names in stand_ins(smol_tokenizer, version).items():
+        module = ModuleType(f"vllm{path}")
+        vars(module).update(names)
+        monkeypatch.setitem(sys.modules, module.__name__, module)
+        everything |= names
+    return SimpleNamespace(**everything)
+
+
+@pytest.fixture
+def validate(vllm, model_config, smol_tokenizer):
+    register()
+
+    def validate(config=CONFIG, model=model_config, tokenizer=smol_tokenizer, **fields):
+        params = vllm.SamplingParams(**fields)
+        params._validate_structured_outputs(model, config, tokenizer)
+        return params
+
+    return validate
+
+
+def start_engine(vllm, model_config, config=CONFIG):
+    return vllm.StructuredOutputManager(
+        SimpleNamespace(model_config=model_config, structured_outputs_config=config)
+    )
+
+
+def grammar_of(vllm, manager, params):
+    structured = vllm.StructuredOutputRequest(params=params.structured_outputs)
+    manager.grammar_init(
+        SimpleNamespace(structured_output_request=structured, sampling_params=params)
+    )
+    return structured.grammar
+
+
+def changed(namespace, **fields):
+    return SimpleNamespace(**vars(namespace) | fields)
+
+
+def run(program, **variables):
+    environment = {name: value for name, value in os.environ.items() if name != "MASKWRIGHT_VLLM"}
+    command = [sys.executable, "-c", program]
+    return subprocess.run(command, env=environment | variables, capture_output=True, text=True)
+
+
+def test_without_the_variable_nothing_is_imported():
+    result = run(
+        "import sys; from maskwright.integrations.vllm import register; before = set(sys.modules)\n"
+        "register(); print(set(sys.modules) - before, 'vllm' in before, 'torch' in before)"
+    )
+    assert (result.stdout, result.stderr) == ("set() False False\n", "")
+
+
+@pytest.mark.parametrize("missing", ["vllm", "maskwright._kernel"])
+def test_what_cannot_be_imported_fails_the_call_and_not_the_import(missing):
+    result = run(
+        f"import sys; sys.modules[{missing!r}] = None\n"
+        "from maskwright.integrations.vllm import register; print('loaded'); register()",
+        MASKWRIGHT_VLLM="1",
+    )
+    assert result.stdout == "loaded\n"
+    assert "RuntimeError: MASKWRIGHT_VLLM is set, but Maskwright cannot start" in result.stderr
+
+
+@pytest.mark.parametrize("value", ["", "0", "False"])
+def test_the_variable_can_say_no(vllm, monkeypatch, model_config, value):
+    monkeypatch.setenv("MASKWRIGHT_VLLM", value)
+    register()
+    assert start_engine(vllm, model_config).backends == {}
+
+
+def test_an_unclear_value_is_refused(monkeypatch):
+    monkeypatch.setenv("MASKWRIGHT_VLLM", "native")
+    with pytest.raises(RuntimeError, match="must be 1 or 0, not 'native'"):
+        register()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda vllm: delattr(vllm.SamplingParams, "_validate_structured_outputs"),
+        lambda vllm: setattr(vllm.StructuredOutputBackend, "compile_grammar", lambda self: None),
+        lambda vllm: delattr(sys.modules["vllm.exceptions"], "VLLMValidationError"),
+    ],
+)
+def test_a_missing_seam_stops_the_start_with_nothing_replaced(vllm, model_config, damage):
+    damage(vllm)
+    with pytest.raises(RuntimeError, match=r"vLLM 0.35.0 has no .*supports vLLM 0.32 to 0.35"):
+        register()
+    assert start_engine(vllm, model_config).backends == {}
+
+
+def test_a_manager_with_no_place_for_a_backend_stops_the_start(vllm, model_config):
+    def start(self, vllm_config, original=vllm.StructuredOutputManager.__init__):
+        original(self, vllm_config)
+        del self.backends
+
+    vllm.StructuredOutputManager.__init__ = start
+    register()
+    with pytest.raises(ImportError, match=r"has no StructuredOutputManager\.backends"):
+        start_engine(vllm, model_config)
+
+
+@pytest.mark.parametrize(
+    ("version", "level"), [("0.32.0", "INFO"), ("0.35.1+cpu", "INFO"), ("0.36.0", "WARNING")]
+)
+def test_an_engine_logs_one_line_and_enforces_whatever_backend_was_named(
+    vllm, model_config, smol_tokenizer, caplog, level
+):
+    register()
+    register()
+    with caplog.at_level(logging.INFO, "vllm"):
+        manager = start_engine(vllm, model_config, changed(CONFIG, backend="xgrammar"))
+    [record] = caplog.records
+    assert record.levelname == level and "in place of xgrammar" in record.message
+    params = vllm.SamplingParams(json='{"not": {"const": 1}}', _backend="xgrammar")
+    grammar = grammar_of(vllm, manager, params)
+    assert not grammar.accept_tokens("r", [*smol_tokenizer.encode("1"), EOS])
+    assert grammar.accept_tokens("r", [*smol_tokenizer.encode("2"), EOS])
+
+
+def test_masks_have_the_models_width_and_its_generation_configs_eos(vllm, validate, model_config):
+    manager = start_engine(vllm, model_config)
+    grammar = grammar_of(vllm, manager, validate(json={"type": "integer"}))
+    mask = manager.backends["maskwright"].allocate_token_bitmask(1)
+    assert mask.shape[1] * 32 == model_config.get_vocab_size()
+    assert grammar.accept_tokens("r", manager.tokenizer.encode("1"))
+    grammar.fill_bitmask(mask, 0)
+    assert mask[0, 0] & 0b111 == 0b101 and not mask[0, -4:].any()
+
+
+@pytest.mark.parametrize("fields", [{"runner_type": "pooling"}, {"skip_tokenizer_init": True}])
+def test_an_engine_that_takes_no_constraints_starts(vllm, model_config, fields):
+    register()
+    assert start_engine(vllm, changed(model_config, **fields)).backends == {}
+
+
+@pytest.mark.parametrize(
+    ("server_is_compact", "fields", "valid", "invalid"),
+    [
+        (False, {}, "[1, 2]", "[1," + " " * 1000 + "2]"),
+        (False, {"disable_any_whitespace": True}, "[1,2]", "[1, 2]"),
+        (False, {"whitespace_pattern": ""}, "[1,2]", "[1, 2]"),
+        (True, {}, "[1,2]", "[1, 2]"),
+        (True, {"whitespace_pattern": "\t?"}, "[1,\t2]", "[1, 2]"),
+    ],
+    ids=range(5),
+)
+def test_whitespace_options_reach_the_engine(
+    vllm, validate, model_config, server_is_compact, fields, valid, invalid
+):
+    config = changed(CONFIG, disable_any_whitespace=server_is_compact)
+    manager = start_engine(vllm, model_config, config)
+    grammar = grammar_of(vllm, manager, validate(config, json={"type": "array"}, **fields))
+    assert not grammar.accept_tokens("r", [*manager.tokenizer.encode(invalid), EOS])
+    assert grammar.accept_tokens("r", [*manager.tokenizer.encode(valid), EOS])
+
+
+def tag(format):
+    return json.dumps({"type": "structural_tag", "format": format})
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"json": {"properties": {"a": {"type": "intger"}}}}, "^/properties/a/type: "),
+        ({"json": {"maximum": float("nan")}}, "^/maximum: "),
+        ({"json": ""}, "^line 1, column 1: not valid JSON"),
+        ({"json": "[" * 100_000}, "nests too deeply"),
+        ({"json": {}, "whitespace_pattern": "("}, "whitespace"),
+        ({"json_object": False}, "must be true"),
+        ({"regex": "a(b"}, "^line 1, column 2: "),
+        ({"choice": []}, "at least one choice"),
+        ({"choice": ["a", "\ud800"]}, "^/1: "),
+        ({"grammar": " "}, "^line 1, column "),
+        ({"structural_tag": ""}, "not valid JSON"),
+        ({"structural_tag": tag({"type": "token", "token": "<|gone|>"})}, "^/format/token: "),
+        ({"regex": "a", "choice": ["a"]}, "exactly one of"),
+        ({}, "exactly one of"),
+        ({"regex": "a", "tokenizer": None}, "need a tokenizer"),
+    ],
+    ids=range(15),
+)
+def test_a_bad_request_is_a_client_error_that_says_where(validate, fields, message):
+    with pytest.raises(VLLMValidationError, match=message):
+        validate(**fields)
+
+
+def test_a_constraint_wins_over_ignore_eos(validate):
+    assert not validate(regex="a").ignore_eos
+
+
+def test_a_diffusion_model_is_refused(validate, model_config):
+    with pytest.raises(VLLMValidationError, match="diffusion"):
+        validate(regex="a", model=changed(model_config, is_diffusion=True))
+
+
+def test_a_stop_token_that_bars_the_first_step_is_refused(validate, smol_tokenizer):
+    with pytest.raises(VLLMValidationError, match="'7'") as refusal:
+        validate(regex="71", stops=smol_tokenizer.encode("7"))
+    assert refusal.value.parameter == "stop_token_ids"
+
+
+def test_a_schema_travels_as_text_and_its_request_can_be_used_again(
+    validate, model_config, smol_tokenizer
+):
+    schema = {"const": 10**30, "description": "\ud800"}
+    params = validate(json=schema)
+    sent = dict(vars(params.structured_outputs))
+    assert json.loads(sent["json"].encode()) == schema
+    params._validate_structured_outputs(model_config, CONFIG, smol_tokenizer)
+    assert vars(params.structured_outputs) == sent
+
+
+def test_generate_refuses_before_a_stream_can_start(vllm, model_config, smol_tokenizer):
+    register()
+    engine = vllm.AsyncLLM(
+        model_config=model_config,
+        vllm_config=SimpleNamespace(structured_outputs_config=CONFIG),
+        input_processor=SimpleNamespace(tokenizer=smol_tokenizer),
+    )
+    params = vllm.SamplingParams(regex="(")
+    with pytest.raises(VLLMValidationError):
+        engine.generate("Hello", params, "r")
+    params.structured_outputs = None
+    assert hasattr(engine.generate("Hello", sampling_params=params, request_id="r"), "__anext__")
+
+
+def test_tools_are_strict_where_we_enforce_their_format_and_take_any_answer(vllm):
+    register()
+    assert vllm.ToolParser(structural_tag_model="hermes").default_tool_strict_level == "all"
+    assert vllm.ToolParser(structural_tag_model="minimax").default_tool_strict_level == "auto"
+    fits = sys.modules["vllm.parser.abstract_parser"]._xgrammar_supports
+    assert fits(vllm.SamplingParams(json={"not": {"const": 1}}).structured_outputs)
+    assert not fits(vllm.SamplingParams(json={"type": "intger"}).structured_outputs)
