@@ -35,3 +35,11 @@ def reference_mask(constraint, vocabulary, tokens, stop_token_ids=()):
         if text and text[0] in first and token not in hidden and matcher.validate(text) == len(text)
     }
     return allowed | stops if matcher.is_accepting else allowed
+
+
+def start(vocabulary, constraint, text=b"", stops=(), **limits):
+    """A native matcher that has taken the tokens `text`."""
+    compiler = mw.Compiler(vocabulary, "native", limits=mw.Limits(**limits))
+    matcher = compiler.compile(constraint).matcher(stops)
+    assert all(map(matcher.accept, text))
+    return matcher

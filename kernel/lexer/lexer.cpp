@@ -35,7 +35,7 @@ StateId Lexer::start_text(const Code& code) { return between(kText, texts_.load(
 StateId Lexer::start_string(const Code& code) {
   const TermId term = strings_.load(code);
   if (!vocabulary_.can_spell("\"") || strings_.shortest(term) == kNever) return kDead;
-  const bool free = term == strings_.anything() && vocabulary_.can_spell("\\u0123456789abcdef");
+  const bool free = code.is_anything();
   return regular_state(
       {.syntax = free ? kFreeString : kString, .phase = kBeforeQuote, .term = term});
 }
@@ -161,6 +161,8 @@ StateId Lexer::step_any_escape(State state) {
     const bool known = kEscapeLetters.find(byte) != std::string_view::npos;
     return known ? between(state.syntax, state.term) : kDead;
   }
+  if (at == 1 && !vocabulary_.is_sketchy() && !vocabulary_.can_spell("u0123456789abcdef"))
+    return kDead;
   if (at % 6 < 2) return byte == "\\u"[at % 6] ? regular_state(state) : kDead;
   const int digit = hex_value(byte);
   const bool after_d = at == 3 && state.pending[2] == 'd';

@@ -1,5 +1,6 @@
 // What a matcher can tell of the text to come: what is forced, and what would complete it.
 #include "matcher/matcher.hpp"
+#include "matcher/token_search.hpp"
 
 namespace maskwright {
 namespace {
@@ -94,26 +95,11 @@ std::optional<std::vector<Piece>> Matcher::completion() {
       .finish(readings(), vocabulary(), stops_);
 }
 
-std::optional<std::vector<Token>> Matcher::spell(std::string_view text) const {
-  const Trie& trie = vocabulary().trie();
-  std::vector<std::pair<Cost, Token>> best(text.size() + 1, {kNever, kNone});  // From each place.
-  best.back().first = 0;
-  for (size_t start = text.size(); start-- > 0;) {
-    const Trie::Node* node = &trie.root();
-    for (size_t end = start; end < text.size() && (node = trie.child(*node, text[end++]));) {
-      for (const Token token : trie.own(*node)) {
-        // Of tokens with the same bytes the last wins, as byte fallbacks come first.
-        const Cost cost = plus(best[end].first, 1);
-        if (!is_stop(token) && cost <= best[start].first) best[start] = {cost, token};
-      }
-    }
-  }
-  if (best[0].first == kNever) return std::nullopt;
-  std::vector<Token> tokens;
-  for (size_t at = 0; at < text.size(); at += vocabulary().text(tokens.back()).size()) {
-    tokens.push_back(best[at].second);
-  }
-  return tokens;
+std::optional<std::vector<Token>> Matcher::completion_in_tokens() {
+  const Turn hold = turn();
+  Ending ending = find_ending(readings(), *constraint_, *machine_, output_, stops_);
+  if (ending.outcome != Ending::kFound) return std::nullopt;
+  return std::move(ending.tokens);
 }
 
 }  // namespace maskwright

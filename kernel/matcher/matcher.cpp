@@ -1,6 +1,7 @@
 #include "matcher/matcher.hpp"
 
 #include "matcher/recipe.hpp"
+#include "matcher/token_search.hpp"
 
 namespace maskwright {
 
@@ -9,7 +10,7 @@ Matcher::Matcher(std::shared_ptr<Constraint> constraint, std::vector<Token> stop
       machine_(constraint_->machine()),
       machine_limit_(constraint_->limits().constraint_cache_bytes),
       stops_(std::move(stops)),
-      can_run_dry_(!vocabulary().spells_bytewise() || !constraint_->program().token_sets.empty()) {
+      can_run_dry_(!vocabulary().is_complete() || !constraint_->program().token_sets.empty()) {
   require(constraint_->has_output(), "the constraint admits no output");
   for (const Token stop : stops_) {
     require(stop < vocabulary().size(), "a stop token is outside the vocabulary");
@@ -58,7 +59,8 @@ void Matcher::fill(std::span<Word> row) {
   if (!may_stop) {
     const auto barring = std::ranges::find_if(stops_, [&](Token id) { return has_bit(words, id); });
     for (const Token stop : stops_) clear_bit(words, stop);
-    if (!can_run_dry_ || std::ranges::any_of(words, [](Word word) { return word != 0; })) return;
+    const bool surely_some = !can_run_dry_ && !constraint_->program().has_risks;
+    if (surely_some || std::ranges::any_of(words, [](Word word) { return word != 0; })) return;
     failure_ = barring == stops_.end() ? kNoToken : kBarredByStop;
     if (barring != stops_.end()) barring_token_ = *barring;
   }
@@ -73,14 +75,32 @@ bool Matcher::fill_text(std::span<Word> row) {
   std::optional<Turn> hold(std::in_place, *machine_, constraint_->limits().step_work);
   const bool accepting = machine_->stepper.accepting(readings());
   recipe.gather(readings(), constraint_->program(), vocabulary().trie(), *machine_, output_);
-  if (!recipe.has_suspects()) hold.reset();
+  const bool sketchy = vocabulary().is_sketchy();
+
+  if (!recipe.has_suspects() && !sketchy) hold.reset();
   recipe.paint(row);
   recipe.for_each_suspect([&](Token token) {
     if (!has_bit(row, token)) return;
     machine_->budget.spend(16);
     if (!machine_->stepper.allows(readings(), token, output_)) clear_bit(row, token);
   });
+  if (sketchy) {
+    for_each_bit(row, [&](Token token) {
+      const Trial trial(output_);
+      if (take(token).empty()) clear_bit(row, token);
+    });
+  }
   return accepting;
+}
+
+// Under the machine's mutex. The readings after the token, valid until the next step.
+std::span<const Reading> Matcher::take(Token token) {
+  const std::span<const Reading> next = machine_->stepper.take(readings(), token, output_);
+  if (next.empty() || !vocabulary().is_sketchy()) return next;
+  taken_.assign(next.begin(), next.end());
+  if (find_ending(taken_, *constraint_, *machine_, output_, {}).outcome == Ending::kImpossible)
+    return {};
+  return taken_;
 }
 
 bool Matcher::advance(Token token) {
@@ -93,7 +113,7 @@ bool Matcher::advance(Token token) {
   if (is_finished()) return false;
   if (output_.size() >= kPlenty) throw OutOfWork();
   Trial trial(output_);
-  const std::span<const Reading> next = machine_->stepper.take(readings(), token, output_);
+  const std::span<const Reading> next = take(token);
   if (next.empty()) return false;
   trial.keep();
   output_.settle();

@@ -39,8 +39,9 @@ class Matcher {
   // Whether a token that starts at `start` in `forced` can reach past its end.
   bool can_overrun(std::string_view forced, size_t start);
   std::optional<std::vector<Piece>> completion();
-  // The text in as few tokens as can be, none of them a stop token.
-  std::optional<std::vector<Token>> spell(std::string_view text) const;
+  // The same, for when that text cannot be spelled.
+  std::optional<std::vector<Token>> completion_in_tokens();
+  std::span<const Token> stops() const { return stops_; }
 
   bool busy = false;  // It is in use without the GIL. Read and written with the GIL only.
 
@@ -59,6 +60,7 @@ class Matcher {
   bool is_stop(Token token) const { return std::ranges::find(stops_, token) != stops_.end(); }
   bool is_open() const { return failure_ == kNoFailure && !is_finished(); }
   void start();
+  std::span<const Reading> take(Token token);
   bool advance(Token token);
   bool fill_text(std::span<Word> row);
   void renew_machine();
@@ -68,7 +70,7 @@ class Matcher {
   size_t machine_limit_;
   std::vector<Token> stops_;
   bool can_run_dry_;  // Whether a mask can be empty though the output can be completed.
-  Readings readings_;
+  Readings readings_, taken_;
   std::vector<Step> steps_;
   Output output_;
   Failure failure_ = kNoFailure;

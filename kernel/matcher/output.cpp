@@ -6,7 +6,21 @@
 
 namespace maskwright {
 
+namespace {
+
 constexpr size_t kLongestRemembered = 256;
+
+// Two values count as equal if they share a form. Nearly all have just one.
+std::vector<std::string> forms_of(std::string_view entry) {
+  std::vector<std::string> forms;
+  forms.push_back(canonical(entry));
+  if (forms[0].size() < 16 || forms[0][0] == '"') return forms;
+  if (std::string exact = canonical(entry, Numbers::kExact); exact != forms[0])
+    forms.push_back(std::move(exact));
+  return forms;
+}
+
+}  // namespace
 
 void Output::truncate(uint32_t size) {
   if (size >= text_.size()) return;
@@ -14,7 +28,7 @@ void Output::truncate(uint32_t size) {
   if (size < settled_) settle();
   while (!commas_.empty() && commas_.rbegin()->first >= size) {
     const auto last = std::prev(commas_.end());
-    last->second.container->erase(last->second.entry);
+    for (const auto form : last->second.forms) last->second.container->erase(form);
     commas_.erase(last);
   }
   while (!containers_.empty() && containers_.rbegin()->first >= size) {
@@ -36,8 +50,9 @@ bool Output::repeats_item() {
   if (const auto known = verdicts_.find(recent); known != verdicts_.end()) return known->second;
   const size_t separator = separator_before(text_);
   const Entries& earlier = up_to(separator);
+  const auto is_known = [&](const std::string& form) { return earlier.contains(form); };
   const bool repeats =
-      !earlier.empty() && earlier.contains(canonical(text().substr(separator + 1)));
+      !earlier.empty() && std::ranges::any_of(forms_of(text().substr(separator + 1)), is_known);
   if (recent.size() <= kLongestRemembered) verdicts_.emplace(recent, repeats);
   return repeats;
 }
@@ -59,7 +74,9 @@ const Entries& Output::up_to(size_t at) {
   for (; !unread.empty(); unread.pop_back()) {
     const std::string_view entry = text().substr(at + 1, unread.back() - at - 1);
     at = unread.back();
-    commas_.emplace(at, Comma{container, container->insert(canonical(entry))});
+    Comma& comma = commas_[at] = {container, {}};
+    for (std::string& form : forms_of(entry))
+      comma.forms.push_back(container->insert(std::move(form)));
   }
   return *container;
 }

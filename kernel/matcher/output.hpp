@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "base/types.hpp"
 
@@ -37,7 +38,7 @@ class Output {
  private:
   struct Comma {
     Entries* container;
-    Entries::iterator entry;  // The one that this comma ends.
+    std::vector<Entries::iterator> forms;  // Of the entry that this comma ends.
   };
 
   const Entries& up_to(size_t separator);

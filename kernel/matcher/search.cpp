@@ -73,8 +73,16 @@ bool Search::descend(const Reading& start, size_t patience) {
     Level& level = levels_.back();
     const Reading from = level.taken.next;
     if (level.next == options_.size() && !level.listed) {
-      level.listed = true;
-      list_bytes(from, false);
+      Level& start = levels_[level.start];
+      // Where the lexeme could have ended, any other byte is a detour.
+      const bool closes = level.next > level.first &&
+                          lexer_[options_[level.first].next.state].phase == Lexer::kClosed;
+      if ((closes || stepper_.may_end(from)) && level.detours == start.allowance) {
+        start.cut_short = true;
+      } else {
+        level.listed = true;
+        list_bytes(from, false);
+      }
     }
     if (level.next == options_.size() && std::exchange(level.cut_short, false)) {
       ++level.allowance;
@@ -91,6 +99,7 @@ bool Search::descend(const Reading& start, size_t patience) {
       continue;
     }
     output_.truncate(level.output_size);
+    budget_.spend(4 * option.text.size());
     output_.append(option.text);
     bool blocked = false;
     if (arrived(option, from, blocked)) return levels_.push_back({option, 0, 0, 0}), true;
@@ -128,8 +137,8 @@ void Search::list_terminals(const Reading& reading) {
   const size_t first = options_.size();
   const Expansion& expansion = parser_.expand(reading.rest);
   const auto add = [&](Cost own, RestId rest, Option option) {
-    budget_.spend(2);
-    if (vocabulary_ != nullptr) option.cost = plus(own, parser_.cost(rest));
+    budget_.spend(6);
+    option.cost = plus(own, parser_.cost(rest));
     options_.push_back(option);
   };
   for (const auto& literal : literals_of(reading, expansion)) {
@@ -147,7 +156,7 @@ void Search::list_terminals(const Reading& reading) {
       if (token != kNone) add(1, way.next, {0, {way.next}, {}, token});
     }
   }
-  if (vocabulary_ == nullptr) return;  // Any way out will do.
+
   std::ranges::stable_sort(std::span(options_).subspan(first), {}, &Option::cost);
 }
 
@@ -155,21 +164,26 @@ void Search::list_terminals(const Reading& reading) {
 void Search::list_bytes(const Reading& reading, bool best) {
   const size_t first = options_.size();
   const std::string_view tried = best ? "" : options_[levels_.back().first].text;
-  const ByteSet possible = lexer_.next_bytes(reading.state);
+  ByteSet possible = lexer_.next_bytes(reading.state);
+  const Lexer::State& state = lexer_[reading.state];
+  if (best && state.syntax != Lexer::kText && state.phase == Lexer::kBetweenChars &&
+      possible.has('"') && reading.used >= stepper_.window(reading).least) {
+    possible = ByteSet("\"");
+  }
   const auto distance = [&](const Reading& at) {
     return lexer_.distance(at.state, stepper_.window(at).after(at.used).least);
   };
   const Cost here = distance(reading);
-  const bool in_number = lexer_[reading.state].syntax == Lexer::kNumber;
+  const bool in_number = state.syntax == Lexer::kNumber;
   possible.for_each([&](uint8_t byte) {
     Reading next = reading;
     const std::string_view text(&kBytes[byte], 1);
     budget_.spend(2);
     if (text == tried || !stepper_.step(next, byte)) return;
     const Cost there = distance(next), taste = in_number ? (byte > '9') : distaste(byte);
-    const bool same_char = lexer_[reading.state].phase == Lexer::kInChar && !in_number;
+    const bool same_char = state.phase == Lexer::kInChar && state.pending[0] != '\\' && !in_number;
     const Option option{8 * there + 4 * stop_bytes_.has(byte) + taste, next, text, kNone,
-                        !best && !same_char && there >= here};
+                        !best && !same_char && (there >= here || state.pending[0] == '\\')};
     if (!best || options_.size() == first) {
       options_.push_back(option);
     } else if (option.cost < options_.back().cost) {

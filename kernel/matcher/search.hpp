@@ -29,6 +29,9 @@ class Search {
                                            const Vocabulary& vocabulary,
                                            std::span<const Token> stops);
 
+  // About how many bytes it is from the reading to the end.
+  Cost cost_of(const Reading& reading);
+
  private:
   struct Option {
     Cost cost;
@@ -53,7 +56,6 @@ class Search {
   void push(const Option& option);
   void list_terminals(const Reading& reading);
   void list_bytes(const Reading& reading, bool best);
-  Cost cost_of(const Reading& reading);
 
   Stepper& stepper_;
   const Program& program_;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/characters.hpp"
+#include "lexer/decimal.hpp"
 
 namespace maskwright {
 namespace {
@@ -19,29 +20,28 @@ Char code_unit(std::string_view hex) {
   return unit;
 }
 
-// Numbers are equal if a parser may find them so: 64-bit integers exactly, the rest as doubles.
-std::string canonical_number(std::string_view text) {
+std::string canonical_number(std::string_view text, Numbers numbers) {
   const size_t mark = std::min(text.find_first_of("eE"), text.size()), dot = text.find('.');
-  if (dot == npos && mark == text.size() && text.size() <= 20) {
-    return std::string(text == "-0" ? "0" : text);
-  }
-  // Without a decimal point, strtod reads the same in every locale.
-  long exponent =
-      mark == text.size() ? 0 : std::atol(std::string(text.substr(mark + 1, 5)).c_str());
-  std::string digits(text.substr(0, mark));
+  if (dot == npos && mark == text.size()) return std::string(text == "-0" ? "0" : text);
+  int exponent = mark == text.size() ? 0 : std::atoi(std::string(text.substr(mark + 1, 5)).c_str());
+  const std::string sign(text.substr(0, text[0] == '-'));
+  std::string digits(text.substr(sign.size(), mark - sign.size()));
   if (dot < mark) {
-    digits.erase(dot, 1);
-    exponent -= static_cast<long>(mark - dot - 1);
+    digits.erase(dot - sign.size(), 1);
+    exponent -= static_cast<int>(mark - dot - 1);
   }
+  const Decimal exact(digits, exponent);
+  if (numbers == Numbers::kExact && !exact.is_zero() && exact.exponent >= 0)
+    return sign + exact.count_of(0);
+  // Without a decimal point, strtod reads the same in every locale. Adding zero unsigns a zero.
   const double value =
-      std::strtod((digits + 'e' + std::to_string(exponent)).c_str(), nullptr) + 0.0;
-  char spelling[40];
-  const bool integral = std::fabs(value) < 1e20 && value == std::floor(value);
-  std::snprintf(spelling, sizeof spelling, integral ? "%.0f" : "%a", value);
+      std::strtod((sign + digits + 'e' + std::to_string(exponent)).c_str(), nullptr) + 0.0;
+  char spelling[320];
+  std::snprintf(spelling, sizeof spelling, value == std::floor(value) ? "%.0f" : "%a", value);
   return spelling;
 }
 
-std::string canonical_scalar(std::string_view& text) {
+std::string canonical_scalar(std::string_view& text, Numbers numbers) {
   if (text[0] == '"') {
     std::string value = "\"";
     read_string(text, value);
@@ -49,7 +49,7 @@ std::string canonical_scalar(std::string_view& text) {
   }
   const std::string_view word = text.substr(0, text.find_first_of(" \t\r\n,:]}", 1));
   text.remove_prefix(word.size());
-  return word[0] <= '9' ? canonical_number(word) : std::string(word);
+  return word[0] <= '9' ? canonical_number(word, numbers) : std::string(word);
 }
 
 // The members of an object come as key, value, key, value.
@@ -90,7 +90,7 @@ bool read_string(std::string_view& text, std::string& value) {
   return true;
 }
 
-std::string canonical(std::string_view text) {
+std::string canonical(std::string_view text, Numbers numbers) {
   std::vector<std::pair<char, std::vector<std::string>>> open;
   for (size_t at; (at = text.find_first_not_of(" \t\r\n,:")) != npos;) {
     text.remove_prefix(at);
@@ -104,7 +104,7 @@ std::string canonical(std::string_view text) {
       open.pop_back();
       text.remove_prefix(1);
     } else {
-      value = canonical_scalar(text);
+      value = canonical_scalar(text, numbers);
     }
     if (open.empty()) return value;
     open.back().second.push_back(std::move(value));

@@ -9,6 +9,7 @@
 #include <future>
 
 #include "matcher/matcher.hpp"
+#include "matcher/token_search.hpp"
 #include "python/load.hpp"
 
 namespace nb = nanobind;
@@ -234,7 +235,15 @@ void bind_matchers(nb::module_& module) {
              return idle(self).can_overrun(bytes_view(forced), start);
            })
       .def("_completion", &completion)
-      .def("_spell", [](Matcher& self, nb::bytes text) { return self.spell(bytes_view(text)); });
+      .def("_completion_in_tokens",
+           [](Matcher& self) {
+             const Claim claim({&self});
+             const nb::gil_scoped_release release;
+             return self.completion_in_tokens();
+           })
+      .def("_spell", [](Matcher& self, nb::bytes text) {
+        return spell(bytes_view(text), self.vocabulary(), self.stops());
+      });
 
   module.def("fill_rows", &fill_rows, "jobs"_a, "mask"_a, "threads"_a = 1);
 }

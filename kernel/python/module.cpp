@@ -99,7 +99,11 @@ NB_MODULE(_kernel, module) {
       .def("count", &Solver::count)
       .def("matches", &Solver::matches);
 
-  nb::class_<Shared<Library>>(module, "Library").def("__init__", &make_library);
+  nb::class_<Shared<Library>>(module, "Library")
+      .def("__init__", &make_library)
+      .def_prop_ro("is_complete", [](const Shared<Library>& self) {
+        return self.value->vocabulary().is_complete();
+      });
 
   nb::class_<Shared<Constraint>>(module, "Constraint")
       .def("__init__", &make_constraint)

@@ -1,6 +1,7 @@
 // A regular language as Python hands it over: see program/regular.py.
 #pragma once
 
+#include <array>
 #include <span>
 #include <vector>
 
@@ -46,6 +47,12 @@ class Code {
       visit(row);
       rest = rest.subspan(3 + row.parts.size() + row.numbers.size());
     }
+  }
+
+  // Whether it is `ANYTHING` itself, rather than something that equals it over some alphabet.
+  bool is_anything() const {
+    return std::ranges::equal(words_, std::array<uint32_t, 11>{kChars, 0, 2, 0, kLastChar, kRepeat,
+                                                               1, 2, 0, 0, kUnbounded});
   }
 
   size_t bytes() const { return words_.size() * sizeof(uint32_t); }

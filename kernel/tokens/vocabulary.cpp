@@ -46,30 +46,31 @@ Vocabulary::Vocabulary(std::span<const std::string_view> tokens, std::span<const
   find_alphabets();
 }
 
-// A character can be spelled if each of its bytes is a token, or if it stands whole in a token.
+// A character can be spelled if it stands whole in a token, or if each of its bytes is a token or
+// stands in one that is not whole UTF-8.
 void Vocabulary::find_alphabets() {
-  ByteSet singles, continuations;
+  ByteSet singles, pieces, continuations;
   continuations.add(0x80, 0xBF);
-  for (const Trie::Node& node : trie_.children(trie_.root())) {
-    if (!trie_.own(node).empty()) singles.add(node.byte);
-  }
   Bitmap whole(kLastChar / 32 + 1);
   for (Token token = 0; token < size_; ++token) {
     read_utf8(text(token), [&](Char c) { set_bit(whole, c); });
+    if (text(token).size() == 1) singles |= ByteSet(text(token));
+    if (text(token).size() == 1 || form(token) != Utf8::kWhole) pieces |= ByteSet(text(token));
   }
+  complete_ = ByteSet("{}[]:,\"\\+-.0123456789eE").within(singles);
   std::string spelling;
   for (Char c = 0; c <= kLastChar; ++c) {
     if (is_surrogate(c)) continue;
     spelling.clear();
     append_utf8(spelling, c);
-    const bool bytewise = ByteSet(spelling).within(singles);
-    if (bytewise && c >= 0x80 && continuations.within(singles)) {
+    const ByteSet bytes(spelling);
+    if (c >= 0x80 && (bytes | continuations).within(singles)) {
       const Char last = utf8_range(spelling.substr(0, 1))->high;
       extend(alphabet_, {c, last});
       c = last;
-    } else if (bytewise || has_bit(whole, c)) {
+    } else if (bytes.within(pieces) || has_bit(whole, c)) {
       extend(alphabet_, {c, c});
-      bytewise_ = bytewise_ && bytewise;
+      complete_ = complete_ && bytes.within(singles);
     }
   }
   for (Char c = 0; c < 0x80; ++c) {

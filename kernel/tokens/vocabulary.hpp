@@ -40,8 +40,11 @@ class Vocabulary {
   std::span<const CharRange> alphabet() const { return alphabet_; }
   std::span<const CharRange> string_alphabet() const { return string_alphabet_; }
   bool can_spell(std::string_view text) const;
-  // Whether any text over the alphabet can be spelled byte by byte, wherever a token ended.
-  bool spells_bytewise() const { return bytewise_; }
+  // Whether JSON's own characters, and all of the alphabet, can be spelled byte by byte. Then a
+  // text that can be completed can be completed in tokens, wherever the last one ended.
+  bool is_complete() const { return complete_; }
+  // Whether it is incomplete, but so small that each token can be followed to the end instead.
+  bool is_sketchy() const { return !complete_ && trie_.root().size() <= 512; }
 
  private:
   void find_alphabets();
@@ -55,7 +58,7 @@ class Vocabulary {
   std::vector<uint32_t> longer_;
   Trie trie_;
   std::vector<CharRange> alphabet_, string_alphabet_;
-  bool bytewise_ = true;
+  bool complete_ = true;
 };
 
 }  // namespace maskwright

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from reference import mask_of
+from reference import mask_of, start
 
 import maskwright as mw
 
@@ -15,17 +15,6 @@ CAR = {
     "required": ["manufacturer", "doors"],
     "additionalProperties": False,
 }
-
-
-def toy(*tokens):
-    return mw.Vocabulary([*tokens, b"<eos>"], eos_token_ids=[len(tokens)])
-
-
-def start(vocabulary, constraint, text=b"", stops=(), **limits):
-    compiler = mw.Compiler(vocabulary, "native", limits=mw.Limits(**limits))
-    matcher = compiler.compile(constraint).matcher(stops)
-    assert all(map(matcher.accept, text))
-    return matcher
 
 
 @pytest.mark.parametrize("token", [ord("c"), EOS, -1, 257, 2**32 + ord("b"), 2**70])
@@ -89,31 +78,6 @@ def test_running_out_of_work_fails_one_matcher_only(llama3_vocabulary):
     assert light.accept(*llama3_vocabulary.encode("2")) and light.is_accepting
 
 
-def test_no_path_needs_a_byte_that_the_vocabulary_lacks():
-    vocabulary = toy(*(bytes([byte]) for byte in b'abc"{}:,1'))
-    assert mask_of(start(vocabulary, mw.Regex("ax|b+|c[x-z]")), vocabulary) == {1}
-    assert mask_of(start(vocabulary, mw.Choice(["aé", "cab"])), vocabulary) == {2}
-    schema = {"properties": {"a": {"const": True}, "bx": {}, "c": {"const": 1}}}
-    matcher = start(vocabulary, mw.JsonSchema(schema, extra_keys="forbid"), [4, 3])
-    assert mask_of(matcher, vocabulary) == {2}
-    with pytest.raises(mw.ConstraintError, match="can spell"):
-        start(vocabulary, mw.Regex("a+x"))
-
-
-def test_smol_is_never_led_to_its_missing_bytes(smol_vocabulary):
-    spelled = {token for token in smol_vocabulary.tokens if len(token) == 1}
-    missing = next(chr(byte) for byte in range(128) if bytes([byte]) not in spelled)
-    matcher = start(smol_vocabulary, mw.Regex(f"a\\x{ord(missing):02x}|b"))
-    assert {smol_vocabulary.tokens[t] for t in mask_of(matcher, smol_vocabulary)} == {b"b"}
-
-
-def test_a_vocabulary_without_single_bytes_fails_rather_than_give_an_empty_mask():
-    vocabulary = toy(b"a", b"bc")
-    matcher = start(vocabulary, mw.Regex("ab"), [0])
-    assert mask_of(matcher, vocabulary) == {2}
-    assert "no token" in matcher.error
-
-
 @pytest.mark.parametrize(
     ("constraint", "text", "forced"),
     [
@@ -132,13 +96,6 @@ def test_forced_tokens_are_the_tokenizers_own(llama3_compiler, constraint, text,
     )
     assert all(map(matcher.accept, encode(text)))
     assert matcher.forced_tokens() == encode(forced)
-
-
-def test_forced_tokens_need_no_encoder_and_avoid_stop_tokens():
-    vocabulary = toy(b"a", b"b", b"ab", b"\xc3", b"\xa9")
-    assert start(vocabulary, mw.Regex("abab")).forced_tokens() == [2, 2]
-    assert start(vocabulary, mw.Regex("abab"), stops=[2]).forced_tokens() == [0, 1, 0, 1]
-    assert start(vocabulary, mw.Regex("éab"), [3]).forced_tokens() == [4, 2]
 
 
 @pytest.mark.parametrize(
@@ -164,6 +121,28 @@ def test_completion_goes_around_stop_tokens(byte_vocabulary):
     assert start(byte_vocabulary, mw.Regex("[ab]{2}"), stops=b"a").completion() == [*b"bb"]
 
 
+def test_completion_takes_another_literal_than_a_stop_token(byte_vocabulary):
+    assert start(byte_vocabulary, mw.Choice(["a", "bb"]), stops=b"a").completion() == [*b"bb"]
+
+
+def test_completion_finds_many_distinct_keys(byte_vocabulary):
+    matcher = start(byte_vocabulary, mw.JsonSchema({"type": "object", "minProperties": 300}))
+    assert len(json.loads(bytes(matcher.completion()))) == 300
+
+
+def test_a_huge_completion_runs_out_of_work(byte_vocabulary):
+    schema = mw.JsonSchema({"type": "array", "items": {"const": "x" * 9999}, "minItems": 1000})
+    with pytest.raises(RuntimeError, match="step_work"):
+        start(byte_vocabulary, schema, step_work=200_000).completion()
+
+
+@pytest.mark.parametrize("items", [{"$ref": "#"}, {"anyOf": [{"$ref": "#"}, {"type": "integer"}]}])
+def test_unique_arrays_nest(byte_vocabulary, items):
+    schema = mw.JsonSchema({"type": "array", "uniqueItems": True, "items": items})
+    matcher = start(byte_vocabulary, schema, b"[[[]], [], [[], [[]]], [[]")
+    assert matcher.validate(b"]") == 0 and matcher.validate(b",[") == 2
+
+
 def test_a_very_deep_output_needs_no_deep_stack(byte_vocabulary):
     schema = {"type": "array", "uniqueItems": True}
     matcher = start(byte_vocabulary, mw.JsonSchema(schema), b"[0," + b"[" * 20_000)
@@ -178,6 +157,10 @@ def test_a_very_deep_output_needs_no_deep_stack(byte_vocabulary):
         ("[0, -0.0]", False),
         ("[1, 1.00000000000000000001]", False),
         ("[9007199254740992, 9007199254740993]", True),
+        ("[100000000000000000001, 100000000000000000002]", True),
+        ("[9007199254740993, 9007199254740993.0]", False),
+        ("[9007199254740992, 9007199254740993.0]", False),
+        ("[[1e23], [100000000000000000000000]]", False),
         ('["é🌲", "\\u00E9\\ud83c\\udf32"]', False),
         ('["a\\",[", "a\\\\", "a\\",["]', False),
         ('[{"a": 1, "b": [2]}, {"b": [ 2.0 ], "a": 1}]', False),

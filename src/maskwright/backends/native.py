@@ -21,6 +21,9 @@ from maskwright.vocabulary import Vocabulary
 __all__ = ["NativeBackend", "NativeConstraint", "NativeMatcher", "fill_rows"]
 
 
+_LONGEST_UNSPELLED = 32
+
+
 class NativeBackend:
     """See `Backend`."""
 
@@ -53,11 +56,16 @@ class NativeBackend:
         except _kernel.OutOfWork:
             what = "the constraint's patterns and counts are too costly to analyse"
             raise LimitError.past("automaton_work", limits.automaton_work, what) from None
-        if not loaded.has_output:
+        compiled = NativeConstraint(loaded, self._vocabulary, limits, warnings)
+        if not loaded.has_output or not (self._library.is_complete or _can_start(compiled)):
             raise ConstraintError(
                 "nothing satisfies the constraint, of all that this vocabulary's tokens can spell"
             )
-        return NativeConstraint(loaded, self._vocabulary, limits, warnings)
+        return compiled
+
+
+def _can_start(compiled: "NativeConstraint") -> bool:
+    return compiled.matcher()._failure() != _kernel.Failure.NO_TOKEN
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,13 +136,12 @@ class NativeMatcher(_kernel.Matcher):
             if not forced:
                 named = self._forced_token()
                 return [] if named is None else [named]
-            tokens = self._split(forced) or []
+            tokens = self._split_start(forced)
             texts = self._constraint._vocabulary.tokens
             starts = accumulate((len(texts[token]) for token in tokens[:-1]), initial=0)
-            for count, start in enumerate(starts):
-                if self._can_overrun(forced, start):
-                    return tokens[:count]
-            return tokens
+            merging = (at for at, start in enumerate(starts) if self._can_overrun(forced, start))
+            tokens = tokens[: next(merging, None)]
+            return tokens[: self.validate(tokens)]
         except _kernel.OutOfWork:  # Forced text is a shortcut. The masks still lead the way.
             return []
 
@@ -147,12 +154,20 @@ class NativeMatcher(_kernel.Matcher):
             raise RuntimeError(error)
         try:
             pieces = self._completion()
+            runs = [[at] if isinstance(at, int) else self._split(at) for at in pieces or ()]
+            if pieces is not None and None not in runs:
+                return [token for run in runs for token in run or ()]
+            tokens = self._completion_in_tokens()
         except _kernel.OutOfWork:
             raise RuntimeError(self._out_of_work("completing the output")) from None
-        runs = [[piece] if isinstance(piece, int) else self._split(piece) for piece in pieces or ()]
-        if pieces is None or None in runs:
-            raise RuntimeError("found no way to complete the output without a stop token")
-        return [token for run in runs for token in run or ()]
+        if tokens is None:
+            raise RuntimeError("found no tokens, stop tokens aside, that complete the output")
+        return tokens
+
+    def _split_start(self, text: bytes) -> list[int]:
+        """The tokens for as much of the text as can be spelled, unless that is far from all."""
+        ends = range(len(text), max(len(text) - _LONGEST_UNSPELLED, 0), -1)
+        return next(filter(None, (self._split(text[:end]) for end in ends)), [])
 
     def _split(self, text: bytes) -> list[int] | None:
         """The tokenizer's own split where that serves, or else the shortest with no stop token."""
