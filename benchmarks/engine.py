@@ -136,7 +136,13 @@ def jumps(options):
         seconds, outputs = race(sides, options)
     for name, batch in outputs.items():
         print(f"  {name:44} {len(batch) / seconds[name]:6.2f}   {sum(map(len, batch))} tokens")
-    return [verdict("with / without", seconds["without jumps"] / seconds["with jumps"], 1.3)]
+    ratio = seconds["without jumps"] / seconds["with jumps"]
+    # Left to itself the model splits forced text its own way, often into more tokens.
+    without, with_ = (sum(map(len, batch)) for batch in outputs.values())
+    return [
+        verdict("with / without", ratio, 1.3),
+        verdict("with / without, scaled to the same token count", ratio * with_ / without, 1.3),
+    ]
 
 
 def drafters(options):
