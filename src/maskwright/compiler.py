@@ -10,17 +10,10 @@ from threading import Lock
 from maskwright.backends.catalog import BACKENDS, build_backend, fallbacks
 from maskwright.backends.interface import Backend, CompiledConstraint, Matcher
 from maskwright.cache import Cache, CacheInfo
-from maskwright.constraints import (
-    Choice,
-    Constraint,
-    Grammar,
-    JsonObject,
-    JsonSchema,
-    Regex,
-    StructuralTag,
-)
-from maskwright.errors import ConstraintError, LimitError, UnsupportedError
+from maskwright.constraints import Constraint
+from maskwright.errors import ConstraintError, UnsupportedError
 from maskwright.limits import Limits
+from maskwright.source_size import checked_size
 from maskwright.vocabulary import Vocabulary
 
 _DEFAULT_LIMITS = Limits()
@@ -66,9 +59,7 @@ class Compiler:
 
         Raises `ConstraintError` for a constraint that is malformed or would not be enforced.
         """
-        size = _source_bytes(constraint)
-        if size > (limit := self._limits.source_bytes):
-            raise LimitError.past("source_bytes", limit, f"the constraint takes {size:,} bytes")
+        size = checked_size(constraint, self._limits)
         key = constraint, self._default if backend is None else _known(backend)
         return self._cache.get_or_build(key, size, self._build)
 
@@ -132,25 +123,3 @@ def _known(backend: str) -> str:
     if backend != "auto" and backend not in BACKENDS:
         raise ValueError(f"unknown backend {backend!r}: use auto, {', '.join(BACKENDS)}")
     return backend
-
-
-def _source_bytes(constraint: Constraint) -> int:
-    match constraint:
-        case JsonSchema() | StructuralTag():
-            return _utf8_length(constraint.text) + _utf8_length(constraint.whitespace)
-        case JsonObject():
-            return _utf8_length(constraint.whitespace)
-        case Regex():
-            return _utf8_length(constraint.pattern)
-        case Grammar():
-            return _utf8_length(constraint.text)
-        case Choice():
-            return _utf8_length("\n".join(constraint.options))
-    raise TypeError(
-        "expected a JsonSchema, JsonObject, Regex, Choice, Grammar or StructuralTag, "
-        f"not {type(constraint).__name__}"
-    )
-
-
-def _utf8_length(text: str) -> int:
-    return len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))

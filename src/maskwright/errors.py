@@ -27,3 +27,10 @@ class LimitError(ConstraintError):
     def past(cls, limit: str, value: int, what: str, location: str = "") -> "LimitError":
         """The error for `what`, which went past the field `limit`, now set to `value`."""
         return cls(f"{what} (the limit {limit} is {value:,})", location)
+
+
+def line_and_column(text: str, offset: int) -> str:
+    """The location of the character at `offset`."""
+    line = text.count("\n", 0, offset) + 1
+    column = offset - text.rfind("\n", 0, offset)
+    return f"line {line}, column {column}"

@@ -7,16 +7,17 @@ only what needs the tokenizer, and the wording of errors.
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate
-from operator import index
 
 from maskwright import _kernel
 from maskwright._kernel import fill_rows
+from maskwright.backends.stops import stop_tokens
 from maskwright.constraints import Constraint
 from maskwright.errors import ConstraintError, LimitError
 from maskwright.languages import TokenNames, lower
 from maskwright.limits import Limits
 from maskwright.program import Program
 from maskwright.vocabulary import Vocabulary
+from maskwright.vocabulary.speller import own_split
 
 __all__ = ["NativeBackend", "NativeConstraint", "NativeMatcher", "fill_rows"]
 
@@ -89,13 +90,7 @@ class NativeConstraint:
 
     def matcher(self, stop_token_ids: Iterable[int] = ()) -> "NativeMatcher":
         """A matcher at the start of the output."""
-        vocabulary = self._vocabulary
-        stops = [*vocabulary.eos_token_ids, *map(index, stop_token_ids)]
-        for token in stops:
-            if not 0 <= token < vocabulary.size:
-                raise ValueError(
-                    f"the stop token {token} is outside the vocabulary of {vocabulary.size} tokens"
-                )
+        stops = stop_tokens(self._vocabulary, stop_token_ids)
         matcher = NativeMatcher(self._loaded, stops)
         matcher._constraint, matcher._stops = self, stops
         return matcher
@@ -171,20 +166,9 @@ class NativeMatcher(_kernel.Matcher):
 
     def _split(self, text: bytes) -> list[int] | None:
         """The tokenizer's own split where that serves, or else the shortest with no stop token."""
-        vocabulary = self._constraint._vocabulary
-        if vocabulary.encode is not None:
-            try:
-                tokens = list(vocabulary.encode(text.decode()))
-            except UnicodeDecodeError:  # It starts or ends inside a character.
-                return self._spell(text)
-            # A tokenizer may normalise the text, or find a special token's spelling in it.
-            ordinary = vocabulary.special_token_ids.isdisjoint(tokens)
-            if (
-                ordinary
-                and set(self._stops).isdisjoint(tokens)
-                and vocabulary.decode(tokens) == text
-            ):
-                return tokens
+        tokens = own_split(self._constraint._vocabulary, text)
+        if tokens is not None and set(self._stops).isdisjoint(tokens):
+            return tokens
         return self._spell(text)
 
     def _out_of_work(self, what: str) -> str:

@@ -5,6 +5,8 @@ import re
 import sys
 from pathlib import Path
 
+from maskwright.errors import line_and_column
+
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -39,5 +41,4 @@ def unix_lines(text: str) -> str:
 
 def place(before: str) -> str:
     """The line and column of the character that follows `before`."""
-    lines = before.split("\n")
-    return f"line {len(lines)}, column {len(lines[-1]) + 1}"
+    return line_and_column(before, len(before))

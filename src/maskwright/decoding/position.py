@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from maskwright.backends.interface import Matcher
 from maskwright.decoding.reasoning import EndMarker
+from maskwright.decoding.rows import bit_row, whole_row
 from maskwright.decoding.rules import DecodingRules
-from maskwright.decoding.spelling import bit_row, whole_row
 from maskwright.vocabulary import Vocabulary
 
 

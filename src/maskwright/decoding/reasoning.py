@@ -11,8 +11,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from maskwright.decoding.spelling import bit_row, spell
+from maskwright.decoding.rows import bit_row
 from maskwright.vocabulary import Vocabulary
+from maskwright.vocabulary.speller import spell
 
 _FAMILIES = {"deepseek_r1": ("<think>", "</think>"), "qwen3": ("<think>", "</think>")}
 

@@ -14,9 +14,9 @@ from maskwright.decoding.budget import closing_after, first_closing
 from maskwright.decoding.position import Position
 from maskwright.decoding.reasoning import EndMarker, end_marker
 from maskwright.decoding.rules import DecodingRules, FinishReason, RequestError
-from maskwright.decoding.spelling import spell
 from maskwright.decoding.transcript import Delta, Transcript
 from maskwright.vocabulary import Vocabulary
+from maskwright.vocabulary.speller import spell
 
 _DEFAULT_RULES = DecodingRules()
 

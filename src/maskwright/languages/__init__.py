@@ -21,6 +21,7 @@ from maskwright.languages.tokens import TokenNames
 from maskwright.limits import Limits
 from maskwright.program import Builder, Program
 from maskwright.program.solver import Solver
+from maskwright.source_size import checked_size
 
 __all__ = ["Lowered", "TokenNames", "lower"]
 
@@ -35,7 +36,7 @@ class Lowered:
 
 def lower(constraint: Constraint, limits: Limits, tokens: TokenNames | None = None) -> Lowered:
     """Raises `ConstraintError`. Without `tokens`, a named token is checked for its form only."""
-    _check_size(constraint, limits)
+    checked_size(constraint, limits)
     builder = Builder()
     warnings: list[str] = []
     try:
@@ -54,24 +55,6 @@ def lower(constraint: Constraint, limits: Limits, tokens: TokenNames | None = No
         reason = "the constraint nests too deeply for Python's stack, whatever the limit nesting is"
         raise LimitError(reason) from None
     return Lowered(builder.finish(root), tuple(dict.fromkeys(warnings)))
-
-
-def _check_size(constraint: Constraint, limits: Limits) -> None:
-    match constraint:
-        case JsonSchema() | Grammar() | StructuralTag():
-            source = constraint.text
-        case Regex():
-            source = constraint.pattern
-        case Choice():
-            source = "".join(constraint.options)
-        case JsonObject():
-            source = constraint.whitespace
-        case _:
-            raise TypeError(f"expected a constraint such as JsonSchema, not {constraint!r:.60}")
-    size = len(source) if source.isascii() else len(source.encode())
-    if size > limits.source_bytes:
-        what = f"the constraint has {size:,} bytes"
-        raise LimitError.past("source_bytes", limits.source_bytes, what)
 
 
 def _lower_regex(pattern: str, builder: Builder, limits: Limits) -> int:

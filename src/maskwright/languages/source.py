@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from maskwright.errors import ConstraintError, LimitError, UnsupportedError
+from maskwright.errors import ConstraintError, LimitError, UnsupportedError, line_and_column
 from maskwright.languages.budget import Budget
 from maskwright.limits import Limits
 
@@ -37,9 +37,7 @@ class Source:
         """The location of a character, as `ConstraintError` gives it."""
         if self.whole is not None:
             return self.whole.locate(self.start + offset)
-        line = self.text.count("\n", 0, offset) + 1
-        column = offset - self.text.rfind("\n", 0, offset)
-        place = f"line {line}, column {column}"
+        place = line_and_column(self.text, offset)
         return f"{self.pointer}, {place}" if self.pointer else place
 
     def note(self, offset: int) -> str:

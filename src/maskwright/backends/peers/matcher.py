@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maskwright.backends.peers.tokens import PeerTokens
+from maskwright.backends.stops import stop_tokens
 
 
 class PeerFailure(Exception):
@@ -58,14 +59,7 @@ class PeerConstraint:
 
     def matcher(self, stop_token_ids: Iterable[int] = ()) -> "PeerMatcher":
         """A matcher at the start of the output."""
-        vocabulary = self.tokens.vocabulary
-        stops = frozenset(map(operator.index, (*vocabulary.eos_token_ids, *stop_token_ids)))
-        for token in stops:
-            if not 0 <= token < vocabulary.size:
-                raise ValueError(
-                    f"the stop token {token} is outside the vocabulary of {vocabulary.size} tokens"
-                )
-        return PeerMatcher(self, stops)
+        return PeerMatcher(self, frozenset(stop_tokens(self.tokens.vocabulary, stop_token_ids)))
 
 
 class PeerMatcher:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from maskwright.languages.tokens import TokenNames
 from maskwright.program.nodes import Tokens
 from maskwright.vocabulary import Vocabulary
+from maskwright.vocabulary.speller import Speller
 
 
 class PeerTokens:
@@ -27,6 +28,7 @@ class PeerTokens:
         self.texts = [b"" if i in special else text for i, text in enumerate(vocabulary.tokens)]
         """Each token's bytes, or none for a special token."""
         self.names = TokenNames(vocabulary.tokens, special, vocabulary.eos_token_ids)
+        self._speller = Speller(vocabulary)
 
     def members(self, tokens: Tokens) -> list[int]:
         """The ids that a node allows, in ascending order."""
@@ -36,12 +38,7 @@ class PeerTokens:
 
     def split(self, text: bytes) -> list[int]:
         """Tokens that spell as much of `text` as ends on a whole character."""
-        whole = _whole_characters(text)
-        if (encode := self.vocabulary.encode) is not None:
-            tokens = encode(whole.decode())
-            if b"".join(self.texts[token] for token in tokens) == whole:
-                return tokens
-        return self._longest_matches(whole)  # The tokenizer is absent, or it normalises this text.
+        return self._speller.split(_whole_characters(text))
 
     def is_prefix(self, text: bytes) -> bool:
         """Whether some longer token starts with `text`."""
@@ -53,26 +50,10 @@ class PeerTokens:
         bits = np.unpackbits(words.view(np.uint8), count=self.end, bitorder="little")
         return int((self._lengths * bits).max(initial=0))
 
-    @cached_property
+    @property
     def max_length(self) -> int:
         """The length in bytes of the longest token."""
-        return int(self._lengths.max(initial=0))
-
-    def _longest_matches(self, text: bytes) -> list[int]:
-        tokens: list[int] = []
-        start = 0
-        while start < len(text):
-            ends = range(min(len(text), start + self.max_length), start, -1)
-            end = next((end for end in ends if text[start:end] in self._ids), None)
-            if end is None:
-                break
-            tokens.append(self._ids[text[start:end]])
-            start = end
-        return tokens
-
-    @cached_property
-    def _ids(self) -> dict[bytes, int]:
-        return {text: token for token, text in enumerate(self.texts) if text}
+        return self._speller.max_length
 
     @cached_property
     def _whole_texts(self) -> frozenset[int]:
@@ -81,7 +62,7 @@ class PeerTokens:
 
     @cached_property
     def _sorted(self) -> list[bytes]:
-        return sorted(self._ids)
+        return sorted(self._speller.ids)
 
     @cached_property
     def _lengths(self) -> NDArray[np.int32]:
