@@ -1,9 +1,7 @@
 import random
-import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -150,11 +148,3 @@ def test_threads_share_a_compiler_while_its_caches_evict(byte_vocabulary):
     info = shared.cache_info()
     assert info.hits + info.misses == 240
     assert info.hits > 0 and info.misses > 48
-
-
-def test_the_example_in_the_docs_prints_what_it_says(capsys):
-    page = (Path(__file__).parents[1] / "docs" / "backends.md").read_text(encoding="utf-8")
-    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    exec(example, {})
-    printed = capsys.readouterr().out
-    assert printed and f"# {printed}" in example

@@ -1,27 +1,20 @@
 """SmolLM2: the engine against transformers, and the small model drafting for the larger one."""
 
-import re
-from pathlib import Path
-
 import pydantic
 import torch
 from engine_requests import token_ids
+from manual import examples, run
 
 import maskwright as mw
 from maskwright.engine import Engine, EngineConfig, SpeculativeConfig
 from maskwright.engine.drafters import ModelDrafter
 
 LARGE = "HuggingFaceTB/SmolLM2-360M-Instruct"
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 class Person(pydantic.BaseModel):
     name: str
     city: str
-
-
-def examples(page):
-    return re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.S)
 
 
 def greedy(model, prompt, count, **options):
@@ -31,9 +24,7 @@ def greedy(model, prompt, count, **options):
 
 
 def test_the_manuals_examples_run_and_the_engine_agrees_with_transformers(smol_model):
-    names = {}
-    for code in examples("engine.md"):
-        exec(code, names)
+    names = run(examples("docs/engine.md"))
     assert isinstance(names["output"].parsed, names["Person"])
     assert "Ada" in names["output"].parsed.name
 

@@ -2,10 +2,10 @@
 
 import json
 import re
-from pathlib import Path
 
 import openai
 import pytest
+from manual import examples, run
 
 OK = {"const": "ok"}
 FLAG = {"type": "object", "properties": {"ok": {"const": True}}, "required": ["ok"]}
@@ -87,10 +87,8 @@ def test_the_legacy_structural_tag_holds_from_its_trigger_on(server, smol_tokeni
 
 
 def test_the_manuals_example_parses_into_a_pydantic_object(server):
-    manual = (Path(__file__).parents[2] / "docs/server.md").read_text("utf-8")
-    (code,) = re.findall(r"```python\n(.*?)```", manual, re.S)
-    names = {"__name__": "manual"}
-    exec(code.replace("http://127.0.0.1:8000", server.url).replace("unused", server.key), names)
+    code = examples("docs/server.md")
+    names = run(code.replace("http://127.0.0.1:8000", server.url).replace("unused", server.key))
     assert isinstance(names["reply"].choices[0].message.parsed, names["Sky"])
 
 
