@@ -1,4 +1,4 @@
-"""The kernel on programs that are written by hand, the wrong ones included."""
+"""The kernel on programs that are built node by node, the wrong ones included."""
 
 import itertools
 import re
