@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_origin
 
 from maskwright import json_text
-from maskwright.errors import ConstraintError
+from maskwright.errors import ConstraintError, line_and_column
 
 KeyOrder = Literal["schema", "any"]
 ExtraKeys = Literal["allow", "forbid"]
@@ -157,11 +157,9 @@ def _check_text(what: str, text: object, location: str = "") -> None:
     if not isinstance(text, str):
         raise ConstraintError(f"{what} must be a string, not {type(text).__name__}", location)
     if not text.isascii() and (found := _SURROGATE.search(text)):
-        at = found.start()
-        line, column = text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at)
         raise ConstraintError(
             f"{what} holds the lone surrogate U+{ord(found[0]):04X}, which is not a character",
-            location or f"line {line}, column {column}",
+            location or line_and_column(text, found.start()),
         )
 
 
