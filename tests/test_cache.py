@@ -89,6 +89,14 @@ def test_growth_is_noticed_in_a_value_that_is_never_asked_for_again():
     assert cache.get("grown") is None
 
 
+def test_values_that_grow_once_handed_out_stay_within_the_capacity():
+    cache, values = Cache(1000 * KB), {}
+    for key in range(500):
+        values[key] = put(cache, key, 0)
+        values[key].nbytes = 10 * KB
+    assert cache.info().entries <= 101
+
+
 def test_a_slow_build_delays_no_other_key():
     cache, slow = Cache(100 * KB), SlowBuild(Value(1))
     with ThreadPoolExecutor(1) as pool:

@@ -13,6 +13,10 @@ _ENTRY_BYTES = 512
 """The bookkeeping of one entry, counted so that weightless values cannot pile up."""
 
 
+_RECENT = 32
+"""Values grow most just after they are handed out, so this many of the last ones are watched."""
+
+
 class _Weighable(Protocol):
     @property
     def nbytes(self) -> int: ...
@@ -56,6 +60,7 @@ class Cache(Generic[K, V]):
         self._lock = Lock()
         self._entries: OrderedDict[K, _Entry[V]] = OrderedDict()  # Least recently used first.
         self._rota: OrderedDict[_Entry[V], None] = OrderedDict()  # Least recently weighed first.
+        self._recent: dict[_Entry[V], None] = {}  # First handed out first.
         self._builds: dict[K, _Build[V]] = {}
         self._hits = self._misses = self._nbytes = 0
 
@@ -115,12 +120,16 @@ class Cache(Generic[K, V]):
         self._settle(key, entry)
 
     def _settle(self, key: K, entry: _Entry[V]) -> None:
-        """Weigh the entry in use and the one weighed longest ago, then evict down to capacity.
+        """Weigh the recent entries and the one weighed longest ago, then evict down to capacity.
 
         A value grows after it is handed out, so one that is never asked for again is weighed too.
         """
         self._weigh(next(iter(self._rota)))
-        self._weigh(entry)
+        self._recent[entry] = None
+        for recent in self._recent:
+            self._weigh(recent)
+        if len(self._recent) > _RECENT:
+            del self._recent[next(iter(self._recent))]
         if entry.weight > self._capacity:  # It can never fit, so it need not push the others out.
             self._evict(key)
         while self._nbytes > self._capacity:
@@ -135,4 +144,5 @@ class Cache(Generic[K, V]):
     def _evict(self, key: K) -> None:
         entry = self._entries.pop(key)
         del self._rota[entry]
+        self._recent.pop(entry, None)
         self._nbytes -= entry.weight
