@@ -51,8 +51,8 @@ CASES = [
 
 def text_from(data, format):
     """Bytes, some of which stand for the markers that a fuzzer would take long to find."""
-    heads = [start + name + format.middle for start in format.starts for name in SCHEMAS]
-    words = [*heads, *format.triggers, format.end, format.separator + format.begin, '\\"']
+    heads = [start + name + format.middles[0] for start in format.starts for name in SCHEMAS]
+    words = [*heads, *format.triggers, format.ends[0], format.joint, '\\"']
     words += [f"<parameter={key}>" for key in SCHEMAS["note"]["properties"]]
     words += ["</parameter>", '{"text": "', '", "tags": ["', "é"]
     return "".join(chr(byte) if byte < 128 else words[byte % len(words)] for byte in data)

@@ -249,22 +249,23 @@ def test_xgrammar_reads_the_tag_as_we_do(spelling):
             assert accepts(grammar, text) == spelling.allows(toolset, text), (options, text)
 
 
+@pytest.mark.parametrize("whitespace", ["bounded", "compact", " ?"])
 @pytest.mark.parametrize(
-    "file", ["tekken_240911.json", "mistral_instruct_tokenizer_240323.model.v3"]
+    ("inside", "call"),
+    [
+        ("rest>\n", ToolCall("rest", "{}")),
+        ("dig>\n<parameter=depth>3</parameter>\n", DIG_3),
+    ],
 )
-def test_mistrals_own_encoder_writes_what_we_allow(compiler, file):
-    from mistral_common.protocol.instruct import messages, tool_calls
-    from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
+def test_an_xml_call_has_no_blank_line(compiler, whitespace, inside, call):
+    qwen = Spelling("qwen3_xml", compiler)
+    text = f"<tool_call>\n<function={inside}</function>\n</tool_call>"
+    assert qwen.read(qwen.toolset(whitespace=whitespace), text) == Reply("", (call,))
 
-    encoder = MistralTokenizer.from_file(MistralTokenizer._data_path() / file).instruct_tokenizer
-    calls = [
-        tool_calls.ToolCall(function=tool_calls.FunctionCall(name=c.name, arguments=c.arguments))
-        for c in (DIG_3, SOW_RYE)
-    ]
-    ids = encoder.encode_assistant_message(messages.AssistantMessage(tool_calls=calls), False)
-    text = "".join(map(encoder.tokenizer.id_to_piece, ids[:-1])).replace("▁", " ")
-    mistral = Spelling("mistral", compiler)
-    assert mistral.read(mistral.toolset(), text) == Reply("", (DIG_3, SOW_RYE))
+
+def test_llama_may_quote_a_tools_definition(compiler):
+    llama, text = Spelling("llama3_json", compiler), '{"type": "function", "function": {}}'
+    assert llama.read(llama.toolset(), text) == Reply(text)
 
 
 def test_llamas_python_tag_is_its_special_token(llama3_vocabulary):

@@ -6,10 +6,11 @@ answers None until they are whole and the call's end marker has followed them.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from maskwright.tools.fit import Fit
+from maskwright.tools.formats import pattern_of
 
 _SPACE = "[ \t\r\n]*"
 _STRUCTURE = re.compile(r'["{}]')
@@ -31,9 +32,9 @@ class ArgumentReader(Protocol):
 class JsonReader:
     """Arguments that are a JSON object. Braces and markers inside its strings are only text."""
 
-    def __init__(self, end: str, fit: Fit | None = None) -> None:
+    def __init__(self, ends: Sequence[str], fit: Fit | None = None) -> None:
         """With `fit`, an object that does not fit is never whole."""
-        self._end = re.compile(_SPACE + re.escape(end))
+        self._end = re.compile(_SPACE + pattern_of(ends))
         self._fit = fit
         self._position = 0
         self._depth = 0
@@ -76,8 +77,8 @@ class XmlReader:
     value. So this takes the first reading of all the values that fits the schema.
     """
 
-    def __init__(self, end: str, fit: Fit) -> None:
-        self._marker = end.strip()
+    def __init__(self, ends: Sequence[str], fit: Fit) -> None:
+        self._marker = ends[0].strip()  # They differ in whitespace only.
         self._end = re.compile(_SPACE + re.escape(self._marker))
         self._fit = fit
         self._searched = 0

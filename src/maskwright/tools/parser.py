@@ -7,10 +7,11 @@ whole, so its arguments always fit. No part of a call is ever content, finished 
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import product
 from typing import Literal
 
 from maskwright.tools.arguments import ArgumentReader
-from maskwright.tools.formats import ToolFormat
+from maskwright.tools.formats import ID, ToolFormat, pattern_of
 from maskwright.tools.tool import MAX_NAME_LENGTH, ToolCall
 
 
@@ -41,7 +42,7 @@ class ReplyParser:
         self._format = format
         self._names = tuple(names)
         self._new_reader = reader
-        self._trigger = re.compile(_any_of(format.triggers))
+        self._trigger = re.compile(pattern_of(format.triggers))
         self._head = self._head_after(format.starts)
         self._besides = besides
 
@@ -94,8 +95,8 @@ class ReplyParser:
 
     def _read_start(self) -> Reply:
         """At the start of a reply that is either an answer or calls, until it shows which."""
-        middle = self._format.middle
-        heads = [start + name + middle for start in self._format.starts for name in self._names]
+        middles = [middle.partition(ID)[0] for middle in self._format.middles]
+        heads = list(map("".join, product(self._format.starts, self._names, middles)))
         if any(self._held.startswith(head) for head in heads):
             self._step = self._read_calls
         elif any(head.startswith(self._held) for head in heads):
@@ -129,14 +130,10 @@ class ReplyParser:
             return None
         arguments, length = whole
         self._held, self._call = self._held[start + length :], None
-        self._head = self._head_after([self._format.separator + self._format.begin])
+        self._head = self._head_after([self._format.joint])
         return ToolCall(name, arguments)
 
     def _head_after(self, starts: Iterable[str]) -> re.Pattern[str]:
         """What comes before a call's arguments. Its group is the name."""
         name = f"(.{{1,{MAX_NAME_LENGTH}}}?)"
-        return re.compile(_any_of(starts) + name + re.escape(self._format.middle))
-
-
-def _any_of(texts: Iterable[str]) -> str:
-    return f"(?:{'|'.join(map(re.escape, texts))})"
+        return re.compile(pattern_of(starts) + name + pattern_of(self._format.middles))

@@ -20,7 +20,7 @@ from maskwright.constraints import (
 )
 from maskwright.languages import lower
 from maskwright.limits import Limits
-from maskwright.tools.formats import ToolFormat
+from maskwright.tools.formats import ID, ID_PATTERN, ToolFormat
 
 Node = dict[str, Any]
 
@@ -42,8 +42,8 @@ def runs_of_calls(
     """For each trigger, the nodes that follow it: a run of one call, or of `many`."""
     calls = {
         "type": "tags_with_separator",
-        "tags": [_tag(name + format.middle, node, format.end) for name, node in arguments.items()],
-        "separator": format.separator + format.begin,
+        "tags": [_call(name, node, format) for name, node in arguments.items()],
+        "separator": format.joint,
         "at_least_one": True,
         "stop_after_first": not many,
     }
@@ -52,6 +52,15 @@ def runs_of_calls(
         rests = [start[len(trigger) :] for start in format.starts if start.startswith(trigger)]
         runs[trigger] = [node for node in (_text(rests), calls, _text(format.closings)) if node]
     return runs
+
+
+def _call(name: str, arguments: Node, format: ToolFormat) -> Node:
+    """A call from its name on."""
+    match format.middles, format.ends:
+        case [middle], [end]:
+            return _tag(name + middle, arguments, end)
+    parts = (_text(format.middles), arguments, _text(format.ends))
+    return _tag(name, _sequence([part for part in parts if part]), "")
 
 
 def calls_only(runs: Mapping[str, list[Node]]) -> Node:
@@ -113,10 +122,17 @@ def relocate(location: str, root: Node, parts: Iterable[tuple[Node, str]]) -> st
 
 def _text(options: Sequence[str]) -> Node | None:
     """One of the texts, which may include the empty one. None if that is the only one."""
-    nodes = [_const(text) for text in options if text]
+    nodes = [_spelled(text) for text in options if text]
     if not nodes:
         return None
     return {"type": "optional", "content": one_of(nodes)} if "" in options else one_of(nodes)
+
+
+def _spelled(text: str) -> Node:
+    before, has_id, after = text.partition(ID)
+    if not has_id:
+        return _const(text)
+    return _sequence([_const(before), {"type": "regex", "pattern": ID_PATTERN}, _const(after)])
 
 
 def _const(text: str) -> Node:

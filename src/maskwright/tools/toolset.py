@@ -120,8 +120,8 @@ class Toolset:
 
     def _reader(self, name: str) -> ArgumentReader:
         if self._format.style == "json":
-            return JsonReader(self._format.end, self._fits.get(name))
-        return XmlReader(self._format.end, self._fits[name])
+            return JsonReader(self._format.ends, self._fits.get(name))
+        return XmlReader(self._format.ends, self._fits[name])
 
     def _fit(self, name: str, extra_keys: ExtraKeys) -> Fit:
         schema = self._schemas[name]
