@@ -28,6 +28,7 @@ Lexer::Lexer(const Vocabulary& vocabulary, Budget& budget)
       strings_(vocabulary.string_alphabet(), budget),
       unknown_row_(arena_.filled(256, kNone).data()) {
   intern({.syntax = kText, .phase = kClosed, .final = true, .next_bytes = ByteSet()});
+  rows_[kDead] = arena_.filled(256, kDead).data();
 }
 
 StateId Lexer::start_text(const Code& code) { return between(kText, texts_.load(code)); }
@@ -43,6 +44,8 @@ StateId Lexer::start_string(const Code& code) {
 StateId Lexer::intern(const State& state) {
   return ids_.get(state.digest, [&] {
     budget_.spend(24);
+    briefs_.push_back({static_cast<uint32_t>(length(state, 0)), state.phase == kBetweenChars,
+                       state.phase == kClosed, state.accepting});
     states_.push_back(arena_.keep(state));
     rows_.push_back(unknown_row_);
     return static_cast<StateId>(states_.size() - 1);
@@ -82,7 +85,7 @@ StateId Lexer::number_state(const NumberRule& rule, const NumberPrefix& prefix) 
 
 StateId Lexer::first_step(StateId from, uint8_t byte) {
   const ByteSet& possible = next_bytes(from);
-  if (!possible.has(byte)) return kDead;
+  if (!possible.has(byte)) return rows_[from] == unknown_row_ ? kDead : rows_[from][byte] = kDead;
   budget_.spend(4);
   const State& state = (*this)[from];
   StateId to = kDead;
@@ -197,9 +200,7 @@ void Lexer::for_each_outcome(const State& state, Visit visit) {
   }
 }
 
-Cost Lexer::length(StateId id, uint32_t least) {
-  const State& state = (*this)[id];
-  if (id == kDead) return kNever;
+Cost Lexer::length(const State& state, uint32_t least) {
   if (state.syntax == kNumber) return 0;
   if (state.phase == kClosed) return least == 0 ? 0 : kNever;
   if (state.syntax == kFreeString) return least;
@@ -292,7 +293,7 @@ Cost Lexer::rescue(StateId id) {
 }
 
 size_t Lexer::bytes() const {
-  return texts_.bytes() + strings_.bytes() + arena_.bytes() + states_.capacity() * 16 +
+  return texts_.bytes() + strings_.bytes() + arena_.bytes() + states_.capacity() * 24 +
          ids_.bytes() + numbers_.capacity() * sizeof(Number);
 }
 

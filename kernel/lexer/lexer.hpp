@@ -43,6 +43,12 @@ class Lexer {
     std::optional<Cost> distance{};
   };
 
+  // What a walk asks about a state at every byte, packed close.
+  struct Brief {
+    uint32_t shortest;  // `length(state, 0)`, but meaningless for kDead.
+    bool between, closed, accepting;
+  };
+
   Lexer(const Vocabulary& vocabulary, Budget& budget);
 
   StateId start_text(const Code& code);
@@ -50,17 +56,19 @@ class Lexer {
   StateId start_number(const NumberRule& rule) { return number_state(rule, {}); }
 
   const State& operator[](StateId id) const { return *states_[id]; }
+  const Brief& brief(StateId id) const { return briefs_[id]; }
 
   StateId step(StateId from, uint8_t byte) {
     const StateId to = rows_[from][byte];
     return to != kNone ? to : first_step(from, byte);
   }
   // Whether a step from `from` to `to` starts a character.
-  bool counts(StateId from, StateId to) const {
-    return (*this)[from].phase == kBetweenChars && (*this)[to].phase != kClosed;
-  }
+  bool counts(StateId from, StateId to) const { return brief(from).between & !brief(to).closed; }
   // The fewest characters that complete the state, of the ways that take at least `least`.
-  Cost length(StateId state, uint32_t least);
+  Cost length(StateId state, uint32_t least) {
+    if (state == kDead) return kNever;
+    return brief(state).shortest >= least ? brief(state).shortest : length((*this)[state], least);
+  }
   bool fits(StateId state, Window window, uint32_t used) {
     if (window.open()) return true;
     return used <= window.most &&
@@ -104,6 +112,7 @@ class Lexer {
   StateId step_any_escape(State state);
   template <class Visit>
   void for_each_outcome(const State& state, Visit visit);
+  Cost length(const State& state, uint32_t least);
   const ByteSet& find_next_bytes(StateId id);
 
   const Vocabulary& vocabulary_;
@@ -111,6 +120,7 @@ class Lexer {
   Automaton texts_, strings_;
   Arena arena_;
   std::vector<State*> states_;
+  std::vector<Brief> briefs_;
   std::vector<StateId*> rows_;  // States share `unknown_row_` until a step from them is taken.
   StateId* unknown_row_;
   FlatMap<Digest, StateId> ids_;

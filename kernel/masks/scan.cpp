@@ -11,13 +11,16 @@ constexpr size_t kRunShare = 64;
 constexpr size_t kSecondRunShare = 8;
 // An exit with more tails than this stays where it is, rather than have them copied.
 constexpr size_t kMostTailsCopied = 2048;
+// A sweep takes every node, at about this fraction of what a walk pays for those that it visits.
+constexpr size_t kSweepShare = 8;
+// A walk visits this many nodes before it judges that.
+constexpr size_t kFewestVisits = 4096;
 
 class Scanner {
  public:
   Scanner(const ScanRequest& request, Library& library, Lexer& lexer, Budget& budget)
       : request_(request),
         trie_(request.trie),
-
         library_(library),
         vocabulary_(library.vocabulary()),
         lexer_(lexer),
@@ -30,6 +33,7 @@ class Scanner {
         at_root || vocabulary_.trie().child(vocabulary_.trie().root(), node.byte) == &node;
     const auto dense = near_root ? cover(node, request_.state, 0, kRunShare) : std::nullopt;
     walk(node, request_.state, 0, dense ? &*dense : nullptr);
+    if (!swept_.empty()) add_swept();
     if (bitmaps_.size() > 1 || scan_.tokens.size() > vocabulary_.words() / 8) {
       for (const Token token : scan_.tokens) contents_ = contents_.with(token);
       scan_.bitmap = library_.get<Bitmap>(contents_, [&] { return joined(); });
@@ -49,6 +53,12 @@ class Scanner {
     uint32_t longest;
   };
 
+  // Where a sweep stands after a node.
+  struct Place {
+    StateId state;
+    uint16_t used, depth;
+  };
+
   // For the vocabulary's root or a child of it, if that has a large enough share of the tokens.
   std::optional<Cover> cover(const Trie::Node& node, StateId state, uint32_t used, size_t share) {
     if (node.size() < vocabulary_.size() / share || node.byte >= 0x80) return std::nullopt;
@@ -61,6 +71,14 @@ class Scanner {
     contents_ = contents_.with(trie_.id(node), run.length + 1);
     scan_.reach = std::max(scan_.reach, plus(used + run.length, run.slack));
     return Cover{run, run.length + before};
+  }
+
+  void add_swept() {
+    for (const Token token : std::exchange(scan_.tokens, {})) set_bit(swept_, token);
+    for (const auto& bitmap : bitmaps_) add_bits(swept_, *bitmap);
+    Digest name = Digest{}.with("swept");
+    for (const Word word : swept_) name = name.with(word);
+    bitmaps_ = {library_.get<Bitmap>(name, [&] { return std::move(swept_); })};
   }
 
   Bitmap joined() const {
@@ -82,6 +100,7 @@ class Scanner {
   // With `dense`, the way from its node to this one has characters of its class only.
   void walk(const Trie::Node& node, StateId state, uint32_t used, const Cover* dense) {
     budget_.spend(1 + node.children / 2);
+    visits_ += 1 + node.children / 4;
     const ByteSet& possible = lexer_.next_bytes(state);
     const Window window = request_.window;
     for (const Trie::Node& child : trie_.children(node)) {
@@ -111,12 +130,59 @@ class Scanner {
 
   void enter(const Trie::Node& node, StateId state, uint32_t used, const Cover* dense) {
     ++depth_;
-    if (!request_.last && lexer_[state].accepting && used >= request_.window.least) {
+    const bool long_enough = used >= request_.window.least;
+    if (!request_.last && lexer_.brief(state).accepting && long_enough) {
       walk_past_exit(node, state, used, dense);
+    } else if (open_exits_ == 0 && long_enough && is_crowded(node)) {
+      sweep(node, state, used);
     } else {
       walk(node, state, used, dense);
     }
     --depth_;
+  }
+
+  // Whether the walk has had to visit so much of the trie before this node that it should sweep.
+  bool is_crowded(const Trie::Node& node) {
+    const size_t passed = node.first_child - request_.node.first_child;
+    if (swept_.empty() && visits_ > std::max(kFewestVisits, passed / kSweepShare)) {
+      swept_.resize(vocabulary_.words());
+    }
+    return !swept_.empty();
+  }
+
+  // What `walk` does, in the order of the nodes and with no branch that is hard to predict.
+  void sweep(const Trie::Node& top, StateId start, uint32_t used) {
+    const Id own = trie_.id(top), first = top.first_child;
+    const uint32_t most = request_.window.most, depth = depth_;
+    const bool has_exits = !request_.last;
+    Word* const swept = swept_.data();
+    uint32_t reach = 0;
+    places_.assign(1, {start, static_cast<uint16_t>(used), static_cast<uint16_t>(depth)});
+    for (Id id = first, parent; (parent = trie_.parent(id)) == own || parent >= first; ++id) {
+      const Trie::Node& node = trie_.node(id);
+      const Place from = places_[parent == own ? 0 : parent - first + 1];
+      const StateId next = lexer_.step(from.state, node.byte);
+      const uint16_t now = from.used + lexer_.counts(from.state, next);
+      const uint32_t length = now + lexer_.brief(next).shortest;
+      const bool fits = (next != Lexer::kDead) & (length <= most);
+      const bool exits = fits & has_exits & lexer_.brief(next).accepting & (node.children != 0);
+      reach = std::max(reach, length * fits);
+      const auto tokens = trie_.own(node);
+      const Token token = trie_.all(node)[0];
+      swept[token >> 5] |= static_cast<Word>(fits & !tokens.empty()) << (token & 31);
+      if (tokens.size() > 1 && fits) {
+        for (const Token twin : tokens) set_bit(swept_, twin);
+      }
+      places_.push_back({next, now, static_cast<uint16_t>(from.depth + 1)});
+      if (exits) {
+        places_.back().state = Lexer::kDead;
+        depth_ = from.depth + 1;
+        walk_past_exit(node, next, now, nullptr);
+      }
+    }
+    depth_ = depth;
+    scan_.reach = std::max<Cost>(scan_.reach, reach);
+    budget_.spend(places_.size() / 2);
   }
 
   void leave(const Trie::Node& node) {
@@ -188,6 +254,9 @@ class Scanner {
   Budget& budget_;
   Scan scan_;
   std::vector<std::shared_ptr<const Bitmap>> bitmaps_;
+  size_t visits_ = 0;
+  Bitmap swept_;  // Empty until the scan turns to sweeping.
+  std::vector<Place> places_;
   uint32_t depth_ = 0, start_depth_ = kNone, open_exits_ = 0;
   std::vector<std::pair<uint32_t, uint32_t>> left_;  // Tokens that left, under the open exits.
   size_t first_left_ = 0;                            // Those of the innermost start here.

@@ -79,10 +79,9 @@ bool Matcher::fill_text(std::span<Word> row) {
 
   if (!recipe.has_suspects() && !sketchy) hold.reset();
   recipe.paint(row);
-  recipe.for_each_suspect([&](Token token) {
-    if (!has_bit(row, token)) return;
+  recipe.weed(row, [&](Token token) {
     machine_->budget.spend(16);
-    if (!machine_->stepper.allows(readings(), token, output_)) clear_bit(row, token);
+    return machine_->stepper.allows(readings(), token, output_);
   });
   if (sketchy) {
     for_each_bit(row, [&](Token token) {

@@ -1,20 +1,34 @@
 #include "matcher/output.hpp"
 
-#include <vector>
-
-#include "matcher/values.hpp"
-
 namespace maskwright {
-
 namespace {
 
 constexpr size_t kLongestRemembered = 256;
+constexpr char kInner = '!';
+
+bool is_container(std::string_view entry) {
+  const size_t first = entry.find_first_not_of(kWhitespace);
+  return first != std::string::npos && (entry[first] == '{' || entry[first] == '[');
+}
+
+// Moves `text` past its strings, and tells whether one is inside none of the `earlier` items.
+bool takes_new_string(std::string_view& text, const Entries& earlier) {
+  const auto is_new = [&](const std::string& value) { return !earlier.contains(kInner + value); };
+  return std::ranges::any_of(take_strings(text), is_new);
+}
+
+// Only for such a number can rounding make a difference.
+bool has_16_digits(std::string_view form) {
+  size_t run = 0;
+  return std::ranges::any_of(
+      form, [&](char byte) { return (run = byte >= '0' && byte <= '9' ? run + 1 : 0) >= 16; });
+}
 
 // Two values count as equal if they share a form. Nearly all have just one.
 std::vector<std::string> forms_of(std::string_view entry) {
   std::vector<std::string> forms;
   forms.push_back(canonical(entry));
-  if (forms[0].size() < 16 || forms[0][0] == '"') return forms;
+  if (forms[0].starts_with('"') || !has_16_digits(forms[0])) return forms;
   if (std::string exact = canonical(entry, Numbers::kExact); exact != forms[0])
     forms.push_back(std::move(exact));
   return forms;
@@ -43,18 +57,36 @@ const Entries& Output::before(uint32_t start) {
 void Output::settle() {
   settled_ = size();
   if (!verdicts_.empty()) verdicts_.clear();
+  if (!items_.empty()) items_.clear();
 }
 
 bool Output::repeats_item() {
   const std::string_view recent = text().substr(settled_);
   if (const auto known = verdicts_.find(recent); known != verdicts_.end()) return known->second;
-  const size_t separator = separator_before(text_);
-  const Entries& earlier = up_to(separator);
+  const Item item = last_item();
+  if (item.is_new) return false;
+  const Entries& earlier = up_to(item.separator);
+  const std::string_view entry = text().substr(item.separator + 1);
+  std::string_view unread = text().substr(item.unread);
+  if (earlier.empty() || (is_container(entry) && takes_new_string(unread, earlier))) return false;
   const auto is_known = [&](const std::string& form) { return earlier.contains(form); };
-  const bool repeats =
-      !earlier.empty() && std::ranges::any_of(forms_of(text().substr(separator + 1)), is_known);
+  const bool repeats = std::ranges::any_of(forms_of(entry), is_known);
   if (recent.size() <= kLongestRemembered) verdicts_.emplace(recent, repeats);
   return repeats;
+}
+
+// A long item is read once per token this way, and not once for each token that might end it.
+Output::Item Output::last_item() {
+  Nesting nesting;
+  const size_t recent = separator_from(text_, settled_, nesting);
+  if (recent != std::string::npos) return {recent, recent + 1, false};
+  if (const auto known = items_.find(nesting); known != items_.end()) return known->second;
+  std::string_view start = text().substr(0, settled_);
+  const size_t separator = separator_before(start, nesting);
+  start.remove_prefix(separator + 1);
+  const Entries& earlier = up_to(separator);
+  const bool is_new = earlier.empty() || (is_container(start) && takes_new_string(start, earlier));
+  return items_[nesting] = {separator, settled_ - start.size(), is_new};
 }
 
 const Entries& Output::up_to(size_t at) {
@@ -72,11 +104,14 @@ const Entries& Output::up_to(size_t at) {
   }
   if (container == nullptr) container = &containers_[at == std::string::npos ? 0 : at];
   for (; !unread.empty(); unread.pop_back()) {
-    const std::string_view entry = text().substr(at + 1, unread.back() - at - 1);
+    std::string_view entry = text().substr(at + 1, unread.back() - at - 1);
     at = unread.back();
     Comma& comma = commas_[at] = {container, {}};
     for (std::string& form : forms_of(entry))
       comma.forms.push_back(container->insert(std::move(form)));
+    if (!is_container(entry)) continue;
+    for (const std::string& value : take_strings(entry))
+      comma.forms.push_back(container->insert(kInner + value));
   }
   return *container;
 }

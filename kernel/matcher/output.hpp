@@ -10,10 +10,12 @@
 #include <vector>
 
 #include "base/types.hpp"
+#include "matcher/values.hpp"
 
 namespace maskwright {
 
-// The canonical forms of an object's keys, or of an array's items.
+// The canonical forms of an object's keys, or of an array's items. For an item that is a
+// container, also each string inside it, after a byte that no form starts with.
 using Entries = std::multiset<std::string, std::less<>>;
 
 class Output {
@@ -41,13 +43,22 @@ class Output {
     std::vector<Entries::iterator> forms;  // Of the entry that this comma ends.
   };
 
+  // An item, as far as it was written at `settled_`.
+  struct Item {
+    size_t separator;
+    size_t unread;  // Its strings before this place are known to the earlier items.
+    bool is_new;    // However it ends.
+  };
+
   const Entries& up_to(size_t separator);
+  Item last_item();
 
   std::string text_;
   std::map<size_t, Entries> containers_;  // By where they open.
   std::map<size_t, Comma> commas_;
   uint32_t settled_ = 0;
   std::map<std::string, bool, std::less<>> verdicts_;  // Of `repeats_item`, by the text since then.
+  std::map<Nesting, Item> items_;
 };
 
 // Takes back, at the end of its scope, whatever was appended during it.

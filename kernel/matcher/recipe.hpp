@@ -15,10 +15,18 @@ class Recipe {
 
   // Whether the mask may allow too much. Then these tokens must be tried, if they are in it.
   bool has_suspects() const { return !suspects_.empty() || !suspect_bitmaps_.empty(); }
-  template <class Visit>
-  void for_each_suspect(Visit visit) const {
+  // Clears those that fail the test, which each of them takes once.
+  template <class Test>
+  void weed(std::span<Word> row, Test test) {
+    passed_.clear();
+    const auto visit = [&](Token token) {
+      if (!has_bit(row, token)) return;
+      clear_bit(row, token);
+      if (test(token)) passed_.push_back(token);
+    };
     for (const auto tokens : suspects_) std::ranges::for_each(tokens, visit);
     for (const Bitmap* bitmap : suspect_bitmaps_) for_each_bit(*bitmap, visit);
+    for (const Token token : passed_) set_bit(row, token);
   }
 
  private:
@@ -28,6 +36,7 @@ class Recipe {
 
   std::vector<const Bitmap*> bitmaps_, suspect_bitmaps_;
   std::vector<std::span<const Token>> lists_, suspects_;
+  std::vector<Token> passed_;
 };
 
 }  // namespace maskwright

@@ -116,7 +116,9 @@ bool Search::arrived(const Option& option, const Reading& from, bool& blocked) {
       (checks_item && output_.repeats_item()) || (checks_string && stepper_.repeats(from, output_));
   if (blocked) return false;
   if (to.between() && parser_.expand(to.rest).accepting) return true;
-  return vocabulary_ == nullptr && (checks_item || checks_string || !stepper_.risky(to));
+  if (vocabulary_ != nullptr) return false;
+  return checks_item || checks_string || !stepper_.risky(to) ||
+         (!to.in_lexeme() && stepper_.can_be_new(to, output_));
 }
 
 void Search::push(const Option& option) {

@@ -29,19 +29,24 @@ std::span<const Reading> Stepper::take(std::span<const Reading> from, std::strin
 }
 
 bool Stepper::allows(std::span<const Reading> from, Token token, Output& output) {
-  const Trial trial(output);
-  if (!program_.token_sets.empty()) return !take(from, token, output).empty();
-  read(from, vocabulary_.text(token), output);
+  if (!program_.token_sets.empty()) {
+    const Trial trial(output);
+    return !take(from, token, output).empty();
+  }
   const auto is_safe = [&](const Reading& reading) { return !risky(reading); };
   const auto escapes = [&](const Reading& reading) { return can_complete(reading, output); };
-  return std::ranges::any_of(now_, is_safe) || std::ranges::any_of(now_, escapes);
+  return std::ranges::any_of(from, [&](const Reading& reading) {
+    const Trial trial(output);
+    read({&reading, 1}, vocabulary_.text(token), output);
+    return std::ranges::any_of(now_, is_safe) || std::ranges::any_of(now_, escapes);
+  });
 }
 
 bool Stepper::can_complete(const Reading& reading, Output& output) {
   if (!risky(reading)) return true;
   if (reading.in_lexeme() && !window(reading).bounded() && lexer_.has_plenty(reading.state))
     return true;
-  return is_novel(reading, output) ||
+  return can_be_new(reading, output) ||
          Search(*this, program_, lexer_, parser_, budget_, output).escapes(reading);
 }
 
@@ -120,23 +125,39 @@ bool Stepper::repeats(const Reading& reading, Output& output) const {
          output.before(reading.mark).contains(key);
 }
 
+bool Stepper::can_be_new(const Reading& reading, Output& output) {
+  return reading.in_lexeme() ? is_novel(reading, output) : has_unused_literal(reading, output);
+}
+
 // Whether the reading is in a string that can no longer become one of those that it must avoid.
 bool Stepper::is_novel(const Reading& reading, Output& output) const {
-  const uint32_t start = reading.in_lexeme() ? reading.mark : output.size() - reading.used;
-  std::string_view written = output.text().substr(start);
-  const bool is_string = reading.in_lexeme()
-                             ? program_.nodes[role(reading).node].kind == Node::kString
-                             : written.starts_with('"');
-  if (!is_string) return false;
+  if (program_.nodes[role(reading).node].kind != Node::kString) return false;
+  std::string_view written = output.text().substr(reading.mark);
   std::string key = "\"";
   read_string(written, key);
-  const auto names =
-      reading.in_lexeme() ? program_.names_for(role(reading)) : std::span<const std::string_view>();
+  const auto names = program_.names_for(role(reading));
   const auto name = std::ranges::lower_bound(names, std::string_view(key).substr(1));
   if (name != names.end() && name->starts_with(std::string_view(key).substr(1))) return false;
-  const Entries& entries = output.before(start);
+  const Entries& entries = output.before(reading.mark);
   const auto entry = entries.lower_bound(key);
   return entry == entries.end() || !entry->starts_with(key);
+}
+
+// Whether the reading can become more literal strings than its container has that start alike.
+bool Stepper::has_unused_literal(const Reading& reading, Output& output) {
+  Literals strings = literals_of(reading, parser_.expand(reading.rest));
+  if (reading.between()) strings = narrow(strings, 0, '"');
+  if (strings.empty() || strings[0].text[0] != '"') return false;
+  const Entries& entries = output.before(output.size() - reading.used);
+  if (strings.size() > entries.size()) return true;
+  std::string_view written = strings[0].text.substr(0, std::max(reading.used, 1u));
+  std::string key = "\"";
+  read_string(written, key);
+  auto entry = entries.lower_bound(key);
+  budget_.spend(strings.size());
+  return std::ranges::any_of(strings, [&](const Expansion::Literal&) {
+    return entry == entries.end() || !entry++->starts_with(key);
+  });
 }
 
 void Stepper::step_literals(const Reading& reading, const Expansion& expansion, uint8_t byte) {

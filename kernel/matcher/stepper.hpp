@@ -45,6 +45,8 @@ class Stepper {
   bool repeats(const Reading& reading, Output& output) const;
   // Whether it takes a search to know that the reading can be completed.
   bool risky(const Reading& reading);
+  // True only if a risky reading can be completed. It spares most searches.
+  bool can_be_new(const Reading& reading, Output& output);
 
  private:
   bool can_complete(const Reading& reading, Output& output);
@@ -53,6 +55,7 @@ class Stepper {
   void step_lexeme(Reading reading, uint8_t byte, Output& output);
   void step_literals(const Reading& reading, const Expansion& expansion, uint8_t byte);
   bool is_novel(const Reading& reading, Output& output) const;
+  bool has_unused_literal(const Reading& reading, Output& output);
   void merge();
 
   const Program& program_;

@@ -4,7 +4,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <utility>
-#include <vector>
 
 #include "base/characters.hpp"
 #include "lexer/decimal.hpp"
@@ -112,9 +111,25 @@ std::string canonical(std::string_view text, Numbers numbers) {
   return {};
 }
 
-size_t separator_before(std::string_view text) {
-  bool in_string = false;
-  for (size_t at = text.size(), depth = 0; at-- > 0;) {
+std::vector<std::string> take_strings(std::string_view& text) {
+  std::vector<std::string> values;
+  while (true) {
+    text.remove_prefix(std::min(text.find('"'), text.size()));
+    std::string value;
+    std::string_view rest = text;
+    if (rest.empty() || !read_string(rest, value) || rest.empty()) return values;
+    values.push_back(std::move(value));
+    text = rest;
+  }
+}
+
+size_t separator_before(std::string_view text, Nesting nesting) {
+  return separator_from(text, 0, nesting);
+}
+
+size_t separator_from(std::string_view text, size_t first, Nesting& nesting) {
+  auto& [depth, in_string] = nesting;
+  for (size_t at = text.size(); at-- > first;) {
     const char byte = text[at];
     if (byte == '"') {
       size_t backslashes = 0;

@@ -5,6 +5,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace maskwright {
 
@@ -20,8 +21,22 @@ enum class Numbers { kRounded, kExact };
 // Of the first value in `text`.
 std::string canonical(std::string_view text, Numbers numbers = Numbers::kRounded);
 
+// The values of the strings, keys included, in a part of a JSON text that starts outside one.
+// It leaves in `text` the last string, if that reaches the end and so may go on.
+std::vector<std::string> take_strings(std::string_view& text);
+
+// How a search backwards for a separator stands.
+struct Nesting {
+  size_t depth = 0;
+  bool in_string = false;
+
+  auto operator<=>(const Nesting&) const = default;
+};
+
 // Where the comma or the opening bracket before the last entry of `text` is, or npos.
-size_t separator_before(std::string_view text);
+size_t separator_before(std::string_view text, Nesting nesting = {});
+// The same, down to `first` only. With npos, `nesting` is left as it is there.
+size_t separator_from(std::string_view text, size_t first, Nesting& nesting);
 
 inline constexpr std::string_view kWhitespace = " \t\r\n";
 

@@ -34,6 +34,12 @@ TermId Terms::intern(Term term) {
       if (low < 64)
         term.uses |= ~uint64_t{0} << low & ~uint64_t{0} >> (63 - std::min<Char>(high, 63));
     }
+    if (term.kind == Term::kRepeat) term.outline = (*this)[term.head].digest.with(term.kind).a;
+    if (term.kind == Term::kCat) {
+      const Term &head = (*this)[term.head], &tail = (*this)[term.tail];
+      const auto of = [](const Term& part) { return part.outline ? part.outline : part.digest.a; };
+      if (head.outline || tail.outline) term.outline = Digest{}.with(of(head)).with(of(tail)).a;
+    }
     if (term.saviours != 0) term.rescue = std::min<Cost>(term.rescue, 1);
     term.endless = (term.endless && term.plain) || term.rescue != kNever;
     term.parts = arena_.copy(term.parts);
@@ -109,6 +115,7 @@ TermId Terms::combine(Term::Kind kind, std::span<const TermId> parts) {
   if (any) merge_counts();
   std::ranges::sort(members_, {}, [&](TermId id) { return (*this)[id].digest; });
   members_.erase(std::unique(members_.begin(), members_.end()), members_.end());
+  if (any) drop_covered();
   if (members_.size() == 1) return members_[0];
 
   const Term& first = (*this)[members_[0]];
@@ -160,6 +167,47 @@ void Terms::merge_counts() {
   }
   std::erase(members, kNothing);
   members_ = std::move(members);
+}
+
+// Beside `x{0,9}y{0,5}`, `x{0,7}y{0,4}` adds nothing. Nested counts would otherwise hold one
+// alternative for every way to split the text so far.
+void Terms::drop_covered() {
+  const auto outline = [&](TermId id) { return (*this)[id].outline; };
+  if (std::ranges::count_if(members_, outline) < 2) return;
+  std::vector<std::pair<uint64_t, size_t>> alike;
+  for (size_t i = 0; i < members_.size(); ++i) {
+    if (outline(members_[i]) != 0) alike.emplace_back(outline(members_[i]), i);
+  }
+  std::ranges::sort(alike);
+  for (size_t i = 0; i < alike.size(); ++i) {
+    TermId& one = members_[alike[i].second];
+    for (size_t j = i + 1; j < alike.size() && alike[j].first == alike[i].first; ++j) {
+      TermId& other = members_[alike[j].second];
+      if (one == kNothing) break;
+      if (other == kNothing) continue;
+      if (covers(one, other)) {
+        other = kNothing;
+      } else if (covers(other, one)) {
+        one = kNothing;
+      }
+    }
+  }
+  std::erase(members_, kNothing);
+}
+
+// True only if `wide` has every text of `narrow`.
+bool Terms::covers(TermId wide, TermId narrow) const {
+  while (wide != narrow) {
+    budget_.spend(1);
+    const Term &a = (*this)[wide], &b = (*this)[narrow];
+    if (a.kind == Term::kRepeat && b.kind == Term::kRepeat) {
+      return a.head == b.head && a.count.least <= b.count.least && a.count.most >= b.count.most;
+    }
+    if (a.kind != Term::kCat || b.kind != Term::kCat || !covers(a.head, b.head)) return false;
+    wide = a.tail;
+    narrow = b.tail;
+  }
+  return true;
 }
 
 TermId Terms::negate(TermId id) {

@@ -32,6 +32,7 @@ struct Term {
   std::span<const TermId> parts{};     // kAlt, kAnd
   std::span<const CharRange> chars{};  // kSet
   Digest digest{};
+  uint64_t outline = 0;  // The same for sequences that differ only in their counts. Zero if none.
 };
 
 class Terms {
@@ -61,6 +62,8 @@ class Terms {
   TermId both(TermId a, TermId b) { return combine(Term::kAnd, std::array{a, b}); }
   TermId combine(Term::Kind kind, std::span<const TermId> parts);
   void merge_counts();
+  void drop_covered();
+  bool covers(TermId wide, TermId narrow) const;
   TermId negate(TermId term);
   TermId repeat(TermId body, Window count);
   TermId ahead(TermId rest);

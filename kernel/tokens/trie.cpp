@@ -38,6 +38,7 @@ Trie::Trie(const Vocabulary& vocabulary, std::span<const Tail> tails, Digest nam
     last = entry.text;
   }
   nodes_.reserve(count);
+  parents_.resize(count + 1);
   bytes_.resize(count);
   below_.resize(count);
   nodes_.push_back({.end = static_cast<uint32_t>(entries.size())});
@@ -57,6 +58,7 @@ void Trie::grow(Id id, size_t depth, std::span<const Entry> entries, const Vocab
     const uint32_t begin = at;
     const char byte = entries[at].text[depth];
     while (at < node.end && entries[at].text[depth] == byte) ++at;
+    parents_[nodes_.size()] = id;
     bytes_[nodes_.size()] = byte;
     nodes_.push_back({.begin = begin, .end = at, .byte = static_cast<uint8_t>(byte)});
   }
@@ -69,7 +71,7 @@ void Trie::grow(Id id, size_t depth, std::span<const Entry> entries, const Vocab
 }
 
 size_t Trie::bytes() const {
-  return nodes_.size() * (sizeof(Node) + sizeof(ByteSet) + 1) + tokens_.size() * 6;
+  return nodes_.size() * (sizeof(Node) + sizeof(ByteSet) + 5) + tokens_.size() * 6;
 }
 
 }  // namespace maskwright

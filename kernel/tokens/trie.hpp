@@ -1,7 +1,7 @@
 // A trie of tokens, or of their tails. It never changes once built.
 //
 // Siblings are adjacent, and the tokens under a node are one run, so a walk can take or skip a
-// whole subtree without entering it.
+// whole subtree without entering it. A node's descendants are one run too, each after its parent.
 #pragma once
 
 #include <span>
@@ -54,6 +54,9 @@ class Trie {
     return at != bytes.end() && *at == byte ? &all[at - bytes.begin()] : nullptr;
   }
 
+  // Zero for the id past the last node.
+  Id parent(Id id) const { return parents_[id]; }
+
   // Every byte on the way from the node to its descendants, but for UTF-8's continuation bytes.
   const ByteSet& below(const Node& node) const { return below_[id(node)]; }
 
@@ -73,6 +76,7 @@ class Trie {
   void grow(Id node, size_t depth, std::span<const Entry> entries, const Vocabulary& vocabulary);
 
   std::vector<Node> nodes_;
+  std::vector<Id> parents_;
   std::vector<uint8_t> bytes_;
   std::vector<ByteSet> below_;
   std::vector<Token> tokens_;

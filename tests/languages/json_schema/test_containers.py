@@ -54,6 +54,11 @@ CASES = {
         [[{"a": 1}, {"a": 2}]],
         [[{"a": 1, "b": 2}, {"b": 2, "a": 1}]],
     ),
+    "unique containers with strings inside": (
+        {"uniqueItems": True},
+        [[["a", "b"], ["b", "a"], "a", {"a": "b"}, {"b": "a"}], [['"', "x"], ['","x']]],
+        [[["a"], ["b", ["\\"]], ["b", ["\\"]]], '[{"k": ["a"]}, {"\\u006b": ["\\u0061"]}]'],
+    ),
     "unique with contains": (
         {"items": {"enum": ["a", "b", "c"]}, "uniqueItems": True, "contains": {"const": "c"}},
         [["a", "b", "c"], ["c"]],

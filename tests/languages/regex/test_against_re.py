@@ -3,6 +3,7 @@
 import re
 from itertools import product
 
+import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from text_outputs import COMPILER, outputs_up_to
@@ -61,3 +62,13 @@ def test_a_pattern_admits_the_texts_in_which_a_search_succeeds(pattern):
         assume(False)
     found = [text for text in TEXTS if solver.matches(language, text)]
     assert found == list(filter(in_python(pattern).search, TEXTS))
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["(.{1,3}B){1,3}", "(a{2,3}B?){2,3}", "([aB]{0,2}a){2,4}B{1,2}", "(.{1,2}(?!aa)B){1,4}a{0,2}"],
+)
+def test_nested_counts_keep_every_way_to_split_a_text(pattern):
+    texts = ("".join(text) for n in range(11) for text in product("aB", repeat=n))
+    expected = set(filter(in_python(pattern).fullmatch, texts))
+    assert outputs_up_to(COMPILER.compile(mw.Regex(pattern)), "aB", 10) == expected
