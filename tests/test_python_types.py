@@ -68,6 +68,18 @@ def field(hint):
     return pydantic.create_model("Holder", value=hint)
 
 
+KEEP = pydantic.BeforeValidator(lambda value: value)
+TRIMMED = Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=2)]
+IN_2020 = Annotated[
+    datetime.date, Field(gt=datetime.date(2019, 12, 31), le=datetime.date(2020, 12, 31))
+]
+AFTERNOON = Annotated[
+    datetime.datetime,
+    Field(
+        ge=datetime.datetime.fromisoformat("2020-06-01T14:00:00.500+02:00"),
+        lt=datetime.datetime(2020, 6, 1, 18),
+    ),
+]
 FIELDS = [
     Decimal,
     Annotated[Decimal, Field(gt=Decimal("0.1"), le=5)],
@@ -84,6 +96,14 @@ FIELDS = [
     frozenset[Size],
     Annotated[set[int], Field(min_length=3)],
     Annotated[float, Field(default=float("inf"), le=float("inf"))],
+    Annotated[int | float, Field(gt=3)],
+    Annotated[int, KEEP, Field(gt=3, le=9)],
+    Annotated[Decimal, KEEP, Field(ge=Decimal("0.5"))],
+    Annotated[str, KEEP, Field(pattern="^a+$")],
+    TRIMMED,
+    IN_2020,
+    AFTERNOON,
+    dict[Literal["a"] | uuid.UUID | None, bool],
     dict[int, bool],
     dict[Decimal, bool],
     dict[Size, bool],
@@ -108,12 +128,44 @@ def test_random_outputs_parse_back(model):
         (Tree, [{"label": "a", "children": [{"label": "b"}]}], [{"label": "a", "extra": 1}]),
         (field(Decimal), [{"value": "19.99"}, {"value": 19.99}], [{"value": "cheap"}]),
         (field(datetime.datetime), [], [{"value": "2016-12-31T23:59:60Z"}]),
+        (Annotated[int | float, Field(gt=3)], [4, 3.5], [3, 0.5]),
+        (Annotated[int, KEEP, Field(gt=3, le=9)], [4, 9], [3, 10]),
         (Letter, [{"to": {"former": [{}]}, "pages": 1}], [{"to": None}, {"to": None, "pages": 0}]),
         (Bag, [{"letters": {"a": {"to": None, "pages": 1}}}], [{"letters": {"a": {}}}, {}]),
     ],
 )
 def test_types_are_enforced(model, accepted, rejected):
     check(model, accepted, rejected)
+
+
+@pytest.mark.parametrize(
+    ("hint", "accepted", "rejected"),
+    [
+        (TRIMMED, ["a b"], ["a ", "  "]),
+        (IN_2020, ["2020-01-01", "2020-12-31"], ["2019-12-31", "2021-01-01"]),
+        (
+            AFTERNOON,
+            ["2020-06-01T12:00:01Z", "2020-06-01T17:59:59Z"],
+            ["2020-06-01T12:00:00Z", "2020-06-01T18:00:00Z", "2020-06-01T13:00:00+05:00"],
+        ),
+    ],
+)
+def test_strings_are_held_to_what_pydantic_checks(hint, accepted, rejected):
+    check(field(hint), *([{"value": text} for text in texts] for texts in (accepted, rejected)))
+
+
+@pytest.mark.parametrize(
+    ("hint", "named"),
+    [
+        (pydantic.PastDate, ["past"]),
+        (pydantic.FutureDatetime, ["future"]),
+        (Annotated[datetime.time, Field(le=datetime.time(12))], ["bounded-time"]),
+        (Annotated[datetime.timedelta, Field(gt=datetime.timedelta(0))], ["bounded-duration"]),
+        (pydantic.UUID4, []),
+    ],
+)
+def test_a_warning_names_what_is_not_enforced(hint, named):
+    assert [warning.split('"')[1] for warning in compile_schema(field(hint)).warnings] == named
 
 
 def test_extra_keys_can_be_allowed():

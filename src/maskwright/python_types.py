@@ -7,6 +7,7 @@ The ones made here are narrowed, so that a finished output parses back into the 
 import dataclasses
 import re
 import typing
+from datetime import date, datetime, timezone
 from decimal import Decimal
 from functools import reduce
 from operator import or_
@@ -27,8 +28,13 @@ _SHORT_COUNTS = "^(?:[A-Z]+[0-9]{1,5})+[A-Z]$"
 _HOST_AND_PORT = r"(?:(?!xn--)[a-z0-9-]+\.)*(?!xn--)[a-z][a-z0-9-]*(?::[0-9]{1,4})?"
 _INTEGER = "-?(?:0|[1-9][0-9]{0,79})"
 _DECIMAL = rf"{_INTEGER}(?:\.[0-9]{{1,80}})?"
+_QUOTED_DECIMAL = {"type": "string", "pattern": f"^{_DECIMAL}$"}
+_NUMERAL = re.compile(r"-?[0-9.]+(?:[eE][-+]?[0-9]+)?")
+_SPACE = r"\s\x85"
+_TRIMMED = f"^(?:[^{_SPACE}](?:[^]*[^{_SPACE}])?)?$"
+_ORDERINGS = ("ge", "gt", "le", "lt")
 _KEY_PATTERNS = {"integer": "0|-?[1-9][0-9]{0,17}", "number": _DECIMAL, "boolean": "true|false"}
-_DECIMAL_BOUNDS = {
+_NUMBER_BOUNDS = {
     "ge": "minimum",
     "gt": "exclusiveMinimum",
     "le": "maximum",
@@ -58,6 +64,44 @@ class _ParseableSchemas(GenerateJsonSchema):
         """Leave the keywords in their order, since the order of an output's keys follows it."""
         return value
 
+    def generate_inner(self, schema: Any) -> JsonSchemaValue:
+        """Pydantic names the format of a UUID by its version, which `uuid_schema` enforces."""
+        found = super().generate_inner(schema)
+        return (
+            found | {"format": "uuid"} if schema["type"] == "uuid" and "format" in found else found
+        )
+
+    def function_after_schema(
+        self, schema: core_schema.AfterValidatorFunctionSchema
+    ) -> JsonSchemaValue:
+        """Bounds on a union, or after a validator, keep names such as "gt" that mean nothing."""
+        found = super().function_after_schema(schema)
+        given = (schema.get("metadata") or {}).get("pydantic_js_updates") or {}
+        bounds: JsonSchemaValue = {
+            keyword: Decimal(str(given[name]))
+            for name, keyword in _NUMBER_BOUNDS.items()
+            if _NUMERAL.fullmatch(str(given.get(name)))
+        }
+        if bounds and _QUOTED_DECIMAL in found.get("anyOf", ()):
+            bounds["type"] = "number"
+        return _narrowed(found, bounds)
+
+    def chain_schema(self, schema: core_schema.ChainSchema) -> JsonSchemaValue:
+        """A pattern after a validator is a later step, and Pydantic describes only the first."""
+        found = super().chain_schema(schema)
+        for step in schema["steps"][1:]:
+            if step["type"] == "function-wrap" and step["schema"]["type"] == "str":
+                found = _narrowed(found, self.str_schema(step["schema"]))
+        return found
+
+    def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
+        """A length and a pattern are checked once the whitespace is stripped, so there is none."""
+        found = super().str_schema(schema)
+        is_stripped = schema.get("strip_whitespace", self._config.str_strip_whitespace)
+        if is_stripped and found.keys() & {"minLength", "pattern"}:
+            return _narrowed(found, {"pattern": _TRIMMED})
+        return found
+
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
         """A default only annotates, so one that JSON cannot hold, such as infinity, can go."""
         found = super().default_schema(schema)
@@ -68,10 +112,12 @@ class _ParseableSchemas(GenerateJsonSchema):
         return found
 
     def date_schema(self, schema: core_schema.DateSchema) -> JsonSchemaValue:
-        return super().date_schema(schema) | {"pattern": _NO_YEAR_ZERO}
+        pattern = _NO_YEAR_ZERO + _within(dict(schema), date)
+        return _noting(super().date_schema(schema) | {"pattern": pattern}, schema.get("now_op"))
 
     def time_schema(self, schema: core_schema.TimeSchema) -> JsonSchemaValue:
-        return super().time_schema(schema) | {"pattern": "^" + _NO_LEAP_SECOND}
+        found = super().time_schema(schema) | {"pattern": "^" + _NO_LEAP_SECOND}
+        return _noting(found, "bounded-time" if schema.keys() & _ORDERINGS else None)
 
     def datetime_schema(self, schema: core_schema.DatetimeSchema) -> JsonSchemaValue:
         if schema.get("tz_constraint") == "naive":
@@ -79,16 +125,19 @@ class _ParseableSchemas(GenerateJsonSchema):
                 "a NaiveDatetime has no JSON Schema, as a date-time always has an offset: "
                 "use datetime"
             )
-        return super().datetime_schema(schema) | {"pattern": _NO_YEAR_ZERO + _NO_LEAP_SECOND}
+        bounds = _within(dict(schema), datetime)
+        in_utc = "(?=.{10}T.{8}Z)" if bounds else ""
+        pattern = _NO_YEAR_ZERO + bounds + in_utc + _NO_LEAP_SECOND
+        return _noting(super().datetime_schema(schema) | {"pattern": pattern}, schema.get("now_op"))
 
     def timedelta_schema(self, schema: core_schema.TimedeltaSchema) -> JsonSchemaValue:
-        return super().timedelta_schema(schema) | {"pattern": _SHORT_COUNTS}
+        found = super().timedelta_schema(schema) | {"pattern": _SHORT_COUNTS}
+        return _noting(found, "bounded-duration" if schema.keys() & _ORDERINGS else None)
 
     def uuid_schema(self, schema: core_schema.UuidSchema) -> JsonSchemaValue:
         found = super().uuid_schema(schema)
         if version := schema.get("version"):
-            # Beside it, "format" becomes "uuid4" and the like, which is no JSON Schema format.
-            found["allOf"] = [{"format": "uuid", "pattern": f"^.{{14}}{version}.{{4}}[89abAB]"}]
+            found["pattern"] = f"^.{{14}}{version}.{{4}}[89abAB]"
         return found
 
     def url_schema(self, schema: core_schema.UrlSchema) -> JsonSchemaValue:
@@ -101,15 +150,13 @@ class _ParseableSchemas(GenerateJsonSchema):
         given: dict[str, Any] = dict(schema)
         number: JsonSchemaValue = {
             keyword: given[name]
-            for name, keyword in _DECIMAL_BOUNDS.items()
+            for name, keyword in _NUMBER_BOUNDS.items()
             if given.get(name) is not None
         }
         digits, places = schema.get("max_digits"), schema.get("decimal_places")
         if digits is None and places is None:
-            numeral = {"type": "string", "pattern": f"^{_DECIMAL}$"}
-            return (
-                {"type": "number"} | number if number else {"anyOf": [{"type": "number"}, numeral]}
-            )
+            either = {"anyOf": [{"type": "number"}, dict(_QUOTED_DECIMAL)]}
+            return {"type": "number"} | number if number else either
         if digits is None:
             sizes = [{"multipleOf": Decimal(1).scaleb(-(places or 0))}]
         else:
@@ -120,17 +167,23 @@ class _ParseableSchemas(GenerateJsonSchema):
         found = super().dict_schema(schema)
         if "keys_schema" not in schema:
             return found
-        keys = self.resolve_ref_schema(self.generate_inner(schema["keys_schema"]))
-        if schema["keys_schema"]["type"] == "decimal":
-            keys = {"type": "number"}
+        keys = self.generate_inner(schema["keys_schema"])
+        names = self._names(
+            {"type": "number"} if schema["keys_schema"]["type"] == "decimal" else keys
+        )
+        return found | {"propertyNames": names} if names else found
+
+    def _names(self, keys: JsonSchemaValue) -> JsonSchemaValue:
+        """The strings that parse into such keys. Empty for any string."""
+        keys = self.resolve_ref_schema(keys)
+        if "anyOf" in keys:
+            options = [self._names(one) for one in keys["anyOf"] if one.get("type") != "null"]
+            return {"anyOf": options} if all(options) else {}
         if "enum" in keys or "const" in keys:
-            values = keys.get("enum", [keys.get("const")])
-            found["propertyNames"] = {"enum": [str(value) for value in values]}
-        elif keys.get("type") in _KEY_PATTERNS:
-            found["propertyNames"] = {"pattern": f"^(?:{_KEY_PATTERNS[keys['type']]})$"}
-        elif keys.get("type") == "string" and len(keys) > 1:
-            found["propertyNames"] = keys
-        return found
+            return {"enum": [str(value) for value in keys.get("enum", [keys.get("const")])]}
+        if keys.get("type") in _KEY_PATTERNS:
+            return {"pattern": f"^(?:{_KEY_PATTERNS[keys['type']]})$"}
+        return keys if keys.get("type") == "string" and len(keys) > 1 else {}
 
     def tagged_union_schema(self, schema: core_schema.TaggedUnionSchema) -> JsonSchemaValue:
         """The tag picks the branch, so it must be there even if its field has a default."""
@@ -138,6 +191,36 @@ class _ParseableSchemas(GenerateJsonSchema):
         if "discriminator" in found:
             found["required"] = [found["discriminator"]["propertyName"]]
         return found
+
+
+def _narrowed(schema: JsonSchemaValue, by: JsonSchemaValue) -> JsonSchemaValue:
+    return schema | {"allOf": [*schema.get("allOf", ()), by]} if by else schema
+
+
+def _noting(schema: JsonSchemaValue, unenforced: str | None) -> JsonSchemaValue:
+    """With the name of a rule that no keyword can state. As a format, it earns a warning."""
+    return _narrowed(schema, {"format": unenforced} if unenforced else {})
+
+
+def _within(schema: dict[str, Any], kind: type[date]) -> str:
+    """Lookaheads that hold a date, or a time in UTC and whole seconds, to the schema's bounds.
+
+    Such texts have one width, so the first digit in which one differs from the bound decides.
+    """
+    pattern = ""
+    for name in (name for name in _ORDERINGS if schema.get(name) is not None):
+        bound = pydantic.TypeAdapter(kind).validate_python(schema[name])
+        is_lower, is_included = name[0] == "g", name[1] == "e"
+        if isinstance(bound, datetime):
+            is_included = not is_lower if bound.microsecond else is_included
+            bound = bound.astimezone(timezone.utc) if bound.tzinfo else bound
+        text = bound.isoformat()[:19]
+        options = [text] if is_included else []
+        for digit in re.finditer("[0-8]" if is_lower else "[1-9]", text):
+            beyond = f"[{int(digit[0]) + 1}-9]" if is_lower else f"[0-{int(digit[0]) - 1}]"
+            options.append(text[: digit.start()] + beyond)
+        pattern += f"(?={'|'.join(options)})"
+    return pattern
 
 
 def _fixed(digits: int, places: int) -> JsonSchemaValue:
