@@ -12,6 +12,7 @@ CASES = [
     ('root ::= "n"\n  | "s" |\n "w" [1-3]', ["n", "s", "w2"], ["", "w4"]),
     ('# start: x\nroot ::= a-b.c_1 # "::="\na-b.c_1 ::= "#" "::="', ["#::="], []),
     ('\ufeffroot ::= (\r\n "a"\r\n "b" )\r\n', ["ab"], ["a"]),
+    ('root ::= [^\n]+ "\n\n" end\nend ::= [ \n]', ["ab\n\n\n"], ["a\nb\n\n ", "ab\n "]),
     ('root ::= | "a" () ""', ["", "a"], ["aa"]),
     ('root ::= "ab"{2} "c"{1,} "d"{ 0, 2 } "e"{0}', ["ababc", "ababccdd"], ["abc", "ababce"]),
     ('root ::= "ab"{1, -1}', ["ab", "ababab"], [""]),
@@ -38,6 +39,7 @@ def test_syntax(grammar, accepted, rejected):
     ("grammar", "line", "column", "words"),
     [
         ('root ::= "a\nb ::= "b"', 1, 10, "not closed"),
+        ("root ::= [a\n\n  b ::= [b]", 1, 10, "not closed"),
         ('root ::= "a"\nb ::= [a-', 2, 7, "not closed"),
         ('root ::= ("a"\nb ::= "b"', 2, 1, 'to close the "(" at line 1, column 10'),
         ('root ::= "a")', 1, 13, "expected a rule"),

@@ -48,6 +48,14 @@ def test_syntax(grammar, accepted, rejected):
     check(mw.Grammar(grammar), accepted, rejected)
 
 
+def test_without_a_start_rule_the_first_rule_starts():
+    grammar = mw.Grammar('%import common.INT\nquery: "top " count\ncount: INT')
+    check(grammar, ["top 3"], ["3"])
+    assert COMPILER.compile(grammar).warnings == (
+        "line 2, column 1: no rule is named start, so the grammar starts from query",
+    )
+
+
 @pytest.mark.parametrize("name", LIBRARY)
 def test_each_import_matches_what_larks_own_does(name):
     grammar = f"start: T\n%import {name} -> T"
@@ -70,7 +78,7 @@ def test_each_import_matches_what_larks_own_does(name):
         ('start: "a"\nA: /b(c/', "line 2, column 6", "never closed"),
         ('start: "z".."a"', "line 1, column 8", "a range"),
         ("start: INT", "line 1, column 8", "INT is not defined (add %import common.INT)"),
-        ('begin: "a"', "line 1, column 1", "start"),
+        ('BEGIN: "a"', "line 1, column 1", "start"),
         ('start: A\nA: "a" b\nb: "b"', "line 2, column 8", "cannot use the rule b"),
         ('start: A\nA: "a" A?', "line 2, column 8", "uses itself"),
         ("start: A\nA: <open>", "line 2, column 4", "part of a terminal"),

@@ -19,6 +19,7 @@ from maskwright.program.regular import ANY_CHARACTER, chars
 
 _NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*", re.ASCII)
 _AFTER_RULE_NAME = re.compile(r"(?:\[ *([a-z_]{1,40})[^\]\n]{0,200}\])?\s*::=")
+_RULE_ON_NEXT_LINE = re.compile(r"\n[ \t]*[\w.-]+[ \t]*::=", re.ASCII)
 _ID = re.compile(r"[0-9]{1,9}")
 _TOKEN_MACROS = {"Token": False, "ExcludeToken": True}
 _OTHER_MACROS = ("TagDispatch", "TokenTagDispatch", "Regex", "Substring")
@@ -82,6 +83,11 @@ class _GbnfReader(Reader):
         self.rules.uses.append(use := Name(name[0], start))
         return use
 
+    def is_text(self, line_end: int) -> bool:
+        """As in llama.cpp, unless a rule follows: then the closing mark is missing."""
+        self.spend()
+        return not _RULE_ON_NEXT_LINE.match(self.text, line_end)
+
     def other_escape(self, start: int) -> str:
         character = self.text[start + 1]
         if character.isalnum():
@@ -108,8 +114,8 @@ class _GbnfReader(Reader):
     def _class_member(self, at: int) -> tuple[str, int]:
         self.spend()
         character = self.text[at : at + 1]
-        if character in ("", "\n"):
-            raise self.source.error("this [ is not closed on its line", self.at)
+        if not character or (character == "\n" and not self.is_text(at)):
+            raise self.source.error("this [ is not closed", self.at)
         return self.escape(at) if character == "\\" else (character, at + 1)
 
     def _hint(self) -> Expression:

@@ -53,6 +53,7 @@ class _LarkReader(Reader):
         self._parameters: tuple[str, ...] = ()
         self._changes: list[tuple[str, Definition]] = []
         super().__init__(source, "start")
+        self.rules.imports = True
 
     def read(self) -> Rules:
         self.match(_LINE_ENDS)
@@ -65,7 +66,18 @@ class _LarkReader(Reader):
                 raise self.expected("the end of the line")
         for directive, change in self._changes:
             self._change(directive, change)
+        if self.rules.start not in self.rules.definitions:
+            self._start_at_first_rule()
         return self.rules
+
+    def _start_at_first_rule(self) -> None:
+        """As vLLM does, though Lark itself refuses such a grammar."""
+        for rule in self.rules.definitions.values():
+            if not (rule.terminal or rule.parameters):
+                self.rules.start = rule.name
+                reason = f"no rule is named start, so the grammar starts from {rule.name:.80}"
+                self.rules.warnings.append(f"{self.source.locate(rule.offset)}: {reason}")
+                return
 
     def advance(self, position: int) -> None:
         """A line goes on inside brackets, and where the next one starts with `|`."""

@@ -51,6 +51,10 @@ class Reader(ABC):
     def other_escape(self, start: int) -> str:
         """The text for a backslash at `start` and the character after it, which is not special."""
 
+    def is_text(self, line_end: int) -> bool:
+        """Whether the line end at this place, in a literal or a class, is one of its characters."""
+        return False
+
     def advance(self, position: int) -> None:
         """Go to the first thing at or after `position`."""
         self.spend()
@@ -158,14 +162,18 @@ class Reader(ABC):
         pieces = []
         while run := _RUNS[quote].match(self.text, at):
             pieces.append(run[0])
-            if not self.text.startswith("\\", at := run.end()):
+            if self.text.startswith("\n", at := run.end()) and self.is_text(at):
+                pieces.append("\n")
+                at += 1
+                continue
+            if not self.text.startswith("\\", at):
                 break
             piece, at = self.escape(at)
             if "\ud800" <= piece <= "\udfff":
                 raise self.source.error("a lone surrogate is not a character", run.end())
             pieces.append(piece)
         if not self.text.startswith(quote, at):
-            raise self.source.error(f"this {quote} is not closed on its line", self.at)
+            raise self.source.error(f"this {quote} is not closed", self.at)
         return "".join(pieces), at + 1
 
     def escape(self, start: int) -> tuple[str, int]:

@@ -42,7 +42,7 @@ def _check_names(rules: Rules) -> None:
 
 
 def _hint(name: str, rules: Rules) -> str:
-    if rules.start == "start" and f"common.{name}" in LIBRARY:
+    if rules.imports and f"common.{name}" in LIBRARY:
         return f" (add %import common.{name})"
     similar = get_close_matches(name[:50], list(rules.definitions)[:_MOST_SUGGESTIONS], 1)
     return f" (did you mean {similar[0]}?)" if similar else ""

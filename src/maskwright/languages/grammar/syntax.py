@@ -115,4 +115,6 @@ class Rules:
     uses: list[Name] = field(default_factory=list)
     ignored: list[Expression] = field(default_factory=list)
     ignores_at_start: bool = True
+    imports: bool = False
+    """Whether its syntax can import terminals."""
     warnings: list[str] = field(default_factory=list)
