@@ -112,3 +112,15 @@ def test_a_json_array_is_not_taken_for_lines(tmp_path):
     (tmp_path / "in").write_text(json.dumps(["first", "last"], indent=2))
     with pytest.raises(ValueError, match="one JSON array"):
         read_prompts(str(tmp_path / "in"))
+
+
+def test_the_prompts_file_is_not_an_output(batch, save):
+    save("in", PROMPTS)
+    assert batch(output="./in").stderr == "error: ./in holds the prompts: choose another --output\n"
+
+
+@pytest.mark.parametrize("name", ["json_object", "choice", "structural_tag"])
+def test_a_lines_own_constraint_is_never_ignored(tmp_path, name):
+    (tmp_path / "in").write_text(json.dumps({"prompt": "Hi", name: True}))
+    (line,) = read_prompts(str(tmp_path / "in"))
+    assert f'cannot have its own "{name}"' in line.error

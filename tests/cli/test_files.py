@@ -80,6 +80,22 @@ def test_a_schema_with_an_envelopes_key_is_still_a_schema(accepts, save):
     assert not accepts("--json-schema", name, '{"schema": 2}')
 
 
+@pytest.mark.parametrize("key", ["body", "extra_body"])
+def test_a_request_is_taken_out_of_what_carries_it(accepts, save, key):
+    name = save("s.json", json.dumps({"custom_id": "1", key: {"guided_json": {"type": "null"}}}))
+    assert accepts("--json-schema", name, "null")
+    assert not accepts("--json-schema", name, "1")
+
+
+def test_a_schema_may_allow_anything_on_purpose(accepts, save):
+    assert accepts("--json-schema", save("s.json", '{"title": "Anything"}'), "[1]")
+
+
+def test_stdin_stands_for_one_file_only(run):
+    result = run("check", "--json-schema", "-", "-", stdin='{"type": "null"}')
+    assert result.stderr == "error: only one of the files can be - (stdin)\n"
+
+
 LAUGHS = "a0: &a0 [%s]\n" % ("x" * 9000) + "".join(
     f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)
 )
@@ -107,6 +123,11 @@ LAUGHS = "a0: &a0 [%s]\n" % ("x" * 9000) + "".join(
             "line 2, column 1: not YAML: this key is repeated",
         ),
         ("s.yaml", "const: !!binary aGk=", "/const: a bytes is not JSON"),
+        ("s.yaml", "const: !!bool maybe", "line 1, column 8: not YAML: remove the tag !!bool"),
+        ("s.yaml", "const: !!timestamp noon", "remove the tag !!timestamp"),
+        ("s.json", '{"config": {"responseSchema": {"type": "null"}}}', "would allow anything"),
+        ("s.json", '{"title": "Car", "$defs": {"a": {"type": "null"}}}', 'it has "$defs" but no'),
+        ("s.json", '{"name": "car", "schema": {"year": "int"}}', 'it has "year" but no'),
         ("s.yaml", "&a {items: *a}", "contains itself"),
         pytest.param("s.yaml", LAUGHS, "source_bytes", id="aliases"),
     ],

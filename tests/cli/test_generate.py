@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -77,3 +78,14 @@ def test_the_command_line_starts_without_torch_and_names_the_missing_extra(tiny_
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 1
     assert re.fullmatch(r"error: .*maskwright\[engine\].*\n", result.stderr)
+
+
+@pytest.mark.parametrize("weights", ["model.safetensors", "pytorch_model.bin"])
+@pytest.mark.parametrize("content", [b"version https://git-lfs.github.com/spec/v1\n", b""])
+def test_damaged_weights_get_one_line(run, tiny_model, tmp_path, weights, content):
+    shutil.copytree(tiny_model, tmp_path / "copy", ignore=shutil.ignore_patterns("*.safetensors"))
+    (tmp_path / "copy" / weights).write_bytes(content)
+    result = run("generate", "--model", "copy", "Hi")
+    assert result.exit_code == 1
+    assert result.stderr.startswith("error: the weights of copy cannot be read")
+    assert result.stderr.count("\n") == 1

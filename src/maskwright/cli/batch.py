@@ -25,6 +25,8 @@ class Batch:
         self._job = job
         self._lines = read_prompts(input_file)
         self._path = None if output_file in (None, "-") else Path(str(output_file)).expanduser()
+        if self._path and self._path.resolve() == Path(input_file).expanduser().resolve():
+            raise ValueError(f"{output_file} holds the prompts: choose another --output")
         shared = hashlib.sha256(ascii((job.model, job.constraint)).encode()).hexdigest()
         self._keys = [_key(shared, line) for line in self._lines]
         self._results = results.resume(self._path, self._keys) if self._path else {}

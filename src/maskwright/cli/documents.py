@@ -14,6 +14,7 @@ from maskwright.errors import LimitError
 from maskwright.limits import Limits
 
 _TAG = "tag:yaml.org,2002:"
+_PARSED_TAGS = {_TAG + kind for kind in ("bool", "int", "timestamp")}
 
 
 def parse(text: str, name: str) -> Any:
@@ -80,11 +81,19 @@ class _JsonLikeLoader(yaml.SafeLoader):
         """Counts an alias at its full size, since a few lines of them can stand for gigabytes."""
         before = self._size
         node = super().compose_node(parent, index)
+        if isinstance(node, yaml.ScalarNode) and node.tag in _PARSED_TAGS:
+            self._check_form(node)
         own = 1 + len(node.value) if isinstance(node, yaml.ScalarNode) else 1
         self._size = before + self._sizes.setdefault(node, self._size - before + own)
         if self._size > Limits.source_bytes:
             raise LimitError.past("source_bytes", Limits.source_bytes, "the document is too large")
         return node
+
+    def _check_form(self, node: yaml.ScalarNode) -> None:
+        """PyYAML trusts a tag that is written out, as in `!!bool maybe`."""
+        if node.tag != self.resolve(yaml.ScalarNode, node.value, (True, False)):  # type: ignore[no-untyped-call]
+            problem = f"remove the tag !!{node.tag.removeprefix(_TAG)}"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)

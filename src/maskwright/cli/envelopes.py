@@ -4,9 +4,14 @@ To JSON Schema an envelope's keys are annotations, so an envelope that is read a
 anything. It is therefore unwrapped or refused, and never passed on.
 """
 
+import json
 from typing import Any
 
+from maskwright.languages.json_schema.source.keywords import ASSERTIONS
+
 _WRAPPERS = (
+    "body",
+    "extra_body",
     "response_format",
     "structured_outputs",
     "guided_json",
@@ -24,6 +29,7 @@ _ENVELOPE_TYPES = ("json_schema", "function")
 _ENVELOPE_KEYS = {"name", "strict", "model", "messages", "tools", *_WRAPPERS} - {"format"}
 # A document with one of these at its top is a schema, whatever else it has.
 _STRUCTURE = {"properties", "items", "enum", "const", "$ref", "allOf", "anyOf", "oneOf"}
+_HARMLESS = {"$schema", "$id", "$comment", "title", "description", "examples", "default"}
 
 
 def unwrap(document: Any) -> Any:
@@ -48,4 +54,15 @@ def unwrap(document: Any) -> Any:
             )
         else:
             break
+    if isinstance(document, dict) and ASSERTIONS.isdisjoint(document):
+        _refuse_strange_keys([key for key in document if key not in _HARMLESS])
     return document
+
+
+def _refuse_strange_keys(keys: list[str]) -> None:
+    """Some other envelope, a sample of the output, or definitions that nothing refers to."""
+    if keys:
+        raise ValueError(
+            f"as a schema this would allow anything, since it has {json.dumps(keys[0])} but no "
+            'keyword such as "type", "properties" or "$ref" at its top: give the schema itself'
+        )

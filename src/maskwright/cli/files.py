@@ -20,12 +20,19 @@ def read_text(path: str) -> str:
 
 def read_leniently(path: str) -> str:
     """As `read_text`, but a byte that is not UTF-8 stays in the text for `bad_byte` to find."""
-    data = sys.stdin.buffer.read() if path == "-" else Path(path).expanduser().read_bytes()
+    data = _take_stdin() if path == "-" else Path(path).expanduser().read_bytes()
     encoding = json.detect_encoding(data)  # By the byte order mark, or else by where the zeros are.
     try:
         return data.decode(encoding, "surrogateescape" if "utf-8" in encoding else "strict")
     except UnicodeDecodeError as error:
         raise ValueError(f"{path}: not text: byte {error.start} is not {encoding}") from None
+
+
+def _take_stdin() -> bytes:
+    if sys.stdin.closed:
+        raise ValueError("only one of the files can be - (stdin)")
+    with sys.stdin.buffer as stream:
+        return stream.read()
 
 
 def bad_byte(text: str) -> str | None:

@@ -3,9 +3,11 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from torch import Tensor
 from transformers import AutoModelForCausalLM
 
@@ -34,10 +36,18 @@ def load_model(name: str, width: int, device: str, dtype: str) -> Model:
     place = _device(device)
     if dtype == "auto" and place.type == "cpu":
         dtype = "float32"  # Few CPUs are fast in the half types that checkpoints come in.
-    model: Any = AutoModelForCausalLM.from_pretrained(
-        Path(name).expanduser() if name.startswith("~") else name,
-        dtype=dtype if dtype == "auto" else getattr(torch, dtype),
-    )
+    try:
+        model: Any = AutoModelForCausalLM.from_pretrained(
+            Path(name).expanduser() if name.startswith("~") else name,
+            dtype=dtype if dtype == "auto" else getattr(torch, dtype),
+        )
+    except (SafetensorError, UnpicklingError, EOFError) as error:
+        raise OSError(
+            f"the weights of {name} cannot be read: a file may be cut short, or be a Git LFS "
+            "pointer. Download them again"
+        ) from error
+    except RuntimeError as error:  # A damaged archive, weights of other shapes, or no memory.
+        raise OSError(f"cannot load {name}: {error}") from error
     model.to(place).eval().requires_grad_(False)
     config = model.config.get_text_config()
     lengths = (getattr(config, field, None) for field in _LENGTH_FIELDS)
