@@ -149,3 +149,8 @@ def test_a_real_model_writes_valid_json(smol_model, smol_tokenizer, smol_vocabul
     *tokens, last = output[0, inputs.input_ids.shape[1] :].tolist()
     assert last in smol_vocabulary.eos_token_ids
     assert json.loads(smol_vocabulary.decode(tokens)) == {"capital": "Paris"}
+
+
+def test_a_constraint_must_be_compiled_first():
+    with pytest.raises(TypeError, match=r"Compiler\.compile returns, not a Regex"):
+        ConstraintLogitsProcessor(mw.Regex("a"))

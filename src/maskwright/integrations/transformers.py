@@ -54,6 +54,11 @@ class ConstraintLogitsProcessor(LogitsProcessor):
         stop_token_ids: Iterable[int] = (),
     ) -> None:
         self._constraints = list(compiled) if isinstance(compiled, Sequence) else [compiled]
+        for one in self._constraints:
+            if one is not None and not hasattr(one, "matcher"):
+                raise TypeError(
+                    f"expected what Compiler.compile returns, not a {type(one).__name__}"
+                )
         self._stop_token_ids = tuple(stop_token_ids)
         self.reset()
 
