@@ -2,8 +2,8 @@
 
     python benchmarks/server.py [--model NAME] [--rounds 3]
 
-Each round times one stream, alone and then while a new schema compiles. It fails if the median or
-the 95th percentile of the gaps more than doubles.
+Each round times one stream, alone and then while a new schema compiles. It fails if the median,
+the 95th percentile or the longest of the gaps more than doubles.
 """
 
 import argparse
@@ -94,7 +94,7 @@ def main():
         print(f"{label:24}{alone:10.1f}{compiling:12.1f}{ratios[label]:8.2f}")
     print(f"{'gaps':24}{len(quiet):10}{len(busy):12}")
     print(f"the large request took {np.median([one[2] for one in rounds]):.1f} s (median)")
-    return int(max(ratios["median"], ratios["p95"]) > 2)
+    return int(max(ratios.values()) > 2)
 
 
 if __name__ == "__main__":

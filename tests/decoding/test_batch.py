@@ -5,6 +5,7 @@ import itertools
 import subprocess
 import sys
 import threading
+import time
 import weakref
 
 import numpy as np
@@ -146,6 +147,17 @@ def test_a_compile_stands_still_during_a_step(manager, compiler):
         assert compiler.laps <= laps + 1
     compiler.finish.set()
     assert slow.result(WAIT).sequences
+
+
+def test_a_compile_ends_though_the_steps_never_do(manager):
+    started = manager.start(
+        mw.JsonSchema({"properties": {f"k{n}": {"const": n} for n in range(300)}})
+    )
+    deadline = time.monotonic() + WAIT
+    while not started.done() and time.monotonic() < deadline:
+        with manager.stepping():
+            time.sleep(0.001)
+    assert started.result(0).sequences
 
 
 def test_full_collections_are_put_off_during_a_compile_only(manager, compiler):

@@ -25,6 +25,9 @@ _TURN = 0.3
 _LONGEST_PAUSE = 2.0
 """In seconds. A paused worker may hold a lock that the step needs, so no pause is for ever."""
 
+_BETWEEN_STEPS = 0.01
+"""In seconds. After their turn, workers wait this long for another step before they go on."""
+
 
 class _FullCollections:
     """Makes Python's full garbage collections rare while any job runs, in any pool.
@@ -64,6 +67,7 @@ class Background:
         self._pool = ThreadPoolExecutor(_WORKERS, thread_name_prefix="maskwright-compile")
         self._changed = Condition()
         self._paused = False
+        self._pause_ends = 0.0
         self._working = 0
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
@@ -78,19 +82,26 @@ class Background:
     def paused(self) -> Iterator[None]:
         """Hold the workers for the block, and then give them their turn if they have work."""
         began = time.perf_counter()
-        self._paused = True
+        self._pause(_LONGEST_PAUSE)
         try:
             yield
         finally:
             with self._changed:
                 self._paused = False
                 self._changed.notify_all()
-                turn = _TURN * (time.perf_counter() - began)
-                self._changed.wait_for(lambda: not self._working, turn)
+                # Taking the GIL back from a worker adds a switch interval to its turn.
+                turn = _TURN * (time.perf_counter() - began) - sys.getswitchinterval()
+                if not self._changed.wait_for(lambda: not self._working, max(turn, 0.001)):
+                    self._pause(_BETWEEN_STEPS)
 
     def close(self) -> None:
         """Drop the jobs that have not started. The others run on, since nothing can stop them."""
         self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _pause(self, seconds: float) -> None:
+        with self._changed:
+            self._pause_ends = time.perf_counter() + seconds
+            self._paused = True
 
     def _run(self, job: Callable[[], T]) -> T:
         with _full_collections.put_off():
@@ -109,5 +120,6 @@ class Background:
     def _at_each_call(self, frame: object, event: str, argument: object) -> None:
         if self._paused:
             with self._changed:
-                if not self._changed.wait_for(lambda: not self._paused, _LONGEST_PAUSE):
-                    self._paused = False
+                while self._paused and (left := self._pause_ends - time.perf_counter()) > 0:
+                    self._changed.wait(left)
+                self._paused = False

@@ -5,11 +5,12 @@ The manager keeps no reference to a sequence, so one that is dropped leaves noth
 
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from threading import Lock
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,8 @@ from maskwright.decoding.background import Background
 from maskwright.decoding.cpus import usable_cpus
 from maskwright.decoding.rules import DecodingRules, check_whole
 from maskwright.decoding.sequence import SequenceState
+
+T = TypeVar("T")
 
 _DEFAULT_RULES = DecodingRules()
 
@@ -102,6 +105,10 @@ class BatchManager:
             first = SequenceState(self._compiler.vocabulary, compiled, rules)
             return Started([first, *(first.fork() for _ in range(n - 1))], compiled, seconds)
 
+        return self._background.submit(job)
+
+    def _aside(self, job: Callable[[], T]) -> Future[T]:
+        """Run other long work in Python as a compile is run: in turns with the steps."""
         return self._background.submit(job)
 
     def stepping(self) -> AbstractContextManager[None]:

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, field
 from functools import partial
 from queue import SimpleQueue
 from threading import Lock, Thread, current_thread
+from typing import TypeVar
 
 from maskwright.decoding import BatchManager, DecodingRules, Started
 from maskwright.engine.config import EngineConfig
@@ -20,6 +21,8 @@ from maskwright.engine.request import EngineClosedError, QueueFullError, Request
 from maskwright.engine.scheduler import Scheduler
 from maskwright.engine.step import Stepper
 from maskwright.vocabulary import Vocabulary
+
+T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
 
@@ -89,6 +92,13 @@ class Loop:
         compiling.add_done_callback(lambda _: self._messages.put(partial(self._admit, job)))
         job.admitted.add_done_callback(lambda future: abort() if future.cancelled() else None)
         return Handle(job.admitted, abort)
+
+    def aside(self, job: Callable[[], T]) -> Future[T]:
+        """Run long work in Python on a thread that stands still during each step."""
+        with self._lock:
+            if self._closed:
+                raise EngineClosedError("the engine is closed")
+            return self._batch._aside(job)
 
     def stats(self) -> EngineStats:
         """A snapshot. It takes no lock, so its figures can be a step apart."""

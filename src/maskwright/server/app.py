@@ -1,6 +1,7 @@
 """The routes, and the status that each kind of failure gets."""
 
 import time
+from asyncio import wrap_future
 from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any
@@ -11,6 +12,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
+from maskwright import json_text
 from maskwright.engine import Engine, EngineClosedError, QueueFullError, RequestError
 from maskwright.server import playground
 from maskwright.server.chat import ChatJob
@@ -45,13 +47,19 @@ def create_app(engine: Engine, config: ServerConfig) -> ASGIApp:
             raise ApiError(message, "model", status=HTTPStatus.NOT_FOUND)
 
     async def generate(request: Request, kind: type[Body], job: Callable[[Body], Job]) -> Response:
-        def prepare(raw: bytes) -> Job:
+        raw = await request.body()
+
+        def prepare() -> Job:
             body = read_body(raw, kind)
             check_model(body.model)
             return job(body)
 
-        # In a thread, so that a large body holds up no other request's stream.
-        return await respond(engine, await run_in_threadpool(prepare, await request.body()), model)
+        # Like a compile, a large body is read between steps, so that it holds up no stream.
+        is_large = len(raw) >= json_text.LARGE
+        prepared = (
+            wrap_future(engine._loop.aside(prepare)) if is_large else run_in_threadpool(prepare)
+        )
+        return await respond(engine, await prepared, model)
 
     @app.post("/v1/chat/completions")
     async def chat(request: Request) -> Response:
