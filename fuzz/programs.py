@@ -100,6 +100,7 @@ class Source:
             *self.window(),
             self.some(self.window),
             self.pick(None, self.count()),
+            self.data.ConsumeBool(),
         )
 
     def node(self):

@@ -94,6 +94,7 @@ FIELDS = [
     pydantic.UUID4,
     pydantic.HttpUrl,
     frozenset[Size],
+    Annotated[set[tuple[bool, Size]], Field(min_length=2)],
     Annotated[set[int], Field(min_length=3)],
     Annotated[float, Field(default=float("inf"), le=float("inf"))],
     Annotated[int | float, Field(gt=3)],

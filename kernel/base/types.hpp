@@ -13,6 +13,8 @@ using Token = uint32_t;
 
 inline constexpr Id kNone = UINT32_MAX;
 inline constexpr uint32_t kUnbounded = UINT32_MAX;
+// A number of distinct values that no output can use up.
+inline constexpr uint32_t kPlenty = 1u << 31;
 
 // About the length of a shortest text. Sums saturate below kNever, which means that there is none.
 using Cost = uint64_t;

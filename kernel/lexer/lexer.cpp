@@ -286,6 +286,14 @@ bool Lexer::has_plenty(StateId id) {
   return state.syntax != kText && state.phase == kBetweenChars && endless(id);
 }
 
+bool Lexer::starts_plenty(StateId id, Window window) {
+  const State& state = (*this)[id];
+  if (state.phase == kBeforeQuote) return strings_.count(state.term, window, kPlenty) == kPlenty;
+  if (state.syntax != kNumber) return false;
+  const StateId one = step(id, '1');
+  return one != kDead && has_plenty(one);
+}
+
 Cost Lexer::rescue(StateId id) {
   const State& state = (*this)[id];
   if (state.phase != kBetweenChars) return kNever;

@@ -88,6 +88,8 @@ class Lexer {
   bool endless(StateId state);
   // Whether the completions from here have more values than any output can use up.
   bool has_plenty(StateId state);
+  // The same for a whole string or number, from its start.
+  bool starts_plenty(StateId start, Window window);
   // See `Term::rescue`.
   Cost rescue(StateId state);
   bool takes_anything(StateId state) const { return (*this)[state].syntax == kFreeString; }

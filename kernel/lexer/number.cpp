@@ -216,7 +216,8 @@ bool NumberRule::can_complete(const Prefix& prefix, Budget& budget) const {
 bool NumberRule::has_plenty(const Prefix& prefix) const {
   const int written = static_cast<int>(prefix.significant.size()), digits = written + 10;
   if (prefix.phase >= Prefix::kMark || written == 0 || step_ || !excluded_.empty()) return false;
-  if (digits > std::min(15, precision_) || room(prefix) < 10) return false;
+  const int exact = form_ == kInteger ? precision_ : std::min(15, precision_);
+  if (digits > exact || room(prefix) < 10) return false;
   const auto [least, greatest] = magnitudes(prefix.negative);
   if (form_ == kInteger) return least < digits && digits < greatest;
   return std::max(least, -300) + 1 < std::min(greatest, 300);

@@ -33,6 +33,7 @@ class NumberRule {
   NumberRule(Form form, const Bound& low, const Bound& high, std::optional<Step> step,
              std::vector<Step> excluded, int precision, int width);
 
+  Form form() const { return form_; }
   // The longer prefix, if it is JSON. It may have no completion.
   std::optional<NumberPrefix> extend(NumberPrefix prefix, char byte) const;
   // Prefixes with the same signature have the same completions.

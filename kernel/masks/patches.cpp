@@ -123,9 +123,13 @@ void Patches::walk_rest(const Place& place, RestId rest) {
     if (!lexer_.next_bytes(lexeme.start).meets(below)) continue;
     const Terminal& role = program_.terminals[lexeme.terminal];
     Place inner = role.separator ? place : place.off_level();
-    inner.doubtful |=
-        role.checks || parser_.ends_item(lexeme.next) || (role.scarce && !role.distinct);
+    const bool follows_digits =
+        place.level && parser_.is_integer_item(lexeme.terminal, lexeme.next);
+    inner.doubtful |= role.checks || (role.scarce && !role.distinct) ||
+                      (!follows_digits && parser_.decides_item(lexeme.next));
     if (role.distinct && !inner.doubtful) note_opening(place, lexeme.terminal);
+    if (follows_digits && !inner.doubtful)
+      openings_.push_back({place.trie, place.node, lexeme.terminal});
     walk_lexeme(inner, lexeme, 0);
   }
 }
@@ -139,7 +143,7 @@ void Patches::walk_literals(const Place& place, Literals literals, uint32_t dept
     const Trie::Node* child = place.trie->child(*place.node, byte);
     if (child == nullptr) continue;
     // While the first literal is one that cannot be a repeat, so far all is well.
-    const bool doubtful = place.doubtful || parser_.ends_item(same[0].next);
+    const bool doubtful = place.doubtful || parser_.decides_item(same[0].next);
     add(place.trie->own(*child), doubtful);
     if (same[0].text.size() == depth + 1) {
       walk_rest({place.trie, child, false, doubtful}, same[0].next);

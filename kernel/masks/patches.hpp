@@ -10,7 +10,7 @@
 namespace maskwright {
 
 struct Patch {
-  // A string that must be new starts at this node, in the container where the token started.
+  // A string or an integer that must be new starts here, in the container where the token started.
   struct Opening {
     const Trie* trie;
     const Trie::Node* node;

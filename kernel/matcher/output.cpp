@@ -4,7 +4,6 @@ namespace maskwright {
 namespace {
 
 constexpr size_t kLongestRemembered = 256;
-constexpr char kInner = '!';
 
 bool is_container(std::string_view entry) {
   const size_t first = entry.find_first_not_of(kWhitespace);
@@ -52,6 +51,17 @@ void Output::truncate(uint32_t size) {
 
 const Entries& Output::before(uint32_t start) {
   return up_to(text().substr(0, start).find_last_not_of(kWhitespace));
+}
+
+std::vector<const Entries*> Output::around(uint32_t start, uint32_t count) {
+  std::vector<const Entries*> found;
+  for (size_t at = start; found.size() < count && at != std::string::npos;) {
+    // Only a bracket leaves the container that the last separator belongs to.
+    const bool is_inside = found.empty() || text_[at] == ',';
+    at = separator_before(text().substr(0, at), {.depth = is_inside});
+    found.push_back(&up_to(at));
+  }
+  return found;
 }
 
 void Output::settle() {

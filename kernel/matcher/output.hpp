@@ -15,8 +15,14 @@
 namespace maskwright {
 
 // The canonical forms of an object's keys, or of an array's items. For an item that is a
-// container, also each string inside it, after a byte that no form starts with.
+// container, also each string inside it, after `kInner`, with which no form starts.
 using Entries = std::multiset<std::string, std::less<>>;
+inline constexpr char kInner = '!';
+
+inline bool any_starts_with(const Entries& entries, std::string_view start) {
+  const auto entry = entries.lower_bound(start);
+  return entry != entries.end() && entry->starts_with(start);
+}
 
 class Output {
  public:
@@ -34,6 +40,8 @@ class Output {
 
   // The entries of the same container before the one that starts at `start`.
   const Entries& before(uint32_t start);
+  // The same for the next `count` containers around that one.
+  std::vector<const Entries*> around(uint32_t start, uint32_t count);
   // Whether the text ends with a value that its array already has.
   bool repeats_item();
 

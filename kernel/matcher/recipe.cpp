@@ -20,16 +20,27 @@ void Recipe::gather(std::span<const Reading> readings, const Program& program, c
     }
     const Terminal& role = program.terminals[reading.terminal];
     const Node& node = program.nodes[role.node];
-    const bool ends_item = machine.parser.ends_item(reading.rest);
+    const bool decides = !role.punctuation && machine.parser.decides_item(reading.rest);
     const bool is_string = node.kind == Node::kString;
     const Scan& inside = machine.patches.inside(reading);
-    if (inside.bitmap) add(inside.bitmap.get(), ends_item && !is_string);
-    add(inside.tokens, ends_item && !is_string);
+    const bool is_integer = machine.parser.is_integer_item(reading.terminal, reading.rest);
+    const bool all_suspect = decides && !is_string && !is_integer;
+    if (inside.bitmap) add(inside.bitmap.get(), all_suspect);
+    add(inside.tokens, all_suspect);
     if (inside.exits) add(machine.patches.leaving(reading, *inside.exits), program, output);
-    if (role.distinct || (ends_item && is_string)) {
-      const bool scarce = node.count.bounded() || !machine.lexer.endless(reading.state);
-      const Avoided avoided{program.names_for(role), output.before(reading.mark), scarce};
-      find_suspects(avoided, output.text().substr(reading.mark), tokens, tokens.root(), suspects_);
+    const std::string_view written = output.text().substr(reading.mark);
+    if (is_integer) {
+      find_integer_suspects(output.before(reading.mark), std::string(written), tokens,
+                            tokens.root(), suspects_);
+    }
+    if (!role.distinct && !(decides && is_string)) continue;
+    const bool scarce = node.count.bounded() || !machine.lexer.endless(reading.state);
+    const Avoided avoided{program.names_for(role), output.before(reading.mark), scarce};
+    find_suspects(avoided, written, tokens, tokens.root(), suspects_);
+    if (!decides) continue;
+    const uint32_t depth = machine.parser.item_depth(reading.rest);
+    for (const Entries* entries : output.around(reading.mark, depth)) {
+      find_suspects({{}, *entries, scarce, kInner}, written, tokens, tokens.root(), suspects_);
     }
   }
 }
@@ -51,14 +62,18 @@ void Recipe::add(const Patch& patch, const Program& program, Output& output) {
   for (const Bitmap* bitmap : patch.suspect_bitmaps) add(bitmap, true);
   if (!patch.suspects.empty()) suspects_.push_back(patch.suspects);
   if (patch.openings.empty()) return;
-  // The string comes after a comma, which may be yet to be written.
+  // The value comes after a comma, which may be yet to be written.
   const Trial trial(output);
   const size_t last = output.text().find_last_not_of(kWhitespace);
   if (last != std::string::npos && !ByteSet("{[,").has(output.text()[last])) output.append(',');
   const Entries& entries = output.before(output.size());
   for (const auto& [trie, node, terminal] : patch.openings) {
     const Terminal& role = program.terminals[terminal];
-    find_suspects({program.names_for(role), entries, role.scarce}, "\"", *trie, *node, suspects_);
+    if (role.distinct) {
+      find_suspects({program.names_for(role), entries, role.scarce}, "\"", *trie, *node, suspects_);
+    } else {
+      find_integer_suspects(entries, "", *trie, *node, suspects_);
+    }
   }
 }
 

@@ -117,8 +117,8 @@ bool Search::arrived(const Option& option, const Reading& from, bool& blocked) {
   if (blocked) return false;
   if (to.between() && parser_.expand(to.rest).accepting) return true;
   if (vocabulary_ != nullptr) return false;
-  return checks_item || checks_string || !stepper_.risky(to) ||
-         (!to.in_lexeme() && stepper_.can_be_new(to, output_));
+  if ((checks_item || checks_string) && !parser_.decides_item(to.rest)) return true;
+  return !stepper_.risky(to) || (!to.in_lexeme() && stepper_.can_be_new(to, output_));
 }
 
 void Search::push(const Option& option) {

@@ -93,7 +93,8 @@ void Stepper::step_all(uint8_t byte, Output& output) {
 
 Reading Stepper::enter(const Expansion::Lexeme& lexeme, const Output& output) const {
   const bool compared =
-      program_.terminals[lexeme.terminal].distinct || parser_.ends_item(lexeme.next);
+      program_.terminals[lexeme.terminal].distinct || parser_.ends_item(lexeme.next) ||
+      (parser_.item_depth(lexeme.next) > 0 && !program_.terminals[lexeme.terminal].punctuation);
   return {lexeme.next, lexeme.terminal, lexeme.start, 0, compared ? output.size() : 0};
 }
 
@@ -126,7 +127,9 @@ bool Stepper::repeats(const Reading& reading, Output& output) const {
 }
 
 bool Stepper::can_be_new(const Reading& reading, Output& output) {
-  return reading.in_lexeme() ? is_novel(reading, output) : has_unused_literal(reading, output);
+  if (reading.in_lexeme()) return is_novel(reading, output);
+  if (parser_.item_depth(reading.rest) == 0) return has_unused_literal(reading, output);
+  return reading.between() && !parser_.is_cramped(reading.rest);
 }
 
 // Whether the reading is in a string that can no longer become one of those that it must avoid.
@@ -138,9 +141,11 @@ bool Stepper::is_novel(const Reading& reading, Output& output) const {
   const auto names = program_.names_for(role(reading));
   const auto name = std::ranges::lower_bound(names, std::string_view(key).substr(1));
   if (name != names.end() && name->starts_with(std::string_view(key).substr(1))) return false;
-  const Entries& entries = output.before(reading.mark);
-  const auto entry = entries.lower_bound(key);
-  return entry == entries.end() || !entry->starts_with(key);
+  if (any_starts_with(output.before(reading.mark), key)) return false;
+  key[0] = kInner;
+  const auto is_known = [&](const Entries* entries) { return any_starts_with(*entries, key); };
+  return std::ranges::none_of(output.around(reading.mark, parser_.item_depth(reading.rest)),
+                              is_known);
 }
 
 // Whether the reading can become more literal strings than its container has that start alike.

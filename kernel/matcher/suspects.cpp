@@ -37,7 +37,7 @@ void add_ways(std::string_view prefix, Iterator end, Seek seek, Ways& ways) {
 class Finder {
  public:
   Finder(const Avoided& avoided, const Trie& trie, std::vector<std::span<const Token>>& suspects)
-      : avoided_(avoided), trie_(trie), suspects_(suspects) {}
+      : avoided_(avoided), trie_(trie), suspects_(suspects), key_(1, avoided.lead) {}
 
   void find(std::string_view written, const Trie::Node& node) {
     if (read_string(written, key_)) return follow(node);
@@ -103,7 +103,7 @@ class Finder {
   const Avoided& avoided_;
   const Trie& trie_;
   std::vector<std::span<const Token>>& suspects_;
-  std::string key_ = "\"";  // The string so far, in canonical form.
+  std::string key_;  // The string so far, in canonical form.
 };
 
 }  // namespace
@@ -112,6 +112,19 @@ void find_suspects(const Avoided& avoided, std::string_view written, const Trie&
                    const Trie::Node& node, std::vector<std::span<const Token>>& suspects) {
   if (avoided.names.empty() && avoided.entries.empty()) return;
   Finder(avoided, trie, suspects).find(written, node);
+}
+
+void find_integer_suspects(const Entries& entries, const std::string& written, const Trie& trie,
+                           const Trie::Node& node, std::vector<std::span<const Token>>& suspects) {
+  if (entries.empty() || node.children == 0) return;
+  for (const char byte : std::string_view("-0123456789")) {
+    const Trie::Node* child = trie.child(node, byte);
+    const std::string longer = written + byte;
+    const bool may_be_zero = longer == "-" || longer == "-0";
+    if (child == nullptr || !(may_be_zero || any_starts_with(entries, longer))) continue;
+    suspects.push_back(trie.own(*child));
+    find_integer_suspects(entries, longer, trie, *child, suspects);
+  }
 }
 
 }  // namespace maskwright

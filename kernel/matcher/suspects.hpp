@@ -1,6 +1,6 @@
-// The tokens that might finish, or lead only to, a string that its container must not get again.
+// The tokens that might finish, or lead only to, a value that its container must not get again.
 //
-// Such a token spells part of one of those strings, so it is found by following them down the trie.
+// Such a token spells part of one of those values, so it is found by following them down the trie.
 #pragma once
 
 #include "matcher/output.hpp"
@@ -11,11 +11,15 @@ namespace maskwright {
 struct Avoided {
   std::span<const std::string_view> names;  // Sorted.
   const Entries& entries;
-  bool scarce;  // Whether a prefix can run out of other completions.
+  bool scarce;      // Whether a prefix can run out of other completions.
+  char lead = '"';  // What stands before those of the entries that count.
 };
 
 // `written` is the string so far, from its opening quote, and `node` stands for its end.
 void find_suspects(const Avoided& avoided, std::string_view written, const Trie& trie,
                    const Trie::Node& node, std::vector<std::span<const Token>>& suspects);
+// The same for an integer, but only the tokens that end within it.
+void find_integer_suspects(const Entries& entries, const std::string& written, const Trie& trie,
+                           const Trie::Node& node, std::vector<std::span<const Token>>& suspects);
 
 }  // namespace maskwright

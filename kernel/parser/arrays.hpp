@@ -22,6 +22,7 @@ struct ArrayRule {
   Window count{};
   std::vector<Window> counters{};
   std::optional<uint32_t> capacity{};
+  bool tight = false;
 
   Terminals terminals{};
   bool checks = false;  // Whether the punctuation after an item checks that it is no repeat.

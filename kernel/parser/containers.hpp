@@ -8,9 +8,6 @@
 
 namespace maskwright {
 
-// A number of distinct values that no output can use up.
-inline constexpr uint32_t kPlenty = 1u << 31;
-
 struct Punctuation {
   Id gap, colon, comma, close;
 };

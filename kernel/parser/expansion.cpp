@@ -193,7 +193,8 @@ const Expansion* Parser::finish_expansion() {
     if (starts_[node] == kNone) starts_[node] = program_.start(program_.nodes[node], lexer_);
     lexemes[count++] = {terminal, starts_[node], next};
     expansion.first |= lexer_.next_bytes(starts_[node]);
-    expansion.risky |= risky(terminal, next) || program_.terminals[terminal].checks;
+    const Terminal& role = program_.terminals[terminal];
+    expansion.risky |= role.scarce || role.checks || ends_item(next) || item_depth(next) > 0;
   });
   expansion.lexemes = lexemes.first(std::exchange(count, 0));
 
@@ -201,7 +202,7 @@ const Expansion* Parser::finish_expansion() {
   for_each_merged(literals_, [&](Id literal, RestId next) {
     literals[count++] = {program_.literals[literal], next};
     expansion.first.add(program_.literals[literal][0]);
-    expansion.risky |= ends_item(next);
+    expansion.risky |= ends_item(next) || item_depth(next) > 0;
   });
   expansion.literals = literals.first(std::exchange(count, 0));
 

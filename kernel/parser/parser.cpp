@@ -10,9 +10,13 @@ RestId Parser::frame(const Frame& frame) {
   return frames_.get({frame.node, frame.stage, frame.index, frame.progress, frame.back}, [&] {
     budget_.spend(12);
     const Node& node = program_.nodes[frame.node];
-    const bool ends_item = frame.stage == kAfterEntry && node.kind == Node::kArray &&
-                           program_.arrays[node.detail].checks;
-    rests_.push_back({frame, ends_item});
+    const bool is_open = frame.stage >= kOpened;
+    const ArrayRule* array =
+        is_open && node.kind == Node::kArray ? &program_.arrays[node.detail] : nullptr;
+    const uint32_t outer = rests_[frame.back].nesting;
+    rests_.push_back({.frame = frame,
+                      .ends_item = array && array->checks && frame.stage == kAfterEntry,
+                      .nesting = outer + (is_open && (outer > 0 || (array && array->tight)))});
     return static_cast<RestId>(rests_.size() - 1);
   });
 }
@@ -32,8 +36,12 @@ RestId Parser::unite(std::span<const RestId> rests) {
   Digest digest;
   for (const RestId id : members_) digest = digest.with(id);
   return unions_.get(digest, [&] {
-    const bool ends = std::ranges::any_of(members_, [&](RestId id) { return ends_item(id); });
-    rests_.push_back({.frame = {}, .ends_item = ends, .members = arena_.copy(members_)});
+    Rest rest{.frame = {}, .members = arena_.copy(members_)};
+    for (const RestId id : members_) {
+      rest.ends_item |= rests_[id].ends_item;
+      rest.nesting = std::max(rest.nesting, rests_[id].nesting);
+    }
+    rests_.push_back(rest);
     return static_cast<RestId>(rests_.size() - 1);
   });
 }

@@ -34,7 +34,7 @@ struct Expansion {
   std::span<const Tokens> tokens;
   ByteSet first;  // At least the bytes that the lexemes and the literals start with.
   bool accepting = false;
-  bool risky = false;  // Some way on is `risky`.
+  bool risky = false;  // Some way on may be `risky`.
 };
 
 class Parser {
@@ -52,9 +52,21 @@ class Parser {
   Cost cost(RestId rest);
   // Whether the rest starts just after an item that is yet to be checked for being a repeat.
   bool ends_item(RestId rest) const { return rests_[rest].ends_item; }
+  // Inside an item of a tight array: how many containers are open in the outermost such item.
+  uint32_t item_depth(RestId rest) const { return std::max(rests_[rest].nesting, 1u) - 1; }
+  // Whether the rest is inside such an item, and may be unable to make it a new one.
+  bool is_cramped(RestId rest) { return item_depth(rest) > 0 && !has_room(rest); }
+  // Whether what comes just before the rest may be the last chance for an item to differ.
+  bool decides_item(RestId rest) { return ends_item(rest) || is_cramped(rest); }
+  // Whether the lexeme is a whole item, and surely new once no earlier one starts with its text.
+  bool is_integer_item(Id terminal, RestId next) const {
+    const Node& node = program_.nodes[program_.terminals[terminal].node];
+    return ends_item(next) && item_depth(next) == 0 && node.kind == Node::kNumber &&
+           program_.numbers[node.detail].form() == NumberRule::kInteger;
+  }
   // Whether it depends on the containers' earlier entries if a lexeme can be completed.
-  bool risky(Id terminal, RestId next) const {
-    return program_.terminals[terminal].scarce || ends_item(next);
+  bool risky(Id terminal, RestId next) {
+    return program_.terminals[terminal].scarce || decides_item(next);
   }
 
   size_t bytes() const;
@@ -72,6 +84,8 @@ class Parser {
   struct Rest {
     Frame frame;
     bool ends_item = false;
+    std::optional<bool> has_room{};
+    uint32_t nesting = 0;               // The open containers, from the outermost tight array in.
     Cost cost = 0;                      // Zero until it is known, as it mostly stays.
     std::span<const RestId> members{};  // If it is a union. None of them is.
     const Expansion* expansion = nullptr;
@@ -83,6 +97,11 @@ class Parser {
   RestId repeat_after(Id node, uint32_t count, RestId back);
   Id progress_id(const Progress& progress);
   Cost frame_cost(const Frame& frame);
+
+  // In room.cpp.
+  bool has_room(RestId id);
+  bool is_endless(const Frame& frame) const;
+  bool is_plenty(const Expansion::Lexeme& lexeme);
 
   // In expansion.cpp.
   const Expansion& first_expand(RestId id);
@@ -107,7 +126,8 @@ class Parser {
   FlatMap<Digest, Id> unions_, progress_ids_;
   std::vector<Progress> progresses_;
   std::map<Id, ArrayRule::Memo> array_memos_;
-  std::vector<StateId> starts_;  // By node.
+  std::vector<StateId> starts_;   // By node.
+  FlatMap<Key<1>, bool> plenty_;  // By node.
   size_t loose_bytes_ = 0;
 
   // The expansion under way.

@@ -120,6 +120,7 @@ ArrayRule array(Items f) {
     rule.counters.push_back(window(fields(pair, 2)[0], fields(pair, 2)[1]));
   }
   if (f[5] != Py_None) rule.capacity = word(f[5]);
+  rule.tight = flag(f[6]) && rule.capacity;
   return rule;
 }
 
@@ -149,7 +150,7 @@ Node load_node(PyObject* node, Program& program) {
     return {.kind = Node::kObject, .detail = append(program.objects, object(fields(node, 11)))};
   }
   if (kind == "Array") {
-    return {.kind = Node::kArray, .detail = append(program.arrays, array(fields(node, 6)))};
+    return {.kind = Node::kArray, .detail = append(program.arrays, array(fields(node, 7)))};
   }
   if (kind == "Number") {
     return {.kind = Node::kNumber, .detail = append(program.numbers, number(fields(node, 7)))};

@@ -18,6 +18,10 @@ def unique(items, **more):
     return {"type": "array", "items": items, "uniqueItems": True, **more}
 
 
+def closed(**fields):
+    return keyed(properties=fields, required=[*fields], additionalProperties=False)
+
+
 def keyed(**keywords):
     return {"type": "object", "additionalProperties": SMALL, **keywords}
 
@@ -48,9 +52,13 @@ SCHEMAS = {
     "unique short strings": unique({**STRING, "pattern": "^[ab]?[ab]$"}, minItems=3),
     "unique choices": unique({"enum": ["a", "ab", "b", 1, 12, None]}, minItems=2),
     "unique integers": unique({"type": "integer", "minimum": -1, "maximum": 12}),
+    "unique numbers": unique({"anyOf": [{"type": "integer", "maximum": 21}, {"const": 10.0}]}),
     "unique anything": unique(True),
     "unique words": unique({"enum": ["a", "ab", "abc", "b", "b\n", "b\\"]}, minItems=2),
     "unique records": unique({"type": "object", "additionalProperties": {"enum": ["a", "b", 1]}}),
+    "unique pairs": unique({"type": "array", "items": {"enum": [1, "a", "ab"]}, "maxItems": 2}),
+    "unique closed": unique(closed(a=STRING, b={**STRING, "maxLength": 2}), minItems=2),
+    "unique within unique": unique(closed(a=unique(closed(b=SMALL), maxItems=2))),
     "nested counts": {**STRING, "pattern": "^(?=.{1,40}$)(.{1,9}\\.){1,5}[a-z0-9]+$"},
     "word count": {"items": {**STRING, "pattern": "^(\\S+\\s+){0,3}\\S+$", "maxLength": 24}},
     "one word of two": {"items": {**STRING, "oneOf": [{"pattern": "tea"}, {"pattern": "in"}]}},
@@ -133,6 +141,16 @@ def test_masks_equal_the_reference_through_rollbacks_and_forks(tangled_compiler,
         ("one word of two", '["tea i'),
         ("unique records", '[{"a": "b", "c": 1}, {"c": 1, "a": "'),
         ("unique records", '[{"a": "b", "cd": 1}, {"a": "b", "c'),
+        ("unique closed", '[{"a": "x", "b": "in"}, {"a": "'),
+        ("unique closed", '[{"a": "x", "b": "in"}, {"a": "x", "b":'),
+        ("unique closed", '[{"a": "x", "b": "in"}, {"a": "x", "b": "'),
+        ("unique closed", '[{"a": "x", "b": ""}, {"a": "x", "b": "i"}, {"a": "x", "b": "i'),
+        ("unique pairs", '[[1, "a"], [1, "ab"], [1, 1], [1'),
+        ("unique within unique", '[{"a": [{"b": 0}, {"b": 1}]}, {"a": [{"b": 0}, {"b":'),
+        ("unique integers", "[0, 1, 10, 11, 12, 2,"),
+        ("unique integers", "[0, -1, 10, "),
+        ("unique integers", "[0, -"),
+        ("unique integers", "[10, 11, 1"),
         ("unique words", '["a", "abc", "ab", "b\\n",'),
         ("no vowel pairs", ""),
         ("ends inside tokens", "a"),

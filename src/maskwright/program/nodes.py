@@ -146,11 +146,13 @@ class Array(NamedTuple):
     and each counter must end within its `(least, most)`. With counters (32 at most), the slots
     and all the lower bounds add up to 1,000 at most.
 
-    With a `capacity`, the items all differ. It is the least number of distinct values that any
-    position offers, up to `PLENTY`. The kernel looks one item ahead: it offers a comma only if an
-    unused scalar can follow, and no start of a scalar that can only end as a used one. So the
-    lowering must see to it that no choice of earlier items makes `least` or a counter
-    unreachable, and that an item that is a container can always be extended instead of closed.
+    With a `capacity`, the items all differ. It is at most the least number of distinct values that
+    any position offers, up to `PLENTY`. The kernel looks one item ahead: it offers a comma only if
+    an unused value can follow, and no start of a value that can only end as a used one. So the
+    lowering must see to it that no choice of earlier items makes `least` or a counter unreachable.
+
+    The array must be marked `tight` unless an item that is a container can always be extended
+    instead of closed. Only then does the kernel look ahead from within such an item.
     """
 
     punctuation: Punctuation
@@ -159,6 +161,7 @@ class Array(NamedTuple):
     most: int = UNBOUNDED
     counters: tuple[tuple[int, int], ...] = ()
     capacity: int | None = None
+    tight: bool = False
 
 
 Node = Literals | Text | String | Number | Tokens | Series | OneOf | Repeat | Object | Array

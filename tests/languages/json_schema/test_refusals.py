@@ -52,7 +52,10 @@ def test_a_malformed_schema_is_refused_with_its_place(schema, location, words):
         ({"$ref": "https://example.org/other.json"}, "/$ref"),
         ({"$schema": "http://json-schema.org/draft-03/schema#"}, "/$schema"),
         ({"not": {"uniqueItems": True}}, "/not/uniqueItems"),
-        ({"uniqueItems": True, "items": {"additionalProperties": False}}, "/uniqueItems"),
+        (
+            {"uniqueItems": True, "items": {"maxItems": 2, "items": {"minimum": 1, "maximum": 1}}},
+            "/uniqueItems",
+        ),
         (
             {"uniqueItems": True, "minItems": 2, "prefixItems": [{"enum": [1, 2]}, {"const": 1}]},
             "/uniqueItems",

@@ -34,16 +34,6 @@ def object_nodes(target: Target, shapes: list[Objects]) -> Iterator[Object]:
             pending += [part for part in simpler if not objects.is_empty(target.oracle, part)]
 
 
-def can_always_grow(target: Target, shape: Objects) -> bool:
-    """Whether another key can follow, whichever ones an object already has."""
-    if target.forbids_extras:
-        [shape] = closed(target.oracle.work, [shape])
-    return shape.most == UNBOUNDED and any(
-        region.capacity == PLENTY and not target.oracle.is_empty(region.value)
-        for region in keys.regions(target.oracle, shape)
-    )
-
-
 def _pay_for_union(oracle: Oracle, shapes: list[Objects]) -> None:
     """Alternatives that no required key or tag tells apart stay alive, and slow every token."""
     oracle.work.spend(sum(2 + len(shape.members) / 8 for shape in shapes))
