@@ -22,7 +22,6 @@ from pydantic_core import SchemaError, core_schema
 from maskwright.errors import ConstraintError
 from maskwright.json_text import dumps
 
-_NO_YEAR_ZERO = "^(?!0000)"
 _NO_LEAP_SECOND = "[^:]*:..:[0-5]"
 _SHORT_COUNTS = "^(?:[A-Z]+[0-9]{1,5})+[A-Z]$"
 _HOST_AND_PORT = r"(?:(?!xn--)[a-z0-9-]+\.)*(?!xn--)[a-z][a-z0-9-]*(?::[0-9]{1,4})?"
@@ -112,7 +111,7 @@ class _ParseableSchemas(GenerateJsonSchema):
         return found
 
     def date_schema(self, schema: core_schema.DateSchema) -> JsonSchemaValue:
-        pattern = _NO_YEAR_ZERO + _within(dict(schema), date)
+        pattern = "^" + _within(dict(schema), date)
         return _noting(super().date_schema(schema) | {"pattern": pattern}, schema.get("now_op"))
 
     def time_schema(self, schema: core_schema.TimeSchema) -> JsonSchemaValue:
@@ -127,7 +126,7 @@ class _ParseableSchemas(GenerateJsonSchema):
             )
         bounds = _within(dict(schema), datetime)
         in_utc = "(?=.{10}T.{8}Z)" if bounds else ""
-        pattern = _NO_YEAR_ZERO + bounds + in_utc + _NO_LEAP_SECOND
+        pattern = "^" + bounds + in_utc + _NO_LEAP_SECOND
         return _noting(super().datetime_schema(schema) | {"pattern": pattern}, schema.get("now_op"))
 
     def timedelta_schema(self, schema: core_schema.TimedeltaSchema) -> JsonSchemaValue:

@@ -44,7 +44,7 @@ def test_formats(name):
 @pytest.mark.parametrize(
     ("name", "parse"),
     [
-        ("date", lambda text: text.startswith("0000") or datetime.date.fromisoformat(text)),
+        ("date", datetime.date.fromisoformat),
         ("ipv4", ipaddress.IPv4Address),
         ("ipv6", ipaddress.IPv6Address),
         ("uuid", uuid.UUID),
@@ -54,3 +54,10 @@ def test_random_outputs_parse(name, parse):
     compiled, rng = compile_schema({"type": "string", "format": name}), random.Random(0)
     for _ in range(40):
         assert parse(json.loads(walk(compiled, rng)))
+
+
+@pytest.mark.parametrize(("name", "rest"), [("date", ""), ("date-time", "T00:00:00Z")])
+def test_the_year_zero_is_written_neither_as_a_date_nor_as_something_else(name, rest):
+    first, zero = f'"0001-01-01{rest}"', f'"0000-02-29{rest}"'
+    check({"format": name}, [first], [zero])
+    check({"not": {"format": name}}, [f'"0000-02-30{rest}"'], [first, zero])

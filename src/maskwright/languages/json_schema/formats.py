@@ -11,11 +11,16 @@ MOST_CHARACTERS = {"hostname": 253, "email": 254}
 
 _HEX = "[0-9A-Fa-f]"
 
-_LEAP_YEAR = r"(?:\d\d(?:0[48]|[2468][048]|[13579][26])|(?:[02468][048]|[13579][26])00)"
-_DATE = (
-    r"(?:\d\d\d\d-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)"
-    rf"|02-(?:0[1-9]|1\d|2[0-8]))|{_LEAP_YEAR}-02-29)"
+_FOURS = "(?:0[48]|[2468][048]|[13579][26])"
+_DAY_OF_EVERY_YEAR = (
+    r"(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)"
+    r"|02-(?:0[1-9]|1\d|2[0-8]))"
 )
+_DATE_FROM_YEAR_ONE = (
+    rf"(?:(?:[1-9]\d\d\d|0[1-9]\d\d|00[1-9]\d|000[1-9])-{_DAY_OF_EVERY_YEAR}"
+    rf"|(?:\d\d{_FOURS}|{_FOURS}00)-02-29)"
+)
+_DATE = f"(?:{_DATE_FROM_YEAR_ONE}|0000-(?:{_DAY_OF_EVERY_YEAR}|02-29))"
 _CLOCK = r"(?:[01]\d|2[0-3]):[0-5]\d"
 _FRACTION = r"(?:\.\d+)?"
 _TIME = (
@@ -131,9 +136,14 @@ def written(name: str) -> Regular:
     """The strings with the format that an output may hold.
 
     It leaves out the labels reserved for Punycode and its kin, as no regular language tells the
-    valid ones; addresses whose parts are longer than mail servers must take; and leap seconds in
-    local time, which would have the automaton remember every minute of the day.
+    valid ones; addresses whose parts are longer than mail servers must take; the year 0, which
+    Python cannot parse; and leap seconds in local time, which would have the automaton remember
+    every minute of the day.
     """
+    if name == "date":
+        return _parse(_DATE_FROM_YEAR_ONE)
+    if name == "date-time":
+        return _parse(f"{_DATE_FROM_YEAR_ONE}[Tt]{_TIME}")
     if name == "hostname":
         return _parse(_PLAIN_HOST)
     if name == "email":
