@@ -148,3 +148,8 @@ def test_threads_share_a_compiler_while_its_caches_evict(byte_vocabulary):
     info = shared.cache_info()
     assert info.hits + info.misses == 240
     assert info.hits > 0 and info.misses > 48
+
+
+def test_a_tokenizer_in_place_of_a_vocabulary_is_named(smol_tokenizer):
+    with pytest.raises(TypeError, match="from_tokenizer"):
+        mw.Compiler(smol_tokenizer)

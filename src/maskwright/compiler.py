@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from threading import Lock
 
-from maskwright.backends.catalog import BACKENDS, build_backend, fallbacks
+from maskwright.backends.catalog import BACKENDS, build_backend, fallbacks, known_backend
 from maskwright.backends.interface import Backend, CompiledConstraint, Matcher
 from maskwright.cache import Cache, CacheInfo
 from maskwright.constraints import Constraint
@@ -31,9 +31,12 @@ class Compiler:
     def __init__(
         self, vocabulary: Vocabulary, backend: str = "auto", *, limits: Limits = _DEFAULT_LIMITS
     ) -> None:
+        if not isinstance(vocabulary, Vocabulary):
+            found = type(vocabulary).__name__
+            raise TypeError(f"expected a Vocabulary, not {found}: see Vocabulary.from_tokenizer")
         self._vocabulary = vocabulary
         self._limits = limits
-        self._default = _known(backend)
+        self._default = known_backend(backend)
         self._backends: dict[str, Backend] = {}
         self._building = {name: Lock() for name in BACKENDS}
         self._cache: Cache[_Key, CompiledConstraint] = Cache(limits.cache_bytes)
@@ -60,14 +63,16 @@ class Compiler:
         Raises `ConstraintError` for a constraint that is malformed or would not be enforced.
         """
         size = checked_size(constraint, self._limits)
-        key = constraint, self._default if backend is None else _known(backend)
+        key = constraint, self._default if backend is None else known_backend(backend)
         return self._cache.get_or_build(key, size, self._build)
 
     def cached(
         self, constraint: Constraint, backend: str | None = None
     ) -> CompiledConstraint | None:
         """What `compile` would return, if that is in the cache. Never compiles and never waits."""
-        return self._cache.get((constraint, self._default if backend is None else _known(backend)))
+        return self._cache.get(
+            (constraint, self._default if backend is None else known_backend(backend))
+        )
 
     def cache_info(self) -> CacheInfo:
         """The cache's `hits`, `misses`, `entries` and `nbytes`."""
@@ -117,9 +122,3 @@ class _Fallback:
 
     def matcher(self, stop_token_ids: Iterable[int] = ()) -> Matcher:
         return self._compiled.matcher(stop_token_ids)
-
-
-def _known(backend: str) -> str:
-    if backend != "auto" and backend not in BACKENDS:
-        raise ValueError(f"unknown backend {backend!r}: use auto, {', '.join(BACKENDS)}")
-    return backend

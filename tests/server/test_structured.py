@@ -38,6 +38,7 @@ def finished(server, extra, prompt="Hello", **fields):
     ("extra", "pattern"),
     [
         ({"response_format": as_format(OK)}, '"ok"'),
+        ({"response_format": {"type": "json_object", "schema": OK}}, '"ok"'),
         ({"response_format": TAG}, '<a>"ok"</a>'),
         (structured(json=OK), '"ok"'),
         (structured(json=json.dumps(OK)), '"ok"'),
@@ -177,7 +178,9 @@ MISSPELT = {"properties": {"legs": {"type": "intger"}}}
             "response_format.json_schema.schema",
             "required",
         ),
-        (structured(regex="a", backend="fastest"), "backend", "fastest"),
+        (structured(regex="a", backend="fastest"), "structured_outputs.backend", "fastest"),
+        ({"guided_regex": "a", "guided_decoding_backend": "a:b"}, "guided_decoding_backend", "a:b"),
+        ({"grammar": 'root ::= "a"'}, "grammar", "not supported"),
         (structured(regex="(ab ){200}", finish_within_budget=True), "max_tokens", ""),
     ],
 )

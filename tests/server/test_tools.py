@@ -100,6 +100,12 @@ def test_with_a_response_format_the_reply_is_a_call_or_an_answer(
     assert (message.content, calls_of(message)) == (content, calls)
 
 
+def test_an_answer_that_is_closed_within_the_budget_is_whole(server, token):
+    extra = {"structured_outputs": {"regex": "<[a-z]{1,99}|<", "finish_within_budget": True}}
+    reply = server.chat(tools=[CLOCK], logit_bias={token("<"): 100}, max_tokens=1, extra=extra)
+    assert (reply.choices[0].message.content, reply.choices[0].finish_reason) == ("<", "length")
+
+
 def test_the_xml_format_gives_typed_arguments_after_reasoning(cramped):
     dig = tool("dig", depth={"const": 3}, label={"const": "3"})
     extra = {"thinking_token_budget": 2, **COMPACT}

@@ -47,3 +47,10 @@ def build_backend(name: str, vocabulary: Vocabulary, limits: Limits) -> Backend:
     module = import_module(f"maskwright.backends.{name}")
     backend: Backend = getattr(module, _CLASSES[name])(vocabulary, limits)
     return backend
+
+
+def known_backend(name: str) -> str:
+    """The name. Raises `ValueError` unless it is a backend's, or "auto"."""
+    if name != "auto" and name not in BACKENDS:
+        raise ValueError(f"unknown backend {name!r}: use auto, {', '.join(BACKENDS)}")
+    return name

@@ -9,7 +9,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
-from maskwright.backends.catalog import BACKENDS
+from maskwright.backends.catalog import known_backend
 from maskwright.compiler import Compiler
 from maskwright.constraints import Constraint, JsonObject, JsonSchema
 from maskwright.decoding import DecodingRules, ReasoningMarkers, RequestError
@@ -97,10 +97,10 @@ class Engine:
         Raises `RequestError`, `QueueFullError` or `EngineClosedError`. What takes a compile to find
         out is raised by the handle's `admitted` instead.
         """
-        if request.backend not in (None, "auto", *BACKENDS):
-            raise RequestError(
-                f"unknown backend {request.backend!r}: use auto, {', '.join(BACKENDS)}", "backend"
-            )
+        try:
+            known_backend("auto" if request.backend is None else request.backend)
+        except ValueError as error:
+            raise RequestError(str(error), "backend") from None
         prompt = self._prompts.from_request(request.prompt)
         self._prompts.check_ids(list(request.params.logit_bias), "logit_bias")
         self._prompts.check_ids(request.params.stop_token_ids, "stop_token_ids")

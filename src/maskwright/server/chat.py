@@ -118,8 +118,9 @@ class ChatJob:
         parser = self._parsers[part.index]
         reply = parser.feed(part.text)
         if part.finish_reason is not None:
+            is_complete = part.finish_reason == "stop" or self._structure.finish_within_budget
             try:
-                reply += parser.finish(complete=part.finish_reason == "stop")
+                reply += parser.finish(complete=is_complete)
             except ValueError as error:
                 raise ApiError(str(error), status=HTTPStatus.INTERNAL_SERVER_ERROR) from error
         self._calls[part.index] += len(reply.calls)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from maskwright.backends.catalog import known_backend
 from maskwright.constraints import Constraint, ExtraKeys, JsonSchema, KeyOrder
 from maskwright.errors import ConstraintError
 from maskwright.request_options import Kind, constraint_of, whitespace_of
@@ -67,15 +68,25 @@ def read_structure(body: GenerationBody, *, has_tools: bool = False) -> Structur
         whitespace,
         options.key_order,
         extra_keys,
-        backend=options.backend or body.guided_decoding_backend,
+        backend=_backend(options.backend, "structured_outputs.backend")
+        or _backend(body.guided_decoding_backend, "guided_decoding_backend"),
         finish_within_budget=options.finish_within_budget,
     )
+
+
+def _backend(name: str | None, param: str) -> str | None:
+    try:
+        return known_backend(name) if name else None
+    except ValueError as error:
+        raise ApiError(str(error), param) from None
 
 
 def _from_response_format(format: ResponseFormat | None) -> Iterator[_Source]:
     if format is None:
         return
     match format.type:
+        case "json_object" if "schema" in (extra := format.model_extra or {}):  # As in llama.cpp.
+            yield _Source("response_format", "json", extra["schema"])
         case "json_object":
             yield _Source("response_format", "json_object", True)
         case "json_schema":
