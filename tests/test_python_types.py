@@ -182,3 +182,8 @@ def test_a_type_without_a_schema_is_refused(model):
 def test_pydantic_is_imported_only_for_types():
     code = "import sys, maskwright as mw; mw.JsonSchema({}); sys.exit('pydantic' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_an_alias_is_a_type():
+    check(pydantic.JsonValue, [{"a": [1, None]}], ["{"])
+    check(typing.NewType("Age", int), [7], ['"7"'])

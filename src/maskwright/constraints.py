@@ -39,7 +39,7 @@ class JsonSchema:
         whitespace: str = "bounded",
         extra_keys: ExtraKeys | None = None,
     ) -> None:
-        is_type = isinstance(schema, type) or get_origin(schema) is not None
+        is_type = _is_type(schema)
         if extra_keys is None:
             extra_keys = "forbid" if is_type else "allow"
         _check_option("key_order", key_order, "schema", "any")
@@ -146,6 +146,12 @@ class StructuralTag:
 
 
 Constraint = JsonSchema | JsonObject | Regex | Choice | Grammar | StructuralTag
+
+
+def _is_type(schema: object) -> bool:
+    # By name, since `typing_extensions` has classes of its own for these.
+    is_alias = type(schema).__name__ in ("TypeAliasType", "NewType")
+    return is_alias or isinstance(schema, type) or get_origin(schema) is not None
 
 
 def _check_option(name: str, value: object, first: str, second: str) -> None:

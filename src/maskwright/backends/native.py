@@ -40,9 +40,13 @@ class NativeBackend:
     def compile(self, constraint: Constraint) -> "NativeConstraint":
         """Raises `ConstraintError` for whatever it would not enforce."""
         lowered = lower(constraint, self._limits, self._names)
-        return self.load(lowered.program, lowered.warnings)
+        is_closed = getattr(constraint, "extra_keys", None) == "forbid"
+        name = 'the constraint with extra_keys "forbid"' if is_closed else "the constraint"
+        return self.load(lowered.program, lowered.warnings, name)
 
-    def load(self, program: Program, warnings: tuple[str, ...] = ()) -> "NativeConstraint":
+    def load(
+        self, program: Program, warnings: tuple[str, ...] = (), name: str = "the constraint"
+    ) -> "NativeConstraint":
         """Raises `ValueError` for a program that breaks the rules in `program.nodes`."""
         limits = self._limits
         try:
@@ -60,7 +64,7 @@ class NativeBackend:
         compiled = NativeConstraint(loaded, self._vocabulary, limits, warnings)
         if not loaded.has_output or not (self._library.is_complete or _can_start(compiled)):
             raise ConstraintError(
-                "nothing satisfies the constraint, of all that this vocabulary's tokens can spell"
+                f"nothing satisfies {name}, of all that this vocabulary's tokens can spell"
             )
         return compiled
 
