@@ -2,8 +2,8 @@
 
     python benchmarks/apply.py [--threads N]
 
-Each figure is the fastest of many short runs, called from Python. XGrammar is timed too, if it is
-installed.
+Each figure is the fastest of many short runs, called from Python, and the sides take turns.
+XGrammar is timed too, if it is installed.
 """
 
 import argparse
@@ -20,9 +20,10 @@ SIZE = 128_256
 SHARE_ALLOWED = {"dense": 0.96, "mixed": 0.5, "sparse": 0.001}
 
 
-def microseconds(call, rows):
+def microseconds(calls, rows):
     number = max(1, 32 // rows)
-    return min(repeat(call, number=number, repeat=100)) / number * 1e6
+    turns = [[min(repeat(call, number=number, repeat=5)) for call in calls] for _ in range(20)]
+    return np.min(turns, axis=0) / number * 1e6
 
 
 def random_mask(rows, share):
@@ -49,8 +50,8 @@ def main():
             logits = torch.randn(rows, SIZE).to(getattr(torch, dtype))
             for kind, share in SHARE_ALLOWED.items():
                 mask = random_mask(rows, share)
-                fill = microseconds(partial(logits.fill_, -torch.inf), rows)
-                times = [microseconds(partial(f, logits, mask), rows) for f in engines.values()]
+                calls = [partial(f, logits, mask) for f in engines.values()]
+                fill, *times = microseconds([partial(logits.fill_, -torch.inf), *calls], rows)
                 ratios = " | ".join(f"{time / fill:.2f}" for time in times)
                 print(f"| {dtype} | {rows} | {kind} | {fill:.1f} | {ratios} |")
 

@@ -27,7 +27,7 @@ constexpr size_t kBytesPerThread = 2 << 20;
 
 // The distinct rows to mask, so that no two threads share one.
 Rows checked_rows(std::optional<Rows> given, const Logits& logits, const Mask& mask) {
-  Rows rows = given ? std::move(*given) : Rows(logits.shape(0));
+  Rows rows = given ? std::move(*given) : Rows(std::max(logits.shape(0), mask.shape(0)));
   if (!given) std::iota(rows.begin(), rows.end(), size_t{0});
   std::sort(rows.begin(), rows.end());
   rows.erase(std::unique(rows.begin(), rows.end()), rows.end());

@@ -146,3 +146,19 @@ def test_another_device_touches_neither_cuda_nor_triton_nor_the_host(monkeypatch
         patch.setitem(sys.modules, "maskwright.bitmask.triton_kernel", Forbidden())
         mw.apply_bitmask(logits, mask, rows)
     assert logits._version > before
+
+
+@pytest.mark.parametrize(
+    ("dtype", "mask", "error", "message"),
+    [
+        (torch.float32, np.zeros((3, 1), np.int32), ValueError, "2 rows, but the mask has 3"),
+        (torch.float32, np.zeros((1, 1), np.int32), ValueError, "2 rows, but the mask has 1"),
+        (torch.float32, np.zeros((2, 1), ">i4"), TypeError, "int32 array or tensor"),
+        (torch.int32, np.zeros((2, 1), np.int32), TypeError, "float array or tensor"),
+    ],
+)
+def test_a_tensor_with_a_bad_mask_is_refused_and_unchanged(dtype, mask, error, message):
+    logits = torch.zeros(2, 32, dtype=dtype)
+    with pytest.raises(error, match=message):
+        mw.apply_bitmask(logits, mask)
+    assert not logits.any()

@@ -33,6 +33,15 @@ def apply_bitmask(
     With `rows`, only those are touched. Logits past the end of the mask are blocked.
     """
     torch = sys.modules.get("torch")
+    is_usual = rows is None and type(mask) is np.ndarray
+    if is_usual and torch and isinstance(logits, torch.Tensor) and logits.is_cpu:
+        # The checks below cost a third of masking a row, and the kernel makes its own.
+        try:
+            if not logits.requires_grad:
+                return _cpu_kernel()(torch.to_dlpack(logits), mask, None, torch.get_num_threads())
+        except (TypeError, IndexError):
+            pass
+
     if isinstance(mask, np.ndarray) and mask.dtype == _INT32:
         mask = np.ascontiguousarray(mask)
     elif not (torch and isinstance(mask, torch.Tensor) and mask.dtype == torch.int32):
