@@ -154,6 +154,7 @@ def table(results, timed):
 
 def plot(timed, folder):
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator, NullFormatter
 
     percentiles, trade = (Figure(figsize=(6.4, 3.8), layout="constrained") for _ in range(2))
     curves, points = percentiles.add_subplot(), trade.add_subplot()
@@ -169,6 +170,10 @@ def plot(timed, folder):
     points.set(xscale="log", yscale="log", title="Lower and further left is faster")
     points.set(xlabel="Time to the first mask, median (ms)", ylabel="Time per mask, mean (µs)")
     points.margins(0.25)
+    for axis in (curves.yaxis, points.xaxis, points.yaxis):
+        axis.set_major_locator(LogLocator(subs=(1, 3)))
+        axis.set_major_formatter("{x:,g}")
+        axis.set_minor_formatter(NullFormatter())
     for axes, file in ((curves, "mask-percentiles.png"), (points, "first-mask.png")):
         axes.grid(alpha=0.3, which="both")
         axes.figure.savefig(folder / file, dpi=110)
