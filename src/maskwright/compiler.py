@@ -63,20 +63,20 @@ class Compiler:
         Raises `ConstraintError` for a constraint that is malformed or would not be enforced.
         """
         size = checked_size(constraint, self._limits)
-        key = constraint, self._default if backend is None else known_backend(backend)
-        return self._cache.get_or_build(key, size, self._build)
+        return self._cache.get_or_build(self._key(constraint, backend), size, self._build)
 
     def cached(
         self, constraint: Constraint, backend: str | None = None
     ) -> CompiledConstraint | None:
         """What `compile` would return, if that is in the cache. Never compiles and never waits."""
-        return self._cache.get(
-            (constraint, self._default if backend is None else known_backend(backend))
-        )
+        return self._cache.get(self._key(constraint, backend))
 
     def cache_info(self) -> CacheInfo:
         """The cache's `hits`, `misses`, `entries` and `nbytes`."""
         return self._cache.info()
+
+    def _key(self, constraint: Constraint, backend: str | None) -> _Key:
+        return constraint, self._default if backend is None else known_backend(backend)
 
     def _build(self, key: _Key) -> CompiledConstraint:
         constraint, name = key
