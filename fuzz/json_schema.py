@@ -14,7 +14,7 @@ import atheris
 
 with atheris.instrument_imports(include=["maskwright"]):
     import maskwright as mw
-    from maskwright.json_text import dumps
+    from maskwright.constraints.json_text import dumps
     from maskwright.languages.json_schema.source.keywords import ASSERTIONS
 
 BYTES = mw.Vocabulary([*(bytes([byte]) for byte in range(256)), b"<eos>"], eos_token_ids=[256])

@@ -11,9 +11,9 @@ from maskwright.backends.catalog import BACKENDS, build_backend, fallbacks, know
 from maskwright.backends.interface import Backend, CompiledConstraint, Matcher
 from maskwright.cache import Cache, CacheInfo
 from maskwright.constraints import Constraint
+from maskwright.constraints.size import checked_size
 from maskwright.errors import ConstraintError, UnsupportedError
 from maskwright.limits import Limits
-from maskwright.source_size import checked_size
 from maskwright.vocabulary import Vocabulary
 
 _DEFAULT_LIMITS = Limits()

@@ -17,7 +17,7 @@ from maskwright.backends.peers.backend import Loaded, PeerBackend
 from maskwright.backends.peers.inlining import Inliner
 from maskwright.backends.peers.narrowing import narrowed
 from maskwright.backends.peers.refusal import Refusal, too_large
-from maskwright.backends.peers.rules import Work
+from maskwright.backends.peers.rules import translation_budget
 from maskwright.backends.peers.rust_regex import write_regex
 from maskwright.backends.peers.terminals import SCALARS, descendants
 from maskwright.backends.peers.tokens import PeerTokens
@@ -92,7 +92,7 @@ class OutlinesBackend(PeerBackend[_Source]):
     def _source(self, language: Regular, most_states: int, notes: set[str]) -> _Source:
         """The regex, if its index stays within the limits."""
         limits, count = self._limits, self._tokens.end
-        if determinize(language, Work(limits), most_states) is None:
+        if determinize(language, translation_budget(limits), most_states) is None:
             raise too_large("automaton_work", limits.automaton_work)
         opener, alphabet = 0, SCALARS
         if any(node.kind is Kind.CHARS and 0 in node.numbers for node in descendants(language)):

@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Option
 
-from maskwright import json_text
 from maskwright.cli import documents, envelopes
 from maskwright.cli.files import read_text, unix_lines
 from maskwright.constraints import (
@@ -21,6 +20,7 @@ from maskwright.constraints import (
     KeyOrder,
     Regex,
     StructuralTag,
+    json_text,
 )
 
 JsonSchemaFlag = Annotated[

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 
 import yaml
 
-from maskwright import json_text
 from maskwright.cli.files import place
+from maskwright.constraints import json_text
 from maskwright.errors import LimitError
 from maskwright.limits import Limits
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from maskwright import json_text
 from maskwright.constraints import (
     Choice,
     Constraint,
@@ -11,8 +10,11 @@ from maskwright.constraints import (
     JsonSchema,
     Regex,
     StructuralTag,
+    json_text,
 )
+from maskwright.constraints.size import checked_size
 from maskwright.errors import ConstraintError, LimitError
+from maskwright.languages.budget import Budget
 from maskwright.languages.json_schema import lower_json
 from maskwright.languages.regex import parse_regex
 from maskwright.languages.regex.measures import surely_has_text
@@ -21,7 +23,6 @@ from maskwright.languages.tokens import TokenNames
 from maskwright.limits import Limits
 from maskwright.program import Builder, Program
 from maskwright.program.solver import Solver
-from maskwright.source_size import checked_size
 
 __all__ = ["Lowered", "TokenNames", "lower"]
 
@@ -42,7 +43,7 @@ def lower(constraint: Constraint, limits: Limits, tokens: TokenNames | None = No
     try:
         match constraint:
             case JsonSchema() | JsonObject():
-                root = lower_json(constraint, builder, limits, warnings)
+                root = lower_json(constraint, builder, Budget(limits), warnings)
             case Regex(pattern):
                 root = _lower_regex(pattern, builder, limits)
             case Choice(options=()):
@@ -50,7 +51,7 @@ def lower(constraint: Constraint, limits: Limits, tokens: TokenNames | None = No
             case Choice():
                 root = add_literals(builder, constraint.options)
             case _:
-                root = _lower_through_draft(constraint, builder, limits, tokens, warnings)
+                root = _lower_through_graph(constraint, builder, limits, tokens, warnings)
     except RecursionError:
         reason = "the constraint nests too deeply for Python's stack, whatever the limit nesting is"
         raise LimitError(reason) from None
@@ -64,7 +65,7 @@ def _lower_regex(pattern: str, builder: Builder, limits: Limits) -> int:
     return add_language(builder, language)
 
 
-def _lower_through_draft(
+def _lower_through_graph(
     constraint: Grammar | StructuralTag,
     builder: Builder,
     limits: Limits,

@@ -5,15 +5,15 @@ from typing import Any
 from maskwright.constraints import ExtraKeys, KeyOrder
 from maskwright.errors import ConstraintError
 from maskwright.languages.budget import Budget
-from maskwright.languages.draft import Draft, finish
 from maskwright.languages.json_schema import SchemaLowering
+from maskwright.languages.simplify import GrammarGraph, finish
 from maskwright.languages.tokens import TokenNames
 from maskwright.limits import Limits
 from maskwright.program import Builder
 
 
 class Context:
-    """One draft, one budget and one list of warnings. Without `tokens`, any token is believed."""
+    """One graph, one budget and one list of warnings. Without `tokens`, any token is believed."""
 
     def __init__(
         self,
@@ -30,9 +30,9 @@ class Context:
         self.warnings = warnings
         self.whitespace = whitespace
         self.budget = Budget(limits)
-        self.draft = Draft(self.budget)
+        self.graph = GrammarGraph(self.budget)
         self._extra_keys = extra_keys
-        self._schemas = SchemaLowering(builder, limits, warnings)
+        self._schemas = SchemaLowering(builder, self.budget, warnings)
 
     def lower_schema(
         self,
@@ -63,6 +63,6 @@ class Context:
         raise ConstraintError(f"the vocabulary has no token {token!r}")
 
     def finish(self, root: int) -> int:
-        """The node of the program for the node `root` of the draft."""
+        """The node of the program for the node `root` of the graph."""
         stop_ids = self.tokens.stop_ids if self.tokens is not None else frozenset()
-        return finish(self.draft, root, self.builder, stop_ids, self.warnings)
+        return finish(self.graph, root, self.builder, stop_ids, self.warnings)

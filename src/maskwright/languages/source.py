@@ -22,7 +22,7 @@ class Source:
         """The limits under which it is read."""
         return self.budget.limits
 
-    def spend(self, steps: int, offset: int) -> None:
+    def spend(self, steps: float, offset: int) -> None:
         """Count the work of reading up to a character."""
         try:
             self.budget.spend(steps)

@@ -12,7 +12,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
-from maskwright import json_text
+from maskwright.constraints import json_text
 from maskwright.engine import Engine, EngineClosedError, QueueFullError, RequestError
 from maskwright.server import playground
 from maskwright.server.chat import ChatJob

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from maskwright.backends.catalog import known_backend
 from maskwright.constraints import Constraint, ExtraKeys, JsonSchema, KeyOrder
+from maskwright.constraints.request_fields import Kind, constraint_of, whitespace_of
 from maskwright.errors import ConstraintError
-from maskwright.request_options import Kind, constraint_of, whitespace_of
 from maskwright.server.errors import ApiError
 from maskwright.server.wire import GenerationBody, ResponseFormat, StructuredOutputs
 

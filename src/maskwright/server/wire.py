@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, NoReturn, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from maskwright.constraints import KeyOrder
-from maskwright.json_text import let_others_run
+from maskwright.constraints.json_text import let_others_run
 from maskwright.server.errors import ApiError
 
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from maskwright import json_text
 from maskwright.constraints import (
     Choice,
     Constraint,
@@ -17,6 +16,7 @@ from maskwright.constraints import (
     KeyOrder,
     Regex,
     StructuralTag,
+    json_text,
 )
 from maskwright.languages import lower
 from maskwright.limits import Limits

@@ -12,8 +12,8 @@ from json_outputs import accepts, compile_schema, walk
 from random_schemas import random_schema, random_value
 
 import maskwright as mw
+from maskwright.constraints.json_text import dumps
 from maskwright.errors import LimitError, UnsupportedError
-from maskwright.json_text import dumps
 
 Base = jsonschema.Draft202012Validator
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from heapq import heappop, heappush
 from typing import Any
 
-from maskwright.backends.peers.rules import Work
 from maskwright.backends.peers.terminals import Ranges, clip, either, join, times
+from maskwright.languages.budget import Budget
 from maskwright.program.regular import (
     EMPTY,
     LAST_CHARACTER,
@@ -40,7 +40,7 @@ class Automaton:
     accepting: frozenset[int]
 
 
-def determinize(language: Regular, work: Work, most_states: int = UNBOUNDED) -> Automaton | None:
+def determinize(language: Regular, work: Budget, most_states: int = UNBOUNDED) -> Automaton | None:
     """The automaton of a language that has no assertions, unless it has too many states."""
     terms = _Terms(work)
     states = [terms.of(language)]
@@ -63,7 +63,7 @@ def determinize(language: Regular, work: Work, most_states: int = UNBOUNDED) -> 
     return _trimmed(edges, accepting)
 
 
-def as_expression(automaton: Automaton, work: Work) -> Regular:
+def as_expression(automaton: Automaton, work: Budget) -> Regular:
     """The automaton's language without boolean operators, found by removing state after state."""
     first, last = -1, -2
     out = {state: dict(edges) for state, edges in automaton.edges.items()} | {first: {0: EMPTY}}
@@ -119,7 +119,7 @@ def _trimmed(edges: dict[int, dict[int, Regular]], accepting: frozenset[int]) ->
 class _Terms:
     """Numbered terms. Unions and intersections are sets, which keeps their derivatives finite."""
 
-    def __init__(self, work: Work) -> None:
+    def __init__(self, work: Budget) -> None:
         self._work = work
         self._terms: list[tuple[Kind, Any]] = [(Kind.CHARS, ()), (Kind.TEXT, ())]
         self._numbers = {term: number for number, term in enumerate(self._terms)}

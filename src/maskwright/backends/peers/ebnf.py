@@ -5,10 +5,11 @@ its `Regex(…)` lets `(a+b)?` match `a`, so neither is used where it could go w
 """
 
 from maskwright.backends.peers.automaton import Automaton, determinize
-from maskwright.backends.peers.rules import PlainGrammar, Rule, Work, count_syntax
+from maskwright.backends.peers.rules import PlainGrammar, Rule, count_syntax
 from maskwright.backends.peers.rust_regex import write_regex
 from maskwright.backends.peers.terminals import BOOLEAN, descendants, either, is_wide, ranges_within
 from maskwright.backends.peers.tokens import PeerTokens
+from maskwright.languages.budget import Budget
 from maskwright.limits import Limits
 from maskwright.program.nodes import OneOf, Repeat, Series, Tokens
 from maskwright.program.regular import UNBOUNDED, Kind, Regular, chars
@@ -31,7 +32,7 @@ _UTF8_BLOCKS = [
 """In `Regex(…)`, a class that spans several of these admits overlong UTF-8."""
 
 
-def write_ebnf(grammar: PlainGrammar, tokens: PeerTokens, work: Work, limits: Limits) -> str:
+def write_ebnf(grammar: PlainGrammar, tokens: PeerTokens, work: Budget, limits: Limits) -> str:
     """The grammar's text."""
     terminals = _Terminals(work, limits)
 
@@ -57,7 +58,7 @@ def write_ebnf(grammar: PlainGrammar, tokens: PeerTokens, work: Work, limits: Li
 class _Terminals:
     """Writes regular languages as rules, each distinct part once."""
 
-    def __init__(self, work: Work, limits: Limits) -> None:
+    def __init__(self, work: Budget, limits: Limits) -> None:
         self.lines: list[str] = []
         self._work = work
         self._limits = limits

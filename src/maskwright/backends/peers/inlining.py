@@ -4,8 +4,9 @@ from functools import cache
 
 from maskwright.backends.peers.automaton import as_expression, determinize
 from maskwright.backends.peers.refusal import Refusal
-from maskwright.backends.peers.rules import PlainGrammar, Work, parts_of
+from maskwright.backends.peers.rules import PlainGrammar, parts_of
 from maskwright.backends.peers.terminals import BOOLEAN, either, join, times
+from maskwright.languages.budget import Budget
 from maskwright.program.nodes import OneOf, Repeat, Series, Tokens
 from maskwright.program.regular import NOTHING, Regular
 
@@ -13,7 +14,7 @@ from maskwright.program.regular import NOTHING, Regular
 class Inliner:
     """Writes rules out in place. Recursion is followed a given number of times, and then cut."""
 
-    def __init__(self, grammar: PlainGrammar, work: Work) -> None:
+    def __init__(self, grammar: PlainGrammar, work: Budget) -> None:
         self._grammar = grammar
         self._work = work
         self._back_edges = _back_edges(grammar)

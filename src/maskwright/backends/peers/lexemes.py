@@ -9,9 +9,9 @@ token, or a node that cannot be opened up: one that is recursive, counted or ver
 from collections import defaultdict
 from typing import NamedTuple
 
-from maskwright.backends.peers.rules import Work, parts_of
+from maskwright.backends.peers.rules import parts_of, translation_budget
 from maskwright.backends.peers.terminals import Terminals, either, join, times
-from maskwright.languages.draft.walks import components, is_cycle
+from maskwright.languages.simplify.walks import components, is_cycle
 from maskwright.limits import Limits
 from maskwright.program import Program
 from maskwright.program.nodes import Literals, Node, OneOf, Repeat, Series, Text
@@ -48,7 +48,7 @@ class _Regrouping:
     def __init__(self, nodes: list[Node], limits: Limits) -> None:
         self._nodes = list(nodes)
         self._terminals = Terminals(Solver(limits))
-        self._work = Work(limits)
+        self._work = translation_budget(limits)
         self._added: dict[tuple[type, Node], int] = {}
         self._facts: dict[int, _Facts] = {}
         self._leads: dict[tuple[int, int], dict[tuple[int, int], Regular]] = {}

@@ -8,8 +8,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from maskwright import json_text
-from maskwright.constraints import Constraint, JsonSchema, StructuralTag
+from maskwright.constraints import Constraint, JsonSchema, StructuralTag, json_text
 from maskwright.errors import ConstraintError
 
 _NAMES_TO_SCHEMAS = frozenset(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from maskwright.backends.peers.refusal import too_large
+from maskwright.languages.budget import Budget
 from maskwright.limits import Limits
 from maskwright.program.nodes import OneOf, Repeat, Series, Tokens
 from maskwright.program.regular import NOTHING, UNBOUNDED, Regular
@@ -16,17 +17,9 @@ _LONGEST_COUNT = 1 << 30
 """The peers count in signed 32-bit integers. No output gets this long."""
 
 
-class Work:
-    """Counts the steps of one translation against `compile_work`."""
-
-    def __init__(self, limits: Limits) -> None:
-        self._limit = self._left = limits.compile_work
-
-    def spend(self, steps: int = 1) -> None:
-        """Raises a `Refusal` past the limit."""
-        self._left -= steps
-        if self._left < 0:
-            raise too_large("compile_work", self._limit)
+def translation_budget(limits: Limits) -> Budget:
+    """A budget that raises a `Refusal`, so that `locate` finds the costly keyword."""
+    return Budget(limits, lambda: too_large("compile_work", limits.compile_work))
 
 
 @dataclass(frozen=True)
@@ -40,7 +33,7 @@ class PlainGrammar:
 class Rules:
     """Collects rules. Equal ones get one number."""
 
-    def __init__(self, work: Work) -> None:
+    def __init__(self, work: Budget) -> None:
         self.work = work
         self._rules: list[Rule] = []
         self._numbers: dict[tuple[type, Rule], int] = {}

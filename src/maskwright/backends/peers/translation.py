@@ -9,7 +9,7 @@ from functools import cache
 from maskwright.backends.peers.containers import Containers, Spacing
 from maskwright.backends.peers.numbers import DIGITS, needs_remainders, number_rule
 from maskwright.backends.peers.refusal import Refusal
-from maskwright.backends.peers.rules import PlainGrammar, Rules, Work
+from maskwright.backends.peers.rules import PlainGrammar, Rules, translation_budget
 from maskwright.backends.peers.strings import free_string, literal_string, string_in
 from maskwright.backends.peers.terminals import Terminals, either
 from maskwright.limits import Limits
@@ -41,7 +41,7 @@ class Translation:
     """One program's `grammar`, and `notes` on what that leaves out or lets repeat."""
 
     def __init__(self, program: Program, limits: Limits) -> None:
-        self.work = Work(limits)
+        self.work = translation_budget(limits)
         self.notes: set[str] = set()
         self._root = program.root
         self._rules = Rules(self.work)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, cast
 
 from maskwright.bitmask import allocate_bitmask
 from maskwright.compiler import Compiler
+from maskwright.constraints.request_fields import Kind, constraint_of
 from maskwright.integrations.vllm.compilers import possible_stops
 from maskwright.integrations.vllm.grammar import VllmGrammar
-from maskwright.request_options import Kind, constraint_of
 
 if TYPE_CHECKING:
     import torch

@@ -7,12 +7,12 @@ every API server and every engine agree.
 from typing import Any, get_args
 
 from maskwright.constraints import Constraint, JsonSchema, StructuralTag
+from maskwright.constraints.request_fields import Kind, constraint_of, whitespace_of
 from maskwright.decoding.rules import RequestError
 from maskwright.errors import ConstraintError
 from maskwright.integrations.vllm.compilers import compiler_for, possible_stops
 from maskwright.languages import lower
 from maskwright.limits import Limits
-from maskwright.request_options import Kind, constraint_of, whitespace_of
 
 
 def validate(sampling_params: Any, model_config: Any, config: Any, tokenizer: Any) -> None:

@@ -17,7 +17,7 @@ _FIRST_MARK = re.compile(r"(?:#|//)[^\n]*|(?P<gbnf>::=)|(?P<lark>[:%])")
 
 
 def write_grammar(text: str, pointer: str, syntax: Syntax | None, context: Context) -> int:
-    """The node of the context's draft for a grammar, in the given syntax or else in its own."""
+    """The node of the context's graph for a grammar, in the given syntax or else in its own."""
     source = Source(text, context.budget, pointer)
     source.spend(len(text) // 64 + (text.count("\n") + text.count("\\")) // 4, 0)
     read = read_gbnf if (syntax or syntax_of(text)) == "gbnf" else read_lark

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from maskwright import json_text
+from maskwright.constraints import json_text
 from maskwright.errors import ConstraintError
 from maskwright.languages.grammar.library import LIBRARY
 from maskwright.languages.grammar.reader import Reader

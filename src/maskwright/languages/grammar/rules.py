@@ -1,17 +1,17 @@
-"""Writes the rules of a grammar into a draft."""
+"""Writes the rules of a grammar into a graph."""
 
 from collections.abc import Mapping
 from difflib import get_close_matches
 
 from maskwright.errors import ConstraintError
 from maskwright.languages.context import Context
-from maskwright.languages.draft import EMPTY, NOTHING, Embedded, Rule
-from maskwright.languages.draft.emptiness import filled_text
 from maskwright.languages.grammar import syntax
 from maskwright.languages.grammar.library import LIBRARY
 from maskwright.languages.grammar.syntax import Definition, Expression, Name, Rules
 from maskwright.languages.grammar.terminals import Terminals
 from maskwright.languages.regex.measures import has_assertion, matches_empty
+from maskwright.languages.simplify import EMPTY, NOTHING, Embedded, Rule
+from maskwright.languages.simplify.emptiness import filled_text
 from maskwright.languages.texts import compact_union
 from maskwright.program.nodes import Text, Tokens
 from maskwright.program.regular import Kind, Regular, repeat
@@ -54,8 +54,8 @@ class _Writer:
     def __init__(self, rules: Rules, context: Context) -> None:
         self._rules = rules
         self._context = context
-        self._draft = context.draft
-        self._terminals = Terminals(rules, context.draft)
+        self._graph = context.graph
+        self._terminals = Terminals(rules, context.graph)
         self._nodes: dict[tuple[str, tuple[int, ...]], int] = {}
         self._pending: list[tuple[Definition, tuple[int, ...], int]] = []
         self._gap = self._ignored()
@@ -69,8 +69,8 @@ class _Writer:
             else:
                 scope = dict(zip(definition.parameters, arguments, strict=True))
                 body = self._node(definition.body, scope)
-            self._draft.define(index, body)
-        return self._draft.series([self._gap, start]) if self._rules.ignores_at_start else start
+            self._graph.define(index, body)
+        return self._graph.series([self._gap, start]) if self._rules.ignores_at_start else start
 
     def _ignored(self) -> int:
         pieces = []
@@ -82,26 +82,26 @@ class _Writer:
                 raise self._rules.source.unsupported(reason, offset)
             is_loop = piece.kind is Kind.REPEAT and piece.numbers[0] <= 1 <= piece.numbers[1]
             pieces.append(piece.parts[0] if is_loop else piece)
-        return self._draft.text(repeat(compact_union(pieces))) if pieces else EMPTY
+        return self._graph.text(repeat(compact_union(pieces))) if pieces else EMPTY
 
     def _node(self, expression: Expression, scope: Mapping[str, int]) -> int:
-        draft = self._draft
-        draft.spend(1)
+        graph = self._graph
+        graph.spend(1)
         match expression:
             case Name():
                 return self._use(expression, scope)
             case syntax.Word(text):
                 return self._word(text)
             case syntax.Chain(items):
-                return draft.series([self._node(item, scope) for item in items])
+                return graph.series([self._node(item, scope) for item in items])
             case syntax.Alternatives(options):
                 return self._alternatives(options, scope)
             case syntax.Loop(body, least, most):
-                return draft.repeat(self._node(body, scope), least, most)
+                return graph.repeat(self._node(body, scope), least, most)
             case syntax.TokenSet():
-                return draft.series([self._tokens(expression), self._gap])
+                return graph.series([self._tokens(expression), self._gap])
             case syntax.Json():
-                return draft.series([self._json(expression), self._gap])
+                return graph.series([self._json(expression), self._gap])
         return self._terminal(expression, expression.offset)
 
     def _alternatives(self, options: tuple[Expression, ...], scope: Mapping[str, int]) -> int:
@@ -112,11 +112,11 @@ class _Writer:
                 words.append(option.text)
             else:
                 nodes.append(self._node(option, scope))
-        nodes.append(self._draft.series([self._draft.literals(words), self._gap]))
-        return self._draft.one_of(nodes)
+        nodes.append(self._graph.series([self._graph.literals(words), self._gap]))
+        return self._graph.one_of(nodes)
 
     def _word(self, text: str) -> int:
-        return self._draft.series([self._draft.literal(text), self._gap]) if text else EMPTY
+        return self._graph.series([self._graph.literal(text), self._gap]) if text else EMPTY
 
     def _use(self, use: Name, scope: Mapping[str, int]) -> int:
         if use.name in scope:
@@ -124,8 +124,8 @@ class _Writer:
         key = use.name, tuple([self._node(argument, scope) for argument in use.arguments])
         if key not in self._nodes:
             definition = self._rules.definitions[use.name]
-            index = self._nodes[key] = self._draft.reserve()
-            self._draft.rules[index] = Rule(use.name, self._rules.source, definition.offset)
+            index = self._nodes[key] = self._graph.reserve()
+            self._graph.rules[index] = Rule(use.name, self._rules.source, definition.offset)
             self._pending.append((definition, key[1], index))
         return self._nodes[key]
 
@@ -133,11 +133,11 @@ class _Writer:
         return self._spaced(self._terminals.language(expression, offset))
 
     def _spaced(self, language: Regular) -> int:
-        draft = self._draft
+        graph = self._graph
         if self._gap == EMPTY or not matches_empty(language):
-            return draft.series([draft.text(language), self._gap])
+            return graph.series([graph.text(language), self._gap])
         # After an empty terminal the gap would meet the one before it, and split in many ways.
-        return draft.repeat(draft.series([draft.add(filled_text(Text(language))), self._gap]), 0, 1)
+        return graph.repeat(graph.series([graph.add(filled_text(Text(language))), self._gap]), 0, 1)
 
     def _tokens(self, tokens: syntax.TokenSet) -> int:
         ids: set[int] = set()
@@ -147,14 +147,14 @@ class _Writer:
             else:
                 for low, high in tokens.members:
                     self._context.token_ids(high)
-                    self._draft.spend((high - low) // 16)
+                    self._graph.spend((high - low) // 16)
                     ids.update(range(low, high + 1))
         except ConstraintError as error:
             raise type(error)(error.reason, self._rules.source.locate(tokens.offset)) from None
         if not ids and not tokens.negated:
             return NOTHING
-        return self._draft.add(Tokens(tuple(sorted(ids)), tokens.negated))
+        return self._graph.add(Tokens(tuple(sorted(ids)), tokens.negated))
 
     def _json(self, inline: syntax.Json) -> int:
         place = f"{self._rules.source.note(inline.offset)}, %json#"
-        return self._draft.add(Embedded(self._context.lower_schema(inline.schema, place)))
+        return self._graph.add(Embedded(self._context.lower_schema(inline.schema, place)))

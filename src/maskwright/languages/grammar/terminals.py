@@ -1,9 +1,9 @@
 """Turns Lark's terminals into regular languages."""
 
-from maskwright.languages.draft import Draft
 from maskwright.languages.grammar import syntax
 from maskwright.languages.grammar.syntax import Expression, Pattern, Rules
 from maskwright.languages.regex.measures import has_assertion, widths
+from maskwright.languages.simplify import GrammarGraph
 from maskwright.languages.texts import compact_union
 from maskwright.program import regular
 from maskwright.program.regular import Kind, Regular
@@ -14,9 +14,9 @@ _SOMETHING = regular.repeat(regular.ANY_CHARACTER, 1)
 class Terminals:
     """Each terminal is built once, but charged in full wherever it is used."""
 
-    def __init__(self, rules: Rules, draft: Draft) -> None:
+    def __init__(self, rules: Rules, graph: GrammarGraph) -> None:
         self._rules = rules
-        self._draft = draft
+        self._graph = graph
         self._built: dict[str, tuple[Regular, int]] = {}
         self._building: list[str] = []
         self._size = 0
@@ -24,7 +24,7 @@ class Terminals:
     def language(self, expression: Expression, offset: int) -> Regular:
         """The texts of an expression that must be regular. It stands at `offset`."""
         language = self._build(expression)
-        if language.depth > 2 * self._draft.limits.nesting:
+        if language.depth > 2 * self._graph.limits.nesting:
             raise self._rules.source.too_deep("the terminal", offset)
         if has_assertion(language):
             self._check_assertions(language, offset)
@@ -87,7 +87,7 @@ class Terminals:
 
     def _charge(self, size: int) -> None:
         self._size += size
-        self._draft.spend(size)
+        self._graph.spend(size)
 
     def _check_assertions(self, language: Regular, offset: int) -> None:
         source = self._rules.source

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from maskwright import json_text
-from maskwright.constraints import ExtraKeys, JsonObject, JsonSchema, KeyOrder
+from maskwright.constraints import ExtraKeys, JsonObject, JsonSchema, KeyOrder, json_text
 from maskwright.errors import ConstraintError, LimitError
+from maskwright.languages.budget import Budget
+from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.emit import whitespace as whitespaces
 from maskwright.languages.json_schema.emit.closing import ClosedView
 from maskwright.languages.json_schema.emit.emitter import Emitter
@@ -12,8 +13,6 @@ from maskwright.languages.json_schema.logic.algebra import Algebra
 from maskwright.languages.json_schema.logic.conflicts import explain
 from maskwright.languages.json_schema.source.document import Document
 from maskwright.languages.json_schema.source.reader import Reader
-from maskwright.languages.json_schema.work import Work
-from maskwright.limits import Limits
 from maskwright.program import Builder
 from maskwright.program.nodes import Series, Text
 
@@ -21,9 +20,9 @@ from maskwright.program.nodes import Series, Text
 class SchemaLowering:
     """Lowers any number of schemas into one program, under one budget."""
 
-    def __init__(self, builder: Builder, limits: Limits, warnings: list[str]) -> None:
+    def __init__(self, builder: Builder, budget: Budget, warnings: list[str]) -> None:
         self._builder = builder
-        self._work = Work(limits)
+        self._context = SchemaContext(budget)
         self._warnings = warnings
         self._spacings: dict[str, whitespaces.Spacing] = {}
 
@@ -37,12 +36,12 @@ class SchemaLowering:
         location: str = "",
     ) -> int:
         """The node for the JSON values that fit a schema, whose pointer is `location`."""
-        work = self._work
-        work.place = (location,)
+        context = self._context
+        context.place = (location,)
         if whitespace not in self._spacings:
-            self._spacings[whitespace] = whitespaces.spacing(whitespace, work.limits)
-        document = Document(schema, location, work, self._warnings)
-        algebra = Algebra(Reader(document, work), work)
+            self._spacings[whitespace] = whitespaces.spacing(whitespace, context.limits)
+        document = Document(schema, location, context, self._warnings)
+        algebra = Algebra(Reader(document, context), context)
         emitter = Emitter(self._builder, algebra, self._spacings[whitespace], key_order, extra_keys)
         try:
             root = document.root()
@@ -63,10 +62,10 @@ class SchemaLowering:
 
 
 def lower_json(
-    constraint: JsonSchema | JsonObject, builder: Builder, limits: Limits, warnings: list[str]
+    constraint: JsonSchema | JsonObject, builder: Builder, budget: Budget, warnings: list[str]
 ) -> int:
     """The node for a whole output that is JSON."""
-    lowering = SchemaLowering(builder, limits, warnings)
+    lowering = SchemaLowering(builder, budget, warnings)
     if isinstance(constraint, JsonObject):
         index = lowering.lower({"type": "object"}, whitespace=constraint.whitespace)
     else:

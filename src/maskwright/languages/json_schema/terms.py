@@ -6,7 +6,7 @@ work that is memoised by term comes to an end on recursive schemas too.
 
 from typing import Any, NamedTuple
 
-from maskwright.json_text import pointer
+from maskwright.constraints.json_text import pointer
 
 Path = tuple[Any, ...]
 """A place in a document: `(parent, *steps)`, or `(pointer,)` at the top. Spelled out on demand."""

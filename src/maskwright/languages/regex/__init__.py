@@ -20,7 +20,7 @@ _Key = tuple[str, Dialect, str, int]
 
 class _Parsed(NamedTuple):
     language: Regular
-    steps: int
+    steps: float
     nbytes: int
 
 

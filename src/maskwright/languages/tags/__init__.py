@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from maskwright import json_text
+from maskwright.constraints import json_text
 from maskwright.errors import ConstraintError
 from maskwright.languages.context import Context
-from maskwright.languages.draft import Embedded
+from maskwright.languages.simplify import Embedded
 from maskwright.languages.tags.dispatch import Dispatcher
 from maskwright.languages.tags.fields import Field
 from maskwright.languages.tags.formats import Formats
@@ -13,7 +13,7 @@ from maskwright.languages.tags.markers import Ends, Markers
 
 
 def write_tag(spec: Any, context: Context) -> int:
-    """The node of the context's draft for a structural tag, given as data."""
+    """The node of the context's graph for a structural tag, given as data."""
     root = Field(spec, "")
     kind = root.get("type", "structural_tag")
     if kind.value != "structural_tag":
@@ -44,6 +44,6 @@ class _Structures:
             data = json_text.loads(schema.value) if isinstance(schema.value, str) else schema.value
         except ConstraintError as error:
             raise type(error)(error.reason, f"{schema.location}, {error.location}") from None
-        draft = self._context.draft
-        value = draft.add(Embedded(self._context.lower_schema(data, schema.location)))
-        return draft.series([value, self._markers.literal(tag.get("end").text())])
+        graph = self._context.graph
+        value = graph.add(Embedded(self._context.lower_schema(data, schema.location)))
+        return graph.series([value, self._markers.literal(tag.get("end").text())])

@@ -21,17 +21,17 @@ class TagReader(Protocol):
 
 
 class Dispatcher:
-    """Each method takes a format, and returns its node in the draft."""
+    """Each method takes a format, and returns its node in the graph."""
 
     def __init__(self, context: Context, markers: Markers, tags: TagReader) -> None:
         self._context = context
-        self._draft = context.draft
+        self._graph = context.graph
         self._markers = markers
         self._tags = tags
 
     def triggered_tags(self, format: Field, tags: Field, ends: Ends) -> int:
         """`triggered_tags`. The legacy form keeps its `tags` under another name."""
-        draft, markers = self._draft, self._markers
+        graph, markers = self._graph, self._markers
         triggers = {item.marker() for item in format.get("triggers").some_items()}
         rests: dict[str, list[int]] = defaultdict(list)
         tails = []
@@ -43,20 +43,20 @@ class Dispatcher:
             tails.append((begin, self._tags.after_begin(tag)))
             # A trigger that ends inside a special token's spelling is followed by the whole begin.
             cut = len(begin) if markers.splits_token(begin, len(trigger)) else len(trigger)
-            rests[begin[:cut]].append(draft.series([markers.literal(begin[cut:]), tails[-1][1]]))
+            rests[begin[:cut]].append(graph.series([markers.literal(begin[cut:]), tails[-1][1]]))
 
         once = format.get("stop_after_first", False).flag()
-        sequels = {start: draft.one_of(options) for start, options in rests.items()}
+        sequels = {start: graph.one_of(options) for start, options in rests.items()}
         excluded = [*format.get("excludes", []).markers(), *ends.texts]
         free = self._in_text(format, sequels, triggers, excluded, once)
         if not format.get("at_least_one", False).flag():
             return free
-        first = draft.one_of([draft.series([markers.literal(b), tail]) for b, tail in tails])
-        return first if once else draft.series([first, free])
+        first = graph.one_of([graph.series([markers.literal(b), tail]) for b, tail in tails])
+        return first if once else graph.series([first, free])
 
     def token_triggered_tags(self, format: Field, ends: Ends) -> int:
         """`token_triggered_tags`."""
-        draft, markers = self._draft, self._markers
+        graph, markers = self._graph, self._markers
         triggers = markers.ids(format.get("trigger_tokens").some_items())
         options = []
         for tag in format.get("tags").some_items():
@@ -65,36 +65,36 @@ class Dispatcher:
                 raise tag.get("begin").error("in token_triggered_tags, a tag begins with a token")
             if self._context.tokens is not None and not begin <= triggers:
                 raise tag.get("begin").error("this token is not among the trigger_tokens")
-            options.append(draft.series([markers.token(begin), self._tags.after_begin(tag)]))
+            options.append(graph.series([markers.token(begin), self._tags.after_begin(tag)]))
 
-        once, first = format.get("stop_after_first", False).flag(), draft.one_of(options)
+        once, first = format.get("stop_after_first", False).flag(), graph.one_of(options)
         free = self._among_tokens(format, first, triggers | ends.tokens, once)
         if not format.get("at_least_one", False).flag():
             return free
-        return first if once else draft.series([first, free])
+        return first if once else graph.series([first, free])
 
     def dispatch(self, format: Field, ends: Ends, write: Write) -> int:
         """`dispatch`, whose inner formats go to `write`. Only those heed the ends."""
         options = defaultdict(list)
         for trigger, content in _rules(format):
             options[trigger.marker()].append(write(content, ends))
-        sequels = {trigger: self._draft.one_of(nodes) for trigger, nodes in options.items()}
+        sequels = {trigger: self._graph.one_of(nodes) for trigger, nodes in options.items()}
         excluded, once = format.get("excludes", []).markers(), not format.get("loop", True).flag()
         return self._in_text(format, sequels, set(sequels), excluded, once)
 
     def token_dispatch(self, format: Field, ends: Ends, write: Write) -> int:
         """`token_dispatch`, whose inner formats go to `write`. Only those heed the ends."""
-        draft, markers = self._draft, self._markers
+        graph, markers = self._graph, self._markers
         triggers: set[int] = set()
         options = []
         for trigger, content in _rules(format):
             triggers |= (ids := markers.ids([trigger]))
-            options.append(draft.series([markers.token(ids), write(content, ends)]))
+            options.append(graph.series([markers.token(ids), write(content, ends)]))
         once = not format.get("loop", True).flag()
-        return self._among_tokens(format, draft.one_of(options), frozenset(triggers), once)
+        return self._among_tokens(format, graph.one_of(options), frozenset(triggers), once)
 
     def _trigger_of(self, begin: str, triggers: set[str], tag: Field) -> str:
-        self._draft.spend(len(triggers) // 32)
+        self._graph.spend(len(triggers) // 32)
         fitting = [trigger for trigger in triggers if begin.startswith(trigger)]
         if len(fitting) != 1:
             how_many = "more than one trigger" if fitting else "no trigger"
@@ -110,33 +110,33 @@ class Dispatcher:
         once: bool,
     ) -> int:
         """Free text, in which each key of `sequels` is followed by its node."""
-        draft, markers = self._draft, self._markers
+        graph, markers = self._graph, self._markers
         free = markers.free_text([*triggers, *excluded])
         groups: dict[Regular, dict[str, int]] = defaultdict(dict)
         for start, sequel in sequels.items():
-            draft.spend((len(excluded) + len(triggers)) // 32)
+            graph.spend((len(excluded) + len(triggers)) // 32)
             trigger = start if start in triggers else next(filter(start.startswith, triggers))
             if any(marker in trigger for marker in excluded):
                 note = f"the trigger {json.dumps(trigger)} holds a text that is excluded there"
                 self._context.warnings.append(f"{format.location}: {note}, so it never occurs")
             else:
                 groups[free.before(trigger)][start] = sequel
-        leading = draft.one_of([markers.text_then(*group) for group in groups.items()])
-        rest = draft.text(free.language)
+        leading = graph.one_of([markers.text_then(*group) for group in groups.items()])
+        rest = graph.text(free.language)
         return (
-            draft.one_of([leading, rest]) if once else draft.series([draft.repeat(leading), rest])
+            graph.one_of([leading, rest]) if once else graph.series([graph.repeat(leading), rest])
         )
 
     def _among_tokens(
         self, format: Field, triggered: int, barred: frozenset[int], once: bool
     ) -> int:
         """Free tokens, among which the node `triggered` may stand."""
-        draft, markers = self._draft, self._markers
+        graph, markers = self._graph, self._markers
         excluded = markers.ids(format.get("exclude_tokens", []).items())
         free = markers.token(barred | excluded, negated=True)
         if once:
-            return draft.series([draft.repeat(free), draft.repeat(triggered, 0, 1)])
-        return draft.repeat(draft.one_of([free, triggered]))
+            return graph.series([graph.repeat(free), graph.repeat(triggered, 0, 1)])
+        return graph.repeat(graph.one_of([free, triggered]))
 
 
 def _rules(format: Field) -> list[list[Field]]:

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from difflib import get_close_matches
 from typing import Any
 
+from maskwright.constraints.json_text import pointer
 from maskwright.errors import ConstraintError, UnsupportedError
-from maskwright.json_text import pointer
 from maskwright.program.regular import UNBOUNDED
 
 _REQUIRED: Any = object()

@@ -1,4 +1,4 @@
-"""Writes each type of structural tag into a draft. The types and their meaning are XGrammar's."""
+"""Writes each type of structural tag into a graph. The types and their meaning are XGrammar's."""
 
 import json
 
@@ -48,11 +48,11 @@ _SYNTAXES: dict[str, Syntax] = {"ebnf": "gbnf", "lark": "lark"}
 
 
 class Formats:
-    """Each method takes a format, and returns its node in the draft."""
+    """Each method takes a format, and returns its node in the graph."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._draft = context.draft
+        self._graph = context.graph
         self._markers = Markers(context)
         self._dispatcher = Dispatcher(context, self._markers, self)
         self._depth = 0
@@ -67,7 +67,7 @@ class Formats:
         limit = self._context.limits.nesting
         if self._depth >= limit:
             raise LimitError.past("nesting", limit, "the tag nests too deeply", format.location)
-        self._draft.spend(1)
+        self._graph.spend(1)
         self._depth += 1
         node = self._write(kind.value, format, ends)
         self._depth -= 1
@@ -81,25 +81,25 @@ class Formats:
 
     def after_begin(self, tag: Field) -> int:
         """A tag's content and its end."""
-        draft, markers = self._draft, self._markers
+        graph, markers = self._graph, self._markers
         content, end = tag.get("content"), tag.get("end")
         if isinstance(end.value, dict):
             ids = self._token(end)
-            return draft.series([self.write(content, Ends(tokens=ids)), markers.token(ids)])
+            return graph.series([self.write(content, Ends(tokens=ids)), markers.token(ids)])
         texts = [
             item.text() for item in (end.some_items() if isinstance(end.value, list) else [end])
         ]
         inside = self.write(content, Ends(texts=tuple(filter(None, texts))))
         if content.value["type"] == "any_text":
             return markers.closed_text(inside, texts)
-        return draft.series([inside, draft.one_of(map(markers.literal, texts))])
+        return graph.series([inside, graph.one_of(map(markers.literal, texts))])
 
     def tag(self, tag: Field) -> int:
         """A whole tag."""
-        return self._draft.series([self._markers.marker(self.begin(tag)), self.after_begin(tag)])
+        return self._graph.series([self._markers.marker(self.begin(tag)), self.after_begin(tag)])
 
     def _write(self, kind: str, format: Field, ends: Ends) -> int:
-        draft, markers, dispatcher = self._draft, self._markers, self._dispatcher
+        graph, markers, dispatcher = self._graph, self._markers, self._dispatcher
         match kind:
             case "const_string":
                 return markers.literal(format.get("value").text())
@@ -119,13 +119,13 @@ class Formats:
                 return self._other_token(format, ends)
             case "any_tokens":
                 most = format.get("max_tokens", UNBOUNDED).count()
-                return draft.repeat(self._other_token(format, ends), 0, most)
+                return graph.repeat(self._other_token(format, ends), 0, most)
             case "sequence" | "or":
                 parts = [self.write(item, ends) for item in format.get("elements").some_items()]
-                return draft.series(parts) if kind == "sequence" else draft.one_of(parts)
+                return graph.series(parts) if kind == "sequence" else graph.one_of(parts)
             case "optional" | "plus" | "star" | "repeat":
                 counts = _COUNTS.get(kind) or _counts(format)
-                return draft.repeat(self.write(format.get("content"), ends), *counts)
+                return graph.repeat(self.write(format.get("content"), ends), *counts)
             case "tag":
                 return self.tag(format)
             case "tags_with_separator":
@@ -156,7 +156,7 @@ class Formats:
 
     def _regex(self, pattern: Field) -> int:
         source = Source(pattern.text(), self._context.budget, pattern.location)
-        return self._draft.text(parse_dialect(source, Dialect.REGEX))
+        return self._graph.text(parse_dialect(source, Dialect.REGEX))
 
     def _grammar(self, format: Field) -> int:
         grammar, syntax = format.get("grammar"), format.get("syntax", "")
@@ -170,21 +170,21 @@ class Formats:
         characters = format.get("max_chars", UNBOUNDED).count()
         tokens = format.get("max_tokens", UNBOUNDED)
         if tokens.count() == UNBOUNDED:
-            return self._draft.add(Text(self._markers.free_text(excluded).language, 0, characters))
+            return self._graph.add(Text(self._markers.free_text(excluded).language, 0, characters))
         if excluded or characters != UNBOUNDED:
             raise tokens.unsupported(
                 "max_tokens is not supported beside excludes, max_chars or a tag's end in text: "
                 "use max_chars, or any_tokens"
             )
-        return self._draft.repeat(self._markers.token(ends.tokens, negated=True), 0, tokens.value)
+        return self._graph.repeat(self._markers.token(ends.tokens, negated=True), 0, tokens.value)
 
     def _tags_with_separator(self, format: Field) -> int:
-        draft = self._draft
-        tags = draft.one_of([self.tag(tag) for tag in format.get("tags").some_items()])
+        graph = self._graph
+        tags = graph.one_of([self.tag(tag) for tag in format.get("tags").some_items()])
         separator = self._markers.literal(format.get("separator").text())
         if not format.get("stop_after_first", False).flag():
-            tags = draft.series([tags, draft.repeat(draft.series([separator, tags]))])
-        return draft.repeat(tags, int(format.get("at_least_one", False).flag()), 1)
+            tags = graph.series([tags, graph.repeat(graph.series([separator, tags]))])
+        return graph.repeat(tags, int(format.get("at_least_one", False).flag()), 1)
 
 
 def _counts(format: Field) -> tuple[int, int]:

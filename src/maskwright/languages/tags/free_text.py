@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from maskwright.languages.draft import Draft
 from maskwright.languages.regex.classes import negate
+from maskwright.languages.simplify import GrammarGraph
 from maskwright.program.regular import (
     ANYTHING,
     Regular,
@@ -22,10 +22,10 @@ _SHORT = 100
 class FreeText:
     """The texts that hold none of the `markers`, none of which is empty."""
 
-    def __init__(self, markers: Iterable[str], draft: Draft) -> None:
+    def __init__(self, markers: Iterable[str], graph: GrammarGraph) -> None:
         self._markers = sorted(set(markers))
-        self._draft = draft
-        draft.spend(sum(map(len, self._markers)))
+        self._graph = graph
+        graph.spend(sum(map(len, self._markers)))
         openers = {marker[0] for marker in self._markers}
         self._can_overlap = not all(openers.isdisjoint(marker[1:]) for marker in self._markers)
         if not self._markers:
@@ -41,12 +41,12 @@ class FreeText:
             return self.language
         stubs = set()
         for marker in self._markers:
-            self._draft.spend(1 + len(marker) * min(len(marker), len(trigger)) // 1024)
+            self._graph.spend(1 + len(marker) * min(len(marker), len(trigger)) // 1024)
             cuts = range(max(1, len(marker) - len(trigger)), len(marker))
             stubs |= {marker[:cut] for cut in cuts if trigger.startswith(marker[cut:])}
         if not stubs:
             return self.language
-        self._draft.spend(sum(map(len, stubs)) + sum(map(len, self._markers)))
+        self._graph.spend(sum(map(len, stubs)) + sum(map(len, self._markers)))
         ending_in_a_stub = concat(ANYTHING, union(*map(text, sorted(stubs))))
         return complement(union(self._holding_a_marker(), ending_in_a_stub))
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from maskwright.errors import ConstraintError
 from maskwright.languages.context import Context
-from maskwright.languages.draft import EMPTY, NOTHING
+from maskwright.languages.simplify import EMPTY, NOTHING
 from maskwright.languages.tags.fields import Field
 from maskwright.languages.tags.free_text import FreeText
 from maskwright.languages.texts import shared_length
@@ -26,18 +26,18 @@ class Markers:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._draft = context.draft
+        self._graph = context.graph
         self._free_texts: dict[frozenset[str], FreeText] = {}
 
     def literal(self, literal: str) -> int:
         """The node for a literal."""
-        draft, parts, position = self._draft, [], 0
+        graph, parts, position = self._graph, [], 0
         for start, end, ids in self._special_in(literal):
-            either = draft.one_of([draft.literal(literal[start:end]), draft.add(Tokens(ids))])
-            parts += [draft.literal(literal[position:start]), either]
+            either = graph.one_of([graph.literal(literal[start:end]), graph.add(Tokens(ids))])
+            parts += [graph.literal(literal[position:start]), either]
             position = end
-        rest = draft.literal(literal[position:])
-        return draft.series([*parts, rest]) if parts else rest
+        rest = graph.literal(literal[position:])
+        return graph.series([*parts, rest]) if parts else rest
 
     def marker(self, marker: str | frozenset[int]) -> int:
         """The node for a literal, or for one of these tokens."""
@@ -60,15 +60,15 @@ class Markers:
 
     def token(self, ids: Collection[int], negated: bool = False) -> int:
         """The node for one of these tokens or, if `negated`, for any other."""
-        self._draft.spend(len(ids) // 16)
-        return self._draft.add(Tokens(tuple(sorted(ids)), negated)) if ids or negated else NOTHING
+        self._graph.spend(len(ids) // 16)
+        return self._graph.add(Tokens(tuple(sorted(ids)), negated)) if ids or negated else NOTHING
 
     def free_text(self, markers: Iterable[str]) -> FreeText:
         """Text without any of these markers."""
         key = frozenset(markers)
-        self._draft.spend(len(key) // 16)
+        self._graph.spend(len(key) // 16)
         if key not in self._free_texts:
-            self._free_texts[key] = FreeText(key, self._draft)
+            self._free_texts[key] = FreeText(key, self._graph)
         return self._free_texts[key]
 
     def text_then(self, before: Regular, sequels: Mapping[str, int]) -> int:
@@ -76,31 +76,31 @@ class Markers:
 
         The start of a marker is made part of the text, so that few of its states are final.
         """
-        draft = self._draft
+        graph = self._graph
         groups: dict[str, list[str]] = defaultdict(list)
         options, spelled = [], []
         for marker, sequel in sequels.items():
             if not marker or any(self._special_in(marker)):
-                spelled.append(draft.series([self.literal(marker), sequel]))
+                spelled.append(graph.series([self.literal(marker), sequel]))
             else:
                 groups[marker[0]].append(marker)
         for markers in groups.values():
             start = markers[0][: shared_length(markers)]
-            rests = [draft.series([draft.literal(m[len(start) :]), sequels[m]]) for m in markers]
-            leading = draft.text(concat(before, text(start)))
-            options.append(draft.series([leading, draft.one_of(rests)]))
+            rests = [graph.series([graph.literal(m[len(start) :]), sequels[m]]) for m in markers]
+            leading = graph.text(concat(before, text(start)))
+            options.append(graph.series([leading, graph.one_of(rests)]))
         if spelled:
-            options.append(draft.series([draft.text(before), draft.one_of(spelled)]))
-        return draft.one_of(options)
+            options.append(graph.series([graph.text(before), graph.one_of(spelled)]))
+        return graph.one_of(options)
 
     def closed_text(self, inside: int, ends: Iterable[str]) -> int:
         """The free text at the node `inside`, and then one of the ends."""
-        draft, node = self._draft, self._draft.nodes[inside]
+        graph, node = self._graph, self._graph.nodes[inside]
         if isinstance(node, Text) and node.most == UNBOUNDED:
             return self.text_then(node.language, dict.fromkeys(ends, EMPTY))
-        return draft.series([inside, draft.one_of(map(self.literal, ends))])
+        return graph.series([inside, graph.one_of(map(self.literal, ends))])
 
     def _special_in(self, literal: str) -> Iterable[tuple[int, int, tuple[int, ...]]]:
-        self._draft.spend(1 + len(literal) // 16)
+        self._graph.spend(1 + len(literal) // 16)
         tokens = self._context.tokens
         return () if tokens is None else tokens.special_in(literal)

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from maskwright.languages.context import Context
-from maskwright.languages.draft import EMPTY, NOTHING, Embedded
 from maskwright.languages.json_schema import objects_of, split_strings
 from maskwright.languages.regex import parse_regex
+from maskwright.languages.simplify import EMPTY, NOTHING, Embedded
 from maskwright.languages.tags.fields import Field
 from maskwright.languages.tags.free_text import FreeText
 from maskwright.limits import Limits
@@ -42,26 +42,26 @@ class _State(NamedTuple):
 
 
 def write_parameters(node: int, schema: Field, whitespace: str, context: Context) -> int:
-    """The node of the draft for the objects that the node `node` of the program admits."""
+    """The node of the graph for the objects that the node `node` of the program admits."""
     objects = objects_of(context.builder, node)
     if not objects:
         raise schema.error("in the qwen_xml style, the schema must admit an object")
     writer = _Parameters(schema, whitespace, context)
-    return context.draft.series([writer.gap, context.draft.one_of(map(writer.write, objects))])
+    return context.graph.series([writer.gap, context.graph.one_of(map(writer.write, objects))])
 
 
 class _Parameters:
     def __init__(self, schema: Field, whitespace: str, context: Context) -> None:
         self._schema = schema
         self._context = context
-        self._draft = context.draft
+        self._graph = context.graph
         spaces = parse_regex(_GAPS.get(whitespace, whitespace), context.limits)
-        self.gap = self._draft.repeat(self._draft.text(spaces), 0, 1)
-        self._raw = FreeText([_CLOSE], context.draft).language
+        self.gap = self._graph.repeat(self._graph.text(spaces), 0, 1)
+        self._raw = FreeText([_CLOSE], context.graph).language
 
     def write(self, shape: Object) -> int:
         """Each state of the object becomes a node for the rest of it."""
-        draft = self._draft
+        graph = self._graph
         parameters = [
             self._parameter(*pair) for pair in zip(shape.names, shape.values, strict=True)
         ]
@@ -75,21 +75,21 @@ class _Parameters:
         for state in states:
             if state not in moves:
                 moves[state] = list(steps.moves(state))
-                draft.spend(1 + len(moves[state]))
+                graph.spend(1 + len(moves[state]))
                 states += [target for _, target in moves[state]]
         rests: dict[_State, int] = {}
         for state in reversed(moves):
-            options = [draft.series([step, rests[target]]) for step, target in moves[state]]
-            rest = draft.one_of([*options, EMPTY if steps.is_final(state) else NOTHING])
+            options = [graph.series([step, rests[target]]) for step, target in moves[state]]
+            rest = graph.one_of([*options, EMPTY if steps.is_final(state) else NOTHING])
             takes_extras = not shape.ordered or state.position == len(parameters)
-            rests[state] = draft.series([extras, rest]) if takes_extras else rest
+            rests[state] = graph.series([extras, rest]) if takes_extras else rest
         return rests[states[0]]
 
     def _parameter(self, name: str, value: int) -> int:
         closed = self._closed_value(value)
         if closed != NOTHING and ">" in name:
             raise self._schema.unsupported(f"the qwen_xml style cannot write the key {name!r}")
-        return self._draft.series([self._draft.literal(f"{_OPEN}{name}>"), closed, self.gap])
+        return self._graph.series([self._graph.literal(f"{_OPEN}{name}>"), closed, self.gap])
 
     def _extras(self, shape: Object) -> int:
         """Any number of undeclared keys. A grammar cannot tell whether they all differ."""
@@ -102,44 +102,44 @@ class _Parameters:
             )
         warning = f"{self._schema.location}: in the qwen_xml style, an undeclared key may repeat"
         self._context.warnings.append(warning)
-        return self._draft.repeat(self._draft.one_of([self._extra(shape, e) for e in shape.extras]))
+        return self._graph.repeat(self._graph.one_of([self._extra(shape, e) for e in shape.extras]))
 
     def _extra(self, shape: Object, extra: Extra) -> int:
-        draft, key = self._draft, self._context.builder.nodes[extra.key]
+        graph, key = self._graph, self._context.builder.nodes[extra.key]
         assert isinstance(key, String)
         conditions = [_KEY] if key.language == ANYTHING else [_KEY, key.language]
         if shape.names:
             conditions.append(complement(union(*map(text, shape.names))))
-        name = draft.add(Text(intersection(*conditions), key.least, key.most))
+        name = graph.add(Text(intersection(*conditions), key.least, key.most))
         value = self._closed_value(extra.value)
-        return draft.series([draft.literal(_OPEN), name, draft.literal(">"), value, self.gap])
+        return graph.series([graph.literal(_OPEN), name, graph.literal(">"), value, self.gap])
 
     def _closed_value(self, value: int) -> int:
         """A value and the closing marker.
 
         A string stands between two line ends. If it has no whitespace at its edges, any will do.
         """
-        draft, parts = self._draft, split_strings(self._context.builder, value)
+        graph, parts = self._graph, split_strings(self._context.builder, value)
         literals = [literal for literal in parts.literals if _CLOSE not in literal]
-        spaced = [draft.literals(item for item in literals if item == item.strip(_SPACE))]
-        lined = [draft.literals(item for item in literals if item != item.strip(_SPACE))]
+        spaced = [graph.literals(item for item in literals if item == item.strip(_SPACE))]
+        lined = [graph.literals(item for item in literals if item != item.strip(_SPACE))]
         options = []
         if parts.other is not None:
-            spaced.append(draft.add(Embedded(parts.other)))
+            spaced.append(graph.add(Embedded(parts.other)))
         for string in parts.strings:
             if string == String():
-                options.append(draft.text(concat(self._raw, text(_CLOSE))))
+                options.append(graph.text(concat(self._raw, text(_CLOSE))))
                 continue
             conditions = (
                 [self._raw] if string.language == ANYTHING else [self._raw, string.language]
             )
             trimmed, whole = intersection(*conditions, _TRIMMED), intersection(*conditions)
-            spaced.append(draft.add(Text(trimmed, string.least, string.most)))
-            lined.append(draft.add(Text(whole, string.least, string.most)))
-        close, line_end = draft.literal(_CLOSE), draft.literal("\n")
-        options.append(draft.series([self.gap, draft.one_of(spaced), self.gap, close]))
-        options.append(draft.series([line_end, draft.one_of(lined), line_end, close]))
-        return draft.one_of(options)
+            spaced.append(graph.add(Text(trimmed, string.least, string.most)))
+            lined.append(graph.add(Text(whole, string.least, string.most)))
+        close, line_end = graph.literal(_CLOSE), graph.literal("\n")
+        options.append(graph.series([self.gap, graph.one_of(spaced), self.gap, close]))
+        options.append(graph.series([line_end, graph.one_of(lined), line_end, close]))
+        return graph.one_of(options)
 
 
 class _Steps:

@@ -4,14 +4,14 @@ import json
 
 from maskwright.constraints import KeyOrder
 from maskwright.languages.context import Context
-from maskwright.languages.draft import Embedded
+from maskwright.languages.simplify import Embedded
 from maskwright.languages.tags.fields import Field
 from maskwright.languages.tags.qwen_xml import write_parameters
 from maskwright.program.regular import UNBOUNDED
 
 
 def write_schema(format: Field, style: Field, context: Context) -> int:
-    """The node of the draft for a value that fits the format's schema."""
+    """The node of the graph for a value that fits the format's schema."""
     if style.text() not in ("json", "qwen_xml"):
         name = json.dumps(style.value)
         raise style.unsupported(f'the style {name} is not supported, only "json" and "qwen_xml"')
@@ -25,5 +25,5 @@ def write_schema(format: Field, style: Field, context: Context) -> int:
     schema = format.get("json_schema")
     node = context.lower_schema(schema.value, schema.location, key_order, whitespace)
     if style.value == "json":
-        return context.draft.add(Embedded(node))
+        return context.graph.add(Embedded(node))
     return write_parameters(node, schema, whitespace, context)

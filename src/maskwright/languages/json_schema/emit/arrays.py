@@ -32,7 +32,7 @@ def array_node(target: Target, shape: Arrays) -> Array | None:
     counters = tuple([(tally.least, tally.most) for tally in shape.tallies])
     counted = length + shape.least + sum(low for low, _ in counters)
     if counters and (len(counters) > _MOST_COUNTERS or counted > _MOST_COUNTED):
-        raise oracle.work.unsupported(
+        raise oracle.context.unsupported(
             f'an array can have {_MOST_COUNTERS} "contains" at most, '
             f"and with any of them it must ask for fewer than {_MOST_COUNTED:,} items"
         )
@@ -55,7 +55,7 @@ def _slot(oracle: Oracle, shape: Arrays, position: int) -> Slot:
     for bit, tally in enumerate(shape.tallies):
         if position < tally.start:
             continue
-        oracle.work.spend(8 * len(options))
+        oracle.context.spend(8 * len(options))
         # An item that fits may go uncounted, unless that would dodge a bound or use up a value.
         is_exact = tally.most != UNBOUNDED or shape.unique
         earlier, options = options, []

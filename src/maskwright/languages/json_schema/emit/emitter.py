@@ -3,6 +3,8 @@
 import json
 
 from maskwright.constraints import ExtraKeys, KeyOrder
+from maskwright.languages.budget import Budget
+from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.emit.arrays import array_node
 from maskwright.languages.json_schema.emit.numbers import number_nodes, spellings
 from maskwright.languages.json_schema.emit.objects import object_nodes
@@ -22,7 +24,6 @@ from maskwright.languages.json_schema.shapes.model import (
     Strings,
 )
 from maskwright.languages.json_schema.terms import NOWHERE, Subschema, Term, factors
-from maskwright.languages.json_schema.work import Work
 from maskwright.limits import Limits
 from maskwright.program import Builder
 from maskwright.program.nodes import Literals, Node, OneOf, Punctuation, String, Text
@@ -34,8 +35,8 @@ _MANY_CONSTANTS = 64
 
 _PLAIN: dict[Shape, list[Node]] = {
     STRINGS: [String()],
-    NUMBERS: [*number_nodes(Work(Limits()), NUMBERS)],
-    INTEGERS: [*number_nodes(Work(Limits()), INTEGERS)],
+    NUMBERS: [*number_nodes(SchemaContext(Budget(Limits())), NUMBERS)],
+    INTEGERS: [*number_nodes(SchemaContext(Budget(Limits())), INTEGERS)],
 }
 _WORDS = {None: "null", True: "true", False: "false"}
 _quote = json.JSONEncoder(ensure_ascii=False).encode
@@ -96,21 +97,21 @@ class Emitter:
 
     def _long_list(self, shape: Constants) -> Literals:
         """A node of its own, which all the unions that hold these constants share."""
-        self.oracle.work.spend(len(shape.values) / 256)
+        self.oracle.context.spend(len(shape.values) / 256)
         if shape not in self._long_lists:
             self._long_lists[shape] = Literals(tuple(sorted(_spelled(shape))))
         return self._long_lists[shape]
 
     def _write(self, term: Term) -> int:
-        work, builder = self.oracle.work, self.builder
-        outer = work.place
+        context, builder = self.oracle.context, self.builder
+        outer = context.place
         first = term if isinstance(term, Subschema) else factors(term)[0]
         if isinstance(first, Subschema) and first.path is not NOWHERE:
-            work.place = first.path
+            context.place = first.path
         self._unfinished.add(term)
         nodes = self._nodes(self.oracle.shapes(term))
         self._unfinished.remove(term)
-        work.place = outer
+        context.place = outer
         node = nodes[0] if len(nodes) == 1 else OneOf(tuple(dict.fromkeys(map(builder.add, nodes))))
         index = self._indices.get(term)
         if index is None:
@@ -134,7 +135,7 @@ class Emitter:
             elif shape in _PLAIN:
                 nodes += _PLAIN[shape]
             elif isinstance(shape, Numbers):
-                nodes += number_nodes(self.oracle.work, shape)
+                nodes += number_nodes(self.oracle.context, shape)
             elif isinstance(shape, Strings):
                 if shape.least <= shape.most:
                     nodes.append(String(strings.written(shape), shape.least, shape.most))

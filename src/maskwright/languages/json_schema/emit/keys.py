@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.shapes.model import CLOSED, Objects, Oracle, Rule
 from maskwright.languages.json_schema.shapes.strings import all_of
 from maskwright.languages.json_schema.terms import ANY, NEVER, Term, both
-from maskwright.languages.json_schema.work import Work
 from maskwright.program.nodes import PLENTY
 from maskwright.program.regular import ANYTHING, Regular, complement
 
@@ -32,13 +32,13 @@ def regions(oracle: Oracle, shape: Objects) -> list[Region]:
     """Disjoint regions, with every key that the object may have beside its members."""
     if CLOSED in shape.rules:
         return []
-    work = oracle.work
+    context = oracle.context
     rules = [rule for rule in shape.rules if rule.value is not ANY]
     splitting = rules + [want.rule for want in shape.wants if want.rule]
     banned = {p for rule in rules if rule.inside and rule.value is NEVER for p in rule.patterns}
     cells: list[_Cell] = [((), frozenset())]
     for pattern in dict.fromkeys(pattern for rule in splitting for pattern in rule.patterns):
-        cells = [part for cell in cells for part in _split(work, cell, pattern)]
+        cells = [part for cell in cells for part in _split(context, cell, pattern)]
         cells = [cell for cell in cells if banned.isdisjoint(cell[1])]
     found = []
     for languages, matched in cells:
@@ -46,27 +46,27 @@ def regions(oracle: Oracle, shape: Objects) -> list[Region]:
         for rule in rules:
             if governs(rule, matched):
                 value = both(value, rule.value)
-        if value is not NEVER and (capacity := _capacity(work, all_of(languages), shape)):
+        if value is not NEVER and (capacity := _capacity(context, all_of(languages), shape)):
             found.append(Region(all_of(languages), matched, value, capacity))
     return found
 
 
-def _split(work: Work, cell: _Cell, pattern: Regular) -> list[_Cell]:
+def _split(context: SchemaContext, cell: _Cell, pattern: Regular) -> list[_Cell]:
     languages, matched = cell
     if pattern is ANYTHING:
         return [(languages, matched | {pattern})]
     inside, outside = (*languages, pattern), (*languages, complement(pattern))
     if languages:
-        work.spend(8 + 2 * len(languages))
-        if not work.has_text(all_of(inside)):
+        context.spend(8 + 2 * len(languages))
+        if not context.has_text(all_of(inside)):
             return [cell]
-        if not work.has_text(all_of(outside)):
+        if not context.has_text(all_of(outside)):
             return [(languages, matched | {pattern})]
     return [(inside, matched | {pattern}), (outside, matched)]
 
 
-def _capacity(work: Work, language: Regular, shape: Objects) -> int:
-    count = work.count(language)
+def _capacity(context: SchemaContext, language: Regular, shape: Objects) -> int:
+    count = context.count(language)
     if count == PLENTY:
         return count
-    return count - sum(work.matches(language, name) for name in shape.members)
+    return count - sum(context.matches(language, name) for name in shape.members)

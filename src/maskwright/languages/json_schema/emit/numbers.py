@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
 
+from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.shapes import numbers
 from maskwright.languages.json_schema.shapes.model import Bound, Exact, Numbers
-from maskwright.languages.json_schema.work import Work
 from maskwright.program.nodes import Number
 
 _WIDTH = 80
@@ -38,13 +38,13 @@ def spellings(value: Exact, *, integer: bool) -> list[str]:
     return found or [f"{digits}e{power}"]
 
 
-def number_nodes(work: Work, shape: Numbers) -> Iterator[Number]:
+def number_nodes(context: SchemaContext, shape: Numbers) -> Iterator[Number]:
     """Nodes for all of the shape's numbers, in each form that they can take."""
-    step = None if shape.step is None else _step(work, shape.step)
-    off_steps = tuple([_step(work, off) for off in sorted(shape.off_steps)])
-    work.spend(8 * len(shape.excluded))
+    step = None if shape.step is None else _step(context, shape.step)
+    off_steps = tuple([_step(context, off) for off in sorted(shape.off_steps)])
+    context.spend(8 * len(shape.excluded))
     for low, high in _ranges(shape):
-        integers = _integers(work, shape, low, high)
+        integers = _integers(context, shape, low, high)
         decimals = None if shape.integer else _decimals(shape, low, high)
         if decimals and step is None and not off_steps and _can_share(low, high):
             yield Number("either", _decimal(decimals[0]), _decimal(decimals[1]))
@@ -75,7 +75,7 @@ def _can_share(low: Bound, high: Bound) -> bool:
     )
 
 
-def _integers(work: Work, shape: Numbers, low: Bound, high: Bound) -> Number | None:
+def _integers(context: SchemaContext, shape: Numbers, low: Bound, high: Bound) -> Number | None:
     step = numbers.common_multiple(shape.step or 1, 1)
     if any(step % off == 0 for off in shape.off_steps):
         return None
@@ -91,8 +91,8 @@ def _integers(work: Work, shape: Numbers, low: Bound, high: Bound) -> Number | N
         "integer",
         (-1, width) if first == -largest else (first, 0),
         (1, width) if last == largest else (last, 0),
-        None if step == 1 else _step(work, step),
-        tuple([_step(work, off) for off in sorted(shape.off_steps)]),
+        None if step == 1 else _step(context, step),
+        tuple([_step(context, off) for off in sorted(shape.off_steps)]),
         width,
         width,
     )
@@ -132,10 +132,12 @@ def _mirrored(bound: Bound) -> Bound:
     return -bound[0], -bound[1]
 
 
-def _step(work: Work, step: Exact) -> tuple[int, int]:
+def _step(context: SchemaContext, step: Exact) -> tuple[int, int]:
     digits, power = _decimal(step)
     if digits >= _LARGEST_STEP:
-        raise work.unsupported('"multipleOf" can have 18 significant digits at most, all combined')
+        raise context.unsupported(
+            '"multipleOf" can have 18 significant digits at most, all combined'
+        )
     return digits, power
 
 

@@ -20,7 +20,7 @@ _FEW_ALTERNATIVES = 64
 
 def object_nodes(target: Target, shapes: list[Objects]) -> Iterator[Object]:
     """Nodes for all of the shapes' objects that the options allow."""
-    pending = closed(target.oracle.work, shapes) if target.forbids_extras else shapes.copy()
+    pending = closed(target.oracle.context, shapes) if target.forbids_extras else shapes.copy()
     pending.reverse()
     if len(pending) > 1:
         _pay_for_union(target.oracle, pending)
@@ -30,25 +30,25 @@ def object_nodes(target: Target, shapes: list[Objects]) -> Iterator[Object]:
         if simpler is None:
             yield _node(target, shape)
         else:
-            target.oracle.work.spend(8 + len(shape.members) / 2)
+            target.oracle.context.spend(8 + len(shape.members) / 2)
             pending += [part for part in simpler if not objects.is_empty(target.oracle, part)]
 
 
 def _pay_for_union(oracle: Oracle, shapes: list[Objects]) -> None:
     """Alternatives that no required key or tag tells apart stay alive, and slow every token."""
-    oracle.work.spend(sum(2 + len(shape.members) / 8 for shape in shapes))
+    oracle.context.spend(sum(2 + len(shape.members) / 8 for shape in shapes))
     if len(shapes) < _FEW_ALTERNATIVES:
         return
     alike: Counter[frozenset[tuple[str, Term | None]]] = Counter()
     for shape in shapes:
         required = [(n, shape.members[n]) for listing in shape.listings for n in listing.required]
         alike[frozenset((n, v if objects.is_tag(oracle, v) else None) for n, v in required)] += 1
-    oracle.work.spend(sum(count * count for count in alike.values()) / 4)
+    oracle.context.spend(sum(count * count for count in alike.values()) / 4)
 
 
 def _simplified(oracle: Oracle, shape: Objects) -> list[Objects] | None:
     """The same objects as shapes that are a step closer to a node, or None if this one is one."""
-    work = oracle.work
+    context = oracle.context
     for want in shape.wants:
         others = tuple([other for other in shape.wants if other is not want])
         if not want.names.isdisjoint(shape.required):
@@ -63,30 +63,32 @@ def _simplified(oracle: Oracle, shape: Objects) -> list[Objects] | None:
         rest = replace(shape, needs=tuple([pair for pair in shape.needs if pair[0] != name]))
         needed = objects.with_needed(frozenset([name]), shape.needs)
         present = replace(rest, required=shape.required | needed)
-        return [present, objects.with_members(work, rest, [name], NEVER)]
+        return [present, objects.with_members(context, rest, [name], NEVER)]
     if len(shape.wants) > (most := _MOST_MARKS_IF_BOUNDED if is_bounded else _MOST_MARKS):
         want = min(shape.wants, key=lambda want: (want.rule is not None, len(want.names)))
         regions = keys.regions(oracle, shape)
         if want.rule and any(keys.governs(want.rule, region.matched) for region in regions):
-            raise work.unsupported(f"over {most} negations here each ask for some undeclared key")
+            raise context.unsupported(
+                f"over {most} negations here each ask for some undeclared key"
+            )
         rest = replace(shape, wants=tuple([other for other in shape.wants if other is not want]))
-        return [objects.with_key(work, rest, name) for name in sorted(want.names)]
+        return [objects.with_key(context, rest, name) for name in sorted(want.names)]
     return None
 
 
 def _settled(oracle: Oracle, shape: Objects, want: Want, rule: Rule) -> Iterator[Objects]:
     """Add a want to the shape, such that its rule is left with exactly the undeclared keys."""
-    work = oracle.work
+    context = oracle.context
     skipped = sorted(want.skipped - shape.members.keys())
-    shape = objects.with_members(work, shape, skipped)
+    shape = objects.with_members(context, shape, skipped)
     names = set(want.names)
     for name, value in shape.members.items():
-        if name in want.skipped or not objects.applies(work, rule, name):
+        if name in want.skipped or not objects.applies(context, rule, name):
             continue
         if _implies(oracle, value, rule.value):
             names.add(name)
         else:
-            yield objects.with_key(work, shape, name, rule.value)
+            yield objects.with_key(context, shape, name, rule.value)
     yield replace(
         shape, wants=(*shape.wants, Want(frozenset(names), rule, frozenset(shape.members)))
     )
@@ -114,7 +116,7 @@ def _node(target: Target, shape: Objects) -> Object:
     needs = []
     for name in dict.fromkeys(name for name, _ in shape.needs):
         needed = objects.with_needed(frozenset([name]), shape.needs) - {name}
-        target.oracle.work.spend((len(shape.needs) + len(needed)) / 4)
+        target.oracle.context.spend((len(shape.needs) + len(needed)) / 4)
         needs += [(index[name], index[other]) for other in needed]
     marks: dict[int, int] = {}
     for bit, want in enumerate(shape.wants):
@@ -132,7 +134,7 @@ def _extras(target: Target, shape: Objects) -> tuple[Extra, ...]:
         key = target.builder.add(String(region.language))
         options = _marked_values(target.oracle, shape, region)
         if len(options) > 1 and region.capacity < PLENTY:
-            raise target.oracle.work.unsupported(
+            raise target.oracle.context.unsupported(
                 "a negation here asks for some undeclared key with a certain value, "
                 'and there are few such keys: list them in "properties"'
             )
@@ -146,7 +148,7 @@ def _marked_values(oracle: Oracle, shape: Objects, region: keys.Region) -> list[
     for bit, want in enumerate(shape.wants):
         if want.rule is None or not keys.governs(want.rule, region.matched):
             continue
-        oracle.work.spend(8 * len(options))
+        oracle.context.spend(8 * len(options))
         earlier, options = options, []
         for value, bits in earlier:
             if _implies(oracle, value, want.rule.value):

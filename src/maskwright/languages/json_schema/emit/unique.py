@@ -52,7 +52,7 @@ class _Items:
     def __init__(self, target: Target) -> None:
         self._is_ordered = target.is_ordered
         self._view = ClosedView(target.oracle) if target.forbids_extras else target.oracle
-        self._work = target.oracle.work
+        self._context = target.oracle.context
         self._counts: dict[tuple[Term | int, ...], int] = {}
 
     def shapes(self, term: Term) -> list[Shape]:
@@ -80,10 +80,10 @@ class _Items:
         key = (depth, *terms)
         if key not in self._counts:
             shapes = [shape for term in terms for shape in self.shapes(term)]
-            self._work.spend(1 + len(shapes))
+            self._context.spend(1 + len(shapes))
             containers = [shape for shape in shapes if isinstance(shape, Arrays | Objects)]
             count = count_values(
-                self._work, [s for s in shapes if not isinstance(s, Arrays | Objects)]
+                self._context, [s for s in shapes if not isinstance(s, Arrays | Objects)]
             )
             count += max((self._fewest_of(shape, depth) for shape in containers), default=0)
             self._counts[key] = min(count, PLENTY)
@@ -95,11 +95,11 @@ class _Items:
         while pending:
             for shape in self.shapes(pending.pop()):
                 inner = _inner_terms(shape)
-                self._work.spend(1 + len(inner) / 4)
+                self._context.spend(1 + len(inner) / 4)
                 pending += [term for term in dict.fromkeys(inner) if term not in seen]
                 seen.update(inner)
                 if isinstance(shape, Numbers) and not shape.integer:
-                    if count_values(self._work, [shape]) < min(most, _FEW_NUMBERS):
+                    if count_values(self._context, [shape]) < min(most, _FEW_NUMBERS):
                         return 'closed containers with a "number" of few values: use "enum" for it'
                 elif isinstance(shape, Objects) and not self._is_ordered:
                     narrow = sum(0 < self.fewest([v]) < PLENTY for v in shape.members.values())
@@ -152,7 +152,7 @@ def _has_room(oracle: Oracle, shape: Arrays, slot: int, sizes: list[int]) -> boo
     last = shape.least - 1 if slot == len(sizes) - 1 else slot
     if slot >= shape.least or sizes[slot] > last:
         return True
-    oracle.work.spend(slot)
+    oracle.context.spend(slot)
     item = shape.item(slot)
     rivals = sum(not oracle.is_empty(both(shape.item(at), item)) for at in range(slot))
     return sizes[slot] > rivals + last - slot

@@ -6,6 +6,7 @@ is applied to the shapes that are already known, where most of its alternatives 
 
 from collections.abc import Callable, Iterable, Iterator
 
+from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.logic import unevaluated
 from maskwright.languages.json_schema.logic.emptiness import Emptiness
 from maskwright.languages.json_schema.logic.plans import Plan, make_plan
@@ -29,7 +30,6 @@ from maskwright.languages.json_schema.source.document import endless
 from maskwright.languages.json_schema.source.keywords import ENUM, LOGIC, REF
 from maskwright.languages.json_schema.source.reader import Link, Reader
 from maskwright.languages.json_schema.terms import ANY, NEVER, Factor, Not, Subschema, Term, factors
-from maskwright.languages.json_schema.work import Work
 from maskwright.program.regular import ANYTHING, NOTHING, Regular
 
 _DEEPEST_SHARING = 6
@@ -54,9 +54,9 @@ class Algebra:
     Where a `rank` is None, the subschema only tests a value and declares none of its keys.
     """
 
-    def __init__(self, reader: Reader, work: Work) -> None:
+    def __init__(self, reader: Reader, context: SchemaContext) -> None:
         self.reader = reader
-        self.work = work
+        self.context = context
         self.emptiness = Emptiness()
         self._shapes: dict[Term, Shapes] = {}
         self._plans: dict[Subschema, Plan] = {}
@@ -90,7 +90,7 @@ class Algebra:
         """The subschema, flattened."""
         plan = self._plans.get(subschema)
         if plan is None:
-            plan = self._plans[subschema] = make_plan(self.reader, self.work, subschema)
+            plan = self._plans[subschema] = make_plan(self.reader, self.context, subschema)
         return plan
 
     def restrict(self, shapes: Shapes, subschema: Subschema, rank: Rank | None) -> Shapes:
@@ -98,10 +98,10 @@ class Algebra:
         if subschema is ANY or not shapes:
             return shapes
         plan = self.plan(subschema)
-        self.work.spend(1)
+        self.context.spend(1)
         if plan.choices and self._can_share(shapes, subschema):
-            return intersect(self.work, shapes, self.shapes(subschema), rank)
-        shapes = intersect(self.work, shapes, plan.shapes, rank)
+            return intersect(self.context, shapes, self.shapes(subschema), rank)
+        shapes = intersect(self.context, shapes, plan.shapes, rank)
         choices = [(link, None if rank is None else rank + at) for link, at in plan.choices]
         return self._apply(shapes, choices) if choices else self._prune(shapes)
 
@@ -111,11 +111,11 @@ class Algebra:
         found: list[Shape] = []
         has_split = False
         for shape in shapes:
-            self.work.spend(1)
+            self.context.spend(1)
             ways = self._ways_to_fail(shape, plan)
             has_split |= len(ways) > 1
             found += ways
-        return drop_covered(self.work, found) if has_split else found
+        return drop_covered(self.context, found) if has_split else found
 
     def rivals_of(self, link: Link, shape: Shape) -> Iterable[int]:
         """The positions of the link's branches that may share a value with the shape."""
@@ -125,26 +125,26 @@ class Algebra:
 
     def _expand(self, term: Term) -> Shapes:
         # The result is kept, so it must not rest on what a search under way has assumed.
-        outer = self._applying, self.emptiness.search, self.work.place
+        outer = self._applying, self.emptiness.search, self.context.place
         self._applying, self.emptiness.search = set(), None
         self._expanding.add(term)
         shapes = self._conjoin(factors(term))
         self._expanding.remove(term)
-        self._applying, self.emptiness.search, self.work.place = outer
+        self._applying, self.emptiness.search, self.context.place = outer
         return shapes
 
     def _conjoin(self, parts: tuple[Factor, ...]) -> Shapes:
         if len(parts) > 2 and isinstance(parts[-1], Not) and parts[:-1] in self._shapes:
             # A row of conditions on one tag negates one more of them each time.
-            self.work.spend(2 + len(parts) / 16)
+            self.context.spend(2 + len(parts) / 16)
             return self.exclude(self._shapes[parts[:-1]], parts[-1].subschema)
-        self.work.spend(len(parts) * (2 + len(parts) / 256))
+        self.context.spend(len(parts) * (2 + len(parts) / 256))
         shapes = EVERYTHING
         choices: dict[Link, Rank | None] = {}
         for position, part in enumerate(parts):
             if isinstance(part, Subschema):
                 plan = self.plan(part)
-                shapes = intersect(self.work, shapes, plan.shapes, (position,))
+                shapes = intersect(self.context, shapes, plan.shapes, (position,))
                 for link, at in plan.choices:
                     choices.setdefault(link, (position, *at))
         shapes = self._apply(shapes, choices.items())
@@ -170,17 +170,17 @@ class Algebra:
             if not shapes:
                 break
             self._begin(link)
-            self.work.spend(1 + done / 32)
+            self.context.spend(1 + done / 32)
             shapes = self._hold(shapes, link, rank)
             self._applying.remove(link)
         return shapes
 
     def _begin(self, link: Link) -> None:
-        self.work.place = link.place
+        self.context.place = link.place
         if link in self._applying:
             raise endless(link.place)
-        if len(self._applying) >= self.work.limits.nesting:
-            raise self.work.past("nesting", "the boolean keywords nest too deeply")
+        if len(self._applying) >= self.context.limits.nesting:
+            raise self.context.past("nesting", "the boolean keywords nest too deeply")
         self._applying.add(link)
 
     def _hold(self, shapes: Shapes, link: Link, rank: Rank | None) -> Shapes:
@@ -195,7 +195,7 @@ class Algebra:
             case "oneOf":
                 for at, branch in enumerate(link.parts):
                     for shape in self.restrict(shapes, branch, rank):
-                        self.work.place = link.place
+                        self.context.place = link.place
                         rivals = [other for other in self.rivals_of(link, shape) if other != at]
                         found += self._fail_all([shape], [link.parts[other] for other in rivals])
                 return merge_constants(found)
@@ -208,11 +208,11 @@ class Algebra:
                     return shapes
                 named = self._named(link, strings.written)
                 allowed = [named if shape is OBJECTS else shape for shape in EVERYTHING]
-                return self._prune(intersect(self.work, shapes, allowed, None))
+                return self._prune(intersect(self.context, shapes, allowed, None))
             case _:
                 found = self._prune(unevaluated.hold(self, shapes, link, rank))
-        self.work.place = link.place
-        return drop_covered(self.work, found)
+        self.context.place = link.place
+        return drop_covered(self.context, found)
 
     def _conditional(self, shapes: Shapes, link: Link, rank: Rank | None) -> Shapes:
         test, then, otherwise = link.parts
@@ -234,7 +234,9 @@ class Algebra:
         """The same shape, in which the keys that a condition tests have their place."""
         for tested in test.shapes:
             if isinstance(shape, Objects) and isinstance(tested, Objects):
-                return objects.with_listing(self.work, shape, objects.declared_order(tested), rank)
+                return objects.with_listing(
+                    self.context, shape, objects.declared_order(tested), rank
+                )
         return shape
 
     def _overlap(self, shape: Shape, plan: Plan) -> Shape | None:
@@ -255,7 +257,7 @@ class Algebra:
             self._begin(link)
             ways += self._break(shape, link)
             self._applying.remove(link)
-        self.work.spend(2 * len(ways))
+        self.context.spend(2 * len(ways))
         return [shape] if shape in ways else self._prune(ways)
 
     def _break(self, shape: Shape, link: Link) -> Iterator[Shape]:

@@ -4,8 +4,8 @@ It runs only once a schema is known to be empty. It follows required members dow
 is empty by itself, and then drops that term's keywords one by one while it stays so.
 """
 
+from maskwright.constraints.json_text import pointer
 from maskwright.errors import ConstraintError, LimitError
-from maskwright.json_text import pointer
 from maskwright.languages.json_schema.logic.algebra import Algebra
 from maskwright.languages.json_schema.shapes import objects
 from maskwright.languages.json_schema.shapes.model import EVERYTHING, Arrays, Objects
@@ -59,7 +59,7 @@ def _empty_part(algebra: Algebra, term: Term) -> tuple[Term, str, tuple[str, ...
     """A member or an item that the term cannot do without, and that nothing fits."""
     shapes = EVERYTHING
     for part in _conjuncts(algebra, term):
-        shapes = intersect(algebra.work, shapes, algebra.reader.read(part).shapes, None)
+        shapes = intersect(algebra.context, shapes, algebra.reader.read(part).shapes, None)
     match shapes:
         case [Objects() as shape]:
             present = objects.present_keys(shape)

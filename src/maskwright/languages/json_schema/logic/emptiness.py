@@ -60,7 +60,7 @@ class Emptiness:
             if search.relied_on <= search.assumed:
                 self.known.update(dict.fromkeys(search.assumed, True))
                 return True
-            oracle.work.spend(len(search.assumed))
+            oracle.context.spend(len(search.assumed))
 
     def _explore(self, oracle: Oracle, term: Term, search: Search) -> bool:
         self._depth += 1

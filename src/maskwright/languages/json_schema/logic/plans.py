@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.shapes.model import EVERYTHING, Rank, Shapes
 from maskwright.languages.json_schema.shapes.operations import intersect
 from maskwright.languages.json_schema.source.document import endless
 from maskwright.languages.json_schema.source.reader import Link, Reader
 from maskwright.languages.json_schema.terms import Subschema
-from maskwright.languages.json_schema.work import Work
 
 _LAST = 1 << 32
 """The keys of a condition come after the others, so that what it tests is written first."""
@@ -22,7 +22,7 @@ class Plan(NamedTuple):
     choices: tuple[tuple[Link, Rank], ...] = ()
 
 
-def make_plan(reader: Reader, work: Work, top: Subschema) -> Plan:
+def make_plan(reader: Reader, context: SchemaContext, top: Subschema) -> Plan:
     """Flatten a subschema, in the order of the text and without recursion."""
     reading = reader.read(top)
     if not reading.links:
@@ -35,7 +35,7 @@ def make_plan(reader: Reader, work: Work, top: Subschema) -> Plan:
     while stack:
         subschema, steps = stack[-1]
         position += 1
-        work.spend(0.5)
+        context.spend(0.5)
         match next(steps, None):
             case None:
                 finished[stack.pop()[0]] = True
@@ -43,7 +43,7 @@ def make_plan(reader: Reader, work: Work, top: Subschema) -> Plan:
                 is_condition = link.operator == "if"
                 choices.append((link, (_LAST, position) if is_condition else (position,)))
             case (Link() as link, Subschema() as part):
-                work.place = link.place
+                context.place = link.place
                 if part not in finished:
                     finished[part] = False
                     stack.append((part, _steps(reader, part)))
@@ -51,8 +51,8 @@ def make_plan(reader: Reader, work: Work, top: Subschema) -> Plan:
                     raise endless(link.place)
             case _:
                 if (own := reader.read(subschema).shapes) is not EVERYTHING:
-                    work.spend(len(finished) / 32)  # What has been joined so far is copied.
-                    shapes = intersect(work, shapes, own, (position,))
+                    context.spend(len(finished) / 32)  # What has been joined so far is copied.
+                    shapes = intersect(context, shapes, own, (position,))
     return Plan(tuple(finished), shapes, tuple(choices))
 
 

@@ -74,7 +74,7 @@ class Rivals:
             for name in sorted(shape.required):
                 fewer = self._taking(oracle, name, shape.members[name])
                 found = fewer if found is None else found & fewer
-                oracle.work.spend(1 + len(fewer) / 256)
+                oracle.context.spend(1 + len(fewer) / 256)
                 if len(found) <= 1:
                     break
         return [branch for branch, _ in candidates] if found is None else sorted(found)

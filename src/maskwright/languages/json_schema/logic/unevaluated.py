@@ -61,7 +61,7 @@ def hold(logic: Logic, shapes: Shapes, link: Link, rank: Rank | None) -> Iterato
     yield from (shape for shape in shapes if shape.kind != kind)
     splitter = _Splitter(logic, link, rank)
     for part, evaluated in splitter.parts([shape for shape in shapes if shape.kind == kind]):
-        yield from intersect(logic.work, part, [splitter.remainder(evaluated)], rank)
+        yield from intersect(logic.context, part, [splitter.remainder(evaluated)], rank)
 
 
 def fail(logic: Logic, shape: Shape, link: Link) -> Iterator[Shape]:
@@ -122,7 +122,7 @@ class _Splitter:
     ) -> list[_Part]:
         found: list[_Part] = []
         for shapes, evaluated in parts:
-            self._logic.work.spend(4)
+            self._logic.context.spend(4)
             if evaluated.everything:
                 found.append((shapes, evaluated))
                 continue
@@ -155,8 +155,8 @@ class _Splitter:
 
     def _with_own(self, evaluated: _Evaluated, subschema: Subschema) -> _Evaluated:
         """Add what the subschema's own keywords evaluate."""
-        data, work, document = subschema.data, self._logic.work, self._logic.reader.document
-        work.spend(3)
+        data, context, document = subschema.data, self._logic.context, self._logic.reader.document
+        context.spend(3)
         first, rest = containers.item_keywords(data)
         is_object = self._link.operator == "unevaluatedProperties"
         if ("additionalProperties" if is_object else rest) in data or (
@@ -164,7 +164,7 @@ class _Splitter:
         ):
             return evaluated._replace(everything=True)
         if is_object:
-            rules = containers.read_pattern_rules(document, work, subschema)
+            rules = containers.read_pattern_rules(document, context, subschema)
             return evaluated._replace(
                 names=(*evaluated.names, *data.get("properties", ())),
                 patterns=(*evaluated.patterns, *(rule.patterns[0] for rule in rules)),

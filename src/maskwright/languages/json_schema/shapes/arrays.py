@@ -31,7 +31,7 @@ def subtract(oracle: Oracle, shape: Arrays, other: Arrays) -> Iterator[Arrays]:
         yield replace(shape, least=max(shape.least, other.most + 1))
     for at, term in enumerate(other.prefix):
         for factor in factors(term):
-            oracle.work.spend(2 + len(other.prefix) / 8)
+            oracle.context.spend(2 + len(other.prefix) / 8)
             items = [shape.item(position) for position in range(max(at + 1, len(shape.prefix)))]
             items[at] = both(items[at], negate(factor))
             yield replace(shape, prefix=tuple(items), least=max(shape.least, at + 1))
@@ -76,7 +76,7 @@ def is_empty(oracle: Oracle, shape: Arrays) -> bool:
         return True
     if shape.unique and shape.least > 1:
         values = [part for item in needed for part in oracle.shapes(item)]
-        return count_values(oracle.work, values) < shape.least
+        return count_values(oracle.context, values) < shape.least
     return False
 
 

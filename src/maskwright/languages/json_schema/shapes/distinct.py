@@ -2,22 +2,22 @@
 
 from itertools import islice
 
+from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.shapes import numbers, strings
 from maskwright.languages.json_schema.shapes.model import Constants, Numbers, Shapes, Strings
-from maskwright.languages.json_schema.work import Work
 from maskwright.program.nodes import PLENTY
 
 _MOST_LISTED = 2_000
 
 
-def count_values(work: Work, shapes: Shapes) -> int:
+def count_values(context: SchemaContext, shapes: Shapes) -> int:
     """The count, up to `PLENTY`, which is also the answer if any of them is a container."""
     listed: set[tuple[str, object]] = set()
     long_ranges = 0
     patterned = False
     for shape in shapes:
         if isinstance(shape, Constants):
-            work.spend(len(shape.values) / 32)
+            context.spend(len(shape.values) / 32)
             listed.update((shape.kind, value) for value in shape.values)
         elif isinstance(shape, Numbers):
             members = numbers.enumerate_members(shape)
@@ -27,9 +27,9 @@ def count_values(work: Work, shapes: Shapes) -> int:
                 long_ranges = max(long_ranges, size)
             else:
                 found = list(islice(members, 8 * _MOST_LISTED))
-                work.spend(len(found))
+                context.spend(len(found))
                 listed.update(("number", value) for value in found)
-        elif not isinstance(shape, Strings) or _has_plenty(work, shape):
+        elif not isinstance(shape, Strings) or _has_plenty(context, shape):
             return PLENTY
         else:
             patterned = True
@@ -37,14 +37,14 @@ def count_values(work: Work, shapes: Shapes) -> int:
     numeric = sum(kind == "number" for kind, _ in listed)
     texts = len(listed) - others - numeric
     if patterned:
-        texts = work.count(strings.as_language(shapes, strings.written))
+        texts = context.count(strings.as_language(shapes, strings.written))
     return min(PLENTY, others + max(numeric, long_ranges) + texts)
 
 
-def _has_plenty(work: Work, shape: Strings) -> bool:
+def _has_plenty(context: SchemaContext, shape: Strings) -> bool:
     if shape.least > shape.most:
         return False
-    return work.count(strings.written(shape), shape.least, shape.most) == PLENTY
+    return context.count(strings.written(shape), shape.least, shape.most) == PLENTY
 
 
 def _estimate(shape: Numbers) -> int:

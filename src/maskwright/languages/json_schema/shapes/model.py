@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, ClassVar, NamedTuple, Protocol
 
+from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.terms import ANY, NEVER, Factor, Path, Term
-from maskwright.languages.json_schema.work import Work
 from maskwright.program.regular import UNBOUNDED, Regular
 
 Exact = int | Fraction
@@ -151,7 +151,7 @@ WHOLE = frozenset(EVERYTHING)
 class Oracle(Protocol):
     """What the operations on containers ask about the terms inside them."""
 
-    work: Work
+    context: SchemaContext
 
     def is_empty(self, term: Term) -> bool:
         """True only if no value fits the term. It may fail to tell."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
+from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.shapes.model import (
     CLOSED,
     Constants,
@@ -15,48 +16,47 @@ from maskwright.languages.json_schema.shapes.model import (
     Want,
 )
 from maskwright.languages.json_schema.terms import ANY, NEVER, Term, both, factors, negate
-from maskwright.languages.json_schema.work import Work
 from maskwright.program.regular import UNBOUNDED
 
 _T = TypeVar("_T")
 
 
-def applies(work: Work, rule: Rule, name: str) -> bool:
+def applies(context: SchemaContext, rule: Rule, name: str) -> bool:
     """Whether the rule speaks of the key."""
     for pattern in rule.patterns:
-        if work.matches(pattern, name):
+        if context.matches(pattern, name):
             return rule.inside
     return not rule.inside
 
 
-def ruled_value(work: Work, rules: Iterable[Rule], name: str) -> Term:
+def ruled_value(context: SchemaContext, rules: Iterable[Rule], name: str) -> Term:
     """What the rules ask of a key's value."""
     value: Term = ANY
     for rule in rules:
-        if rule.value is not ANY and applies(work, rule, name):
+        if rule.value is not ANY and applies(context, rule, name):
             value = both(value, rule.value)
     return value
 
 
-def value_of(work: Work, shape: Objects, name: str) -> Term:
+def value_of(context: SchemaContext, shape: Objects, name: str) -> Term:
     """What a key's value must fit, whether the key is a member or not."""
-    return shape.members.get(name) or ruled_value(work, shape.rules, name)
+    return shape.members.get(name) or ruled_value(context, shape.rules, name)
 
 
-def meet(work: Work, first: Objects, second: Objects, rank: Rank | None) -> Objects:
+def meet(context: SchemaContext, first: Objects, second: Objects, rank: Rank | None) -> Objects:
     """The objects in both. The second's names are listed at `rank`, or with None not at all."""
-    work.spend(1 + len(first.members) / (2 if second.rules else 64) + len(second.members) / 4)
-    work.spend(len(first.listings) / 8)
+    context.spend(1 + len(first.members) / (2 if second.rules else 64) + len(second.members) / 4)
+    context.spend(len(first.listings) / 8)
     members = first.members.copy()
     if second.rules:
         for name in members.keys() - second.members.keys():
-            members[name] = both(members[name], ruled_value(work, second.rules, name))
+            members[name] = both(members[name], ruled_value(context, second.rules, name))
     later: set[str] = set()
     for listing in first.listings:
         if rank is not None and listing.rank > rank:
             later.update(listing.declared)
     for name, value in second.members.items():
-        known = members.get(name) or ruled_value(work, first.rules, name)
+        known = members.get(name) or ruled_value(context, first.rules, name)
         members[name] = both(value, known) if name in later else both(known, value)
     merged = Objects(
         members,
@@ -81,38 +81,40 @@ def _joined(first: tuple[_T, ...], second: tuple[_T, ...]) -> tuple[_T, ...]:
     return tuple(dict.fromkeys(first + second)) if first and second else first or second
 
 
-def with_members(work: Work, shape: Objects, names: Iterable[str], value: Term = ANY) -> Objects:
+def with_members(
+    context: SchemaContext, shape: Objects, names: Iterable[str], value: Term = ANY
+) -> Objects:
     """The objects in which these keys, if they are there, have values that also fit the term."""
-    changed = {name: both(value_of(work, shape, name), value) for name in names}
-    work.spend(2 + len(shape.members) / 64 + len(changed) / 4)
+    changed = {name: both(value_of(context, shape, name), value) for name in names}
+    context.spend(2 + len(shape.members) / 64 + len(changed) / 4)
     return replace(shape, members=shape.members | changed)
 
 
-def with_key(work: Work, shape: Objects, name: str, value: Term = ANY) -> Objects:
+def with_key(context: SchemaContext, shape: Objects, name: str, value: Term = ANY) -> Objects:
     """The objects that have this key, with a value that also fits the term."""
-    narrowed = with_members(work, shape, [name], value)
+    narrowed = with_members(context, shape, [name], value)
     narrowed.required = shape.required | {name}
     return narrowed
 
 
-def with_listing(work: Work, shape: Objects, names: list[str], rank: Rank) -> Objects:
+def with_listing(context: SchemaContext, shape: Objects, names: list[str], rank: Rank) -> Objects:
     """The same objects, in which these keys have a place in the order if they had none."""
     new = [n for n in names if not any(n in listing.declared for listing in shape.listings)]
     if not new:
         return shape
-    listed = with_members(work, shape, new)
+    listed = with_members(context, shape, new)
     listed.listings += (Listing(rank, tuple(new), ()),)
     return listed
 
 
-def with_want(work: Work, shape: Objects, want: Want) -> Iterator[Objects]:
+def with_want(context: SchemaContext, shape: Objects, want: Want) -> Iterator[Objects]:
     """The objects that meet the want, if any can."""
     if not want.names.isdisjoint(shape.required) or any(_meets(old, want) for old in shape.wants):
         yield shape
     elif want.rule is None and len(want.names) <= 1:
-        yield from (with_key(work, shape, name) for name in want.names)
+        yield from (with_key(context, shape, name) for name in want.names)
     else:
-        narrowed = with_members(work, shape, sorted(want.names))
+        narrowed = with_members(context, shape, sorted(want.names))
         narrowed.wants = (*(old for old in shape.wants if not _meets(want, old)), want)
         yield narrowed
 
@@ -126,15 +128,15 @@ def _meets(strong: Want, weak: Want) -> bool:
 
 def are_disjoint(oracle: Oracle, first: Objects, second: Objects) -> bool:
     """True only if no object is in both. It looks at the keys that either requires."""
-    work = oracle.work
+    context = oracle.context
     names = first.required | second.required
-    work.spend(len(names) / 16)
+    context.spend(len(names) / 16)
     for name in sorted(names):
-        mine, theirs = value_of(work, first, name), value_of(work, second, name)
+        mine, theirs = value_of(context, first, name), value_of(context, second, name)
         if mine is NEVER or theirs is NEVER:
             return True
         if mine is not ANY and theirs is not ANY:
-            work.spend(0.5)
+            context.spend(0.5)
             if _are_unlike_constants(oracle, mine, theirs) or oracle.is_empty(both(mine, theirs)):
                 return True
     return False
@@ -154,41 +156,41 @@ def subtract(oracle: Oracle, shape: Objects, other: Objects) -> Iterator[Objects
     The keys that fail it by being there at all, whatever their value, share one shape. So do the
     absence of a required key and its having a wrong value.
     """
-    work = oracle.work
+    context = oracle.context
     if shape.least < other.least:
         yield replace(shape, most=min(shape.most, other.least - 1))
     if shape.most > other.most:
         yield replace(shape, least=max(shape.least, other.most + 1))
     for name, needed in other.needs:
-        yield with_members(work, with_key(work, shape, name), [needed], NEVER)
+        yield with_members(context, with_key(context, shape, name), [needed], NEVER)
     for want in other.wants:
-        yield with_members(work, shape, sorted(want.names), NEVER)
+        yield with_members(context, shape, sorted(want.names), NEVER)
 
     names = other.members | shape.members if other.rules else other.members
     telling = set()
     tags = {name for name, value in other.members.items() if is_tag(oracle, value)}
     for name in sorted(names, key=lambda name: name not in tags):
-        work.spend(1)
-        known, asked = value_of(work, shape, name), value_of(work, other, name)
+        context.spend(1)
+        known, asked = value_of(context, shape, name), value_of(context, other, name)
         ways = [negate(factor) for factor in factors(asked)]
         ways = [way for way in ways if not oracle.is_empty(both(known, way))]
         if name in other.required and name not in shape.required:
-            yield from (with_members(work, shape, [name], way) for way in ways or [NEVER])
+            yield from (with_members(context, shape, [name], way) for way in ways or [NEVER])
         elif ways and oracle.is_empty(both(known, asked)):
             telling.add(name)
             continue
         else:
-            yield from (with_key(work, shape, name, way) for way in ways)
+            yield from (with_key(context, shape, name, way) for way in ways)
         if ways and name in tags:
             # The later ways keep to this tag, and so stay clear of the rivals with other ones.
-            shape = with_members(work, shape, [name], asked)
+            shape = with_members(context, shape, [name], asked)
             if name in other.required:
                 shape.required |= {name}
 
     rules = _broken_rules(oracle, shape, other)
     wants = [Want(frozenset(telling), rule, frozenset(names)) for rule in rules]
     for want in wants or [Want(frozenset(telling))]:
-        yield from with_want(work, shape, want)
+        yield from with_want(context, shape, want)
 
 
 def is_tag(oracle: Oracle, value: Term) -> bool:
@@ -240,7 +242,7 @@ def is_empty(oracle: Oracle, shape: Objects) -> bool:
     members, present = shape.members, present_keys(shape)
     if shape.most != UNBOUNDED and max(shape.least, len(present)) > shape.most:
         return True
-    oracle.work.spend(len(present) / 16)
+    oracle.context.spend(len(present) / 16)
     for name in sorted(present):
         if oracle.is_empty(members[name]):
             return True

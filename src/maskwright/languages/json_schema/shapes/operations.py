@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.shapes import arrays, numbers, objects, strings
 from maskwright.languages.json_schema.shapes.model import (
     WHOLE,
@@ -17,41 +18,42 @@ from maskwright.languages.json_schema.shapes.model import (
     Shapes,
     Strings,
 )
-from maskwright.languages.json_schema.work import Work
 
 _MOST_STEP_BITS = 4096
 
 
-def intersect(work: Work, left: Shapes, right: Shapes, rank: Rank | None) -> list[Shape]:
+def intersect(
+    context: SchemaContext, left: Shapes, right: Shapes, rank: Rank | None
+) -> list[Shape]:
     """The values in both unions. The right one's keys are listed at `rank`, if there is one."""
-    work.spend(len(left) * len(right) / 64)
+    context.spend(len(left) * len(right) / 64)
     found = []
     for first in left:
         for second in right:
-            if first.kind == second.kind and (shape := _meet(work, first, second, rank)):
+            if first.kind == second.kind and (shape := _meet(context, first, second, rank)):
                 found.append(shape)
     return found
 
 
-def _meet(work: Work, first: Shape, second: Shape, rank: Rank | None) -> Shape | None:
+def _meet(context: SchemaContext, first: Shape, second: Shape, rank: Rank | None) -> Shape | None:
     if second in WHOLE or first is second:
         return first
     if first in WHOLE and not isinstance(first, Objects):
         return second
-    work.spend(2)
+    context.spend(2)
     match first, second:
         case Objects(), Objects():
-            return objects.meet(work, first, second, rank)
+            return objects.meet(context, first, second, rank)
         case Constants(), _:
-            return _select(work, first, second)
+            return _select(context, first, second)
         case _, Constants():
-            return _select(work, second, first)
+            return _select(context, second, first)
         case Strings(), Strings():
             return strings.meet(first, second)
         case Numbers(), Numbers():
             merged = numbers.meet(first, second)
             if merged.step is not None and merged.step.numerator.bit_length() > _MOST_STEP_BITS:
-                raise work.unsupported(
+                raise context.unsupported(
                     'the values of "multipleOf" have too large a common multiple'
                 )
             return merged
@@ -60,20 +62,20 @@ def _meet(work: Work, first: Shape, second: Shape, rank: Rank | None) -> Shape |
     return None
 
 
-def _select(work: Work, constants: Constants, other: Shape) -> Constants | None:
-    values = _shared_values(work, constants, other)
+def _select(context: SchemaContext, constants: Constants, other: Shape) -> Constants | None:
+    values = _shared_values(context, constants, other)
     integer = constants.integer or (isinstance(other, Constants | Numbers) and other.integer)
     return Constants(constants.kind, values, integer) if values else None
 
 
-def _shared_values(work: Work, constants: Constants, other: Shape) -> frozenset[Any]:
+def _shared_values(context: SchemaContext, constants: Constants, other: Shape) -> frozenset[Any]:
     values = constants.values
     if isinstance(other, Constants):
-        work.spend(min(len(values), len(other.values)) / 64)
+        context.spend(min(len(values), len(other.values)) / 64)
         return values & other.values
-    work.spend(len(values) / 4)
+    context.spend(len(values) / 4)
     if isinstance(other, Strings):
-        return frozenset([value for value in values if strings.contains(work, other, value)])
+        return frozenset([value for value in values if strings.contains(context, other, value)])
     assert isinstance(other, Numbers)
     return frozenset([value for value in values if numbers.contains(other, value)])
 
@@ -86,14 +88,14 @@ def subtract(oracle: Oracle, shape: Shape, other: Shape) -> Iterator[Shape]:
         case Objects(), Objects():
             yield from objects.subtract(oracle, shape, other)
         case Constants(), _:
-            oracle.work.spend(len(shape.values) / 64)
-            if values := shape.values - _shared_values(oracle.work, shape, other):
+            oracle.context.spend(len(shape.values) / 64)
+            if values := shape.values - _shared_values(oracle.context, shape, other):
                 yield Constants(shape.kind, values, shape.integer)
         case Strings(), Constants():
-            oracle.work.spend((len(shape.excluded) + len(other.values)) / 4)
+            oracle.context.spend((len(shape.excluded) + len(other.values)) / 4)
             yield replace(shape, excluded=shape.excluded | other.values)
         case Numbers(), Constants():
-            oracle.work.spend((len(shape.excluded) + len(other.values)) / 32)
+            oracle.context.spend((len(shape.excluded) + len(other.values)) / 32)
             yield replace(shape, excluded=shape.excluded | other.values)
         case Strings(), Strings():
             yield from strings.subtract(shape, other)
@@ -110,7 +112,7 @@ def is_empty(oracle: Oracle, shape: Shape) -> bool:
     if isinstance(shape, Objects):
         return objects.is_empty(oracle, shape)
     if isinstance(shape, Strings):
-        return strings.is_empty(oracle.work, shape)
+        return strings.is_empty(oracle.context, shape)
     if isinstance(shape, Numbers):
         return numbers.is_empty(shape)
     return arrays.is_empty(oracle, shape)
@@ -120,5 +122,5 @@ def are_disjoint(oracle: Oracle, first: Shape, second: Shape) -> bool:
     """True only if no value is in both shapes, which are of one type."""
     if isinstance(first, Objects) and isinstance(second, Objects):
         return objects.are_disjoint(oracle, first, second)
-    shared = _meet(oracle.work, first, second, None)
+    shared = _meet(oracle.context, first, second, None)
     return shared is None or is_empty(oracle, shared)

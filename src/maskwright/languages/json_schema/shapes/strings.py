@@ -4,18 +4,18 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from maskwright.languages.json_schema import formats
+from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.shapes.model import Constants, Shapes, Strings
-from maskwright.languages.json_schema.work import Work
 from maskwright.program import regular
 from maskwright.program.regular import ANY_CHARACTER, ANYTHING, NOTHING, UNBOUNDED, Regular
 
 
-def contains(work: Work, shape: Strings, value: str) -> bool:
+def contains(context: SchemaContext, shape: Strings, value: str) -> bool:
     """Whether the string is in the set."""
     return (
         shape.least <= len(value) <= shape.most
         and value not in shape.excluded
-        and all(work.matches(language, value) for language in _languages(shape))
+        and all(context.matches(language, value) for language in _languages(shape))
     )
 
 
@@ -53,14 +53,14 @@ def covers(wide: Strings, narrow: Strings) -> bool:
     )
 
 
-def is_empty(work: Work, shape: Strings) -> bool:
+def is_empty(context: SchemaContext, shape: Strings) -> bool:
     """Whether the set has no string."""
     if shape.least > shape.most:
         return True
     is_bare = shape.least == 0 and shape.most == UNBOUNDED and not shape.excluded
     if is_bare and not shape.languages and len(shape.formats) <= 1:
         return False
-    return not work.has_text(admitted(shape), shape.least, shape.most)
+    return not context.has_text(admitted(shape), shape.least, shape.most)
 
 
 def written(shape: Strings) -> Regular:

@@ -6,6 +6,7 @@ an object declares decides their order, and whether `extra_keys="forbid"` lets t
 
 from typing import Any
 
+from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.shapes import numbers, objects, strings
 from maskwright.languages.json_schema.shapes.model import (
     Arrays,
@@ -17,7 +18,6 @@ from maskwright.languages.json_schema.shapes.model import (
     Strings,
 )
 from maskwright.languages.json_schema.terms import NEVER, NOWHERE, Subschema, Term, factors
-from maskwright.languages.json_schema.work import Work
 
 _MOST_COMPARED = 200
 
@@ -40,7 +40,7 @@ def merge_constants(shapes: Shapes) -> list[Shape]:
     return merged
 
 
-def drop_covered(work: Work, shapes: Shapes) -> list[Shape]:
+def drop_covered(context: SchemaContext, shapes: Shapes) -> list[Shape]:
     """The same union without the shapes that another one plainly covers."""
     by_kind: dict[str, list[Shape]] = {}
     for shape in merge_constants(shapes):
@@ -52,26 +52,26 @@ def drop_covered(work: Work, shapes: Shapes) -> list[Shape]:
             continue
         kept: list[Shape] = []
         for shape in group:
-            work.spend(len(kept) / 8)
-            if not any(_covers(work, other, shape) for other in kept):
-                kept = [other for other in kept if not _covers(work, shape, other)]
+            context.spend(len(kept) / 8)
+            if not any(_covers(context, other, shape) for other in kept):
+                kept = [other for other in kept if not _covers(context, shape, other)]
                 kept.append(shape)
         found += kept
     return found
 
 
-def _covers(work: Work, wide: Shape, narrow: Shape) -> bool:
+def _covers(context: SchemaContext, wide: Shape, narrow: Shape) -> bool:
     if isinstance(wide, Objects):
         return (
             isinstance(narrow, Objects)
             and wide.required <= narrow.required
-            and _covers_objects(work, wide, narrow)
+            and _covers_objects(context, wide, narrow)
         )
     match wide, narrow:
         case Strings(), Strings():
             return strings.covers(wide, narrow)
         case Strings(languages=(), formats=()), Constants():
-            return all(strings.contains(work, wide, value) for value in narrow.values)
+            return all(strings.contains(context, wide, value) for value in narrow.values)
         case Numbers(), Numbers():
             return numbers.covers(wide, narrow)
         case Arrays(), Arrays():
@@ -91,7 +91,7 @@ def _covers_arrays(wide: Arrays, narrow: Arrays) -> bool:
     )
 
 
-def _covers_objects(work: Work, wide: Objects, narrow: Objects) -> bool:
+def _covers_objects(context: SchemaContext, wide: Objects, narrow: Objects) -> bool:
     if not (
         wide.members.keys() <= narrow.members.keys()
         and wide.least <= narrow.least
@@ -103,7 +103,7 @@ def _covers_objects(work: Work, wide: Objects, narrow: Objects) -> bool:
         and set(wide.wants) <= set(narrow.wants)
     ):
         return False
-    work.spend(1 + len(narrow.members) / 32)
+    context.spend(1 + len(narrow.members) / 32)
     for name, value in reversed(narrow.members.items()):
         known = wide.members.get(name)
         if value is known or value is NEVER:

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.shapes.model import Arrays, Listing, Objects, Rule, Tally
 from maskwright.languages.json_schema.shapes.objects import ruled_value
 from maskwright.languages.json_schema.source import values
 from maskwright.languages.json_schema.source.document import Document
 from maskwright.languages.json_schema.source.scalars import read_pattern
 from maskwright.languages.json_schema.terms import ANY, Subschema, Term, both
-from maskwright.languages.json_schema.work import Work
 from maskwright.program.regular import ANYTHING, UNBOUNDED, Regular, union
 
 
@@ -53,7 +53,7 @@ def read_arrays(document: Document, subschema: Subschema) -> Arrays:
     return shape
 
 
-def read_objects(document: Document, work: Work, subschema: Subschema) -> Objects:
+def read_objects(document: Document, context: SchemaContext, subschema: Subschema) -> Objects:
     """The objects that a subschema's own keywords allow."""
     data, path = subschema.data, subschema.path
     properties: dict[str, Any] = values.typed(subschema, "properties", {})
@@ -67,9 +67,9 @@ def read_objects(document: Document, work: Work, subschema: Subschema) -> Object
     shape.listings = (Listing((), tuple(members), required),)
     shape.declares = "properties" in data or "patternProperties" in data
     if "patternProperties" in data:
-        shape.rules = read_pattern_rules(document, work, subschema)
+        shape.rules = read_pattern_rules(document, context, subschema)
         for name, value in members.items():
-            members[name] = both(value, ruled_value(work, shape.rules, name))
+            members[name] = both(value, ruled_value(context, shape.rules, name))
     if "additionalProperties" in data:
         shape.settled = True
         others = child(document, subschema, "additionalProperties")
@@ -83,17 +83,19 @@ def read_objects(document: Document, work: Work, subschema: Subschema) -> Object
         required += tuple([name for pair in shape.needs for name in pair])
     for name in required:
         if name not in members:
-            members[name] = ruled_value(work, shape.rules, name)
+            members[name] = ruled_value(context, shape.rules, name)
     return shape
 
 
-def read_pattern_rules(document: Document, work: Work, subschema: Subschema) -> tuple[Rule, ...]:
+def read_pattern_rules(
+    document: Document, context: SchemaContext, subschema: Subschema
+) -> tuple[Rule, ...]:
     """The rules of `patternProperties`, each with one pattern: the union of a value's own."""
     by_value: dict[Subschema, list[Regular]] = {}
     given: dict[str, Any] = values.typed(subschema, "patternProperties", {})
     for pattern, data in given.items():
-        work.place = place = (subschema.path, "patternProperties", pattern)
-        language = read_pattern(pattern, place, work.limits)
+        context.place = place = (subschema.path, "patternProperties", pattern)
+        language = read_pattern(pattern, place, context.limits)
         by_value.setdefault(document.child(subschema, data, place), []).append(language)
     return tuple(
         Rule((ANYTHING if ANYTHING in languages else union(*languages),), True, value)

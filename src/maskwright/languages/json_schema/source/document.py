@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from maskwright.errors import ConstraintError, LimitError
+from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.source import keywords
 from maskwright.languages.json_schema.source.keywords import GROUPS, ID, REF, TYPE, Draft
 from maskwright.languages.json_schema.source.resources import Resource, Resources, Target
 from maskwright.languages.json_schema.source.values import describe
 from maskwright.languages.json_schema.terms import ANY, NEVER, TYPED, Path, Subschema, locate
-from maskwright.languages.json_schema.work import Work
 
 _MOST_WARNINGS = 100
 
@@ -24,8 +24,10 @@ class Scope(NamedTuple):
 class Document:
     """One schema. It hands out the same `Subschema` whenever it is asked for the same one."""
 
-    def __init__(self, data: Any, location: str, work: Work, warnings: list[str]) -> None:
-        self._work = work
+    def __init__(
+        self, data: Any, location: str, context: SchemaContext, warnings: list[str]
+    ) -> None:
+        self._context = context
         self._warnings = warnings
         self._noted: set[str] = set()
         self._resources = Resources(data, (location,))
@@ -83,10 +85,10 @@ class Document:
                 f'the keywords beside "$ref" are ignored in draft {draft.value}', (path, "$ref")
             )
             groups = REF
-        if depth > (limit := self._work.limits.nesting):
+        if depth > (limit := self._context.limits.nesting):
             raise LimitError.past("nesting", limit, "the schema nests too deeply", locate(path))
         if scope.outer:
-            self._work.spend(4)
+            self._context.spend(4)
         # The copy without foreign keywords has the identity of the data, which the document keeps.
         key = (id(data), scope)
         made = self._made.get(key)

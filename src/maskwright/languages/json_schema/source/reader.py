@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from maskwright.languages.json_schema import formats
+from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.shapes import numbers
 from maskwright.languages.json_schema.shapes.model import (
     EVERYTHING,
@@ -31,7 +32,6 @@ from maskwright.languages.json_schema.source.keywords import (
     TYPE,
 )
 from maskwright.languages.json_schema.terms import ANY, NEVER, TYPED, Path, Subschema
-from maskwright.languages.json_schema.work import Work
 
 
 @dataclass(slots=True, eq=False)
@@ -68,9 +68,9 @@ _SHARED = {ANY: Reading(EVERYTHING), NEVER: Reading(())} | {
 class Reader:
     """Reads each subschema of a document once."""
 
-    def __init__(self, document: Document, work: Work) -> None:
+    def __init__(self, document: Document, context: SchemaContext) -> None:
         self.document = document
-        self._work = work
+        self._context = context
         self._readings = _SHARED.copy()
         self._unions: dict[tuple[Subschema, ...], Subschema] = {}
 
@@ -101,7 +101,7 @@ class Reader:
                 shapes = self._enumerated(shapes, subschema, keyword, links)
             elif keyword == "anyOf" and (wanting := _any_required(subschema)):
                 narrowed = [wanting if shape.kind == "object" else shape for shape in EVERYTHING]
-                shapes = intersect(self._work, shapes, narrowed, ())
+                shapes = intersect(self._context, shapes, narrowed, ())
             elif groups & (LOGIC | REF):
                 links += self._links(subschema, keyword)
         return Reading(shapes, tuple(links))
@@ -119,11 +119,11 @@ class Reader:
                 message = f"unknown format {values.describe(format_name)} is not enforced"
                 self.document.warn(message, (subschema.path, "format"))
         if groups & OBJECT:
-            own["object"] = containers.read_objects(self.document, self._work, subschema)
+            own["object"] = containers.read_objects(self.document, self._context, subschema)
         if groups & ARRAY:
             own["array"] = containers.read_arrays(self.document, subschema)
         if groups & STRING:
-            own["string"] = scalars.read_strings(subschema, format_name, self._work.limits)
+            own["string"] = scalars.read_strings(subschema, format_name, self._context.limits)
         if groups & NUMBER:
             own["number"] = scalars.read_numbers(subschema, format_name)
         return own
@@ -138,13 +138,13 @@ class Reader:
     def _enumerated(
         self, shapes: Shapes, subschema: Subschema, keyword: str, links: list[Link]
     ) -> Shapes:
-        self._work.place = place = (subschema.path, keyword)
+        self._context.place = place = (subschema.path, keyword)
         listed: list[Any] = [subschema.data[keyword]]
         if keyword == "enum":
             listed = values.typed(subschema, keyword, [])
         nested = [value for value in listed if isinstance(value, dict | list)]
         if not nested:
-            return intersect(self._work, shapes, scalars.read_constants(listed, place), ())
+            return intersect(self._context, shapes, scalars.read_constants(listed, place), ())
         flat = {"enum": [value for value in listed if not isinstance(value, dict | list)]}
         options = [flat, *map(_schema_of_constant, nested)]
         parts = tuple(self.document.child(subschema, option, place) for option in options)

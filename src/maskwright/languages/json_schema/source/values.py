@@ -7,8 +7,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any, TypeVar
 
+from maskwright.constraints.json_text import escape_surrogates
 from maskwright.errors import ConstraintError, UnsupportedError
-from maskwright.json_text import escape_surrogates
 from maskwright.languages.json_schema.shapes.model import Exact
 from maskwright.languages.json_schema.terms import Path, Subschema, locate
 from maskwright.program.nodes import PLENTY

@@ -19,8 +19,8 @@ import typing_extensions
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import SchemaError, core_schema
 
+from maskwright.constraints.json_text import dumps
 from maskwright.errors import ConstraintError
-from maskwright.json_text import dumps
 
 _NO_LEAP_SECOND = "[^:]*:..:[0-5]"
 _SHORT_COUNTS = "^(?:[A-Z]+[0-9]{1,5})+[A-Z]$"

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_origin
 
-from maskwright import json_text
+from maskwright.constraints import json_text
 from maskwright.errors import ConstraintError, line_and_column
 
 KeyOrder = Literal["schema", "any"]
@@ -183,7 +183,7 @@ def _as_json(source: object) -> str:
 
 def _schema_of(python_type: Any) -> Any:
     try:
-        from maskwright.python_types import schema_of
+        from maskwright.constraints.python_types import schema_of
     except ImportError as error:
         raise ConstraintError(
             f"a Python type needs Pydantic to become a schema ({error}): pip install pydantic"

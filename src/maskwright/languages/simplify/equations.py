@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
-from maskwright.languages.draft.graph import Draft
+from maskwright.languages.simplify.graph import GrammarGraph
 
 Join = Callable[[int, int], int]
 
@@ -26,8 +26,8 @@ class Equation(NamedTuple):
 class System:
     """Equations for the members of one strongly connected group."""
 
-    def __init__(self, draft: Draft, unknowns: list[int], join: Join) -> None:
-        self._draft = draft
+    def __init__(self, graph: GrammarGraph, unknowns: list[int], join: Join) -> None:
+        self._graph = graph
         self._unknowns = unknowns
         self._join = join
         self._bases: dict[int, list[int]] = defaultdict(list)
@@ -40,24 +40,24 @@ class System:
 
     def add_link(self, unknown: int, other: int, link: int) -> None:
         """Let `unknown` match `join(other, link)`."""
-        self._draft.spend(1)
+        self._graph.spend(1)
         self._links[unknown].setdefault(other, []).append(link)
         self._users[other].add(unknown)
 
     def eliminate(self) -> list[Equation]:
         """One equation per unknown, in order. The last has no links."""
-        draft, join = self._draft, self._join
+        graph, join = self._graph, self._join
         equations = []
         for unknown in self._unknowns:
             terms = self._links.pop(unknown, {})
-            links = {other: draft.one_of(options) for other, options in terms.items()}
-            loop = links.pop(unknown, draft.one_of(()))
-            base = draft.one_of(self._bases[unknown])
+            links = {other: graph.one_of(options) for other, options in terms.items()}
+            loop = links.pop(unknown, graph.one_of(()))
+            base = graph.one_of(self._bases[unknown])
             equations.append(Equation(unknown, base, links, loop))
             for user in sorted(self._users[unknown]):
                 if user in self._links:
-                    link = draft.one_of(self._links[user].pop(unknown))
-                    onward = join(draft.repeat(loop), link)
+                    link = graph.one_of(self._links[user].pop(unknown))
+                    onward = join(graph.repeat(loop), link)
                     self.add_base(user, join(base, onward))
                     for other, inner in links.items():
                         self.add_link(user, other, join(inner, onward))
@@ -65,9 +65,9 @@ class System:
 
     def solve(self, equations: list[Equation]) -> dict[int, int]:
         """For each unknown, a node with its language and without the recursion."""
-        draft, join = self._draft, self._join
+        graph, join = self._graph, self._join
         solutions: dict[int, int] = {}
         for unknown, base, links, loop in reversed(equations):
             terms = [join(solutions[other], link) for other, link in links.items()]
-            solutions[unknown] = join(draft.one_of([base, *terms]), draft.repeat(loop))
+            solutions[unknown] = join(graph.one_of([base, *terms]), graph.repeat(loop))
         return solutions

@@ -4,41 +4,41 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from maskwright.errors import ConstraintError
-from maskwright.languages.draft.emptiness import Emptiness, one_fewer
-from maskwright.languages.draft.graph import EMPTY, NOTHING, Draft
-from maskwright.languages.draft.termination import finishing
-from maskwright.languages.draft.walks import reachable
+from maskwright.languages.simplify.emptiness import Emptiness, one_fewer
+from maskwright.languages.simplify.graph import EMPTY, NOTHING, GrammarGraph
+from maskwright.languages.simplify.termination import finishing
+from maskwright.languages.simplify.walks import reachable
 from maskwright.program.nodes import OneOf, Repeat, Series, Tokens
 
 
-def end_at_stop_tokens(draft: Draft, root: int, stop_ids: frozenset[int]) -> int:
+def end_at_stop_tokens(graph: GrammarGraph, root: int, stop_ids: frozenset[int]) -> int:
     """The outputs of `root` that have no stop token, and those with one at the end, without it."""
     leaves = {
         index: node
-        for index, node in enumerate(draft.nodes)
+        for index, node in enumerate(graph.nodes)
         if isinstance(node, Tokens) and not node.negated and not stop_ids.isdisjoint(node.ids)
     }
     if not leaves:
         return root
 
-    emptiness = Emptiness(draft)
-    closings = {at: list(_closings(draft, emptiness, at)) for at in reachable([root], draft.parts)}
+    emptiness = Emptiness(graph)
+    closings = {at: list(_closings(graph, emptiness, at)) for at in reachable([root], graph.parts)}
     users = defaultdict(list)
     for index, pairs in closings.items():
         for _, last in pairs:
             users[last].append(index)
-    stopped = {index: draft.reserve() for index in reachable(leaves, users.__getitem__)}
+    stopped = {index: graph.reserve() for index in reachable(leaves, users.__getitem__)}
     for index, variant in stopped.items():
         if index in leaves:
-            draft.define(variant, EMPTY)
+            graph.define(variant, EMPTY)
             others = tuple(token for token in leaves[index].ids if token not in stop_ids)
-            draft.define(index, draft.add(Tokens(others)) if others else NOTHING)
+            graph.define(index, graph.add(Tokens(others)) if others else NOTHING)
         else:
             pairs = [(before, last) for before, last in closings[index] if last in stopped]
-            options = [draft.series([*before, stopped[last]]) for before, last in pairs]
-            draft.define(variant, draft.one_of(options))
-    root = draft.one_of([root, stopped.get(root, NOTHING)])
-    if not finishing(draft)[root]:
+            options = [graph.series([*before, stopped[last]]) for before, last in pairs]
+            graph.define(variant, graph.one_of(options))
+    root = graph.one_of([root, stopped.get(root, NOTHING)])
+    if not finishing(graph)[root]:
         named = sorted({token for leaf in leaves.values() for token in leaf.ids} & stop_ids)
         raise ConstraintError(
             f"no output can finish: it would have to go on after a stop token, out of {named}"
@@ -47,17 +47,17 @@ def end_at_stop_tokens(draft: Draft, root: int, stop_ids: frozenset[int]) -> int
 
 
 def _closings(
-    draft: Draft, emptiness: Emptiness, index: int
+    graph: GrammarGraph, emptiness: Emptiness, index: int
 ) -> Iterator[tuple[tuple[int, ...], int]]:
     """Each part that can match the node's last token, with the nodes that come before it."""
-    match draft.nodes[index]:
+    match graph.nodes[index]:
         case OneOf(options):
             yield from (((), option) for option in options)
         case Repeat(body, least, most):
-            yield (draft.repeat(body, max(least - 1, 0), one_fewer(most)),), body
+            yield (graph.repeat(body, max(least - 1, 0), one_fewer(most)),), body
         case Series(parts):
             for position in reversed(range(len(parts))):
-                draft.spend(position // 64)
+                graph.spend(position // 64)
                 yield parts[:position], parts[position]
                 if not emptiness.is_nullable(parts[position]):
                     break

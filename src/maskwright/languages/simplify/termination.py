@@ -1,9 +1,9 @@
-"""Refuses a draft that no output can finish, and names the rule that is to blame."""
+"""Refuses a graph that no output can finish, and names the rule that is to blame."""
 
 from maskwright.errors import ConstraintError
-from maskwright.languages.draft.graph import Draft, Node, Rule
-from maskwright.languages.draft.walks import components, derivable, is_cycle, reachable
 from maskwright.languages.regex.measures import surely_has_text
+from maskwright.languages.simplify.graph import GrammarGraph, Node, Rule
+from maskwright.languages.simplify.walks import components, derivable, is_cycle, reachable
 from maskwright.program.nodes import Text
 from maskwright.program.regular import UNBOUNDED
 from maskwright.program.solver import Solver
@@ -11,30 +11,30 @@ from maskwright.program.solver import Solver
 _MOST_WARNINGS = 10
 
 
-def check_termination(draft: Draft, root: int) -> list[str]:
+def check_termination(graph: GrammarGraph, root: int) -> list[str]:
     """Raises if `root` cannot finish. Returns a warning for each other rule that cannot."""
-    finishes = finishing(draft)
+    finishes = finishing(graph)
     if finishes[root]:
-        used = reachable([root], draft.parts) if draft.rules else []
-        dead = [draft.rules[at] for at in used if at in draft.rules and not finishes[at]]
+        used = reachable([root], graph.parts) if graph.rules else []
+        dead = [graph.rules[at] for at in used if at in graph.rules and not finishes[at]]
         return [
             f"{source.locate(offset)}: the rule {name} can never finish, so it is never offered"
             for name, source, offset in dead[:_MOST_WARNINGS]
         ]
 
     def dead_parts(index: int) -> list[int]:
-        return [part for part in draft.parts(index) if not finishes[part]]
+        return [part for part in graph.parts(index) if not finishes[part]]
 
     for group in components([root], dead_parts):
         for member in reversed(group):
-            if member in draft.rules:
-                raise _blame(draft.rules[member], is_cycle(group, dead_parts))
+            if member in graph.rules:
+                raise _blame(graph.rules[member], is_cycle(group, dead_parts))
     raise ConstraintError("no output can match this constraint")
 
 
-def finishing(draft: Draft) -> list[bool]:
+def finishing(graph: GrammarGraph) -> list[bool]:
     """For each node, whether any output matches it."""
-    solver = Solver(draft.limits)
+    solver = Solver(graph.limits)
 
     def leaf_has_text(node: Node) -> bool:
         if not isinstance(node, Text):
@@ -43,7 +43,7 @@ def finishing(draft: Draft) -> list[bool]:
             return True
         return not solver.is_empty(*node)
 
-    return derivable(draft, leaf_has_text)
+    return derivable(graph, leaf_has_text)
 
 
 def _blame(rule: Rule, endless: bool) -> ConstraintError:

@@ -37,7 +37,7 @@ class Rule(NamedTuple):
 Node = Literals | Text | Tokens | Series | OneOf | Repeat | Embedded
 
 
-class Draft:
+class GrammarGraph:
     """Nodes that name each other by index. A node may be redefined, but keeps its language."""
 
     def __init__(self, budget: Budget) -> None:

@@ -1,51 +1,51 @@
-"""Grammars and structural tags are written as a draft, which `finish` turns into a program."""
+"""Simplifies a grammar or a structural tag, held as a `GrammarGraph`, into a program."""
 
-from maskwright.languages.draft.emptiness import fill_repeats
-from maskwright.languages.draft.graph import EMPTY, NOTHING, Draft, Embedded, Rule
-from maskwright.languages.draft.left_recursion import remove_left_recursion
-from maskwright.languages.draft.lexemes import merge_lexemes
-from maskwright.languages.draft.right_recursion import hoist_trailing_loops
-from maskwright.languages.draft.stop_tokens import end_at_stop_tokens
-from maskwright.languages.draft.termination import check_termination
-from maskwright.languages.draft.walks import components, is_cycle
+from maskwright.languages.simplify.emptiness import fill_repeats
+from maskwright.languages.simplify.graph import EMPTY, NOTHING, Embedded, GrammarGraph, Rule
+from maskwright.languages.simplify.left_recursion import remove_left_recursion
+from maskwright.languages.simplify.lexemes import merge_lexemes
+from maskwright.languages.simplify.right_recursion import hoist_trailing_loops
+from maskwright.languages.simplify.stop_tokens import end_at_stop_tokens
+from maskwright.languages.simplify.termination import check_termination
+from maskwright.languages.simplify.walks import components, is_cycle
 from maskwright.languages.texts import add_language
 from maskwright.program import Builder
 from maskwright.program.nodes import OneOf, Repeat, Series, Text
 from maskwright.program.regular import UNBOUNDED
 
-__all__ = ["EMPTY", "NOTHING", "Draft", "Embedded", "Rule", "finish"]
+__all__ = ["EMPTY", "NOTHING", "Embedded", "GrammarGraph", "Rule", "finish"]
 
 
 def finish(
-    draft: Draft, root: int, builder: Builder, stop_ids: frozenset[int], warnings: list[str]
+    graph: GrammarGraph, root: int, builder: Builder, stop_ids: frozenset[int], warnings: list[str]
 ) -> int:
     """Add the node `root` and its parts to a program. Refuses one that no output matches."""
-    warnings += check_termination(draft, root)
-    root = end_at_stop_tokens(draft, root, stop_ids)
-    if draft.may_recurse:
-        remove_left_recursion(draft, root)
-    merge_lexemes(draft, root)
-    if draft.may_recurse:
-        hoist_trailing_loops(draft, root)
-    fill_repeats(draft, root)
-    return _write(draft, root, builder)
+    warnings += check_termination(graph, root)
+    root = end_at_stop_tokens(graph, root, stop_ids)
+    if graph.may_recurse:
+        remove_left_recursion(graph, root)
+    merge_lexemes(graph, root)
+    if graph.may_recurse:
+        hoist_trailing_loops(graph, root)
+    fill_repeats(graph, root)
+    return _write(graph, root, builder)
 
 
-def _write(draft: Draft, root: int, builder: Builder) -> int:
+def _write(graph: GrammarGraph, root: int, builder: Builder) -> int:
     written: dict[int, int] = {}
 
     def alias_parts(index: int) -> tuple[int, ...]:
-        node = draft.nodes[index]
+        node = graph.nodes[index]
         return node.parts if isinstance(node, OneOf) and len(node.parts) == 1 else ()
 
     def composite(index: int) -> Series | OneOf | Repeat:
-        node, parts = draft.nodes[index], tuple([written[part] for part in draft.parts(index)])
+        node, parts = graph.nodes[index], tuple([written[part] for part in graph.parts(index)])
         if isinstance(node, Repeat):
             return Repeat(parts[0], node.least, node.most)
         return Series(parts) if isinstance(node, Series) else OneOf(parts)
 
-    for group in components([root], draft.parts):
-        if is_cycle(group, draft.parts):
+    for group in components([root], graph.parts):
+        if is_cycle(group, graph.parts):
             reserved = {member: builder.reserve() for member in group if not alias_parts(member)}
             written |= reserved
             for (member,) in components(group, alias_parts):
@@ -55,7 +55,7 @@ def _write(draft: Draft, root: int, builder: Builder) -> int:
                 builder.define(place, composite(member))
             continue
         (index,) = group
-        match draft.nodes[index]:
+        match graph.nodes[index]:
             case Embedded(place):
                 written[index] = place
             case OneOf((target,)):

@@ -2,27 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 
-from maskwright.languages.draft.graph import Draft, Node
-from maskwright.languages.draft.walks import components, derivable, reachable
 from maskwright.languages.regex.measures import matches_empty
+from maskwright.languages.simplify.graph import GrammarGraph, Node
+from maskwright.languages.simplify.walks import components, derivable, reachable
 from maskwright.program.nodes import OneOf, Repeat, Series, Text
 from maskwright.program.regular import UNBOUNDED, Kind, repeat
 
 
 class Emptiness:
-    """Follows a draft as it grows. A node reserved later on must not match the empty text."""
+    """Follows a graph as it grows. A node reserved later on must not match the empty text."""
 
-    def __init__(self, draft: Draft) -> None:
-        self._draft = draft
-        self._nullable = derivable(draft, _leaf_is_nullable)
+    def __init__(self, graph: GrammarGraph) -> None:
+        self._graph = graph
+        self._nullable = derivable(graph, _leaf_is_nullable)
         self._filled: dict[int, int] = {}
 
     def is_nullable(self, index: int) -> bool:
         """Whether the node matches the empty text."""
         known = self._nullable
         while len(known) <= index:
-            node = self._draft.nodes[len(known)]
-            parts = [part < len(known) and known[part] for part in self._draft.parts(len(known))]
+            node = self._graph.nodes[len(known)]
+            parts = [part < len(known) and known[part] for part in self._graph.parts(len(known))]
             match node:
                 case Series():
                     known.append(all(parts))
@@ -36,8 +36,8 @@ class Emptiness:
 
     def firsts(self, index: int) -> Sequence[int]:
         """The parts that can match the node's first character."""
-        parts = self._draft.parts(index)
-        if isinstance(self._draft.nodes[index], Series):
+        parts = self._graph.parts(index)
+        if isinstance(self._graph.nodes[index], Series):
             for position, part in enumerate(parts):
                 if not self.is_nullable(part):
                     return parts[: position + 1]
@@ -45,18 +45,18 @@ class Emptiness:
 
     def openings(self, index: int) -> Iterator[tuple[int, int]]:
         """Each of the `firsts`, with a node for what follows it."""
-        draft, firsts = self._draft, self.firsts(index)
-        match draft.nodes[index]:
+        graph, firsts = self._graph, self.firsts(index)
+        match graph.nodes[index]:
             case Series(parts):
-                rest = draft.series(parts[len(firsts) :])
+                rest = graph.series(parts[len(firsts) :])
                 for position in reversed(range(len(firsts))):
                     yield parts[position], rest
                     if position:
-                        rest = draft.series([parts[position], rest])
+                        rest = graph.series([parts[position], rest])
             case Repeat(body, least, most):
-                yield body, draft.repeat(body, max(least - 1, 0), one_fewer(most))
+                yield body, graph.repeat(body, max(least - 1, 0), one_fewer(most))
             case _:
-                yield from ((first, draft.series(())) for first in firsts)
+                yield from ((first, graph.series(())) for first in firsts)
 
     def filled(self, index: int) -> int:
         """The node without the empty text. No left recursion may lie under it."""
@@ -73,25 +73,25 @@ class Emptiness:
         return [first for first in self.firsts(index) if self.is_nullable(first)]
 
     def _fill(self, index: int) -> int:
-        draft = self._draft
-        match draft.nodes[index]:
+        graph = self._graph
+        match graph.nodes[index]:
             case Text() as text:
-                return draft.add(filled_text(text))
+                return graph.add(filled_text(text))
             case Repeat(body, _, most):
-                return draft.repeat(self._filled.get(body, body), 1, most)
+                return graph.repeat(self._filled.get(body, body), 1, most)
         openings = self.openings(index)
-        return draft.one_of(
-            [draft.series([self._filled.get(first, first), rest]) for first, rest in openings]
+        return graph.one_of(
+            [graph.series([self._filled.get(first, first), rest]) for first, rest in openings]
         )
 
 
-def fill_repeats(draft: Draft, root: int) -> None:
+def fill_repeats(graph: GrammarGraph, root: int) -> None:
     """Give every `Repeat` a body that cannot be empty."""
-    emptiness = Emptiness(draft)
-    for index in reachable([root], draft.parts):
-        node = draft.nodes[index]
+    emptiness = Emptiness(graph)
+    for index in reachable([root], graph.parts):
+        node = graph.nodes[index]
         if isinstance(node, Repeat) and emptiness.is_nullable(node.body):
-            draft.define(index, draft.repeat(emptiness.filled(node.body), 0, node.most))
+            graph.define(index, graph.repeat(emptiness.filled(node.body), 0, node.most))
 
 
 def one_fewer(most: int) -> int:

@@ -1,9 +1,9 @@
-"""Walks over a draft. None of them recurses, since a chain of rules may be of any length."""
+"""Walks over a graph. None of them recurses, since a chain of rules may be of any length."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from maskwright.languages.draft.graph import Draft, Node
+from maskwright.languages.simplify.graph import GrammarGraph, Node
 from maskwright.program.nodes import OneOf, Repeat, Series
 
 Edges = Callable[[int], Iterable[int]]
@@ -61,11 +61,11 @@ def is_cycle(group: list[int], edges: Edges) -> bool:
     return len(group) > 1 or group[0] in edges(group[0])
 
 
-def derivable(draft: Draft, leaf_holds: Callable[[Node], bool]) -> list[bool]:
+def derivable(graph: GrammarGraph, leaf_holds: Callable[[Node], bool]) -> list[bool]:
     """For each node, whether it matches something with only such leaves."""
     missing = []
     users = defaultdict(list)
-    for index, node in enumerate(draft.nodes):
+    for index, node in enumerate(graph.nodes):
         if isinstance(node, Series):
             missing.append(len(node.parts))
         elif isinstance(node, OneOf):
@@ -75,7 +75,7 @@ def derivable(draft: Draft, leaf_holds: Callable[[Node], bool]) -> list[bool]:
         else:
             missing.append(0 if leaf_holds(node) else 1)
             continue
-        for part in draft.parts(index):
+        for part in graph.parts(index):
             users[part].append(index)
     holding = [index for index, count in enumerate(missing) if count == 0]
     for index in holding:

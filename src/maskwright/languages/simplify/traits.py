@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from string import ascii_letters, digits
 from typing import NamedTuple
 
-from maskwright.languages.draft.graph import Node
 from maskwright.languages.regex.classes import ranges_of
 from maskwright.languages.regex.measures import has_assertion, widths
+from maskwright.languages.simplify.graph import Node
 from maskwright.program.nodes import Literals, Text
 from maskwright.program.regular import UNBOUNDED, Kind, Regular
 

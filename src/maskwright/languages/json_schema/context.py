@@ -1,11 +1,11 @@
-"""What one compile may spend on combining subschemas, and its questions about patterns."""
+"""What the schemas of one compile share: its budget, its current keyword and its regex solver."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from maskwright.errors import LimitError, UnsupportedError
+from maskwright.languages.budget import Budget
 from maskwright.languages.json_schema.terms import NOWHERE, Path, locate
-from maskwright.limits import Limits
 from maskwright.program.nodes import PLENTY
 from maskwright.program.regular import ANYTHING, UNBOUNDED, Regular
 from maskwright.program.solver import Solver
@@ -13,22 +13,23 @@ from maskwright.program.solver import Solver
 _Answer = TypeVar("_Answer", bool, int)
 
 
-class Work:
-    """A budget. `place` is the keyword being worked on, to which a refusal points."""
+class SchemaContext:
+    """`place` is the keyword being worked on, to which a refusal points."""
 
-    def __init__(self, limits: Limits) -> None:
-        self.limits = limits
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self.limits = budget.limits
         self.place: Path = NOWHERE
-        self._left: float = limits.compile_work
-        self._solver = Solver(limits)
+        self._solver = Solver(budget.limits)
         self._answers: dict[tuple[object, ...], Any] = {}
 
     def spend(self, steps: float) -> None:
-        """Count some steps, each worth a few microseconds."""
-        self._left -= steps
-        if self._left < 0:
+        """Charge the budget, and locate its refusal at the current keyword."""
+        try:
+            self.budget.spend(steps)
+        except LimitError:
             what = "the subschemas combine in too many ways to enforce exactly"
-            raise self.past("compile_work", what)
+            raise self.past("compile_work", what) from None
 
     def past(self, limit: str, what: str) -> LimitError:
         """The error for going past a limit here."""
