@@ -1,13 +1,30 @@
 import dataclasses
+import enum
+import pickle
+import re
 from decimal import Decimal
 from types import MappingProxyType
+from typing import Literal
 
 import pytest
 
 import maskwright as mw
+from maskwright.constraints.kinds import needs_quote_source, with_quote_source
+from maskwright.constraints.request_fields import constraint_of, finishes_within_budget
 
 CYCLE = {}
 CYCLE["items"] = CYCLE
+QUOTED = {"type": "string", "x-quote-from": True}
+
+
+class Mood(enum.Enum):
+    GLAD = "glad"
+    SAD = "sad"
+    UNKNOWN = 0
+
+
+def carrying(**options):
+    return {"type": "object", "x-maskwright": options}
 
 
 @pytest.mark.parametrize(
@@ -36,6 +53,21 @@ CYCLE["items"] = CYCLE
         (lambda: mw.StructuralTag([]), "", "not list"),
         (lambda: mw.StructuralTag("{"), "line 1, column 2", "not valid JSON"),
         (lambda: mw.StructuralTag({}, extra_keys="never"), "", "extra_keys"),
+        (lambda: mw.StructuralTag({}, key_order="sorted"), "", "key_order"),
+        (lambda: mw.JsonSchema({"x-maskwright": "any"}), "/x-maskwright", "must be an object"),
+        (lambda: mw.JsonSchema(carrying(key_order=[])), "/x-maskwright/key_order", '"loose"'),
+        (lambda: mw.JsonSchema(carrying(keyOrder="any")), "/x-maskwright/keyOrder", '"key_order"'),
+        (lambda: mw.JsonSchema(carrying(whitespace=2)), "/x-maskwright/whitespace", "a regex"),
+        (
+            lambda: mw.JsonSchema(carrying(finish_within_budget="yes")),
+            "/x-maskwright/finish_within_budget",
+            "true or false",
+        ),
+        (lambda: mw.JsonSchema(QUOTED, quote_from=b"a"), "", "quote_from"),
+        (lambda: mw.Regex(re.compile(b"a")), "", "not bytes"),
+        (lambda: mw.Grammar("start: A", lexer="no"), "", "lexer"),
+        (lambda: mw.Choice(Literal["1", 1]), "/1", "both written 1"),
+        (lambda: mw.Choice(Literal["a", b"b"]), "/1", "must be a string, a number"),
     ],
 )
 def test_a_bad_argument_is_refused(make, location, words):
@@ -66,3 +98,45 @@ def test_decimals_and_mappings_are_written_exactly():
 
 def test_a_lone_surrogate_in_a_schema_is_kept_as_an_escape():
     assert mw.JsonSchema({"title": "\ud800"}).text == '{"title": "\\ud800"}'
+
+
+def test_the_options_that_a_schema_carries_win_over_the_arguments():
+    schema = carrying(key_order="any", whitespace="compact", finish_within_budget=True)
+    for source in (schema, mw.JsonSchema(schema).text):
+        made = constraint_of("json", source, "bounded")
+        assert (made.key_order, made.whitespace, made.extra_keys) == ("any", "compact", "forbid")
+        assert finishes_within_budget(made)
+    assert finishes_within_budget(mw.StructuralTag({"format": {"json_schema": schema}}))
+    assert finishes_within_budget(mw.JsonSchema(carrying()), default=True)
+    assert not finishes_within_budget(mw.JsonSchema(carrying(finish_within_budget=False)), True)
+
+
+def test_a_text_to_quote_is_kept_only_by_a_schema_that_quotes_it():
+    assert mw.JsonSchema({}, quote_from="a") == mw.JsonSchema({})
+    unfilled = mw.JsonSchema(QUOTED)
+    filled = with_quote_source(unfilled, "a")
+    assert filled == mw.JsonSchema(QUOTED, quote_from="a") != mw.JsonSchema(QUOTED, quote_from="b")
+    assert needs_quote_source(unfilled)
+    assert with_quote_source(filled, "b") is filled
+
+
+@pytest.mark.parametrize(
+    ("given", "members"),
+    [
+        (Mood, {"glad": Mood.GLAD, "sad": Mood.SAD, "0": Mood.UNKNOWN}),
+        (Literal["a", 2, False, None], {"a": "a", "2": 2, "false": False, "null": None}),
+        (["a", "2"], {"a": "a", "2": "2"}),
+    ],
+)
+def test_a_choice_turns_its_texts_back_into_members(given, members):
+    choice = pickle.loads(pickle.dumps(mw.Choice(given)))
+    assert choice == mw.Choice(given)
+    assert {text: choice.parse(text) for text in choice.options} == members
+    with pytest.raises(ValueError, match="not one of the choices"):
+        choice.parse("other")
+
+
+def test_a_compiled_pattern_keeps_its_flags_and_its_dialect():
+    regexes = [mw.Regex("a"), mw.Regex(re.compile("a")), mw.Regex(re.compile("a", re.I | re.S))]
+    assert [regex.python_flags for regex in regexes] == [None, "", "is"]
+    assert len(set(pickle.loads(pickle.dumps(regexes)))) == 3

@@ -3,14 +3,13 @@
 from maskwright.constraints.kinds import (
     Choice,
     Constraint,
-    ExtraKeys,
     Grammar,
     JsonObject,
     JsonSchema,
-    KeyOrder,
     Regex,
     StructuralTag,
 )
+from maskwright.constraints.options import ExtraKeys, KeyOrder
 
 __all__ = [
     "Choice",

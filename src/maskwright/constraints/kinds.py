@@ -4,32 +4,43 @@ Two constraints are equal only if they compile to the same thing, so they serve 
 Making one checks the form of its arguments. What they mean is checked when it is compiled.
 """
 
+import copy
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, get_origin
+from dataclasses import dataclass, field
+from enum import Enum, EnumMeta
+from typing import Any, Literal, get_args, get_origin
 
 from maskwright.constraints import json_text
+from maskwright.constraints.options import (
+    QUOTE_KEYWORD,
+    ExtraKeys,
+    KeyOrder,
+    check_option,
+    options_in,
+)
 from maskwright.errors import ConstraintError, line_and_column
 
-KeyOrder = Literal["schema", "any"]
-ExtraKeys = Literal["allow", "forbid"]
-
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_QUOTES_THE_REQUEST = re.compile(rf'"{QUOTE_KEYWORD}"\s*:\s*true')
+_FLAG_LETTERS = {re.ASCII: "a", re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.X: "x"}
 
 
 @dataclass(frozen=True, init=False)
 class JsonSchema:
     """JSON that fits a schema: a dict, a bool, JSON text, or a Python type.
 
-    `extra_keys` defaults to "forbid" for a Python type, and to "allow" otherwise.
+    `extra_keys` defaults to "forbid" for a Python type, and to "allow" otherwise. Options under
+    the schema's own `"x-maskwright"` win over the arguments. `quote_from` is the text that
+    `"x-quote-from": true` stands for. It is dropped if the schema has no use for it.
     """
 
     text: str
     key_order: KeyOrder
     whitespace: str
     extra_keys: ExtraKeys
+    quote_from: str | None = None
 
     def __init__(
         self,
@@ -38,13 +49,12 @@ class JsonSchema:
         key_order: KeyOrder = "schema",
         whitespace: str = "bounded",
         extra_keys: ExtraKeys | None = None,
+        quote_from: str | None = None,
     ) -> None:
         is_type = _is_type(schema)
         if extra_keys is None:
             extra_keys = "forbid" if is_type else "allow"
-        _check_option("key_order", key_order, "schema", "any")
-        _check_option("extra_keys", extra_keys, "allow", "forbid")
-        _check_text("whitespace", whitespace)
+        _check_options(key_order, whitespace, extra_keys)
         if is_type:
             schema = _schema_of(schema)
         elif not isinstance(schema, dict | bool | str | Mapping):
@@ -52,10 +62,15 @@ class JsonSchema:
                 "a schema must be a dict, a bool, JSON text, or a type such as a Pydantic model, "
                 f"not {type(schema).__name__}"
             )
-        object.__setattr__(self, "text", _as_json(schema))
-        object.__setattr__(self, "key_order", key_order)
-        object.__setattr__(self, "whitespace", whitespace)
-        object.__setattr__(self, "extra_keys", extra_keys)
+        text, data = _as_json(schema)
+        own = options_in(data)
+        object.__setattr__(self, "text", text)
+        object.__setattr__(self, "key_order", own.key_order or key_order)
+        object.__setattr__(self, "whitespace", own.whitespace or whitespace)
+        object.__setattr__(self, "extra_keys", own.extra_keys or extra_keys)
+        if own.whitespace:
+            _check_text("whitespace", own.whitespace, "/x-maskwright/whitespace")
+        _set_quote_from(self, quote_from)
 
     @property
     def schema(self) -> Any:
@@ -73,23 +88,40 @@ class JsonObject:
         _check_text("whitespace", self.whitespace)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Regex:
-    """Text that matches a regular expression as a whole."""
+    """Text that matches a regular expression as a whole.
+
+    A compiled pattern is read as Python's `re` reads it. `python_flags` then has its flags as
+    inline letters, such as "is" or "", and is None for a pattern that was given as text.
+    """
 
     pattern: str
+    python_flags: str | None = field(default=None, init=False)
 
-    def __post_init__(self) -> None:
-        _check_text("a regex", self.pattern)
+    def __init__(self, pattern: str | re.Pattern[str]) -> None:
+        if isinstance(pattern, re.Pattern):
+            letters = [letter for flag, letter in _FLAG_LETTERS.items() if pattern.flags & flag]
+            object.__setattr__(self, "python_flags", "".join(letters))
+            pattern = pattern.pattern
+        _check_text("a regex", pattern)
+        object.__setattr__(self, "pattern", pattern)
 
 
 @dataclass(frozen=True, init=False)
 class Choice:
-    """Exactly one of the given texts."""
+    """Exactly one of the given texts, or of the values of an `Enum` or a `Literal`.
+
+    A value that is no string is written as JSON. `python_type` is the `Enum` or the `Literal`.
+    """
 
     options: tuple[str, ...]
+    python_type: Any = field(default=None, init=False)
 
-    def __init__(self, options: Iterable[str]) -> None:
+    def __init__(self, options: Iterable[str] | type[Enum] | Any) -> None:
+        if isinstance(options, EnumMeta) or get_origin(options) is Literal:
+            object.__setattr__(self, "python_type", options)
+            options = _members_by_text(options)
         if isinstance(options, str):
             raise ConstraintError("the choices must be a list of strings, not one string")
         if not isinstance(options, Iterable):
@@ -101,14 +133,27 @@ class Choice:
                 _check_text("a choice", option, f"/{index}")
         object.__setattr__(self, "options", options)
 
+    def parse(self, text: str) -> Any:
+        """The member of the `Enum` or `Literal` that an output names, or else the text itself."""
+        if text not in self.options:
+            raise ValueError(f"{text!r} is not one of the choices")
+        return text if self.python_type is None else _members_by_text(self.python_type)[text]
+
 
 @dataclass(frozen=True)
 class Grammar:
-    """Text in the language of a GBNF or Lark grammar."""
+    """Text in the language of a GBNF or Lark grammar.
+
+    A Lark grammar's terminals are read as its lexer reads them. With `lexer=False`, a terminal may
+    end wherever the rest of the grammar can go on. GBNF has no lexer.
+    """
 
     text: str
+    lexer: bool = field(default=True, kw_only=True)
 
     def __post_init__(self) -> None:
+        if not isinstance(self.lexer, bool):
+            raise ConstraintError(f"lexer must be True or False, not {self.lexer!r}")
         _check_text("a grammar", self.text)
 
 
@@ -122,6 +167,8 @@ class StructuralTag:
     text: str
     whitespace: str
     extra_keys: ExtraKeys
+    key_order: KeyOrder = "schema"
+    quote_from: str | None = None
 
     def __init__(
         self,
@@ -129,15 +176,18 @@ class StructuralTag:
         *,
         whitespace: str = "bounded",
         extra_keys: ExtraKeys = "allow",
+        key_order: KeyOrder = "schema",
+        quote_from: str | None = None,
     ) -> None:
-        _check_option("extra_keys", extra_keys, "allow", "forbid")
-        _check_text("whitespace", whitespace)
+        _check_options(key_order, whitespace, extra_keys)
         if not isinstance(spec, str | Mapping):
             found = type(spec).__name__
             raise ConstraintError(f"a structural tag must be a dict or JSON text, not {found}")
-        object.__setattr__(self, "text", _as_json(spec))
+        object.__setattr__(self, "text", _as_json(spec)[0])
         object.__setattr__(self, "whitespace", whitespace)
         object.__setattr__(self, "extra_keys", extra_keys)
+        object.__setattr__(self, "key_order", key_order)
+        _set_quote_from(self, quote_from)
 
     @property
     def spec(self) -> Any:
@@ -148,15 +198,55 @@ class StructuralTag:
 Constraint = JsonSchema | JsonObject | Regex | Choice | Grammar | StructuralTag
 
 
+def needs_quote_source(constraint: Constraint) -> bool:
+    """Whether the constraint has `"x-quote-from": true`, and no text for it yet."""
+    return (
+        isinstance(constraint, JsonSchema | StructuralTag)
+        and constraint.quote_from is None
+        and _QUOTES_THE_REQUEST.search(constraint.text) is not None
+    )
+
+
+def with_quote_source(constraint: Constraint, text: str) -> Constraint:
+    """The constraint with `text` as its `quote_from` if it needs one, and otherwise unchanged."""
+    if isinstance(constraint, JsonSchema | StructuralTag) and needs_quote_source(constraint):
+        constraint = copy.copy(constraint)
+        _set_quote_from(constraint, text)
+    return constraint
+
+
+def _set_quote_from(constraint: JsonSchema | StructuralTag, text: str | None) -> None:
+    if text is not None:
+        _check_text("quote_from", text)
+        if needs_quote_source(constraint):
+            object.__setattr__(constraint, "quote_from", text)
+
+
+def _members_by_text(python_type: Any) -> dict[str, Any]:
+    """The members of an `Enum`, or the values of a `Literal`, by the text that names each."""
+    members: dict[str, Any] = {}
+    for index, member in enumerate(get_args(python_type) or python_type):
+        value = member.value if isinstance(member, Enum) else member
+        if not isinstance(value, str | int | float | None):
+            reason = f"a choice must be a string, a number, a bool or None, not {value!r}"
+            raise ConstraintError(reason, f"/{index}")
+        text = value if isinstance(value, str) else json_text.dumps(value)
+        if members.setdefault(text, member) is not member:
+            reason = f"the choices {members[text]!r} and {member!r} are both written {text}"
+            raise ConstraintError(reason, f"/{index}")
+    return members
+
+
 def _is_type(schema: object) -> bool:
     # By name, since `typing_extensions` has classes of its own for these.
     is_alias = type(schema).__name__ in ("TypeAliasType", "NewType")
     return is_alias or isinstance(schema, type) or get_origin(schema) is not None
 
 
-def _check_option(name: str, value: object, first: str, second: str) -> None:
-    if value not in (first, second):
-        raise ConstraintError(f'{name} must be "{first}" or "{second}", not {value!r}')
+def _check_options(key_order: KeyOrder, whitespace: str, extra_keys: ExtraKeys) -> None:
+    check_option("key_order", key_order)
+    check_option("extra_keys", extra_keys)
+    _check_text("whitespace", whitespace)
 
 
 def _check_text(what: str, text: object, location: str = "") -> None:
@@ -169,16 +259,15 @@ def _check_text(what: str, text: object, location: str = "") -> None:
         )
 
 
-def _as_json(source: object) -> str:
-    """Well-formed JSON text that UTF-8 can encode."""
+def _as_json(source: object) -> tuple[str, Any]:
+    """Well-formed JSON text that UTF-8 can encode, and the same as data."""
     if isinstance(source, str):
-        json_text.loads(source)
-        text = source
+        text, data = source, json_text.loads(source)
     else:
-        text = json_text.dumps(source)
+        text, data = json_text.dumps(source), source
     # A surrogate is harmless in a description and means something in a pattern, so it is kept,
     # as an escape. Lowering refuses one that an output would have to hold.
-    return json_text.escape_surrogates(text)
+    return json_text.escape_surrogates(text), data
 
 
 def _schema_of(python_type: Any) -> Any:

@@ -1,5 +1,6 @@
-"""What the `structured_outputs` fields of a request mean, on our server and inside vLLM alike."""
+"""What the `structured_outputs` fields of a request mean, on our server and in every host."""
 
+from collections.abc import Iterator
 from typing import Any, Final, Literal
 
 from maskwright.constraints import (
@@ -12,13 +13,18 @@ from maskwright.constraints import (
     KeyOrder,
     Regex,
     StructuralTag,
+    json_text,
 )
+from maskwright.constraints.options import OPTIONS_KEYWORD, options_in
 
 Kind = Literal["json", "json_object", "regex", "choice", "grammar", "structural_tag"]
 """The fields that can hold a constraint."""
 
 DEFAULT_EXTRA_KEYS: Final[ExtraKeys] = "forbid"
 """People who send a schema expect only the fields that they named."""
+
+DEFAULT_KEY_ORDER: Final[KeyOrder] = "loose"
+"""Under a fixed order, a model that writes a later key first can never go back for an earlier."""
 
 
 def whitespace_of(disable_any_whitespace: bool, whitespace_pattern: str | None) -> str:
@@ -32,7 +38,7 @@ def constraint_of(
     kind: Kind,
     value: Any,
     whitespace: str,
-    key_order: KeyOrder = "schema",
+    key_order: KeyOrder = DEFAULT_KEY_ORDER,
     extra_keys: ExtraKeys = DEFAULT_EXTRA_KEYS,
 ) -> Constraint:
     """The constraint in one field, with the options that its kind takes."""
@@ -50,4 +56,34 @@ def constraint_of(
         case "grammar":
             return Grammar(value)
         case "structural_tag":
-            return StructuralTag(value, whitespace=whitespace, extra_keys=extra_keys)
+            return StructuralTag(
+                value, key_order=key_order, whitespace=whitespace, extra_keys=extra_keys
+            )
+
+
+def finishes_within_budget(constraint: Constraint | None, default: bool = False) -> bool:
+    """The `finish_within_budget` under a schema's `"x-maskwright"`, or else `default`.
+
+    It is a rule for decoding, so no compiled constraint holds it. In a structural tag it applies to
+    the whole output as soon as one schema asks for it.
+    """
+    if not isinstance(constraint, JsonSchema | StructuralTag):
+        return default
+    if OPTIONS_KEYWORD not in constraint.text:
+        return default
+    data = json_text.loads(constraint.text)
+    schemas = [(data, "")] if isinstance(constraint, JsonSchema) else _schemas_in_tag(data)
+    wishes = {options_in(*found).finish_within_budget for found in schemas} - {None}
+    return any(wishes) if wishes else default
+
+
+def _schemas_in_tag(tag: Any) -> Iterator[tuple[Any, str]]:
+    """Each JSON schema in a structural tag, with its pointer."""
+    pending = [(tag, "")] if isinstance(tag, dict) else []
+    while pending:
+        data, location = pending.pop()
+        for key, value in data.items() if isinstance(data, dict) else enumerate(data):
+            if key in ("json_schema", "schema"):
+                yield value, location + json_text.pointer(key)
+            elif isinstance(value, dict | list):
+                pending.append((value, location + json_text.pointer(key)))

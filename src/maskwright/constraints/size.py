@@ -25,7 +25,7 @@ def checked_size(constraint: Constraint, limits: Limits) -> int:
 def _texts(constraint: Constraint) -> tuple[str, ...]:
     match constraint:
         case JsonSchema() | StructuralTag():
-            return constraint.text, constraint.whitespace
+            return constraint.text, constraint.whitespace, constraint.quote_from or ""
         case JsonObject():
             return (constraint.whitespace,)
         case Regex():

@@ -82,8 +82,10 @@ def _without(constraint: JsonSchema | StructuralTag, paths: list[_Path]) -> Cons
         for step in steps:
             holder = holder[step]
         del holder[last]
-    whitespace, extra_keys = constraint.whitespace, constraint.extra_keys
-    if isinstance(constraint, StructuralTag):
-        return StructuralTag(data, whitespace=whitespace, extra_keys=extra_keys)
-    key_order = constraint.key_order
-    return JsonSchema(data, key_order=key_order, whitespace=whitespace, extra_keys=extra_keys)
+    return type(constraint)(
+        data,
+        key_order=constraint.key_order,
+        whitespace=constraint.whitespace,
+        extra_keys=constraint.extra_keys,
+        quote_from=constraint.quote_from,
+    )

@@ -16,7 +16,8 @@ _Answer = TypeVar("_Answer", bool, int)
 class SchemaContext:
     """`place` is the keyword being worked on, to which a refusal points."""
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: Budget, quote_from: str | None = None) -> None:
+        self.quote_from = quote_from
         self.budget = budget
         self.limits = budget.limits
         self.place: Path = NOWHERE

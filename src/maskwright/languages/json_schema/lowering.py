@@ -3,6 +3,7 @@
 from typing import Any
 
 from maskwright.constraints import ExtraKeys, JsonObject, JsonSchema, KeyOrder, json_text
+from maskwright.constraints.options import options_in
 from maskwright.errors import ConstraintError, LimitError
 from maskwright.languages.budget import Budget
 from maskwright.languages.json_schema.context import SchemaContext
@@ -18,11 +19,16 @@ from maskwright.program.nodes import Series, Text
 
 
 class SchemaLowering:
-    """Lowers any number of schemas into one program, under one budget."""
+    """Lowers any number of schemas into one program, under one budget.
 
-    def __init__(self, builder: Builder, budget: Budget, warnings: list[str]) -> None:
+    `quote_from` is the text that `"x-quote-from": true` stands for.
+    """
+
+    def __init__(
+        self, builder: Builder, budget: Budget, warnings: list[str], quote_from: str | None = None
+    ) -> None:
         self._builder = builder
-        self._context = SchemaContext(budget)
+        self._context = SchemaContext(budget, quote_from)
         self._warnings = warnings
         self._spacings: dict[str, whitespaces.Spacing] = {}
 
@@ -35,7 +41,13 @@ class SchemaLowering:
         extra_keys: ExtraKeys = "allow",
         location: str = "",
     ) -> int:
-        """The node for the JSON values that fit a schema, whose pointer is `location`."""
+        """The node for the JSON values that fit a schema, whose pointer is `location`.
+
+        Options under the schema's own `"x-maskwright"` win over the arguments.
+        """
+        own = options_in(schema, location)
+        key_order, extra_keys = own.key_order or key_order, own.extra_keys or extra_keys
+        whitespace = own.whitespace or whitespace
         context = self._context
         context.place = (location,)
         if whitespace not in self._spacings:
@@ -65,11 +77,11 @@ def lower_json(
     constraint: JsonSchema | JsonObject, builder: Builder, budget: Budget, warnings: list[str]
 ) -> int:
     """The node for a whole output that is JSON."""
-    lowering = SchemaLowering(builder, budget, warnings)
     if isinstance(constraint, JsonObject):
+        lowering = SchemaLowering(builder, budget, warnings)
         index = lowering.lower({"type": "object"}, whitespace=constraint.whitespace)
     else:
-        index = lowering.lower(
+        index = SchemaLowering(builder, budget, warnings, constraint.quote_from).lower(
             json_text.loads(constraint.text),
             key_order=constraint.key_order,
             whitespace=constraint.whitespace,

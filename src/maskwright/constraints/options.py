@@ -1,0 +1,72 @@
+"""The options for writing JSON, and `"x-maskwright"`, under which a schema can carry them.
+
+Hosts such as vLLM pass a schema on but drop fields that they do not know, so the schema is the one
+place where a request can put our options. What a schema carries wins over what its caller passes.
+"""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any, Final, Literal, NamedTuple, get_args
+
+from maskwright.constraints.json_text import pointer
+from maskwright.errors import ConstraintError
+
+KeyOrder = Literal["schema", "loose", "any"]
+ExtraKeys = Literal["allow", "forbid"]
+
+OPTIONS_KEYWORD: Final = "x-maskwright"
+QUOTE_KEYWORD: Final = "x-quote-from"
+
+_ALLOWED = {"key_order": get_args(KeyOrder), "extra_keys": get_args(ExtraKeys)}
+
+
+class SchemaOptions(NamedTuple):
+    """What a schema's `"x-maskwright"` says. An option that it leaves out is None."""
+
+    key_order: KeyOrder | None = None
+    whitespace: str | None = None
+    extra_keys: ExtraKeys | None = None
+    finish_within_budget: bool | None = None
+
+
+_NO_OPTIONS = SchemaOptions()
+
+
+def options_in(schema: Any, location: str = "") -> SchemaOptions:
+    """The options at the top of a schema, given as data, whose pointer is `location`."""
+    given = schema.get(OPTIONS_KEYWORD) if isinstance(schema, Mapping) else None
+    if given is None:
+        return _NO_OPTIONS
+    location += pointer(OPTIONS_KEYWORD)
+    if not isinstance(given, Mapping):
+        raise ConstraintError('must be an object, such as {"key_order": "any"}', location)
+    for name, value in given.items():
+        if name not in SchemaOptions._fields:
+            raise ConstraintError(_unknown(name), location + pointer(name))
+        if value is not None:
+            check_option(name, value, location + pointer(name))
+    return SchemaOptions(**given)
+
+
+def check_option(name: str, value: object, location: str = "") -> None:
+    """Raises `ConstraintError` unless the option of this name can take the value."""
+    if name == "finish_within_budget":
+        is_valid, expected = isinstance(value, bool), "true or false"
+    elif name == "whitespace":
+        is_valid = isinstance(value, str) and value != ""
+        expected = '"bounded", "compact", "any" or a regex'
+    else:
+        is_valid, expected = value in _ALLOWED[name], _listed(_ALLOWED[name], "or")
+    if not is_valid:
+        raise ConstraintError(f"{name} must be {expected}, not {value!r:.80}", location)
+
+
+def _unknown(name: object) -> str:
+    if meant := get_close_matches(str(name)[:80], SchemaOptions._fields, n=1):
+        return f'unknown option (did you mean "{meant[0]}"?)'
+    return f"unknown option: there are {_listed(SchemaOptions._fields, 'and')}"
+
+
+def _listed(words: tuple[str, ...], conjunction: str) -> str:
+    *others, last = [f'"{word}"' for word in words]
+    return f"{', '.join(others)} {conjunction} {last}"
