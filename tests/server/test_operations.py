@@ -61,7 +61,7 @@ def test_a_large_body_is_a_413_with_or_without_a_length(cramped):
         assert (response.status_code, response.json()["error"]["code"]) == (413, 413)
 
 
-def test_a_body_that_is_read_between_steps_gets_the_same_answers(server):
+def test_a_large_body_gets_the_same_answers(server):
     def post(kind):
         schema = {"description": "." * 100_000, "type": kind, "enum": [1.25]}
         body = {"prompt": "One and a quarter is", "temperature": 0, "guided_json": schema}

@@ -1,7 +1,6 @@
 """The routes, and the status that each kind of failure gets."""
 
 import time
-from asyncio import wrap_future
 from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any
@@ -12,7 +11,6 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
-from maskwright.constraints import json_text
 from maskwright.engine import Engine, EngineClosedError, QueueFullError, RequestError
 from maskwright.server import playground
 from maskwright.server.chat import ChatJob
@@ -54,12 +52,7 @@ def create_app(engine: Engine, config: ServerConfig) -> ASGIApp:
             check_model(body.model)
             return job(body)
 
-        # Like a compile, a large body is read between steps, so that it holds up no stream.
-        is_large = len(raw) >= json_text.LARGE
-        prepared = (
-            wrap_future(engine._loop.aside(prepare)) if is_large else run_in_threadpool(prepare)
-        )
-        return await respond(engine, await prepared, model)
+        return await respond(engine, await run_in_threadpool(prepare), model)
 
     @app.post("/v1/chat/completions")
     async def chat(request: Request) -> Response:

@@ -1,7 +1,6 @@
 """Runs the application under uvicorn, and drains it on a signal."""
 
 import asyncio
-import gc
 import signal
 import socket
 import sys
@@ -22,15 +21,8 @@ _FAREWELL_SECONDS = 5
 def run(engine: Engine, config: ServerConfig, listener: socket.socket) -> None:
     """Returns after SIGTERM, and raises `KeyboardInterrupt` after Ctrl-C."""
     server = _Server(engine, config)
-    # A large compile sets off full collections. If those went over all of torch's objects too,
-    # each would be a gap in every stream.
-    gc.collect()
-    gc.freeze()
-    try:
-        with _sigterm_handled_by(server):
-            server.run([listener])
-    finally:
-        gc.unfreeze()  # Or extension modules report those objects as leaks at exit.
+    with _sigterm_handled_by(server):
+        server.run([listener])
 
 
 @contextmanager

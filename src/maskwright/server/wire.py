@@ -11,7 +11,6 @@ from typing import Annotated, Any, Literal, NoReturn, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from maskwright.constraints import KeyOrder
-from maskwright.constraints.json_text import let_others_run
 from maskwright.server.errors import ApiError
 
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -241,7 +240,7 @@ def read_body(raw: bytes, kind: type[Body]) -> Body:
 
 def _decode(text: str) -> Any:
     try:
-        data = json.loads(text, parse_constant=_refuse_constant, object_hook=let_others_run)
+        data = json.loads(text, parse_constant=_refuse_constant)
         if _SURROGATE_ESCAPE.search(text):
             json.dumps(data, ensure_ascii=False).encode()
     except RecursionError:
