@@ -3,14 +3,21 @@
 These are plain trees. The kernel turns them into automata, lazily, from their `code`.
 """
 
+import hashlib
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import IntEnum, IntFlag
+
+import numpy as np
 
 UNBOUNDED = 0xFFFF_FFFF
 """In place of an upper bound on a count: there is none."""
 
 LAST_CHARACTER = 0x10FFFF
+
+# Bits above a code point in `Excerpts.marked`. kernel/regex/suffix_automaton.hpp has the same.
+_MAY_START = 1 << 21
+_MAY_END = 1 << 22
 
 
 class Kind(IntEnum):
@@ -25,6 +32,7 @@ class Kind(IntEnum):
     REPEAT = 6
     AHEAD = 7
     BEHIND = 8
+    EXCERPTS = 9
 
 
 class Before(IntFlag):
@@ -87,6 +95,34 @@ class Regular:
         return f"{self.kind.name.lower()}({', '.join(map(repr, self.parts + self.numbers))})"
 
 
+class Excerpts(Regular):
+    """The node that `excerpts` makes.
+
+    Its `numbers` are only a hash of the text, so the languages that contain it stay small.
+    """
+
+    __slots__ = ("__weakref__", "marked")
+
+    def __init__(self, marked: bytes) -> None:
+        digest = hashlib.blake2b(marked, digest_size=16).digest()
+        super().__init__(Kind.EXCERPTS, (), tuple(array("I", digest)))
+        self.marked = marked
+        """A 32-bit word per character: its code point, and whether it can be first or last."""
+
+    @property
+    def text(self) -> str:
+        """The text that the excerpts come from."""
+        points = np.frombuffer(self.marked, np.uint32) & (_MAY_START - 1)
+        return points.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
+
+    def __reduce__(self) -> tuple[type["Excerpts"], tuple[bytes]]:
+        return Excerpts, (self.marked,)
+
+    def __repr__(self) -> str:
+        whole = self.text
+        return f"excerpts({whole[:40]!r}{'...' if len(whole) > 40 else ''})"
+
+
 def chars(ranges: Iterable[tuple[int, int]]) -> Regular:
     """One character from any of the closed ranges of code points. Surrogates never match."""
     bounds: list[int] = []
@@ -101,6 +137,20 @@ def chars(ranges: Iterable[tuple[int, int]]) -> Regular:
 def text(literal: str) -> Regular:
     """Exactly this text."""
     return Regular(Kind.TEXT, (), tuple(map(ord, literal)))
+
+
+def excerpts(whole: str, spans: Sequence[tuple[int, int]]) -> Regular:
+    """Every part of `whole` that runs from the start of a span to the end of that or a later one.
+
+    The spans are `(start, end)` offsets, in order, and none is empty. The kernel matches with a
+    suffix automaton, whose size is linear in the text.
+    """
+    if not spans:
+        return NOTHING
+    marked = np.frombuffer(whole.encode("utf-32-le", "surrogatepass"), "<u4").astype(np.uint32)
+    marked[[start for start, _ in spans]] |= _MAY_START
+    marked[[end - 1 for _, end in spans]] |= _MAY_END
+    return Excerpts(marked.tobytes())
 
 
 def concat(*parts: Regular) -> Regular:

@@ -19,7 +19,7 @@ def has_assertion(language: Regular) -> bool:
 def matches_empty(language: Regular) -> bool:
     """Whether the empty text, with nothing around it, is in the language."""
     match language.kind:
-        case Kind.CHARS:
+        case Kind.CHARS | Kind.EXCERPTS:
             return False
         case Kind.TEXT:
             return not language.numbers
@@ -46,6 +46,8 @@ def widths(language: Regular) -> tuple[int, int]:
             return 0, 0
         case Kind.COMPLEMENT:
             return 0, UNBOUNDED
+        case Kind.EXCERPTS:
+            return 1, UNBOUNDED
     lows, highs = zip(*map(widths, language.parts), strict=True)
     match language.kind:
         case Kind.CONCAT:
