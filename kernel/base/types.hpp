@@ -8,26 +8,59 @@
 
 namespace maskwright {
 
+// An index that is used in one place only, and so needs no type of its own.
 using Id = uint32_t;
 using Token = uint32_t;
 
-inline constexpr Id kNone = UINT32_MAX;
-inline constexpr uint32_t kUnbounded = UINT32_MAX;
-// A number of distinct values that no output can use up.
-inline constexpr uint32_t kPlenty = 1u << 31;
+// Stands for "no id", of any type.
+struct NoId {
+  constexpr operator uint32_t() const { return UINT32_MAX; }
+};
+inline constexpr NoId kNone;
 
-// About the length of a shortest text. Sums saturate below kNever, which means that there is none.
+// An index into one table. It reads as an integer, but no integer or other id converts to it, so
+// passing a lexer state where a stack is due does not compile.
+template <class Table>
+class TypedId {
+ public:
+  constexpr TypedId() = default;
+  constexpr TypedId(NoId none) : value_(none) {}
+  constexpr explicit TypedId(size_t index) : value_(static_cast<uint32_t>(index)) {}
+
+  constexpr operator uint32_t() const { return value_; }
+  constexpr auto operator<=>(const TypedId&) const = default;
+  constexpr bool operator==(const TypedId&) const = default;
+  constexpr bool operator==(NoId none) const { return value_ == uint32_t{none}; }
+  template <class Other>
+  bool operator==(const TypedId<Other>&) const = delete;
+
+ private:
+  uint32_t value_ = 0;
+};
+
+using TermId = TypedId<struct TermTable>;          // A regular expression: regex/terms.hpp.
+using StateId = TypedId<struct StateTable>;        // A lexer state: lexer/lexer.hpp.
+using NodeId = TypedId<struct NodeTable>;          // A node of the program: parser/program.hpp.
+using TerminalId = TypedId<struct TerminalTable>;  // A terminal of the program, in the same file.
+using StackId = TypedId<struct StackTable>;        // A parser stack: parser/parser.hpp.
+
+inline constexpr uint32_t kUnbounded = UINT32_MAX;
+// A set with this many values counts as inexhaustible: no output is long enough to use them up.
+inline constexpr uint32_t kInexhaustible = 1u << 31;
+
+// About the length of the shortest text that something matches, or kNever if it matches none.
+// Sums saturate at kMaxCost.
 using Cost = uint64_t;
 inline constexpr Cost kNever = UINT64_MAX;
-inline constexpr Cost kDearest = Cost{1} << 31;
+inline constexpr Cost kMaxCost = Cost{1} << 31;
 
 inline Cost plus(Cost a, Cost b) {
-  return a == kNever || b == kNever ? kNever : std::min(a + b, kDearest);
+  return a == kNever || b == kNever ? kNever : std::min(a + b, kMaxCost);
 }
 
 inline Cost times(Cost cost, uint32_t count) {
   if (count == 0) return 0;
-  return cost == kNever ? kNever : std::min(cost * count, kDearest);
+  return cost == kNever ? kNever : std::min(cost * count, kMaxCost);
 }
 
 // Bounds on a count, both inclusive.
@@ -46,8 +79,8 @@ struct OutOfWork : std::runtime_error {
   OutOfWork() : std::runtime_error("out of work") {}
 };
 
-// A step is about ten nanoseconds of time or ten bytes of memory. Caches take a result only once
-// it is whole, so that running out leaves them sound.
+// Bounds the work of one call. A step stands for about ten nanoseconds or ten bytes. `spend` may
+// throw at any point, so code must put a result in a cache only once the result is complete.
 class Budget {
  public:
   explicit Budget(int64_t steps) : left_(steps) {}

@@ -26,7 +26,7 @@ Lexer::Lexer(const Vocabulary& vocabulary, Budget& budget)
       budget_(budget),
       texts_(vocabulary.alphabet(), budget),
       strings_(vocabulary.string_alphabet(), budget),
-      unknown_row_(arena_.filled(256, kNone).data()) {
+      unknown_row_(arena_.filled<StateId>(256, kNone).data()) {
   intern({.syntax = kText, .phase = kClosed, .final = true, .next_bytes = ByteSet()});
   rows_[kDead] = arena_.filled(256, kDead).data();
 }
@@ -44,8 +44,8 @@ StateId Lexer::start_string(const Code& code) {
 StateId Lexer::intern(const State& state) {
   return ids_.get(state.digest, [&] {
     budget_.spend(24);
-    briefs_.push_back({static_cast<uint32_t>(length(state, 0)), state.phase == kBetweenChars,
-                       state.phase == kClosed, state.accepting});
+    summaries_.push_back({static_cast<uint32_t>(length(state, 0)), state.phase == kBetweenChars,
+                          state.phase == kClosed, state.accepting});
     states_.push_back(arena_.keep(state));
     rows_.push_back(unknown_row_);
     return static_cast<StateId>(states_.size() - 1);
@@ -79,7 +79,7 @@ StateId Lexer::number_state(const NumberRule& rule, const NumberPrefix& prefix) 
   return intern({.syntax = kNumber,
                  .phase = kInChar,
                  .accepting = rule.is_complete(prefix),
-                 .term = static_cast<Id>(numbers_.size() - 1),
+                 .number = static_cast<Id>(numbers_.size() - 1),
                  .digest = digest});
 }
 
@@ -91,14 +91,14 @@ StateId Lexer::first_step(StateId from, uint8_t byte) {
   StateId to = kDead;
   if (state.syntax != kNumber) {
     to = step_regular(state, byte);
-  } else if (const NumberRule& rule = *numbers_[state.term].rule;
+  } else if (const NumberRule& rule = *numbers_[state.number].rule;
              const auto longer =
-                 rule.extend(numbers_[state.term].prefix, static_cast<char>(byte))) {
+                 rule.extend(numbers_[state.number].prefix, static_cast<char>(byte))) {
     to = number_state(rule, *longer);
   }
   if (rows_[from] == unknown_row_) {
     budget_.spend(100);
-    rows_[from] = arena_.filled(256, kNone).data();
+    rows_[from] = arena_.filled<StateId>(256, kNone).data();
   }
   return rows_[from][byte] = to;
 }
@@ -164,7 +164,8 @@ StateId Lexer::step_any_escape(State state) {
     const bool known = kEscapeLetters.find(byte) != std::string_view::npos;
     return known ? between(state.syntax, state.term) : kDead;
   }
-  if (at == 1 && !vocabulary_.is_sketchy() && !vocabulary_.can_spell("u0123456789abcdef"))
+  if (at == 1 && !vocabulary_.is_tiny_and_incomplete() &&
+      !vocabulary_.can_spell("u0123456789abcdef"))
     return kDead;
   if (at % 6 < 2) return byte == "\\u"[at % 6] ? regular_state(state) : kDead;
   const int digit = hex_value(byte);
@@ -214,7 +215,7 @@ Cost Lexer::length(const State& state, uint32_t least) {
 Cost Lexer::distance(StateId id, uint32_t least) {
   State& state = *states_[id];
   if (state.syntax == kNumber) {
-    const Number& number = numbers_[state.term];
+    const Number& number = numbers_[state.number];
     if (!state.distance) state.distance = number.rule->distance(number.prefix, budget_);
     return *state.distance;
   }
@@ -226,8 +227,9 @@ const ByteSet& Lexer::find_next_bytes(StateId id) {
   State& state = *states_[id];
   ByteSet bytes;
   if (state.syntax == kNumber) {
-    bytes = ByteSet(numbers_[state.term].prefix.phase == NumberPrefix::kStart ? "0123456789-"
-                                                                              : "0123456789-+.eE");
+    bytes =
+        ByteSet(numbers_[state.number].prefix.phase == NumberPrefix::kStart ? "0123456789-"
+                                                                            : "0123456789-+.eE");
   } else if (state.phase == kBeforeQuote) {
     bytes.add('"');
   } else if (state.phase == kInChar) {
@@ -279,25 +281,26 @@ bool Lexer::endless(StateId id) {
   return id != kDead && state.syntax != kNumber && automaton(state.syntax).endless(state.term);
 }
 
-bool Lexer::has_plenty(StateId id) {
+bool Lexer::is_inexhaustible(StateId id) {
   const State& state = (*this)[id];
   if (state.syntax == kNumber)
-    return numbers_[state.term].rule->has_plenty(numbers_[state.term].prefix);
+    return numbers_[state.number].rule->is_inexhaustible(numbers_[state.number].prefix);
   return state.syntax != kText && state.phase == kBetweenChars && endless(id);
 }
 
-bool Lexer::starts_plenty(StateId id, Window window) {
+bool Lexer::starts_inexhaustible(StateId id, Window window) {
   const State& state = (*this)[id];
-  if (state.phase == kBeforeQuote) return strings_.count(state.term, window, kPlenty) == kPlenty;
+  if (state.phase == kBeforeQuote)
+    return strings_.count(state.term, window, kInexhaustible) == kInexhaustible;
   if (state.syntax != kNumber) return false;
   const StateId one = step(id, '1');
-  return one != kDead && has_plenty(one);
+  return one != kDead && is_inexhaustible(one);
 }
 
-Cost Lexer::rescue(StateId id) {
+Cost Lexer::universal_suffix(StateId id) {
   const State& state = (*this)[id];
   if (state.phase != kBetweenChars) return kNever;
-  return automaton(state.syntax).term(state.term).rescue;
+  return automaton(state.syntax).term(state.term).universal_suffix;
 }
 
 size_t Lexer::bytes() const {

@@ -13,8 +13,6 @@
 
 namespace maskwright {
 
-using StateId = Id;
-
 // The characters that lead to one state, by their first bytes.
 struct CharGroup {
   ByteSet bytes;
@@ -23,7 +21,7 @@ struct CharGroup {
 
 class Lexer {
  public:
-  static constexpr StateId kDead = 0;
+  static constexpr StateId kDead{0};
 
   enum Syntax : uint8_t { kText, kString, kFreeString, kNumber };
   enum Phase : uint8_t { kBetweenChars, kInChar, kBeforeQuote, kClosed };
@@ -33,10 +31,11 @@ class Lexer {
     Phase phase;
     bool accepting = false;
     bool final = false;    // No byte can follow.
-    bool settled = false;  // In a character, whichever it turns out to be: `term` comes after it.
+    bool settled = false;  // Inside a character, all of whose endings lead to `term`.
     uint8_t pending_size = 0;
     std::array<char, 12> pending{};  // The bytes of the character so far.
-    Id term = 0;                     // Or the index of a number's prefix.
+    TermId term{};                   // Unless it is in a number.
+    Id number = 0;                   // In a number: an index into `numbers_`.
     Digest digest{};                 // The same in every constraint.
     std::optional<ByteSet> next_bytes{};
     std::optional<std::span<const CharGroup>> groups{};
@@ -44,7 +43,7 @@ class Lexer {
   };
 
   // What a walk asks about a state at every byte, packed close.
-  struct Brief {
+  struct Summary {
     uint32_t shortest;  // `length(state, 0)`, but meaningless for kDead.
     bool between, closed, accepting;
   };
@@ -56,18 +55,21 @@ class Lexer {
   StateId start_number(const NumberRule& rule) { return number_state(rule, {}); }
 
   const State& operator[](StateId id) const { return *states_[id]; }
-  const Brief& brief(StateId id) const { return briefs_[id]; }
+  const Summary& summary(StateId id) const { return summaries_[id]; }
 
   StateId step(StateId from, uint8_t byte) {
     const StateId to = rows_[from][byte];
     return to != kNone ? to : first_step(from, byte);
   }
   // Whether a step from `from` to `to` starts a character.
-  bool counts(StateId from, StateId to) const { return brief(from).between & !brief(to).closed; }
+  bool counts(StateId from, StateId to) const {
+    return summary(from).between & !summary(to).closed;
+  }
   // The fewest characters that complete the state, of the ways that take at least `least`.
   Cost length(StateId state, uint32_t least) {
     if (state == kDead) return kNever;
-    return brief(state).shortest >= least ? brief(state).shortest : length((*this)[state], least);
+    return summary(state).shortest >= least ? summary(state).shortest
+                                            : length((*this)[state], least);
   }
   bool fits(StateId state, Window window, uint32_t used) {
     if (window.open()) return true;
@@ -87,11 +89,11 @@ class Lexer {
   // Whether every prefix from here on has infinitely many completions.
   bool endless(StateId state);
   // Whether the completions from here have more values than any output can use up.
-  bool has_plenty(StateId state);
+  bool is_inexhaustible(StateId state);
   // The same for a whole string or number, from its start.
-  bool starts_plenty(StateId start, Window window);
-  // See `Term::rescue`.
-  Cost rescue(StateId state);
+  bool starts_inexhaustible(StateId start, Window window);
+  // See `Term::universal_suffix`.
+  Cost universal_suffix(StateId state);
   bool takes_anything(StateId state) const { return (*this)[state].syntax == kFreeString; }
 
   size_t bytes() const;
@@ -122,7 +124,7 @@ class Lexer {
   Automaton texts_, strings_;
   Arena arena_;
   std::vector<State*> states_;
-  std::vector<Brief> briefs_;
+  std::vector<Summary> summaries_;
   std::vector<StateId*> rows_;  // States share `unknown_row_` until a step from them is taken.
   StateId* unknown_row_;
   FlatMap<Digest, StateId> ids_;

@@ -213,7 +213,7 @@ bool NumberRule::can_complete(const Prefix& prefix, Budget& budget) const {
 }
 
 // Ten free digits, among the fifteen that a double keeps, in a decade that lies within the bounds.
-bool NumberRule::has_plenty(const Prefix& prefix) const {
+bool NumberRule::is_inexhaustible(const Prefix& prefix) const {
   const int written = static_cast<int>(prefix.significant.size()), digits = written + 10;
   if (prefix.phase >= Prefix::kMark || written == 0 || step_ || !excluded_.empty()) return false;
   const int exact = form_ == kInteger ? precision_ : std::min(15, precision_);

@@ -41,7 +41,7 @@ class NumberRule {
   bool is_complete(const NumberPrefix& prefix) const;
   bool can_complete(const NumberPrefix& prefix, Budget& budget) const;
   // Whether it is plain to see that its completions have more values than any output can use up.
-  bool has_plenty(const NumberPrefix& prefix) const;
+  bool is_inexhaustible(const NumberPrefix& prefix) const;
   // Zero for a complete prefix. Any other that can be completed has a next byte that lowers it.
   Cost distance(const NumberPrefix& prefix, Budget& budget) const;
 

@@ -26,36 +26,36 @@ class RunFinder {
     Run best;
     uint64_t fewest = vocabulary_.weight(bytes);
     if (fewest < vocabulary_.size() / 8) return best;
-    for (uint64_t given_up = 0;; given_up += culprit_.weight, bytes = bytes - culprit_.bytes) {
+    for (uint64_t given_up = 0;; given_up += blocker_.weight, bytes = bytes - blocker_.bytes) {
       const Run run = follow(bytes);
       const bool whole = run.ends_there || run.length == longest_;
       const uint64_t walked = given_up + (whole ? 0 : vocabulary_.longer_than(run.length));
       if (run.length > 0 && walked < fewest) best = run, fewest = walked;
-      if (whole || culprit_.weight >= fewest - std::min(fewest, given_up)) return best;
+      if (whole || blocker_.weight >= fewest - std::min(fewest, given_up)) return best;
     }
   }
 
  private:
   // Characters of the class, without which a state would not be reached, or not be an obstacle.
-  struct Culprit {
+  struct Blocker {
     ByteSet bytes;
     uint64_t weight = UINT64_MAX;
   };
   struct Reached {
     StateId state;
-    Culprit way;
+    Blocker way;
   };
 
-  Culprit rarer(const Culprit& known, const ByteSet& bytes) const {
+  Blocker rarer(const Blocker& known, const ByteSet& bytes) const {
     const uint64_t weight = vocabulary_.weight(bytes) + 1;
-    return weight < known.weight ? Culprit{bytes, weight} : known;
+    return weight < known.weight ? Blocker{bytes, weight} : known;
   }
 
   // Goes through the states that the class leads to, one character at a time.
   Run follow(const ByteSet& bytes) {
     Run run{.bytes = bytes, .others = {}};
-    bool whole_levels = true;
-    culprit_ = {};
+    bool exact_levels = true;
+    blocker_ = {};
     seen_.clear();
     if (window_.open()) seen_.insert({start_}, true);
     for (level_.assign(1, {start_, {}}); !level_.empty(); ++run.length) {
@@ -64,20 +64,20 @@ class RunFinder {
       next_.clear();
       for (const auto& [state, way] : level_) {
         if (left.open() && takes_all(state, run)) {
-          whole_levels = false;
+          exact_levels = false;
           continue;
         }
         run.slack = std::max(run.slack, lexer_.length(state, left.least));
         run.may_end |= lexer_[state].accepting;
         run.others |= lexer_.next_bytes(state);
         any |= left.most > 0 && lexer_.next_bytes(state).meets(bytes);
-        const ByteSet refused = bytes - step({state, way}, run, whole_levels);
-        if (!refused.empty() && !std::exchange(stuck, true)) culprit_ = rarer(way, refused);
+        const ByteSet refused = bytes - step({state, way}, run, exact_levels);
+        if (!refused.empty() && !std::exchange(stuck, true)) blocker_ = rarer(way, refused);
       }
-      run.ends_there = whole_levels && !any;
+      run.ends_there = exact_levels && !any;
       if (stuck || run.length == longest_) break;
       if (next_.size() > kMostStatesPerLevel) {
-        culprit_ = std::ranges::min(next_, {}, [](const Reached& r) { return r.way.weight; }).way;
+        blocker_ = std::ranges::min(next_, {}, [](const Reached& r) { return r.way.weight; }).way;
         break;
       }
       level_.swap(next_);
@@ -88,7 +88,7 @@ class RunFinder {
   }
 
   // Notes where the class leads from the state, and returns the part of it that can always come.
-  ByteSet step(const Reached& from, const Run& run, bool& whole_levels) {
+  ByteSet step(const Reached& from, const Run& run, bool& exact_levels) {
     ByteSet taken, barred;
     for (const auto& [bytes, target] : lexer_.groups(from.state)) {
       budget_.spend(4);
@@ -98,7 +98,7 @@ class RunFinder {
       if (!fits || std::ranges::find(next_, target, &Reached::state) != next_.end()) continue;
       // Without bounds, a state has nothing new to show the second time.
       if (window_.after(run.length + 1).open() && !seen_.insert({target}, true)) {
-        whole_levels = false;
+        exact_levels = false;
       } else {
         const bool matters = run.length < kLongEnough && !run.bytes.within(bytes);
         next_.push_back({target, matters ? rarer(from.way, bytes & run.bytes) : from.way});
@@ -109,9 +109,9 @@ class RunFinder {
 
   // An unanchored search, for one, takes any text, through more states than are worth visiting.
   bool takes_all(StateId state, Run& run) {
-    const Cost rescue = lexer_.rescue(state);
-    if (rescue == kNever) return false;
-    run.slack = std::max(run.slack, rescue);
+    const Cost universal_suffix = lexer_.universal_suffix(state);
+    if (universal_suffix == kNever) return false;
+    run.slack = std::max(run.slack, universal_suffix);
     run.may_end |= lexer_[state].syntax == Lexer::kText;
     run.others |= lexer_.next_bytes(state) | ByteSet("\"");
     return true;
@@ -125,7 +125,7 @@ class RunFinder {
   Budget& budget_;
   std::vector<Reached> level_, next_;
   FlatMap<Key<1>, bool> seen_;
-  Culprit culprit_;  // Of the last run.
+  Blocker blocker_;  // Of the last run.
 };
 
 void collect(const Trie::Node& node, const ByteSet& bytes, const Vocabulary& vocabulary,
@@ -156,25 +156,25 @@ Run find_run(StateId state, Window window, uint32_t longest, const Vocabulary& v
 }
 
 std::shared_ptr<const Bitmap> tokens_in_class(const Trie::Node& node, const ByteSet& bytes,
-                                              uint32_t longest, Library& library) {
-  const Vocabulary& vocabulary = library.vocabulary();
+                                              uint32_t longest, VocabularyCache& vocabulary_cache) {
+  const Vocabulary& vocabulary = vocabulary_cache.vocabulary();
   Digest key = Digest{}.with("class").with(vocabulary.trie().id(node));
   for (const uint64_t word : bytes.words()) key = key.with(word);
-  const auto all = library.get<Bitmap>(key, [&] {
+  const auto all = vocabulary_cache.get<Bitmap>(key, [&] {
     Bitmap tokens(vocabulary.words());
     collect(node, bytes, vocabulary, tokens);
     return tokens;
   });
   if (longest >= node.longest) return all;
 
-  const auto short_ones = library.get<Bitmap>(Digest{}.with("short").with(longest), [&] {
+  const auto short_ones = vocabulary_cache.get<Bitmap>(Digest{}.with("short").with(longest), [&] {
     Bitmap tokens(vocabulary.words());
     for (Token token = 0; token < vocabulary.size(); ++token) {
       tokens[token >> 5] |= Word{vocabulary.characters(token) <= longest} << (token & 31);
     }
     return tokens;
   });
-  return library.get<Bitmap>(key.with(longest), [&] {
+  return vocabulary_cache.get<Bitmap>(key.with(longest), [&] {
     Bitmap tokens = *all;
     for (size_t i = 0; i < tokens.size(); ++i) tokens[i] &= (*short_ones)[i];
     return tokens;

@@ -26,6 +26,6 @@ Run find_run(StateId state, Window window, uint32_t longest, const Vocabulary& v
 // The tokens under a node of the vocabulary's trie that go on with the class, of up to `longest`
 // characters in all.
 std::shared_ptr<const Bitmap> tokens_in_class(const Trie::Node& node, const ByteSet& bytes,
-                                              uint32_t longest, Library& library);
+                                              uint32_t longest, VocabularyCache& vocabulary_cache);
 
 }  // namespace maskwright

@@ -18,11 +18,12 @@ constexpr size_t kFewestVisits = 4096;
 
 class Scanner {
  public:
-  Scanner(const ScanRequest& request, Library& library, Lexer& lexer, Budget& budget)
+  Scanner(const ScanRequest& request, VocabularyCache& vocabulary_cache, Lexer& lexer,
+          Budget& budget)
       : request_(request),
         trie_(request.trie),
-        library_(library),
-        vocabulary_(library.vocabulary()),
+        vocabulary_cache_(vocabulary_cache),
+        vocabulary_(vocabulary_cache.vocabulary()),
         lexer_(lexer),
         budget_(budget) {}
 
@@ -36,7 +37,7 @@ class Scanner {
     if (!swept_.empty()) add_swept();
     if (bitmaps_.size() > 1 || scan_.tokens.size() > vocabulary_.words() / 8) {
       for (const Token token : scan_.tokens) contents_ = contents_.with(token);
-      scan_.bitmap = library_.get<Bitmap>(contents_, [&] { return joined(); });
+      scan_.bitmap = vocabulary_cache_.get<Bitmap>(contents_, [&] { return joined(); });
       scan_.tokens.clear();
     } else if (!bitmaps_.empty()) {
       scan_.bitmap = bitmaps_[0];
@@ -66,7 +67,7 @@ class Scanner {
     const Run run = find_run(state, request_.window.after(used), node.longest - before, vocabulary_,
                              lexer_, budget_);
     if (run.length == 0) return std::nullopt;
-    bitmaps_.push_back(tokens_in_class(node, run.bytes, run.length + before, library_));
+    bitmaps_.push_back(tokens_in_class(node, run.bytes, run.length + before, vocabulary_cache_));
     for (const uint64_t word : run.bytes.words()) contents_ = contents_.with(word);
     contents_ = contents_.with(trie_.id(node), run.length + 1);
     scan_.reach = std::max(scan_.reach, plus(used + run.length, run.slack));
@@ -78,7 +79,7 @@ class Scanner {
     for (const auto& bitmap : bitmaps_) add_bits(swept_, *bitmap);
     Digest name = Digest{}.with("swept");
     for (const Word word : swept_) name = name.with(word);
-    bitmaps_ = {library_.get<Bitmap>(name, [&] { return std::move(swept_); })};
+    bitmaps_ = {vocabulary_cache_.get<Bitmap>(name, [&] { return std::move(swept_); })};
   }
 
   Bitmap joined() const {
@@ -131,7 +132,7 @@ class Scanner {
   void enter(const Trie::Node& node, StateId state, uint32_t used, const Cover* dense) {
     ++depth_;
     const bool long_enough = used >= request_.window.least;
-    if (!request_.last && lexer_.brief(state).accepting && long_enough) {
+    if (!request_.last && lexer_.summary(state).accepting && long_enough) {
       walk_past_exit(node, state, used, dense);
     } else if (open_exits_ == 0 && long_enough && is_crowded(node)) {
       sweep(node, state, used);
@@ -163,9 +164,9 @@ class Scanner {
       const Place from = places_[parent == own ? 0 : parent - first + 1];
       const StateId next = lexer_.step(from.state, node.byte);
       const uint16_t now = from.used + lexer_.counts(from.state, next);
-      const uint32_t length = now + lexer_.brief(next).shortest;
+      const uint32_t length = now + lexer_.summary(next).shortest;
       const bool fits = (next != Lexer::kDead) & (length <= most);
-      const bool exits = fits & has_exits & lexer_.brief(next).accepting & (node.children != 0);
+      const bool exits = fits & has_exits & lexer_.summary(next).accepting & (node.children != 0);
       reach = std::max(reach, length * fits);
       const auto tokens = trie_.own(node);
       const Token token = trie_.all(node)[0];
@@ -239,7 +240,7 @@ class Scanner {
     Digest name = Digest{}.with("exits").with(exit_nodes_.size());
     for (const Id node : exit_nodes_) name = name.with(trie_.name()).with(node);
     for (const Tail tail : tails_) name = name.with(tail.token, tail.offset);
-    return library_.get<Exits>(name, [&] {
+    return vocabulary_cache_.get<Exits>(name, [&] {
       budget_.spend(20 * tails_.size());
       return Exits{exit_nodes_, Trie(vocabulary_, tails_, name)};
     });
@@ -248,7 +249,7 @@ class Scanner {
   const ScanRequest& request_;
   const Trie& trie_;
   Digest contents_ = Digest{}.with("inside");  // Equal bitmaps are shared.
-  Library& library_;
+  VocabularyCache& vocabulary_cache_;
   const Vocabulary& vocabulary_;
   Lexer& lexer_;
   Budget& budget_;
@@ -266,13 +267,14 @@ class Scanner {
 
 }  // namespace
 
-std::shared_ptr<const Scan> scan(const ScanRequest& request, Library& library, Lexer& lexer,
-                                 Budget& budget) {
+std::shared_ptr<const Scan> scan(const ScanRequest& request, VocabularyCache& vocabulary_cache,
+                                 Lexer& lexer, Budget& budget) {
   const Digest key = lexer[request.state]
                          .digest.with(request.trie.name())
                          .with(request.trie.id(request.node), request.last)
                          .with(request.window.least, request.window.most);
-  return library.get<Scan>(key, [&] { return Scanner(request, library, lexer, budget).run(); });
+  return vocabulary_cache.get<Scan>(
+      key, [&] { return Scanner(request, vocabulary_cache, lexer, budget).run(); });
 }
 
 }  // namespace maskwright

@@ -1,5 +1,5 @@
 // What one lexer state makes of the tokens under one trie node. That does not depend on the
-// constraint, so a scan is made once per vocabulary and kept in its library.
+// constraint, so a scan is made once per vocabulary and kept in its cache.
 #pragma once
 
 #include <mutex>
@@ -29,9 +29,9 @@ inline size_t bytes_of(const Scan& scan) {
 }
 
 // A vocabulary and what is known about it. Threads share it. It empties itself when it is full.
-class Library {
+class VocabularyCache {
  public:
-  Library(Vocabulary vocabulary, size_t capacity)
+  VocabularyCache(Vocabulary vocabulary, size_t capacity)
       : vocabulary_(std::move(vocabulary)), capacity_(capacity) {}
 
   const Vocabulary& vocabulary() const { return vocabulary_; }
@@ -74,7 +74,7 @@ struct ScanRequest {
   bool last;      // Nothing follows the lexeme, so it has no exits.
 };
 
-std::shared_ptr<const Scan> scan(const ScanRequest& request, Library& library, Lexer& lexer,
-                                 Budget& budget);
+std::shared_ptr<const Scan> scan(const ScanRequest& request, VocabularyCache& vocabulary_cache,
+                                 Lexer& lexer, Budget& budget);
 
 }  // namespace maskwright

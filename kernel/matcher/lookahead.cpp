@@ -8,27 +8,27 @@ namespace {
 constexpr size_t kMostForcedBytes = 4096;
 
 // The token sets that can come next.
-std::vector<const TokenSet*> token_ways(std::span<const Reading> readings, Parser& parser) {
+std::vector<const TokenSet*> token_ways(std::span<const Config> configs, Parser& parser) {
   std::vector<const TokenSet*> sets;
-  for (const Reading& reading : readings) {
-    if (!reading.between()) continue;
-    for (const Expansion::Tokens& way : parser.expand(reading.rest).tokens) sets.push_back(way.set);
+  for (const Config& config : configs) {
+    if (!config.between()) continue;
+    for (const Expansion::Tokens& way : parser.expand(config.stack).tokens) sets.push_back(way.set);
   }
   return sets;
 }
 
-// Whether some token strictly under the node is allowed after `readings`.
-bool any_below(const Trie& trie, const Trie::Node& node, const Readings& readings, Machine& machine,
-               Output& output) {
-  const ByteSet possible = machine.stepper.next_bytes(readings);
+// Whether some token strictly under the node is allowed after `configs`.
+bool any_below(const Trie& trie, const Trie::Node& node, const Configs& configs,
+               ConstraintCache& cache, Output& output) {
+  const ByteSet possible = cache.stepper.next_bytes(configs);
   return std::ranges::any_of(trie.children(node), [&](const Trie::Node& child) {
     if (!possible.has(child.byte)) return false;
-    machine.budget.spend(8);
-    const Trial trial(output);
+    cache.budget.spend(8);
+    const Checkpoint checkpoint(output);
     const auto byte = static_cast<char>(child.byte);
-    const auto next = machine.stepper.take(readings, {&byte, 1}, output);
+    const auto next = cache.stepper.take(configs, {&byte, 1}, output);
     if (next.empty() || !trie.own(child).empty()) return !next.empty();
-    return any_below(trie, child, {next.begin(), next.end()}, machine, output);
+    return any_below(trie, child, {next.begin(), next.end()}, cache, output);
   });
 }
 
@@ -37,16 +37,16 @@ bool any_below(const Trie& trie, const Trie::Node& node, const Readings& reading
 std::string Matcher::forced_bytes() {
   std::string forced;
   if (!is_open()) return forced;
-  const Turn hold = turn();
-  const Trial whole(output_);
-  Stepper& stepper = machine_->stepper;
-  Readings now(readings().begin(), readings().end()), only;
+  const StepLock hold = lock_step();
+  const Checkpoint whole(output_);
+  Stepper& stepper = cache_->stepper;
+  Configs now(configs().begin(), configs().end()), only;
   while (forced.size() < kMostForcedBytes && !stepper.accepting(now) &&
-         token_ways(now, machine_->parser).empty()) {
+         token_ways(now, cache_->parser).empty()) {
     std::string ways;
     stepper.next_bytes(now).for_each([&](char byte) {
       if (ways.size() > 1) return;
-      const Trial trial(output_);
+      const Checkpoint checkpoint(output_);
       const auto next = stepper.take(now, {&byte, 1}, output_);
       if (next.empty()) return;
       ways += byte;
@@ -62,12 +62,12 @@ std::string Matcher::forced_bytes() {
 
 std::optional<Token> Matcher::forced_token() {
   if (!is_open() || constraint_->program().token_sets.empty()) return std::nullopt;
-  const Turn hold = turn();
-  Stepper& stepper = machine_->stepper;
-  const auto sets = token_ways(readings(), machine_->parser);
+  const StepLock hold = lock_step();
+  Stepper& stepper = cache_->stepper;
+  const auto sets = token_ways(configs(), cache_->parser);
   if (sets.size() != 1 || sets[0]->negated || sets[0]->ids.size() != 1 ||
-      is_stop(sets[0]->ids[0]) || stepper.accepting(readings()) ||
-      !stepper.next_bytes(readings()).empty()) {
+      is_stop(sets[0]->ids[0]) || stepper.accepting(configs()) ||
+      !stepper.next_bytes(configs()).empty()) {
     return std::nullopt;
   }
   return sets[0]->ids[0];
@@ -80,24 +80,22 @@ bool Matcher::can_overrun(std::string_view forced, size_t start) {
   for (const char byte : forced.substr(start)) {
     if ((node = trie.child(*node, byte)) == nullptr) return false;
   }
-  const Turn hold = turn();
-  const Trial trial(output_);
-  const auto after = machine_->stepper.take(readings(), forced, output_);
-  return any_below(trie, *node, {after.begin(), after.end()}, *machine_, output_);
+  const StepLock hold = lock_step();
+  const Checkpoint checkpoint(output_);
+  const auto after = cache_->stepper.take(configs(), forced, output_);
+  return any_below(trie, *node, {after.begin(), after.end()}, *cache_, output_);
 }
 
 std::optional<std::vector<Piece>> Matcher::completion() {
   if (is_finished()) return std::vector<Piece>();
-  const Turn hold = turn();
-  Machine& machine = *machine_;
-  return Search(machine.stepper, constraint_->program(), machine.lexer, machine.parser,
-                machine.budget, output_)
-      .finish(readings(), vocabulary(), stops_);
+  const StepLock hold = lock_step();
+  ConstraintCache& cache = *cache_;
+  return Search(cache.stepper, output_).finish(configs(), vocabulary(), stops_);
 }
 
 std::optional<std::vector<Token>> Matcher::completion_in_tokens() {
-  const Turn hold = turn();
-  Ending ending = find_ending(readings(), *constraint_, *machine_, output_, stops_);
+  const StepLock hold = lock_step();
+  Ending ending = find_ending(configs(), *constraint_, *cache_, output_, stops_);
   if (ending.outcome != Ending::kFound) return std::nullopt;
   return std::move(ending.tokens);
 }

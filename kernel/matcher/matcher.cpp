@@ -1,47 +1,47 @@
 #include "matcher/matcher.hpp"
 
-#include "matcher/recipe.hpp"
+#include "matcher/mask_parts.hpp"
 #include "matcher/token_search.hpp"
 
 namespace maskwright {
 
 Matcher::Matcher(std::shared_ptr<Constraint> constraint, std::vector<Token> stops)
     : constraint_(std::move(constraint)),
-      machine_(constraint_->machine()),
-      machine_limit_(constraint_->limits().constraint_cache_bytes),
+      cache_(constraint_->cache()),
+      cache_limit_(constraint_->limits().constraint_cache_bytes),
       stops_(std::move(stops)),
-      can_run_dry_(!vocabulary().is_complete() || !constraint_->program().token_sets.empty()) {
+      may_lack_tokens_(!vocabulary().is_complete() || !constraint_->program().token_sets.empty()) {
   require(constraint_->has_output(), "the constraint admits no output");
   for (const Token stop : stops_) {
     require(stop < vocabulary().size(), "a stop token is outside the vocabulary");
-    can_run_dry_ |= !vocabulary().text(stop).empty();
+    may_lack_tokens_ |= !vocabulary().text(stop).empty();
   }
   start();
 }
 
 void Matcher::start() {
-  const Turn hold(*machine_, INT64_MAX);
-  readings_.reserve(256);
+  const StepLock hold(*cache_, INT64_MAX);
+  configs_.reserve(256);
   steps_.reserve(128);
-  readings_.assign(1, {machine_->parser.start()});
+  configs_.assign(1, {cache_->parser.start()});
   steps_.assign(1, {0, 0, kNone});
   output_.truncate(0);
 }
 
 // The limit grows if the output alone needs more, so that replays stay rare.
-void Matcher::renew_machine() {
-  if (machine_->bytes <= machine_limit_) return;
+void Matcher::renew_cache() {
+  if (cache_->bytes <= cache_limit_) return;
   Matcher moved(constraint_, stops_);
   try {
     for (const Step& step : std::span(steps_).subspan(1)) {
       if (!moved.advance(step.token)) throw OutOfWork();
     }
-    machine_ = moved.machine_;
-    readings_ = std::move(moved.readings_);
+    cache_ = moved.cache_;
+    configs_ = std::move(moved.configs_);
     steps_ = std::move(moved.steps_);
   } catch (const OutOfWork&) {  // Then it stays where it is.
   }
-  machine_limit_ = std::max(constraint_->limits().constraint_cache_bytes, 2 * machine_->bytes);
+  cache_limit_ = std::max(constraint_->limits().constraint_cache_bytes, 2 * cache_->bytes);
 }
 
 void Matcher::fill(std::span<Word> row) {
@@ -50,7 +50,7 @@ void Matcher::fill(std::span<Word> row) {
   bool may_stop = true;
   if (is_open()) {
     try {
-      renew_machine();
+      renew_cache();
       may_stop = fill_text(words);
     } catch (const OutOfWork&) {
       failure_ = kOutOfWork;
@@ -59,7 +59,7 @@ void Matcher::fill(std::span<Word> row) {
   if (!may_stop) {
     const auto barring = std::ranges::find_if(stops_, [&](Token id) { return has_bit(words, id); });
     for (const Token stop : stops_) clear_bit(words, stop);
-    const bool surely_some = !can_run_dry_ && !constraint_->program().has_risks;
+    const bool surely_some = !may_lack_tokens_ && !constraint_->program().may_dead_end;
     if (surely_some || std::ranges::any_of(words, [](Word word) { return word != 0; })) return;
     failure_ = barring == stops_.end() ? kNoToken : kBarredByStop;
     if (barring != stops_.end()) barring_token_ = *barring;
@@ -70,54 +70,54 @@ void Matcher::fill(std::span<Word> row) {
 
 // Returns whether the output is complete.
 bool Matcher::fill_text(std::span<Word> row) {
-  thread_local Recipe own_recipe;
-  Recipe& recipe = own_recipe;
-  std::optional<Turn> hold(std::in_place, *machine_, constraint_->limits().step_work);
-  const bool accepting = machine_->stepper.accepting(readings());
-  recipe.gather(readings(), constraint_->program(), vocabulary().trie(), *machine_, output_);
-  const bool sketchy = vocabulary().is_sketchy();
+  thread_local MaskParts thread_parts;
+  MaskParts& parts = thread_parts;
+  std::optional<StepLock> hold(std::in_place, *cache_, constraint_->limits().step_work);
+  const bool accepting = cache_->stepper.accepting(configs());
+  parts.gather(configs(), *cache_, output_);
+  const bool tries_every_token = vocabulary().is_tiny_and_incomplete();
 
-  if (!recipe.has_suspects() && !sketchy) hold.reset();
-  recipe.paint(row);
-  recipe.weed(row, [&](Token token) {
-    machine_->budget.spend(16);
-    return machine_->stepper.allows(readings(), token, output_);
+  if (!parts.has_rechecks() && !tries_every_token) hold.reset();
+  parts.write(row);
+  parts.recheck(row, [&](Token token) {
+    cache_->budget.spend(16);
+    return cache_->stepper.allows(configs(), token, output_);
   });
-  if (sketchy) {
+  if (tries_every_token) {
     for_each_bit(row, [&](Token token) {
-      const Trial trial(output_);
+      const Checkpoint checkpoint(output_);
       if (take(token).empty()) clear_bit(row, token);
     });
   }
   return accepting;
 }
 
-// Under the machine's mutex. The readings after the token, valid until the next step.
-std::span<const Reading> Matcher::take(Token token) {
-  const std::span<const Reading> next = machine_->stepper.take(readings(), token, output_);
-  if (next.empty() || !vocabulary().is_sketchy()) return next;
+// Under the cache's mutex. The configurations after the token, valid until the next step.
+std::span<const Config> Matcher::take(Token token) {
+  const std::span<const Config> next = cache_->stepper.take(configs(), token, output_);
+  if (next.empty() || !vocabulary().is_tiny_and_incomplete()) return next;
   taken_.assign(next.begin(), next.end());
-  if (find_ending(taken_, *constraint_, *machine_, output_, {}).outcome == Ending::kImpossible)
+  if (find_ending(taken_, *constraint_, *cache_, output_, {}).outcome == Ending::kImpossible)
     return {};
   return taken_;
 }
 
 bool Matcher::advance(Token token) {
-  const Turn hold = turn();
+  const StepLock hold = lock_step();
   if (is_stop(token)) {
-    if (!is_finished() && !machine_->stepper.accepting(readings())) return false;
-    steps_.push_back({readings_.size(), output_.size(), token, true});
+    if (!is_finished() && !cache_->stepper.accepting(configs())) return false;
+    steps_.push_back({configs_.size(), output_.size(), token, true});
     return true;
   }
   if (is_finished()) return false;
-  if (output_.size() >= kPlenty) throw OutOfWork();
-  Trial trial(output_);
-  const std::span<const Reading> next = take(token);
+  if (output_.size() >= kInexhaustible) throw OutOfWork();
+  Checkpoint checkpoint(output_);
+  const std::span<const Config> next = take(token);
   if (next.empty()) return false;
-  trial.keep();
+  checkpoint.keep();
   output_.settle();
-  steps_.push_back({readings_.size(), output_.size(), token});
-  readings_.insert(readings_.end(), next.begin(), next.end());
+  steps_.push_back({configs_.size(), output_.size(), token});
+  configs_.insert(configs_.end(), next.begin(), next.end());
   return true;
 }
 
@@ -126,7 +126,7 @@ bool Matcher::accept(int64_t token) {
     return false;
   }
   try {
-    renew_machine();
+    renew_cache();
     return advance(static_cast<Token>(token));
   } catch (const OutOfWork&) {
     failure_ = kOutOfWork;
@@ -146,7 +146,7 @@ size_t Matcher::validate(std::span<const int64_t> tokens) {
 void Matcher::rollback(size_t count) {
   require(count <= size(), "cannot roll back more tokens than were accepted");
   if (count == 0) return;
-  readings_.resize(steps_[steps_.size() - count].first_reading);
+  configs_.resize(steps_[steps_.size() - count].first_config);
   steps_.resize(steps_.size() - count);
   output_.truncate(steps_.back().output_size);
   failure_ = kNoFailure;
@@ -171,8 +171,8 @@ size_t Matcher::fill_drafts(std::span<const int64_t> drafts, std::span<Word> row
 bool Matcher::is_accepting() {
   if (!is_open()) return failure_ == kNoFailure;
   try {
-    const Turn hold = turn();
-    return machine_->stepper.accepting(readings());
+    const StepLock hold = lock_step();
+    return cache_->stepper.accepting(configs());
   } catch (const OutOfWork&) {
     failure_ = kOutOfWork;
     return false;
@@ -180,7 +180,7 @@ bool Matcher::is_accepting() {
 }
 
 Matcher::Failure Matcher::failure() {
-  if (can_run_dry_ && is_open()) {
+  if (may_lack_tokens_ && is_open()) {
     Bitmap row(vocabulary().words());
     fill(row);
   }

@@ -1,9 +1,9 @@
 // One sequence's position in a constraint: see `Matcher` in backends/interface.py.
 //
-// The readings after every token are kept, so a rollback only forgets the newest of them.
+// The configurations after every token are kept, so a rollback only forgets the newest of them.
 #pragma once
 
-#include "matcher/machine.hpp"
+#include "matcher/constraint.hpp"
 #include "matcher/search.hpp"
 
 namespace maskwright {
@@ -47,30 +47,30 @@ class Matcher {
 
  private:
   struct Step {
-    size_t first_reading;
+    size_t first_config;
     uint32_t output_size;
     Token token;
     bool stopped = false;
   };
 
-  std::span<const Reading> readings() const {
-    return std::span(readings_).subspan(steps_.back().first_reading);
+  std::span<const Config> configs() const {
+    return std::span(configs_).subspan(steps_.back().first_config);
   }
-  Turn turn() const { return Turn(*machine_, constraint_->limits().step_work); }
+  StepLock lock_step() const { return StepLock(*cache_, constraint_->limits().step_work); }
   bool is_stop(Token token) const { return std::ranges::find(stops_, token) != stops_.end(); }
   bool is_open() const { return failure_ == kNoFailure && !is_finished(); }
   void start();
-  std::span<const Reading> take(Token token);
+  std::span<const Config> take(Token token);
   bool advance(Token token);
   bool fill_text(std::span<Word> row);
-  void renew_machine();
+  void renew_cache();
 
   std::shared_ptr<Constraint> constraint_;
-  std::shared_ptr<Machine> machine_;
-  size_t machine_limit_;
+  std::shared_ptr<ConstraintCache> cache_;
+  size_t cache_limit_;
   std::vector<Token> stops_;
-  bool can_run_dry_;  // Whether a mask can be empty though the output can be completed.
-  Readings readings_, taken_;
+  bool may_lack_tokens_;  // Whether a mask can be empty though the output can be completed.
+  Configs configs_, taken_;
   std::vector<Step> steps_;
   Output output_;
   Failure failure_ = kNoFailure;

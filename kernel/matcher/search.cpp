@@ -11,7 +11,7 @@ constexpr auto kBytes = [] {
 }();
 
 // Lower for the bytes that read best as filler.
-Cost distaste(uint8_t byte) {
+Cost filler_rank(uint8_t byte) {
   if (byte >= 'a' && byte <= 'z') return 0;
   if (byte >= '0' && byte <= '9') return 1;
   return byte > ' ' && byte < 0x7F ? 2 : 3;
@@ -19,13 +19,14 @@ Cost distaste(uint8_t byte) {
 
 }  // namespace
 
-// Giving up only blocks a token: the path that let the reading in is tried again from here.
-bool Search::escapes(const Reading& reading) {
-  const Trial trial(output_);
-  return descend(reading, 2048 + size_t{16} * output_.size());
+// The search is bounded. Giving up masks a token that may have been fine, but makes no dead end:
+// the path that was found for the previous token is still there to be found again.
+bool Search::avoids_repeat(const Config& config) {
+  const Checkpoint checkpoint(output_);
+  return descend(config, 2048 + size_t{16} * output_.size());
 }
 
-std::optional<std::vector<Piece>> Search::finish(std::span<const Reading> readings,
+std::optional<std::vector<Piece>> Search::finish(std::span<const Config> configs,
                                                  const Vocabulary& vocabulary,
                                                  std::span<const Token> stops) {
   vocabulary_ = &vocabulary;
@@ -33,10 +34,10 @@ std::optional<std::vector<Piece>> Search::finish(std::span<const Reading> readin
   for (const Token stop : stops) {
     if (vocabulary.text(stop).size() == 1) stop_bytes_ |= ByteSet(vocabulary.text(stop));
   }
-  Readings starts(readings.begin(), readings.end());
-  std::ranges::stable_sort(starts, {}, [&](const Reading& reading) { return cost_of(reading); });
-  for (const Reading& start : starts) {
-    const Trial trial(output_);
+  Configs starts(configs.begin(), configs.end());
+  std::ranges::stable_sort(starts, {}, [&](const Config& config) { return cost_of(config); });
+  for (const Config& start : starts) {
+    const Checkpoint checkpoint(output_);
     if (!descend(start, SIZE_MAX)) continue;
     std::vector<Piece> pieces;
     for (const Level& level : levels_) {
@@ -50,28 +51,28 @@ std::optional<std::vector<Piece>> Search::finish(std::span<const Reading> readin
   return std::nullopt;
 }
 
-Cost Search::cost_of(const Reading& reading) {
-  if (reading.between()) return parser_.cost(reading.rest);
-  if (reading.in_lexeme()) {
-    const uint32_t least = stepper_.window(reading).after(reading.used).least;
-    return plus(lexer_.length(reading.state, least) + 1, parser_.cost(reading.rest));
+Cost Search::cost_of(const Config& config) {
+  if (config.between()) return parser_.cost(config.stack);
+  if (config.in_lexeme()) {
+    const uint32_t least = stepper_.window(config).after(config.used).least;
+    return plus(lexer_.length(config.state, least) + 1, parser_.cost(config.stack));
   }
   Cost best = kNever;
-  for (const auto& literal : literals_of(reading, parser_.expand(reading.rest))) {
-    best = std::min(best, plus(literal.text.size() - reading.used, parser_.cost(literal.next)));
+  for (const auto& literal : literals_of(config, parser_.expand(config.stack))) {
+    best = std::min(best, plus(literal.text.size() - config.used, parser_.cost(literal.next)));
   }
   return best;
 }
 
 // On success `levels_` holds the path.
-bool Search::descend(const Reading& start, size_t patience) {
+bool Search::descend(const Config& start, size_t steps_left) {
   levels_.clear();
   options_.clear();
-  if (start.between() && parser_.expand(start.rest).accepting) return true;
-  for (push({0, start}); !levels_.empty() && patience > 0; --patience) {
+  if (start.between() && parser_.expand(start.stack).accepting) return true;
+  for (push({0, start}); !levels_.empty() && steps_left > 0; --steps_left) {
     budget_.spend(16);
     Level& level = levels_.back();
-    const Reading from = level.taken.next;
+    const Config from = level.taken.next;
     if (level.next == options_.size() && !level.listed) {
       Level& start = levels_[level.start];
       // Where the lexeme could have ended, any other byte is a detour.
@@ -108,46 +109,46 @@ bool Search::descend(const Reading& start, size_t patience) {
   return false;
 }
 
-bool Search::arrived(const Option& option, const Reading& from, bool& blocked) {
-  const Reading& to = option.next;
-  const bool checks_item = !from.in_lexeme() && to.in_lexeme() && stepper_.role(to).checks;
+bool Search::arrived(const Option& option, const Config& from, bool& blocked) {
+  const Config& to = option.next;
+  const bool checks_item = !from.in_lexeme() && to.in_lexeme() && stepper_.role(to).checks_item;
   const bool checks_string = from.in_lexeme() && !to.in_lexeme() && stepper_.role(from).distinct;
-  blocked =
-      (checks_item && output_.repeats_item()) || (checks_string && stepper_.repeats(from, output_));
+  blocked = (checks_item && uniqueness_.bars_start(to.terminal, output_)) ||
+            (checks_string && uniqueness_.bars_end(from, output_));
   if (blocked) return false;
-  if (to.between() && parser_.expand(to.rest).accepting) return true;
+  if (to.between() && parser_.expand(to.stack).accepting) return true;
   if (vocabulary_ != nullptr) return false;
-  if ((checks_item || checks_string) && !parser_.decides_item(to.rest)) return true;
-  return !stepper_.risky(to) || (!to.in_lexeme() && stepper_.can_be_new(to, output_));
+  if ((checks_item || checks_string) && !uniqueness_.decides_item(to.stack)) return true;
+  return !uniqueness_.may_dead_end(to) || (!to.in_lexeme() && uniqueness_.can_be_new(to, output_));
 }
 
 void Search::push(const Option& option) {
-  const Reading& reading = option.next;
-  const bool one_way = !reading.in_lexeme() || stepper_.role(reading).punctuation;
+  const Config& config = option.next;
+  const bool one_way = !config.in_lexeme() || stepper_.role(config).punctuation;
   Level level{option, output_.size(), options_.size(), options_.size(), one_way, levels_.size()};
-  if (reading.in_lexeme() && !levels_.empty() && levels_.back().taken.next.in_lexeme()) {
+  if (config.in_lexeme() && !levels_.empty() && levels_.back().taken.next.in_lexeme()) {
     level.start = levels_.back().start;
     level.detours = levels_.back().detours + option.detour;
   }
   levels_.push_back(level);
-  if (!reading.in_lexeme()) return list_terminals(reading);
-  if (!stepper_.may_end(reading)) return list_bytes(reading, true);
-  options_.push_back({0, {reading.rest}});
+  if (!config.in_lexeme()) return list_terminals(config);
+  if (!stepper_.may_end(config)) return list_bytes(config, true);
+  options_.push_back({0, {config.stack}});
 }
 
-void Search::list_terminals(const Reading& reading) {
+void Search::list_terminals(const Config& config) {
   const size_t first = options_.size();
-  const Expansion& expansion = parser_.expand(reading.rest);
-  const auto add = [&](Cost own, RestId rest, Option option) {
+  const Expansion& expansion = parser_.expand(config.stack);
+  const auto add = [&](Cost own, StackId stack, Option option) {
     budget_.spend(6);
-    option.cost = plus(own, parser_.cost(rest));
+    option.cost = plus(own, parser_.cost(stack));
     options_.push_back(option);
   };
-  for (const auto& literal : literals_of(reading, expansion)) {
-    const std::string_view text = literal.text.substr(reading.used);
+  for (const auto& literal : literals_of(config, expansion)) {
+    const std::string_view text = literal.text.substr(config.used);
     add(text.size(), literal.next, {0, {literal.next}, text});
   }
-  if (reading.between()) {
+  if (config.between()) {
     for (const Expansion::Lexeme& lexeme : expansion.lexemes) {
       // One that may be empty has been stepped over as well, and that is the better way.
       const Cost own = std::max<Cost>(program_.costs[program_.terminals[lexeme.terminal].node], 1);
@@ -163,28 +164,28 @@ void Search::list_terminals(const Reading& reading) {
 }
 
 // Lists the best byte, or all but the one that was listed as the best.
-void Search::list_bytes(const Reading& reading, bool best) {
+void Search::list_bytes(const Config& config, bool best) {
   const size_t first = options_.size();
   const std::string_view tried = best ? "" : options_[levels_.back().first].text;
-  ByteSet possible = lexer_.next_bytes(reading.state);
-  const Lexer::State& state = lexer_[reading.state];
+  ByteSet possible = lexer_.next_bytes(config.state);
+  const Lexer::State& state = lexer_[config.state];
   if (best && state.syntax != Lexer::kText && state.phase == Lexer::kBetweenChars &&
-      possible.has('"') && reading.used >= stepper_.window(reading).least) {
+      possible.has('"') && config.used >= stepper_.window(config).least) {
     possible = ByteSet("\"");
   }
-  const auto distance = [&](const Reading& at) {
+  const auto distance = [&](const Config& at) {
     return lexer_.distance(at.state, stepper_.window(at).after(at.used).least);
   };
-  const Cost here = distance(reading);
+  const Cost here = distance(config);
   const bool in_number = state.syntax == Lexer::kNumber;
   possible.for_each([&](uint8_t byte) {
-    Reading next = reading;
+    Config next = config;
     const std::string_view text(&kBytes[byte], 1);
     budget_.spend(2);
     if (text == tried || !stepper_.step(next, byte)) return;
-    const Cost there = distance(next), taste = in_number ? (byte > '9') : distaste(byte);
+    const Cost there = distance(next), rank = in_number ? (byte > '9') : filler_rank(byte);
     const bool same_char = state.phase == Lexer::kInChar && state.pending[0] != '\\' && !in_number;
-    const Option option{8 * there + 4 * stop_bytes_.has(byte) + taste, next, text, kNone,
+    const Option option{8 * there + 4 * stop_bytes_.has(byte) + rank, next, text, kNone,
                         !best && !same_char && (there >= here || state.pending[0] == '\\')};
     if (!best || options_.size() == first) {
       options_.push_back(option);

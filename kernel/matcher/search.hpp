@@ -1,5 +1,5 @@
-// Finds a way on from one reading: depth first, cheapest first, backing up where a key or an item
-// turns out to be a repeat. Without such repeats the first path is the answer.
+// Finds a way on from one configuration: depth first, cheapest first, backing up where a key or an
+// item turns out to be a repeat. Without such repeats the first path is the answer.
 #pragma once
 
 #include <variant>
@@ -13,29 +13,29 @@ using Piece = std::variant<std::string, Token>;
 
 class Search {
  public:
-  Search(Stepper& stepper, const Program& program, Lexer& lexer, Parser& parser, Budget& budget,
-         Output& output)
+  Search(Stepper& stepper, Output& output)
       : stepper_(stepper),
-        program_(program),
-        lexer_(lexer),
-        parser_(parser),
-        budget_(budget),
+        program_(stepper.program_),
+        lexer_(stepper.lexer_),
+        parser_(stepper.parser_),
+        uniqueness_(stepper.uniqueness_),
+        budget_(stepper.budget_),
         output_(output) {}
 
   // Whether the key or item that is being written, or is due, can turn out to be a new one.
-  bool escapes(const Reading& reading);
+  bool avoids_repeat(const Config& config);
   // A short way to the end of the output. It avoids the `stops` where it has the choice.
-  std::optional<std::vector<Piece>> finish(std::span<const Reading> readings,
+  std::optional<std::vector<Piece>> finish(std::span<const Config> configs,
                                            const Vocabulary& vocabulary,
                                            std::span<const Token> stops);
 
-  // About how many bytes it is from the reading to the end.
-  Cost cost_of(const Reading& reading);
+  // About how many bytes it is from the configuration to the end.
+  Cost cost_of(const Config& config);
 
  private:
   struct Option {
     Cost cost;
-    Reading next;
+    Config next;
     std::string_view text = {};
     Token token = kNone;
     bool detour = false;  // A byte that brings the end of its lexeme no nearer.
@@ -51,16 +51,17 @@ class Search {
     bool cut_short = false;
   };
 
-  bool descend(const Reading& start, size_t patience);
-  bool arrived(const Option& option, const Reading& from, bool& blocked);
+  bool descend(const Config& start, size_t steps_left);
+  bool arrived(const Option& option, const Config& from, bool& blocked);
   void push(const Option& option);
-  void list_terminals(const Reading& reading);
-  void list_bytes(const Reading& reading, bool best);
+  void list_terminals(const Config& config);
+  void list_bytes(const Config& config, bool best);
 
   Stepper& stepper_;
   const Program& program_;
   Lexer& lexer_;
   Parser& parser_;
+  Uniqueness& uniqueness_;
   Budget& budget_;
   Output& output_;
   const Vocabulary* vocabulary_ = nullptr;  // Set if the goal is the end of the output.

@@ -10,17 +10,20 @@ namespace {
 constexpr size_t kMostExpanded = 400;
 
 struct Path {
-  Readings readings;
+  Configs configs;
   std::string text;
   std::vector<Token> tokens;
 };
 
-// Paths with the same readings have the same future, unless they are writing a key or an item.
+// Paths with the same configurations have the same future, unless they are writing a key or an
+// item.
 Digest future_of(const Path& path) {
   Digest digest;
-  for (const Reading& reading : path.readings) {
-    digest = digest.with(reading.rest, reading.terminal).with(reading.state, reading.used);
-    if (reading.in_lexeme() && reading.mark != 0) digest = digest.with(path.text);
+  for (const Config& config : path.configs) {
+    digest = digest.with(config.stack, config.terminal)
+                 .with(config.state, config.used)
+                 .with(config.first_literal);
+    if (config.in_lexeme() && config.start != 0) digest = digest.with(path.text);
   }
   return digest;
 }
@@ -41,12 +44,11 @@ std::optional<std::vector<Token>> spell_pieces(std::span<const Piece> pieces,
 }  // namespace
 
 // Best first: the path that is nearest to the end in bytes goes on with every token.
-Ending find_ending(std::span<const Reading> readings, const Constraint& constraint,
-                   Machine& machine, Output& output, std::span<const Token> stops) {
+Ending find_ending(std::span<const Config> configs, const Constraint& constraint,
+                   ConstraintCache& cache, Output& output, std::span<const Token> stops) {
   const Vocabulary& vocabulary = constraint.vocabulary();
-  Search search(machine.stepper, constraint.program(), machine.lexer, machine.parser,
-                machine.budget, output);
-  std::vector<Path> paths{{{readings.begin(), readings.end()}, {}, {}}};
+  Search search(cache.stepper, output);
+  std::vector<Path> paths{{{configs.begin(), configs.end()}, {}, {}}};
   std::priority_queue<std::pair<Cost, size_t>, std::vector<std::pair<Cost, size_t>>, std::greater<>>
       queue;
   FlatMap<Digest, bool> seen;
@@ -55,26 +57,26 @@ Ending find_ending(std::span<const Reading> readings, const Constraint& constrai
     if (expanded == kMostExpanded) return {Ending::kUnknown};
     Path path = std::move(paths[queue.top().second]);
     queue.pop();
-    const Trial whole(output);
+    const Checkpoint whole(output);
     output.append(path.text);
-    const auto pieces = search.finish(path.readings, vocabulary, stops);
+    const auto pieces = search.finish(path.configs, vocabulary, stops);
     if (!pieces) continue;
     if (const auto last = spell_pieces(*pieces, vocabulary, stops)) {
       path.tokens.insert(path.tokens.end(), last->begin(), last->end());
       return {Ending::kFound, std::move(path.tokens)};
     }
     for (Token token = 0; token < vocabulary.size(); ++token) {
-      machine.budget.spend(4);
-      const Trial trial(output);
-      const auto next = machine.stepper.take(path.readings, token, output);
+      cache.budget.spend(4);
+      const Checkpoint checkpoint(output);
+      const auto next = cache.stepper.take(path.configs, token, output);
       if (next.empty() || std::ranges::find(stops, token) != stops.end()) continue;
       Path longer{
           {next.begin(), next.end()}, path.text + std::string(vocabulary.text(token)), path.tokens};
-      machine.budget.spend(8 + longer.tokens.size());
+      cache.budget.spend(8 + longer.tokens.size());
       if (!seen.insert(future_of(longer), true)) continue;
       longer.tokens.push_back(token);
       Cost cost = kNever;
-      for (const Reading& reading : longer.readings) cost = std::min(cost, search.cost_of(reading));
+      for (const Config& config : longer.configs) cost = std::min(cost, search.cost_of(config));
       queue.emplace(cost, paths.size());
       paths.push_back(std::move(longer));
     }

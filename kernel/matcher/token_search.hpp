@@ -2,7 +2,7 @@
 // lacks single bytes, or a stop token is in the way.
 #pragma once
 
-#include "matcher/machine.hpp"
+#include "matcher/constraint.hpp"
 
 namespace maskwright {
 
@@ -13,9 +13,9 @@ struct Ending {
   std::vector<Token> tokens{};
 };
 
-// Under the machine's mutex. It uses none of the `stops`, and gives up after a while.
-Ending find_ending(std::span<const Reading> readings, const Constraint& constraint,
-                   Machine& machine, Output& output, std::span<const Token> stops);
+// Under the cache's mutex. It uses none of the `stops`, and gives up after a while.
+Ending find_ending(std::span<const Config> configs, const Constraint& constraint,
+                   ConstraintCache& cache, Output& output, std::span<const Token> stops);
 
 // The text in as few tokens as can be, none of them one of the `stops`.
 std::optional<std::vector<Token>> spell(std::string_view text, const Vocabulary& vocabulary,

@@ -11,8 +11,9 @@ void ArrayRule::check() const {
 
 std::optional<Progress> ArrayRule::take(Progress progress, const Option& option) const {
   if (progress.count >= count.most) return std::nullopt;
-  // No output has kPlenty items, so such a bound needs no counting.
-  if (count.most < kPlenty || progress.count < std::max<size_t>(count.least, slots.size() - 1)) {
+  // No output has kInexhaustible items, so such a bound needs no counting.
+  if (count.most < kInexhaustible ||
+      progress.count < std::max<size_t>(count.least, slots.size() - 1)) {
     ++progress.count;
   }
   for (size_t i = 0; i < counters.size(); ++i) {

@@ -11,9 +11,9 @@ namespace maskwright {
 // See `Array` in program/nodes.py.
 struct ArrayRule {
   struct Option {
-    Id value;
+    NodeId value;
     uint32_t marks;
-    Id terminal = kNone;  // If the value is a string that must differ from the others.
+    TerminalId terminal = kNone;  // If the value is a string that must differ from the others.
   };
   using Memo = std::map<std::pair<uint32_t, std::vector<uint32_t>>, Cost>;
 

@@ -9,12 +9,12 @@
 namespace maskwright {
 
 struct Punctuation {
-  Id gap, colon, comma, close;
+  NodeId gap, colon, comma, close;
 };
 
-// The same, as terminals.
+// The terminals made from those nodes. `close_empty` closes a container that has no entries.
 struct Terminals {
-  Id gap = kNone, colon = kNone, comma = kNone, close = kNone, close_empty = kNone;
+  TerminalId gap = kNone, colon = kNone, comma = kNone, close = kNone, close_empty = kNone;
 };
 
 // How far a container has got. It holds only what can still matter, so that the same progress,
@@ -23,7 +23,7 @@ struct Progress {
   uint32_t count = 0;     // Entries so far.
   uint32_t position = 0;  // In an ordered object, the first name that may still come.
   uint32_t extras = 0;    // Undeclared keys so far.
-  uint32_t marks = 0;
+  uint32_t marks = 0;     // In an object, the bits of `ObjectRule::goal` that its keys have met.
   std::vector<uint32_t> words{};  // An object's set of names so far, or an array's counters.
 };
 

@@ -83,7 +83,7 @@ class Plan {
 
   void top_up() {
     Options options;
-    std::vector<Id> counted;  // Extras that share their keys count them once.
+    std::vector<NodeId> counted;  // Extras that share their keys count them once.
     uint64_t capacity = 0;
     for (uint32_t key = 0; key < names_ + rule_.extras.size(); ++key) {
       Cost cost = entry_cost(rule_, progress_, costs_, key);
@@ -162,13 +162,13 @@ void ObjectRule::list_keys(const Progress& progress, Costs costs, Budget& budget
                            std::vector<uint32_t>& keys) const {
   keys.clear();
   if (progress.count >= count.most) return;
-  // Then no key can spoil the object's chance to close.
-  const bool carefree =
+  // In the usual object, it can be closed after any key, so `closing_cost` need not be asked.
+  const bool any_key_is_safe =
       !has_needs && !count.bounded() && progress.count + 1 >= count.least && progress.marks == goal;
   for (uint32_t key = progress.position; key < properties.size() + extras.size(); ++key) {
     budget.spend(1);
     if (entry_cost(*this, progress, costs, key) != kNever &&
-        (carefree || closing_cost(take(progress, key), costs, budget) != kNever)) {
+        (any_key_is_safe || closing_cost(take(progress, key), costs, budget) != kNever)) {
       keys.push_back(key);
     }
     if (ordered && key < properties.size() && properties[key].required) break;

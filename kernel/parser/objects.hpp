@@ -11,7 +11,7 @@ namespace maskwright {
 struct ObjectRule {
   struct Property {
     std::string name;
-    Id value;
+    NodeId value;
     bool required = false;
     uint32_t marks = 0;
     std::vector<uint32_t> needs{};
@@ -21,9 +21,9 @@ struct ObjectRule {
     Id literal = kNone;
   };
   struct Extra {
-    Id key, value;
+    NodeId key, value;
     uint32_t capacity, marks;
-    Id terminal = kNone;
+    TerminalId terminal = kNone;
   };
 
   Punctuation punctuation;
@@ -41,7 +41,7 @@ struct ObjectRule {
 
   Progress start() const;
   Progress take(Progress progress, uint32_t key) const;
-  Id value(uint32_t key) const {
+  NodeId value(uint32_t key) const {
     return key < properties.size() ? properties[key].value : extras[key - properties.size()].value;
   }
   uint32_t marks(uint32_t key) const {

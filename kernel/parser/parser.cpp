@@ -1,31 +1,24 @@
-// Interning rests, and their costs.
+// Interning stacks, and their costs.
 #include "parser/parser.hpp"
 
 namespace maskwright {
 
 Parser::Parser(const Program& program, Lexer& lexer, Budget& budget)
-    : program_(program), lexer_(lexer), budget_(budget), rests_(1), progresses_(1) {}
+    : program_(program), lexer_(lexer), budget_(budget), stacks_(1), progresses_(1) {}
 
-RestId Parser::frame(const Frame& frame) {
-  return frames_.get({frame.node, frame.stage, frame.index, frame.progress, frame.back}, [&] {
+StackId Parser::frame(const Frame& frame) {
+  return frames_.get({frame.node, frame.stage, frame.index, frame.progress, frame.below}, [&] {
     budget_.spend(12);
-    const Node& node = program_.nodes[frame.node];
-    const bool is_open = frame.stage >= kOpened;
-    const ArrayRule* array =
-        is_open && node.kind == Node::kArray ? &program_.arrays[node.detail] : nullptr;
-    const uint32_t outer = rests_[frame.back].nesting;
-    rests_.push_back({.frame = frame,
-                      .ends_item = array && array->checks && frame.stage == kAfterEntry,
-                      .nesting = outer + (is_open && (outer > 0 || (array && array->tight)))});
-    return static_cast<RestId>(rests_.size() - 1);
+    stacks_.push_back({.frame = frame});
+    return static_cast<StackId>(stacks_.size() - 1);
   });
 }
 
-RestId Parser::unite(std::span<const RestId> rests) {
-  if (rests.size() == 1) return rests[0];
+StackId Parser::unite(std::span<const StackId> stacks) {
+  if (stacks.size() == 1) return stacks[0];
   members_.clear();
-  for (const RestId id : rests) {
-    const auto members = rests_[id].members;
+  for (const StackId id : stacks) {
+    const auto members = stacks_[id].members;
     if (members.empty()) members_.push_back(id);
     members_.insert(members_.end(), members.begin(), members.end());
   }
@@ -34,28 +27,23 @@ RestId Parser::unite(std::span<const RestId> rests) {
   members_.erase(std::unique(members_.begin(), members_.end()), members_.end());
   if (members_.size() == 1) return members_[0];
   Digest digest;
-  for (const RestId id : members_) digest = digest.with(id);
+  for (const StackId id : members_) digest = digest.with(id);
   return unions_.get(digest, [&] {
-    Rest rest{.frame = {}, .members = arena_.copy(members_)};
-    for (const RestId id : members_) {
-      rest.ends_item |= rests_[id].ends_item;
-      rest.nesting = std::max(rest.nesting, rests_[id].nesting);
-    }
-    rests_.push_back(rest);
-    return static_cast<RestId>(rests_.size() - 1);
+    stacks_.push_back({.frame = {}, .members = arena_.copy(members_)});
+    return static_cast<StackId>(stacks_.size() - 1);
   });
 }
 
-RestId Parser::series_after(Id node, uint32_t parts, RestId back) {
-  if (parts == program_.nodes[node].parts.size()) return back;
-  return frame({.node = node, .stage = kParts, .index = parts, .back = back});
+StackId Parser::series_after(NodeId node, uint32_t parts, StackId below) {
+  if (parts == program_.nodes[node].parts.size()) return below;
+  return frame({.node = node, .stage = kParts, .index = parts, .below = below});
 }
 
-RestId Parser::repeat_after(Id node, uint32_t count, RestId back) {
+StackId Parser::repeat_after(NodeId node, uint32_t count, StackId below) {
   const Window bounds = program_.nodes[node].count;
-  if (count == bounds.most) return back;
+  if (count == bounds.most) return below;
   if (!bounds.bounded()) count = std::min(count, bounds.least);
-  return frame({.node = node, .stage = kParts, .index = count, .back = back});
+  return frame({.node = node, .stage = kParts, .index = count, .below = below});
 }
 
 Id Parser::progress_id(const Progress& progress) {
@@ -70,25 +58,25 @@ Id Parser::progress_id(const Progress& progress) {
   });
 }
 
-// A rest refers to older ones only. One more than its cost is stored, so that zero means unknown.
-Cost Parser::cost(RestId id) {
-  rests_[kDone].cost = 1;
+// A stack refers to older ones only. One more than its cost is stored, so that zero means unknown.
+Cost Parser::cost(StackId id) {
+  stacks_[kEmptyStack].cost = 1;
   for (waiting_.assign(1, id); !waiting_.empty();) {
-    Rest& rest = rests_[waiting_.back()];
-    const auto below =
-        rest.members.empty() ? std::span<const RestId>(&rest.frame.back, 1) : rest.members;
+    Stack& stack = stacks_[waiting_.back()];
+    const auto older =
+        stack.members.empty() ? std::span<const StackId>(&stack.frame.below, 1) : stack.members;
     const size_t depth = waiting_.size();
     Cost least = kNever;
-    for (const RestId other : rest.cost == 0 ? below : below.first(0)) {
-      if (rests_[other].cost == 0) waiting_.push_back(other);
-      least = std::min(least, rests_[other].cost);
+    for (const StackId other : stack.cost == 0 ? older : older.first(0)) {
+      if (stacks_[other].cost == 0) waiting_.push_back(other);
+      least = std::min(least, stacks_[other].cost);
     }
     if (waiting_.size() > depth) continue;
-    if (rest.cost == 0)
-      rest.cost = rest.members.empty() ? plus(least, frame_cost(rest.frame)) : least;
+    if (stack.cost == 0)
+      stack.cost = stack.members.empty() ? plus(least, frame_cost(stack.frame)) : least;
     waiting_.pop_back();
   }
-  return rests_[id].cost - 1;
+  return stacks_[id].cost - 1;
 }
 
 Cost Parser::frame_cost(const Frame& frame) {
@@ -100,7 +88,7 @@ Cost Parser::frame_cost(const Frame& frame) {
   if (node.kind == Node::kSeries) {
     Cost total = 0;
     budget_.spend(node.parts.size() / 8);
-    for (const Id part : std::span(node.parts).subspan(frame.index))
+    for (const NodeId part : std::span(node.parts).subspan(frame.index))
       total = plus(total, costs[part]);
     return total;
   }
@@ -122,7 +110,7 @@ Cost Parser::frame_cost(const Frame& frame) {
 }
 
 size_t Parser::bytes() const {
-  size_t total = arena_.bytes() + loose_bytes_ + rests_.capacity() * sizeof(Rest) +
+  size_t total = arena_.bytes() + loose_bytes_ + stacks_.capacity() * sizeof(Stack) +
                  progresses_.capacity() * sizeof(Progress) + starts_.size() * sizeof(StateId) +
                  frames_.bytes() + unions_.bytes() + progress_ids_.bytes();
   for (const auto& [array, memo] : array_memos_) total += memo.size() * 112;

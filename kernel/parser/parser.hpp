@@ -1,32 +1,30 @@
-// The stacks of a program, shared and interned, and what each of them can start with.
+// The parser's graph-structured stack (GSS), as in GLL and GLR parsers.
 //
-// A "rest" is all that remains to be matched: a frame on top of another rest, or a union of such.
-// Rests never change, and equal ones have one id, so whatever is cached under an id covers every
-// frame that a token can reach. Calls of one node at one place share a frame, which keeps
-// ambiguity polynomial, and a call in last place pushes none, which keeps right recursion flat.
-// Every rest can be completed.
+// A stack is everything that remains to be matched. It is a frame on top of another stack, or the
+// union of several stacks. Stacks are immutable and interned: equal ones have one id, so a result
+// cached under an id holds wherever that id comes up. Calls of one node at one position share a
+// frame, which keeps ambiguity polynomial. A tail call pushes no frame, which keeps right recursion
+// flat. Every stack can be completed.
 #pragma once
 
 #include "parser/program.hpp"
 
 namespace maskwright {
 
-using RestId = Id;
-
-// The ways on from a rest, each with the rest that follows it.
+// What can come first on a stack (its FIRST set), each with the stack that remains after it.
 struct Expansion {
   struct Lexeme {
-    Id terminal;
+    TerminalId terminal;
     StateId start;
-    RestId next;
+    StackId next;
   };
   struct Literal {
     std::string_view text;
-    RestId next;
+    StackId next;
   };
   struct Tokens {
     const TokenSet* set;
-    RestId next;
+    StackId next;
   };
 
   std::span<const Lexeme> lexemes;
@@ -34,85 +32,68 @@ struct Expansion {
   std::span<const Tokens> tokens;
   ByteSet first;  // At least the bytes that the lexemes and the literals start with.
   bool accepting = false;
-  bool risky = false;  // Some way on may be `risky`.
 };
 
 class Parser {
  public:
-  static constexpr RestId kDone = 0;
+  static constexpr StackId kEmptyStack{0};
+
+  // Where a frame stands in its node. The stages from kOpened on are inside an object or array.
+  enum Stage : uint32_t { kCall, kParts, kOpened, kEntry, kColon, kValue, kAfterEntry };
+
+  struct Frame {
+    NodeId node = kNone;
+    Stage stage = kCall;
+    uint32_t index = 0;  // The next part of a series, a repeat's count, or an object's key.
+    Id progress = 0;
+    StackId below = kEmptyStack;
+  };
 
   Parser(const Program& program, Lexer& lexer, Budget& budget);
 
-  RestId start() { return frame({.node = program_.root, .stage = kCall}); }
-  RestId unite(std::span<const RestId> rests);
+  StackId start() { return frame({.node = program_.root, .stage = kCall}); }
+  StackId unite(std::span<const StackId> stacks);
 
-  const Expansion& expand(RestId id) {
-    return rests_[id].expansion ? *rests_[id].expansion : first_expand(id);
+  const Expansion& expand(StackId id) {
+    return stacks_[id].expansion ? *stacks_[id].expansion : first_expand(id);
   }
-  Cost cost(RestId rest);
-  // Whether the rest starts just after an item that is yet to be checked for being a repeat.
-  bool ends_item(RestId rest) const { return rests_[rest].ends_item; }
-  // Inside an item of a tight array: how many containers are open in the outermost such item.
-  uint32_t item_depth(RestId rest) const { return std::max(rests_[rest].nesting, 1u) - 1; }
-  // Whether the rest is inside such an item, and may be unable to make it a new one.
-  bool is_cramped(RestId rest) { return item_depth(rest) > 0 && !has_room(rest); }
-  // Whether what comes just before the rest may be the last chance for an item to differ.
-  bool decides_item(RestId rest) { return ends_item(rest) || is_cramped(rest); }
-  // Whether the lexeme is a whole item, and surely new once no earlier one starts with its text.
-  bool is_integer_item(Id terminal, RestId next) const {
-    const Node& node = program_.nodes[program_.terminals[terminal].node];
-    return ends_item(next) && item_depth(next) == 0 && node.kind == Node::kNumber &&
-           program_.numbers[node.detail].form() == NumberRule::kInteger;
-  }
-  // Whether it depends on the containers' earlier entries if a lexeme can be completed.
-  bool risky(Id terminal, RestId next) {
-    return program_.terminals[terminal].scarce || decides_item(next);
-  }
+  Cost cost(StackId stack);
+
+  // Ids count up from zero, and a stack refers only to stacks with lower ids.
+  size_t size() const { return stacks_.size(); }
+  // Empty unless the stack is a union. No member is a union.
+  std::span<const StackId> members(StackId id) const { return stacks_[id].members; }
+  // For a stack that is neither a union nor empty.
+  const Frame& top(StackId id) const { return stacks_[id].frame; }
+  const Progress& progress(const Frame& frame) const { return progresses_[frame.progress]; }
 
   size_t bytes() const;
 
  private:
-  enum Stage : uint32_t { kCall, kParts, kOpened, kEntry, kColon, kValue, kAfterEntry };
-
-  struct Frame {
-    Id node = kNone;
-    Stage stage = kCall;
-    uint32_t index = 0;  // The next part of a series, a repeat's count, or an object's key.
-    Id progress = 0;
-    RestId back = kDone;
-  };
-  struct Rest {
+  struct Stack {
     Frame frame;
-    bool ends_item = false;
-    std::optional<bool> has_room{};
-    uint32_t nesting = 0;               // The open containers, from the outermost tight array in.
-    Cost cost = 0;                      // Zero until it is known, as it mostly stays.
-    std::span<const RestId> members{};  // If it is a union. None of them is.
+    Cost cost = 0;                       // One more than `cost()`, or zero until that is asked for.
+    std::span<const StackId> members{};  // If it is a union. None of them is.
     const Expansion* expansion = nullptr;
   };
-  using Link = std::pair<Id, RestId>;  // A node's rank, a terminal or a literal, and what follows.
+  using Link = std::pair<Id, StackId>;  // A terminal, literal or token set, and what follows it.
 
-  RestId frame(const Frame& frame);
-  RestId series_after(Id node, uint32_t parts, RestId back);
-  RestId repeat_after(Id node, uint32_t count, RestId back);
+  StackId frame(const Frame& frame);
+  StackId series_after(NodeId node, uint32_t parts, StackId below);
+  StackId repeat_after(NodeId node, uint32_t count, StackId below);
   Id progress_id(const Progress& progress);
   Cost frame_cost(const Frame& frame);
 
-  // In room.cpp.
-  bool has_room(RestId id);
-  bool is_endless(const Frame& frame) const;
-  bool is_plenty(const Expansion::Lexeme& lexeme);
-
   // In expansion.cpp.
-  const Expansion& first_expand(RestId id);
-  void resume(RestId id);
+  const Expansion& first_expand(StackId id);
+  void resume(StackId id);
   void run(const Frame& frame);
   void run_object(const Frame& frame);
   void run_array(const Frame& frame);
-  void call(Id node, RestId back);
-  void call_or_skip(Id node, RestId back);
-  void offer(Id terminal, RestId back);
-  void predict(Id node, RestId back);
+  void call(NodeId node, StackId below);
+  void call_or_skip(NodeId node, StackId below);
+  void offer(TerminalId terminal, StackId below);
+  void predict(NodeId node, StackId below);
   template <class Visit>
   void for_each_merged(std::vector<Link>& links, Visit visit);
   const Expansion* finish_expansion();
@@ -121,19 +102,19 @@ class Parser {
   Lexer& lexer_;
   Budget& budget_;
   Arena arena_;
-  std::vector<Rest> rests_;
-  FlatMap<Key<5>, RestId> frames_;
-  FlatMap<Digest, Id> unions_, progress_ids_;
+  std::vector<Stack> stacks_;
+  FlatMap<Key<5>, StackId> frames_;
+  FlatMap<Digest, StackId> unions_;
+  FlatMap<Digest, Id> progress_ids_;
   std::vector<Progress> progresses_;
   std::map<Id, ArrayRule::Memo> array_memos_;
-  std::vector<StateId> starts_;   // By node.
-  FlatMap<Key<1>, bool> plenty_;  // By node.
+  std::vector<StateId> starts_;  // By node.
   size_t loose_bytes_ = 0;
 
   // The expansion under way.
   FlatMap<Key<1>, bool> resumed_;
-  std::vector<RestId> waiting_, group_, members_;
-  std::vector<std::tuple<uint32_t, Id, RestId>> calls_;  // A heap, by rank.
+  std::vector<StackId> waiting_, group_, members_;
+  std::vector<std::tuple<uint32_t, NodeId, StackId>> calls_;  // A heap, by rank.
   std::vector<Link> lexemes_, literals_, tokens_;
   std::vector<uint32_t> keys_;
   bool accepting_ = false;

@@ -7,12 +7,12 @@ namespace {
 
 // The nodes that `roots` lead to, each after those that it leads to, where cycles let it.
 template <class Onward, class OnCycle>
-std::vector<Id> post_order(size_t size, std::span<const Id> roots, Onward onward,
-                           OnCycle on_cycle) {
+std::vector<NodeId> post_order(size_t size, std::span<const NodeId> roots, Onward onward,
+                               OnCycle on_cycle) {
   enum : uint8_t { kNew, kOpen, kDone };
   std::vector<uint8_t> marks(size, kNew);
-  std::vector<Id> order;
-  std::vector<std::pair<Id, std::span<const Id>>> stack{{kNone, roots}};
+  std::vector<NodeId> order;
+  std::vector<std::pair<NodeId, std::span<const NodeId>>> stack{{kNone, roots}};
   while (true) {
     auto& [node, left] = stack.back();
     if (left.empty()) {
@@ -22,7 +22,7 @@ std::vector<Id> post_order(size_t size, std::span<const Id> roots, Onward onward
       stack.pop_back();
       continue;
     }
-    const Id next = left.front();
+    const NodeId next = left.front();
     left = left.subspan(1);
     if (marks[next] == kOpen) on_cycle();
     if (marks[next] != kNew) continue;
@@ -43,11 +43,11 @@ class Preparation {
   void run() {
     require(program_.root < nodes_.size(), "the root is not a node");
     for (Node& node : nodes_) link(node);
-    const auto parts = [&](Id id) { return parts_of(nodes_[id]); };
-    const std::vector<Id> order = post_order(nodes_.size(), {&program_.root, 1}, parts, [] {});
+    const auto parts = [&](NodeId id) { return std::span<const NodeId>(nodes_[id].parts); };
+    const std::vector<NodeId> order = post_order(nodes_.size(), {&program_.root, 1}, parts, [] {});
     find_costs(order);
     rank(order);
-    for (const Id id : order) add_terminals(id);
+    for (const NodeId id : order) add_terminals(id);
     if (nodes_[program_.root].is_lexeme()) {
       program_.terminals[nodes_[program_.root].terminal].last = true;
     }
@@ -55,10 +55,6 @@ class Preparation {
   }
 
  private:
-  static std::span<const Id> parts_of(const Node& node) {
-    return node.kind == Node::kLiterals ? std::span<const Id>() : node.parts;
-  }
-
   Id add_literal(std::string text) {
     program_.literals.push_back(std::move(text));
     return static_cast<Id>(program_.literals.size() - 1);
@@ -66,13 +62,13 @@ class Preparation {
 
   // Lists a container's nodes as its parts, and checks every index.
   void link(Node& node) {
-    const auto expect = [&](Id id, Node::Kind kind) {
+    const auto expect = [&](NodeId id, Node::Kind kind) {
       require(id < nodes_.size() && nodes_[id].kind == kind,
               "a container's part is of the wrong kind");
       node.parts.push_back(id);
     };
     const auto expect_texts = [&](const Punctuation& marks) {
-      for (const Id id : {marks.gap, marks.colon, marks.comma, marks.close})
+      for (const NodeId id : {marks.gap, marks.colon, marks.comma, marks.close})
         expect(id, Node::kText);
     };
     if (node.kind == Node::kObject) {
@@ -96,8 +92,9 @@ class Preparation {
         for (const ArrayRule::Option& option : slot) node.parts.push_back(option.value);
       }
     }
-    for (const Id part : parts_of(node)) require(part < nodes_.size(), "a part is not a node");
-    program_.bytes += sizeof(Node) + sizeof(Terminal) + 64 * node.parts.size();
+    for (const NodeId part : node.parts) require(part < nodes_.size(), "a part is not a node");
+    program_.bytes +=
+        sizeof(Node) + sizeof(Terminal) + 64 * (node.parts.size() + node.literals.size());
   }
 
   static std::string quoted(std::string_view name) {
@@ -109,14 +106,14 @@ class Preparation {
   }
 
   // Costs only fall, and a node is looked at again only when that of one of its parts has.
-  void find_costs(std::span<const Id> order) {
+  void find_costs(std::span<const NodeId> order) {
     program_.costs.assign(nodes_.size(), kNever);
     std::vector<uint64_t> changed(nodes_.size()), seen(nodes_.size());
     uint64_t clock = 0;
     for (bool again = true; std::exchange(again, false);) {
-      for (const Id id : order) {
-        const auto is_newer = [&](Id part) { return changed[part] > seen[id]; };
-        const auto parts = parts_of(nodes_[id]);
+      for (const NodeId id : order) {
+        const auto is_newer = [&](NodeId part) { return changed[part] > seen[id]; };
+        const auto& parts = nodes_[id].parts;
         budget_.spend(seen[id] == 0 ? 0 : parts.size() / 8);
         if (seen[id] != 0 && std::ranges::none_of(parts, is_newer)) continue;
         seen[id] = ++clock;
@@ -134,9 +131,9 @@ class Preparation {
     Cost cost = kNever;
     switch (node.kind) {
       case Node::kLiterals:
-        std::erase_if(node.parts,
+        std::erase_if(node.literals,
                       [&](Id id) { return !vocabulary_.can_spell(program_.literals[id]); });
-        for (const Id id : node.parts) cost = std::min<Cost>(cost, program_.literals[id].size());
+        for (const Id id : node.literals) cost = std::min<Cost>(cost, program_.literals[id].size());
         require(cost != 0, "a literal is empty");
         return cost;
       case Node::kText:
@@ -152,10 +149,10 @@ class Preparation {
       }
       case Node::kSeries:
         cost = 0;
-        for (const Id part : node.parts) cost = plus(cost, costs[part]);
+        for (const NodeId part : node.parts) cost = plus(cost, costs[part]);
         return cost;
       case Node::kOneOf:
-        for (const Id part : node.parts) cost = std::min(cost, costs[part]);
+        for (const NodeId part : node.parts) cost = std::min(cost, costs[part]);
         return cost;
       case Node::kRepeat:
         require(costs[node.parts[0]] != 0, "a repeat's body matches the empty text");
@@ -182,61 +179,61 @@ class Preparation {
     return vocabulary_.can_spell(bracket) && costs[marks.close] != kNever;
   }
 
-  void rank(std::span<const Id> order) {
-    const auto first_parts = [&](Id id) -> std::span<const Id> {
+  void rank(std::span<const NodeId> order) {
+    const auto first_parts = [&](NodeId id) -> std::span<const NodeId> {
       const Node& node = nodes_[id];
       if (program_.costs[id] == kNever) return {};
       if (node.kind == Node::kOneOf || node.kind == Node::kRepeat) return node.parts;
       if (node.kind != Node::kSeries) return {};
       const auto solid =
-          std::ranges::find_if(node.parts, [&](Id part) { return program_.costs[part] != 0; });
+          std::ranges::find_if(node.parts, [&](NodeId part) { return program_.costs[part] != 0; });
       return {node.parts.begin(), solid + (solid != node.parts.end())};
     };
     const auto refuse = [] { require(false, "the program is left-recursive"); };
     uint32_t rank = 0;
-    for (const Id id : post_order(nodes_.size(), order, first_parts, refuse)) {
+    for (const NodeId id : post_order(nodes_.size(), order, first_parts, refuse)) {
       nodes_[id].rank = rank++;
     }
   }
 
-  Id terminal(const Terminal& role) {
-    const uint32_t flags = role.distinct | role.checks << 1 | role.scarce << 2 |
+  TerminalId terminal(const Terminal& role) {
+    const uint32_t flags = role.distinct | role.checks_item << 1 | role.exhaustible << 2 |
                            role.punctuation << 3 | role.separator << 4;
     return roles_.get({role.node, role.object, flags}, [&] {
-      program_.has_risks |= role.scarce || role.checks;
+      program_.may_dead_end |= role.exhaustible || role.checks_item;
       program_.terminals.push_back(role);
-      return static_cast<Id>(program_.terminals.size() - 1);
+      return static_cast<TerminalId>(program_.terminals.size() - 1);
     });
   }
 
-  Id distinct_string(Id id, Id object) {
+  TerminalId distinct_string(NodeId id, Id object) {
     const Node& node = nodes_[id];
     const bool endless = !node.count.bounded() && lexer_.endless(program_.start(node, lexer_));
-    return terminal({.node = id, .object = object, .distinct = true, .scarce = !endless});
+    return terminal({.node = id, .object = object, .distinct = true, .exhaustible = !endless});
   }
 
-  Terminals punctuation(const Punctuation& marks, bool checks, bool scarce) {
-    const auto role = [&](Id node, bool separator, bool checks, bool scarce) {
-      return terminal({node, kNone, false, checks, scarce, true, separator});
+  Terminals punctuation(const Punctuation& marks, bool checks, bool exhaustible) {
+    const auto role = [&](NodeId node, bool separator, bool checks, bool exhaustible) {
+      return terminal({node, kNone, false, checks, exhaustible, true, separator});
     };
     return {.gap = role(marks.gap, true, false, false),
             .colon = role(marks.colon, false, false, false),
-            .comma = role(marks.comma, true, checks, scarce),
+            .comma = role(marks.comma, true, checks, exhaustible),
             .close = role(marks.close, false, checks, false),
             .close_empty = role(marks.close, false, false, false)};
   }
 
-  void add_terminals(Id id) {
+  void add_terminals(NodeId id) {
     Node& node = nodes_[id];
     if (node.is_lexeme()) node.terminal = terminal({.node = id});
     if (node.kind == Node::kObject) {
       ObjectRule& rule = program_.objects[node.detail];
-      bool scarce = false;
+      bool exhaustible = false;
       for (ObjectRule::Extra& extra : rule.extras) {
         extra.terminal = distinct_string(extra.key, node.detail);
-        scarce |= extra.capacity < kPlenty;
+        exhaustible |= extra.capacity < kInexhaustible;
       }
-      rule.terminals = punctuation(rule.punctuation, false, scarce);
+      rule.terminals = punctuation(rule.punctuation, false, exhaustible);
     } else if (node.kind == Node::kArray) {
       ArrayRule& rule = program_.arrays[node.detail];
       // Strings are checked as they close, like keys. Other items are checked by what follows.
@@ -250,8 +247,8 @@ class Preparation {
           if (rule.capacity && !rule.checks) option.terminal = distinct_string(option.value, kNone);
         }
       }
-      const bool scarce = rule.capacity && *rule.capacity < kPlenty;
-      rule.terminals = punctuation(rule.punctuation, rule.checks, scarce);
+      const bool exhaustible = rule.capacity && *rule.capacity < kInexhaustible;
+      rule.terminals = punctuation(rule.punctuation, rule.checks, exhaustible);
     }
   }
 
@@ -277,8 +274,8 @@ class Preparation {
     }
     for (Node& node : nodes_) {
       if (node.kind != Node::kLiterals) continue;
-      for (Id& id : node.parts) id = places[id];
-      std::ranges::sort(node.parts);
+      for (Id& id : node.literals) id = places[id];
+      std::ranges::sort(node.literals);
     }
   }
 
@@ -287,7 +284,7 @@ class Preparation {
   const Vocabulary& vocabulary_;
   Lexer& lexer_;
   Budget& budget_;
-  FlatMap<Key<3>, Id> roles_;
+  FlatMap<Key<3>, TerminalId> roles_;
 };
 
 }  // namespace

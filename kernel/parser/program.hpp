@@ -25,12 +25,13 @@ struct Node {
   };
 
   Kind kind;
-  std::vector<Id> parts{};  // Nodes. For kLiterals, literals.
+  std::vector<NodeId> parts{};
   Window count{};
-  Id detail = 0;  // An index into the program's list for this kind.
+  Id detail = 0;               // An index into the program's list for this kind.
+  std::vector<Id> literals{};  // For kLiterals: indices into `Program::literals`.
 
-  Id terminal = kNone;  // For kText, kString and kNumber.
-  uint32_t rank = 0;    // Above that of every node that it can start with.
+  TerminalId terminal = kNone;  // For kText, kString and kNumber.
+  uint32_t rank = 0;            // Above that of every node that it can start with.
 
   bool is_lexeme() const { return kind == kText || kind == kString || kind == kNumber; }
 };
@@ -44,13 +45,14 @@ struct TokenSet {
   Token example(const Vocabulary& vocabulary, std::span<const Token> barred) const;
 };
 
-// A text, string or number in one role.
+// A text, string or number node in one role. The same string node is one terminal as a value and
+// another as a key, because only the key must not repeat.
 struct Terminal {
-  Id node;
-  Id object = kNone;      // For a key: the object whose declared names it must avoid.
-  bool distinct = false;  // A string that must differ from its container's earlier entries.
-  bool checks = false;    // It may start only if the item before it is not a repeat.
-  bool scarce = false;    // The values that can come here, or after this comma, may run out.
+  NodeId node;
+  Id object = kNone;         // For a key: the object whose declared names it must avoid.
+  bool distinct = false;     // A string that must differ from its container's earlier entries.
+  bool checks_item = false;  // It may start only if the item before it is not a repeat.
+  bool exhaustible = false;  // The values that can come here, or after this comma, may run out.
   bool punctuation = false;
   bool separator = false;  // Punctuation that leaves the position in the same container.
   bool last = false;       // Nothing follows it.
@@ -60,7 +62,7 @@ struct Program {
   static constexpr Id kOpenBrace = 0, kOpenBracket = 1;  // Into `brackets`.
 
   std::vector<Node> nodes;
-  Id root = 0;
+  NodeId root{};
   std::vector<std::string> literals;  // Sorted and distinct once prepared.
   std::vector<Code> codes;
   std::vector<NumberRule> numbers;
@@ -71,7 +73,7 @@ struct Program {
   std::vector<Terminal> terminals;
   std::vector<Cost> costs;  // By node. Zero exactly if the node matches the empty text.
   std::array<Id, 2> brackets{};
-  bool has_risks = false;  // Whether any terminal is scarce or checks.
+  bool may_dead_end = false;  // Whether any terminal is exhaustible or checks an item.
   size_t bytes = 0;
 
   void prepare(const Vocabulary& vocabulary, Lexer& lexer, Budget& budget);

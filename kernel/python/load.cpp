@@ -30,6 +30,7 @@ int64_t integer(PyObject* object, int64_t low, int64_t high) {
 }
 
 uint32_t word(PyObject* object) { return static_cast<uint32_t>(integer(object, 0, UINT32_MAX)); }
+NodeId node_id(PyObject* object) { return NodeId(word(object)); }
 bool flag(PyObject* object) { return integer(object, 0, 1) != 0; }
 Window window(PyObject* least, PyObject* most) { return {word(least), word(most)}; }
 
@@ -38,6 +39,13 @@ std::vector<uint32_t> words(PyObject* tuple) {
   values.reserve(items(tuple).size());
   for (PyObject* item : items(tuple)) values.push_back(word(item));
   return values;
+}
+
+std::vector<NodeId> node_ids(PyObject* tuple) {
+  std::vector<NodeId> ids;
+  ids.reserve(items(tuple).size());
+  for (PyObject* item : items(tuple)) ids.push_back(node_id(item));
+  return ids;
 }
 
 std::string_view text(PyObject* object) {
@@ -80,7 +88,7 @@ NumberRule number(Items f) {
 
 Punctuation punctuation(PyObject* tuple) {
   const Items f = fields(tuple, 4);
-  return {word(f[0]), word(f[1]), word(f[2]), word(f[3])};
+  return {node_id(f[0]), node_id(f[1]), node_id(f[2]), node_id(f[3])};
 }
 
 ObjectRule object(Items f) {
@@ -91,7 +99,7 @@ ObjectRule object(Items f) {
   const Items names = items(f[1]), values = fields(f[2], names.size());
   rule.properties.reserve(names.size());
   for (size_t i = 0; i < names.size(); ++i) {
-    rule.properties.push_back({std::string(text(names[i])), word(values[i])});
+    rule.properties.push_back({std::string(text(names[i])), node_id(values[i])});
   }
   const auto property = [&](PyObject* index) -> ObjectRule::Property& {
     return rule.properties[integer(index, 0, std::ssize(names) - 1)];
@@ -99,7 +107,7 @@ ObjectRule object(Items f) {
   for (PyObject* index : items(f[3])) property(index).required = true;
   for (PyObject* extra : items(f[4])) {
     const Items e = fields(extra, 4);
-    rule.extras.push_back({word(e[0]), word(e[1]), word(e[2]), word(e[3])});
+    rule.extras.push_back({node_id(e[0]), node_id(e[1]), word(e[2]), word(e[3])});
   }
   for (PyObject* pair : items(f[8])) {
     property(fields(pair, 2)[0]).needs.push_back(word(fields(pair, 2)[1]));
@@ -113,7 +121,7 @@ ArrayRule array(Items f) {
   for (PyObject* slot : items(f[1])) {
     rule.slots.emplace_back();
     for (PyObject* option : items(slot)) {
-      rule.slots.back().push_back({word(fields(option, 2)[0]), word(fields(option, 2)[1])});
+      rule.slots.back().push_back({node_id(fields(option, 2)[0]), word(fields(option, 2)[1])});
     }
   }
   for (PyObject* pair : items(f[4])) {
@@ -142,7 +150,7 @@ Node load_node(PyObject* node, Program& program) {
   if (kind == "Literals") {
     Node literals{Node::kLiterals};
     for (PyObject* item : items(fields(node, 1)[0])) {
-      literals.parts.push_back(append(program.literals, std::string(text(item))));
+      literals.literals.push_back(append(program.literals, std::string(text(item))));
     }
     return literals;
   }
@@ -155,11 +163,11 @@ Node load_node(PyObject* node, Program& program) {
   if (kind == "Number") {
     return {.kind = Node::kNumber, .detail = append(program.numbers, number(fields(node, 7)))};
   }
-  if (kind == "OneOf") return {Node::kOneOf, words(fields(node, 1)[0])};
-  if (kind == "Series") return {Node::kSeries, words(fields(node, 1)[0])};
+  if (kind == "OneOf") return {Node::kOneOf, node_ids(fields(node, 1)[0])};
+  if (kind == "Series") return {Node::kSeries, node_ids(fields(node, 1)[0])};
   if (kind == "Repeat") {
     const Items f = fields(node, 3);
-    return {Node::kRepeat, {word(f[0])}, window(f[1], f[2])};
+    return {Node::kRepeat, {node_id(f[0])}, window(f[1], f[2])};
   }
   require(kind == "Tokens", "the program has a node of an unknown kind");
   TokenSet set{words(fields(node, 2)[0]), flag(fields(node, 2)[1])};
@@ -176,7 +184,7 @@ std::string_view bytes_view(nb::handle bytes) {
 
 Program load_program(nb::handle nodes, nb::handle root) {
   Program program;
-  program.root = word(root.ptr());
+  program.root = node_id(root.ptr());
   const nb::tuple held(nodes);
   program.nodes.reserve(held.size());
   for (PyObject* node : items(held)) program.nodes.push_back(load_node(node, program));

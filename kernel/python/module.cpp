@@ -2,7 +2,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "apply/bindings.hpp"
-#include "matcher/machine.hpp"
+#include "matcher/constraint.hpp"
 #include "python/load.hpp"
 #include "python/matchers.hpp"
 
@@ -67,21 +67,22 @@ class Solver {
   std::map<std::string, TermId, std::less<>> loaded_;
 };
 
-void make_library(Shared<Library>* self, nb::tuple tokens, std::vector<Token> special, size_t size,
-                  size_t capacity) {
+void make_vocabulary_cache(Shared<VocabularyCache>* self, nb::tuple tokens,
+                           std::vector<Token> special, size_t size, size_t capacity) {
   std::vector<std::string_view> texts;
   for (const nb::handle token : tokens) texts.push_back(bytes_view(token));
   const nb::gil_scoped_release release;
-  new (self) Shared<Library>{std::make_shared<Library>(Vocabulary(texts, special, size), capacity)};
+  new (self) Shared<VocabularyCache>{
+      std::make_shared<VocabularyCache>(Vocabulary(texts, special, size), capacity)};
 }
 
-void make_constraint(Shared<Constraint>* self, const Shared<Library>& library, nb::list nodes,
-                     nb::handle root, int64_t automaton_work, int64_t step_work,
+void make_constraint(Shared<Constraint>* self, const Shared<VocabularyCache>& vocabulary_cache,
+                     nb::list nodes, nb::handle root, int64_t automaton_work, int64_t step_work,
                      size_t cache_bytes) {
   Program program = load_program(nodes, root);
   const nb::gil_scoped_release release;
   new (self) Shared<Constraint>{std::make_shared<Constraint>(
-      std::move(program), library.value, Limits{automaton_work, step_work, cache_bytes})};
+      std::move(program), vocabulary_cache.value, Limits{automaton_work, step_work, cache_bytes})};
 }
 
 }  // namespace
@@ -99,9 +100,9 @@ NB_MODULE(_kernel, module) {
       .def("count", &Solver::count)
       .def("matches", &Solver::matches);
 
-  nb::class_<Shared<Library>>(module, "Library")
-      .def("__init__", &make_library)
-      .def_prop_ro("is_complete", [](const Shared<Library>& self) {
+  nb::class_<Shared<VocabularyCache>>(module, "VocabularyCache")
+      .def("__init__", &make_vocabulary_cache)
+      .def_prop_ro("is_complete", [](const Shared<VocabularyCache>& self) {
         return self.value->vocabulary().is_complete();
       });
 

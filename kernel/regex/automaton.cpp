@@ -76,7 +76,8 @@ Cost Automaton::shortest(TermId id, uint32_t least) {
   return longer_.get({id, least}, [&] { return search_longer(id, least); });
 }
 
-// A* search. It settles every term on the path that it finds, or every term if it finds none.
+// A* search. It also records the answer for every term on the path that it finds, or, if there is
+// no path, for every term that it visited.
 Cost Automaton::search_shortest(TermId start) {
   struct Visit {
     TermId term;
@@ -107,9 +108,9 @@ Cost Automaton::search_shortest(TermId start) {
     const Visit visit = visits[index];
     if (exact(visit.term)) {
       for (Id at = index; at != kNone; at = visits[at].parent) {
-        facts(visits[at].term).shortest = std::min(total - visits[at].depth, kDearest);
+        facts(visits[at].term).shortest = std::min(total - visits[at].depth, kMaxCost);
       }
-      return std::min(total, kDearest);
+      return std::min(total, kMaxCost);
     }
     const auto onward = moves(visit.term);
     budget_.spend(onward.size());
@@ -119,7 +120,8 @@ Cost Automaton::search_shortest(TermId start) {
   return kNever;
 }
 
-// Goes level by level through the terms whose shortest text would end too early.
+// Breadth-first search for a text of at least `least` characters. A term is expanded only while its
+// own shortest text would end too early.
 Cost Automaton::search_longer(TermId start, uint32_t least) {
   Cost best = kNever, slack = 0, saved_depth = 0;
   std::vector<TermId> level{start}, next, saved;

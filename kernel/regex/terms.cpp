@@ -40,8 +40,8 @@ TermId Terms::intern(Term term) {
       const auto of = [](const Term& part) { return part.outline ? part.outline : part.digest.a; };
       if (head.outline || tail.outline) term.outline = Digest{}.with(of(head)).with(of(tail)).a;
     }
-    if (term.saviours != 0) term.rescue = std::min<Cost>(term.rescue, 1);
-    term.endless = (term.endless && term.plain) || term.rescue != kNever;
+    if (term.finishing_chars != 0) term.universal_suffix = std::min<Cost>(term.universal_suffix, 1);
+    term.endless = (term.endless && term.plain) || term.universal_suffix != kNever;
     term.parts = arena_.copy(term.parts);
     term.chars = arena_.copy(term.chars);
     terms_.push_back(arena_.keep(term));
@@ -93,7 +93,9 @@ TermId Terms::link(TermId head, TermId tail) {
                  .nullable = static_cast<uint8_t>(first.nullable & rest.nullable),
                  .endless = rest.endless,
                  .shortest = plus(first.shortest, rest.shortest),
-                 .rescue = first.plain && rest.plain ? plus(first.rescue, rest.shortest) : kNever,
+                 .universal_suffix = first.plain && rest.plain
+                                         ? plus(first.universal_suffix, rest.shortest)
+                                         : kNever,
                  .head = head,
                  .tail = tail});
 }
@@ -121,15 +123,16 @@ TermId Terms::combine(Term::Kind kind, std::span<const TermId> parts) {
   const Term& first = (*this)[members_[0]];
   Term term{.kind = kind, .nullable = first.nullable, .plain = any, .endless = any};
   term.shortest = first.shortest;
-  term.saviours = first.saviours;
+  term.finishing_chars = first.finishing_chars;
   for (const TermId member : members_) {
     const Term& part = (*this)[member];
     term.nullable = any ? term.nullable | part.nullable : term.nullable & part.nullable;
     term.shortest =
         any ? std::min(term.shortest, part.shortest) : std::max(term.shortest, part.shortest);
     term.endless &= part.endless;
-    term.saviours = any ? term.saviours | part.saviours : term.saviours & part.saviours;
-    if (any) term.rescue = std::min(term.rescue, part.rescue);
+    term.finishing_chars = any ? term.finishing_chars | part.finishing_chars
+                               : term.finishing_chars & part.finishing_chars;
+    if (any) term.universal_suffix = std::min(term.universal_suffix, part.universal_suffix);
   }
   term.parts = members_;
   return intern(term);
@@ -221,7 +224,7 @@ TermId Terms::negate(TermId id) {
                  .plain = false,
                  .shortest = nullable == 0,
                  .uses = ~uint64_t{0},
-                 .saviours = (*this)[any_char_].uses & ~term.uses,
+                 .finishing_chars = (*this)[any_char_].uses & ~term.uses,
                  .head = id});
 }
 
@@ -243,19 +246,19 @@ TermId Terms::repeat(TermId id, Window count) {
                  .nullable = count.least == 0 ? kAfterAnything : body.nullable,
                  .endless = !count.bounded(),
                  .shortest = times(body.shortest, count.least),
-                 .rescue = id == any_char_ && !count.bounded() ? count.least : kNever,
+                 .universal_suffix = id == any_char_ && !count.bounded() ? count.least : kNever,
                  .head = id,
                  .count = count});
 }
 
-TermId Terms::ahead(TermId rest) {
-  if (rest == kNothing) return kNothing;
-  if (rest == anything_) return kEmpty;
+TermId Terms::ahead(TermId body) {
+  if (body == kNothing) return kNothing;
+  if (body == anything_) return kEmpty;
   return intern({.kind = Term::kAhead,
-                 .nullable = (*this)[rest].nullable,
+                 .nullable = (*this)[body].nullable,
                  .plain = false,
                  .asserts = true,
-                 .head = rest});
+                 .head = body});
 }
 
 TermId Terms::behind(uint8_t before) {

@@ -10,8 +10,6 @@
 
 namespace maskwright {
 
-using TermId = Id;
-
 struct Term {
   enum Kind : uint8_t { kEmpty, kSet, kCat, kAlt, kAnd, kNot, kRepeat, kAhead, kBehind, kAfter };
 
@@ -22,13 +20,15 @@ struct Term {
   bool looks_behind = false;
   bool endless = false;  // Every prefix of its texts has infinitely many completions.
   Cost shortest = 0;     // A lower bound on the length of its texts.
-  // If not kNever: any text whatever can start one of its texts, and this many characters end it.
-  Cost rescue = kNever;
-  // Of the characters below 64, those that may be in its texts, and those that end one after any.
-  uint64_t uses = 0, saviours = 0;
-  TermId head = 0, tail = 0;  // Only kCat has a tail, and its head is never a kCat.
-  Window count{};             // kRepeat
-  uint8_t before = 0;         // kBehind, and kAfter, which tells its head what came before it.
+  // Set if every string is a prefix of a match, as for `.*abc`: then at most this many more
+  // characters complete the match (3 there). Otherwise kNever.
+  Cost universal_suffix = kNever;
+  // Bit sets of the characters below 64: those that may occur in a match, and those that make a
+  // match when appended to any string, as `!` does for the complement of `[a-z]*`.
+  uint64_t uses = 0, finishing_chars = 0;
+  TermId head{}, tail{};  // Only kCat has a tail, and its head is never a kCat.
+  Window count{};         // kRepeat
+  uint8_t before = 0;     // kBehind, and kAfter, which tells its head what came before it.
   std::span<const TermId> parts{};     // kAlt, kAnd
   std::span<const CharRange> chars{};  // kSet
   Digest digest{};
@@ -37,7 +37,7 @@ struct Term {
 
 class Terms {
  public:
-  static constexpr TermId kNothing = 0, kEmpty = 1;
+  static constexpr TermId kNothing{0}, kEmpty{1};
 
   Terms(std::span<const CharRange> alphabet, Budget& budget);
 
@@ -66,7 +66,7 @@ class Terms {
   bool covers(TermId wide, TermId narrow) const;
   TermId negate(TermId term);
   TermId repeat(TermId body, Window count);
-  TermId ahead(TermId rest);
+  TermId ahead(TermId body);
   TermId behind(uint8_t before);
   TermId after(Before before, TermId term);
   TermId load_row(const Code::Row& row, std::span<const TermId> parts);

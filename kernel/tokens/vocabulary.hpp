@@ -43,8 +43,9 @@ class Vocabulary {
   // Whether JSON's own characters, and all of the alphabet, can be spelled byte by byte. Then a
   // text that can be completed can be completed in tokens, wherever the last one ended.
   bool is_complete() const { return complete_; }
-  // Whether it is incomplete, but so small that each token can be followed to the end instead.
-  bool is_sketchy() const { return !complete_ && trie_.root().size() <= 512; }
+  // An incomplete vocabulary can lead into a text that its tokens cannot finish. If it is this
+  // small, the matcher rules that out by searching for an ending after every candidate token.
+  bool is_tiny_and_incomplete() const { return !complete_ && trie_.root().size() <= 512; }
 
  private:
   void find_alphabets();

@@ -29,7 +29,7 @@ class Solver:
     def count(self, code: bytes, least: int, most: int, cap: int, /) -> int: ...
     def matches(self, code: bytes, text: bytes, /) -> bool: ...
 
-class Library:
+class VocabularyCache:
     def __init__(
         self, tokens: tuple[bytes, ...], special: Sequence[int], size: int, capacity: int, /
     ) -> None: ...
@@ -39,7 +39,7 @@ class Library:
 class Constraint:
     def __init__(
         self,
-        library: Library,
+        vocabulary_cache: VocabularyCache,
         nodes: list[Node],
         root: int,
         automaton_work: int,

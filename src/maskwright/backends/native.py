@@ -33,7 +33,7 @@ class NativeBackend:
         self._limits = limits
         tokens, special = vocabulary.tokens, vocabulary.special_token_ids
         self._names = TokenNames(tokens, special, vocabulary.eos_token_ids)
-        self._library = _kernel.Library(
+        self._vocabulary_cache = _kernel.VocabularyCache(
             tokens, list(special), vocabulary.size, limits.vocabulary_cache_bytes
         )
 
@@ -51,7 +51,7 @@ class NativeBackend:
         limits = self._limits
         try:
             loaded = _kernel.Constraint(
-                self._library,
+                self._vocabulary_cache,
                 program.nodes,
                 program.root,
                 limits.automaton_work,
@@ -62,7 +62,9 @@ class NativeBackend:
             what = "the constraint's patterns and counts are too costly to analyse"
             raise LimitError.past("automaton_work", limits.automaton_work, what) from None
         compiled = NativeConstraint(loaded, self._vocabulary, limits, warnings)
-        if not loaded.has_output or not (self._library.is_complete or _can_start(compiled)):
+        if not loaded.has_output or not (
+            self._vocabulary_cache.is_complete or _can_start(compiled)
+        ):
             raise ConstraintError(
                 f"nothing satisfies {name}, of all that this vocabulary's tokens can spell"
             )

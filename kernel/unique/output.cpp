@@ -1,4 +1,4 @@
-#include "matcher/output.hpp"
+#include "unique/output.hpp"
 
 namespace maskwright {
 namespace {

@@ -1,4 +1,4 @@
-#include "matcher/values.hpp"
+#include "unique/values.hpp"
 
 #include <cmath>
 #include <cstdio>

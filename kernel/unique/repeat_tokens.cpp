@@ -1,7 +1,7 @@
-#include "matcher/suspects.hpp"
+#include "unique/repeat_tokens.hpp"
 
 #include "base/characters.hpp"
-#include "matcher/values.hpp"
+#include "unique/values.hpp"
 
 namespace maskwright {
 namespace {
@@ -36,8 +36,8 @@ void add_ways(std::string_view prefix, Iterator end, Seek seek, Ways& ways) {
 
 class Finder {
  public:
-  Finder(const Avoided& avoided, const Trie& trie, std::vector<std::span<const Token>>& suspects)
-      : avoided_(avoided), trie_(trie), suspects_(suspects), key_(1, avoided.lead) {}
+  Finder(const Avoided& avoided, const Trie& trie, std::vector<std::span<const Token>>& rechecks)
+      : avoided_(avoided), trie_(trie), rechecks_(rechecks), key_(1, avoided.lead) {}
 
   void find(std::string_view written, const Trie::Node& node) {
     if (read_string(written, key_)) return follow(node);
@@ -60,14 +60,14 @@ class Finder {
   }
 
   bool matters(const Trie::Node& node) const {
-    return avoided_.scarce || trie_.below(node).has('"');
+    return avoided_.exhaustible || trie_.below(node).has('"');
   }
 
   void add_closers(const Trie::Node& node) {
-    if (avoided_.scarce) return suspects_.push_back(trie_.all(node));
+    if (avoided_.exhaustible) return rechecks_.push_back(trie_.all(node));
     for (const Trie::Node& child : trie_.children(node)) {
       if (child.byte == '"') {
-        suspects_.push_back(trie_.all(child));
+        rechecks_.push_back(trie_.all(child));
       } else if (matters(child)) {
         add_closers(child);
       }
@@ -77,12 +77,12 @@ class Finder {
   void follow(const Trie::Node& node) {
     const auto [ends, bytes] = ways();
     if (const Trie::Node* quote = ends ? trie_.child(node, '"') : nullptr) {
-      suspects_.push_back(trie_.all(*quote));
+      rechecks_.push_back(trie_.all(*quote));
     }
     (bytes & (trie_.below(node) | kContinuations)).for_each([&](uint8_t byte) {
       const Trie::Node* child = needs_escape(byte) ? nullptr : trie_.child(node, byte);
       if (child == nullptr || !matters(*child)) return;
-      if (avoided_.scarce) suspects_.push_back(trie_.own(*child));
+      if (avoided_.exhaustible) rechecks_.push_back(trie_.own(*child));
       key_ += static_cast<char>(byte);
       follow(*child);
       key_.pop_back();
@@ -90,7 +90,7 @@ class Finder {
     const Trie::Node* backslash = bytes.empty() ? nullptr : trie_.child(node, '\\');
     if (backslash == nullptr || !matters(*backslash)) return;
     if (bytes.meets(kEscapable)) return add_closers(*backslash);
-    if (avoided_.scarce) suspects_.push_back(trie_.own(*backslash));
+    if (avoided_.exhaustible) rechecks_.push_back(trie_.own(*backslash));
     if (const Trie::Node* u = trie_.child(*backslash, 'u'); u && matters(*u)) add_closers(*u);
   }
 
@@ -102,28 +102,28 @@ class Finder {
 
   const Avoided& avoided_;
   const Trie& trie_;
-  std::vector<std::span<const Token>>& suspects_;
+  std::vector<std::span<const Token>>& rechecks_;
   std::string key_;  // The string so far, in canonical form.
 };
 
 }  // namespace
 
-void find_suspects(const Avoided& avoided, std::string_view written, const Trie& trie,
-                   const Trie::Node& node, std::vector<std::span<const Token>>& suspects) {
+void find_string_repeats(const Avoided& avoided, std::string_view written, const Trie& trie,
+                         const Trie::Node& node, std::vector<std::span<const Token>>& rechecks) {
   if (avoided.names.empty() && avoided.entries.empty()) return;
-  Finder(avoided, trie, suspects).find(written, node);
+  Finder(avoided, trie, rechecks).find(written, node);
 }
 
-void find_integer_suspects(const Entries& entries, const std::string& written, const Trie& trie,
-                           const Trie::Node& node, std::vector<std::span<const Token>>& suspects) {
+void find_integer_repeats(const Entries& entries, const std::string& written, const Trie& trie,
+                          const Trie::Node& node, std::vector<std::span<const Token>>& rechecks) {
   if (entries.empty() || node.children == 0) return;
   for (const char byte : std::string_view("-0123456789")) {
     const Trie::Node* child = trie.child(node, byte);
     const std::string longer = written + byte;
     const bool may_be_zero = longer == "-" || longer == "-0";
     if (child == nullptr || !(may_be_zero || any_starts_with(entries, longer))) continue;
-    suspects.push_back(trie.own(*child));
-    find_integer_suspects(entries, longer, trie, *child, suspects);
+    rechecks.push_back(trie.own(*child));
+    find_integer_repeats(entries, longer, trie, *child, rechecks);
   }
 }
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/types.hpp"
-#include "matcher/values.hpp"
+#include "unique/values.hpp"
 
 namespace maskwright {
 
@@ -35,7 +35,7 @@ class Output {
   void append(std::string_view bytes) { text_ += bytes; }
   void append(char byte) { text_ += byte; }
   void truncate(uint32_t size);
-  // Says that trials will start from here, which lets them share their answers.
+  // Marks the end of the accepted text. Tokens that are tried from here share cached answers.
   void settle();
 
   // The entries of the same container before the one that starts at `start`.
@@ -70,11 +70,11 @@ class Output {
 };
 
 // Takes back, at the end of its scope, whatever was appended during it.
-class Trial {
+class Checkpoint {
  public:
-  explicit Trial(Output& output) : output_(output), size_(output.size()) {}
-  Trial(const Trial&) = delete;
-  ~Trial() { output_.truncate(size_); }
+  explicit Checkpoint(Output& output) : output_(output), size_(output.size()) {}
+  Checkpoint(const Checkpoint&) = delete;
+  ~Checkpoint() { output_.truncate(size_); }
 
   void keep() { size_ = output_.size(); }
 

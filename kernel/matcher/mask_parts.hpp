@@ -1,0 +1,41 @@
+// One mask, as the bitmaps and lists that make it up. Writing it to a row needs no lock.
+#pragma once
+
+#include "matcher/constraint.hpp"
+
+namespace maskwright {
+
+class MaskParts {
+ public:
+  // Under the cache's mutex. The parts are valid for as long as the cache lives.
+  void gather(std::span<const Config> configs, ConstraintCache& cache, Output& output);
+  // `row` has exactly the vocabulary's words.
+  void write(std::span<Word> row) const;
+
+  // Whether the written row may allow tokens that repeat a key or an item.
+  bool has_rechecks() const { return !rechecks_.empty(); }
+  // Tests each such token in the row once, and clears it if it fails.
+  template <class Test>
+  void recheck(std::span<Word> row, Test test) {
+    passed_.clear();
+    const auto visit = [&](Token token) {
+      if (!has_bit(row, token)) return;
+      clear_bit(row, token);
+      if (test(token)) passed_.push_back(token);
+    };
+    for (const auto tokens : rechecks_.lists) std::ranges::for_each(tokens, visit);
+    for (const Bitmap* bitmap : rechecks_.bitmaps) for_each_bit(*bitmap, visit);
+    for (const Token token : passed_) set_bit(row, token);
+  }
+
+ private:
+  void add(const Bitmap* bitmap);
+  void add(const StackMask& mask, ConstraintCache& cache, Output& output);
+
+  std::vector<const Bitmap*> bitmaps_;
+  std::vector<std::span<const Token>> lists_;
+  Rechecks rechecks_;
+  std::vector<Token> passed_;
+};
+
+}  // namespace maskwright

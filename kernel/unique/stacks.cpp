@@ -1,0 +1,107 @@
+// What a stack alone says about repeats, whatever the output holds.
+#include "unique/uniqueness.hpp"
+
+namespace maskwright {
+namespace {
+
+constexpr size_t kMostExplored = 256;
+
+}  // namespace
+
+Uniqueness::Uniqueness(const Program& program, const Vocabulary& vocabulary, Lexer& lexer,
+                       Parser& parser, Budget& budget)
+    : program_(program),
+      vocabulary_(vocabulary),
+      lexer_(lexer),
+      parser_(parser),
+      budget_(budget),
+      checks_items_(std::ranges::any_of(
+          program.arrays, [](const ArrayRule& rule) { return rule.capacity.has_value(); })),
+      facts_(1) {}
+
+// The reference is valid until the parser makes another stack.
+Uniqueness::Facts& Uniqueness::facts(StackId id) {
+  while (facts_.size() <= id) {
+    const StackId next(facts_.size());
+    Facts found;
+    for (const StackId member : parser_.members(next)) {
+      found.ends_item |= facts_[member].ends_item;
+      found.nesting = std::max(found.nesting, facts_[member].nesting);
+    }
+    if (parser_.members(next).empty()) {
+      const Parser::Frame& frame = parser_.top(next);
+      const Node& node = program_.nodes[frame.node];
+      const bool is_open = frame.stage >= Parser::kOpened;
+      const ArrayRule* array =
+          is_open && node.kind == Node::kArray ? &program_.arrays[node.detail] : nullptr;
+      const uint32_t outer = facts_[frame.below].nesting;
+      found.ends_item = array && array->checks && frame.stage == Parser::kAfterEntry;
+      found.nesting = outer + (is_open && (outer > 0 || (array && array->tight)));
+    }
+    facts_.push_back(found);
+  }
+  return facts_[id];
+}
+
+bool Uniqueness::is_integer_item(TerminalId terminal, StackId next) {
+  const Node& node = program_.nodes[program_.terminals[terminal].node];
+  return ends_item(next) && item_depth(next) == 0 && node.kind == Node::kNumber &&
+         program_.numbers[node.detail].form() == NumberRule::kInteger;
+}
+
+bool Uniqueness::is_at_risk(const Config& config) {
+  if (config.in_lexeme()) return role(config).exhaustible || decides_item(config.stack);
+  if (const auto known = facts(config.stack).at_risk) return *known;
+  const Expansion& expansion = parser_.expand(config.stack);
+  const auto in_item = [&](StackId next) { return ends_item(next) || item_depth(next) > 0; };
+  bool found = std::ranges::any_of(expansion.literals, in_item, &Expansion::Literal::next);
+  for (const Expansion::Lexeme& lexeme : expansion.lexemes) {
+    const Terminal& role = program_.terminals[lexeme.terminal];
+    found = found || role.exhaustible || role.checks_item || in_item(lexeme.next);
+  }
+  return *(facts(config.stack).at_risk = found);
+}
+
+// Whether an inexhaustible value, such as a free string, is still ahead in the current item. While
+// one is, the item can be made new, and nothing in it needs checking. The search is breadth first,
+// along the ways that no earlier key or item can bar. A wrong "no" only costs time.
+bool Uniqueness::can_still_differ(StackId id) {
+  if (const auto known = facts(id).can_differ) return *known;
+  std::vector<StackId> reached{id};
+  const auto reach = [&](StackId next) {
+    if (item_depth(next) == 0 || reached.size() == kMostExplored) return;
+    budget_.spend(1 + reached.size() / 32);
+    if (std::ranges::find(reached, next) == reached.end()) reached.push_back(next);
+  };
+  bool found = false;
+  for (size_t i = 0; i < reached.size() && !found; ++i) {
+    found = facts(reached[i]).can_differ.value_or(false) ||
+            expects_endless_items(parser_.top(reached[i]));
+    const Expansion& expansion = parser_.expand(reached[i]);
+    for (const Expansion::Lexeme& lexeme : expansion.lexemes) {
+      const Terminal& role = program_.terminals[lexeme.terminal];
+      found = found || is_inexhaustible(lexeme);
+      if (!role.checks_item && !role.exhaustible) reach(lexeme.next);
+    }
+    for (const Expansion::Literal& literal : expansion.literals) reach(literal.next);
+  }
+  return *(facts(id).can_differ = found);
+}
+
+// Whether an item is due in an array that takes any number of them.
+bool Uniqueness::expects_endless_items(const Parser::Frame& frame) const {
+  if (frame.stage != Parser::kEntry || program_.nodes[frame.node].kind != Node::kArray)
+    return false;
+  const ArrayRule& rule = program_.arrays[program_.nodes[frame.node].detail];
+  const bool in_last_slot = parser_.progress(frame).count + 1 >= rule.slots.size();
+  return in_last_slot && !rule.capacity && !rule.count.bounded() && rule.counters.empty();
+}
+
+bool Uniqueness::is_inexhaustible(const Expansion::Lexeme& lexeme) {
+  const NodeId node = program_.terminals[lexeme.terminal].node;
+  return inexhaustible_.get({node}, [&] {
+    return lexer_.starts_inexhaustible(lexeme.start, program_.nodes[node].count);
+  });
+}
+
+}  // namespace maskwright

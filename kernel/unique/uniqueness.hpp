@@ -1,0 +1,116 @@
+// The rule that an object's keys, and the items of an array with `uniqueItems`, do not repeat.
+// This class is all that the other folders see of it, beside the `Output` that it reads.
+//
+// Stacks do not record the keys and items written so far: if they did, no stack would come up
+// twice, and no mask could be cached. So the rule is applied on top of the parser, in two ways.
+//
+// - A step asks `bars_start` and `bars_end`, which read the earlier entries back from the output.
+// - A cached mask ignores the rule. `list_rechecks` names the tokens in it that could lead to a
+//   repeat, and the matcher tries each of those with a step.
+#pragma once
+
+#include "parser/config.hpp"
+#include "unique/output.hpp"
+
+namespace maskwright {
+
+// Tokens that a cached mask may allow wrongly. They need not all be in the mask.
+struct Rechecks {
+  std::vector<std::span<const Token>> lists;
+  std::vector<const Bitmap*> bitmaps;
+
+  bool empty() const { return lists.empty() && bitmaps.empty(); }
+};
+
+// A node of a token trie at which a key or item starts that must be new. The tokens to recheck
+// under it depend on the output, so a cached mask keeps the node and not the tokens.
+struct EntryStart {
+  const Trie* trie;
+  const Trie::Node* node;
+  TerminalId terminal;
+};
+
+class Uniqueness {
+ public:
+  Uniqueness(const Program& program, const Vocabulary& vocabulary, Lexer& lexer, Parser& parser,
+             Budget& budget);
+
+  // For steps. In uniqueness.cpp.
+
+  // Whether the lexeme's text may be compared with others, so that its start must be remembered.
+  bool is_compared(const Expansion::Lexeme& lexeme);
+  // Whether the terminal is the comma or bracket after an item, and that item is a repeat.
+  bool bars_start(TerminalId terminal, Output& output) {
+    return program_.terminals[terminal].checks_item && output.repeats_item();
+  }
+  // Whether the configuration has just closed a string that must be new, and is not.
+  bool bars_end(const Config& config, Output& output) {
+    return role(config).distinct && repeats(config, output);
+  }
+  // Whether every way on from the configuration might end in a repeat, for some output.
+  bool may_dead_end(const Config& config) { return program_.may_dead_end && is_at_risk(config); }
+  // Two quick proofs that such a configuration can be completed after all. If both say no, it
+  // takes a search (matcher/search.hpp).
+  bool has_values_to_spare(const Config& config);
+  bool can_be_new(const Config& config, Output& output);
+  // Whether the terminal just before the stack may be the last chance for an item to differ.
+  bool decides_item(StackId stack) { return ends_item(stack) || may_force_repeat(stack); }
+
+  // For masks. In rechecks.cpp.
+
+  // While a mask is built for the cache: the walk enters `lexeme` at `node`. Returns whether every
+  // token that goes this way needs a recheck. If only some do, it adds to `starts` or `tokens`.
+  // `in_same_container`: before the node, the tokens have only commas and whitespace.
+  bool note_lexeme(const Expansion::Lexeme& lexeme, const Trie& trie, const Trie::Node& node,
+                   bool in_same_container, std::vector<EntryStart>& starts,
+                   std::vector<Token>& tokens);
+  // When a mask is used. For a configuration in a lexeme, given the tokens that stay in it.
+  void list_rechecks(const Config& config, const Bitmap* bitmap, std::span<const Token> tokens,
+                     Output& output, Rechecks& rechecks);
+  // The same for the starts that `note_lexeme` found.
+  void list_rechecks(std::span<const EntryStart> starts, Output& output, Rechecks& rechecks);
+
+  size_t bytes() const { return facts_.capacity() * sizeof(Facts) + inexhaustible_.bytes(); }
+
+ private:
+  // What follows from a stack alone.
+  struct Facts {
+    bool ends_item = false;
+    std::optional<bool> can_differ{}, at_risk{};
+    uint32_t nesting = 0;  // The open containers, from the outermost tight array in.
+  };
+
+  const Terminal& role(const Config& config) const { return program_.terminals[config.terminal]; }
+  bool repeats(const Config& config, Output& output);
+  bool is_novel(const Config& config, Output& output);
+  bool has_unused_literal(const Config& config, Output& output);
+
+  // In stacks.cpp.
+  Facts& facts(StackId id);
+  // Whether the stack starts just after an item that is yet to be checked for being a repeat.
+  bool ends_item(StackId id) { return checks_items_ && facts(id).ends_item; }
+  // Inside an item of a tight array (see program/nodes.py): how many containers are open in the
+  // outermost such item. Zero elsewhere.
+  uint32_t item_depth(StackId id) {
+    return checks_items_ ? std::max(facts(id).nesting, 1u) - 1 : 0;
+  }
+  // Whether the stack is inside such an item, and what is left of it may be unable to make it new.
+  bool may_force_repeat(StackId id) { return item_depth(id) > 0 && !can_still_differ(id); }
+  // Whether the lexeme is a whole item, and surely new once no earlier one starts with its text.
+  bool is_integer_item(TerminalId terminal, StackId next);
+  bool is_at_risk(const Config& config);
+  bool can_still_differ(StackId id);
+  bool expects_endless_items(const Parser::Frame& frame) const;
+  bool is_inexhaustible(const Expansion::Lexeme& lexeme);
+
+  const Program& program_;
+  const Vocabulary& vocabulary_;
+  Lexer& lexer_;
+  Parser& parser_;
+  Budget& budget_;
+  const bool checks_items_;              // Whether any array has `uniqueItems`.
+  std::vector<Facts> facts_;             // By stack.
+  FlatMap<Key<1>, bool> inexhaustible_;  // By node.
+};
+
+}  // namespace maskwright
