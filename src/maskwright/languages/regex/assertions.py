@@ -1,11 +1,13 @@
-"""Anchors, word boundaries and lookaround, in the program's terms.
+"""Anchors, word boundaries and lookaround, as regular languages.
 
-An assertion makes the kernel search for a way to finish, so each is removed where that is exact.
+Under an assertion the kernel has to search for the shortest way to finish a text, which it can
+otherwise read off the tree. So each one is rewritten away where that keeps the same texts.
 """
 
 from maskwright.languages.regex.classes import LINE_ENDS, WORD, Ranges, negate, ranges_of
 from maskwright.languages.regex.measures import has_assertion, widths
 from maskwright.program.regular import (
+    ANY_CHARACTER,
     ANYTHING,
     EMPTY,
     Before,
@@ -18,6 +20,7 @@ from maskwright.program.regular import (
     concat,
     intersection,
     repeat,
+    text,
     union,
 )
 
@@ -25,6 +28,11 @@ START = behind(Before.START)
 END = ahead(EMPTY)
 LINE_START = behind(Before.START | Before.LINE_END)
 LINE_END = ahead(union(EMPTY, concat(chars(LINE_ENDS), ANYTHING)))
+# In Python and Rust only "\n" ends a line, and Python's `$` also matches before a last "\n".
+NEWLINE_END = ahead(union(EMPTY, concat(text("\n"), ANYTHING)))
+_LAST_NEWLINE = repeat(text("\n"), 0, 1)
+PYTHON_END = ahead(_LAST_NEWLINE)
+NOT_IN_EMPTY_TEXT = union(behind(~Before.START), ahead(concat(ANY_CHARACTER, ANYTHING)))
 
 _BEFORE = {
     START: Before.START,
@@ -88,6 +96,31 @@ def lookbehind(items: list[Regular], body: Regular, wanted: bool) -> list[Regula
     return [*items[:start], intersection(sequence(items[start:]), ending)]
 
 
+def unicode_boundary(items: list[Regular], word: Ranges, wanted: bool) -> list[Regular] | None:
+    """The items, then `\\b` if `wanted` or else `\\B`, for these word characters.
+
+    The kernel remembers only whether the last character was an ASCII word character, so the items
+    have to tell. None if they cannot.
+    """
+    last = items[-1] if items else ANYTHING
+    while last.kind is Kind.REPEAT and last.numbers[0] > 0:
+        last = last.parts[0]
+    if last.kind is Kind.TEXT and last.numbers:
+        last = chars([(last.numbers[-1], last.numbers[-1])])
+    if last.kind is Kind.CHARS:
+        for is_word, kind in ((True, word), (False, negate(word))):
+            if chars([*kind, *ranges_of(last)]) == chars(kind):
+                return [*items, next_to(word, is_word != wanted)]
+    after_word, after_other = (lookbehind(items, chars(word), is_word) for is_word in (True, False))
+    if after_word is None or after_other is None:
+        return None
+    either = union(
+        concat(after_word[-1], next_to(word, not wanted)),
+        concat(after_other[-1], next_to(word, wanted)),
+    )
+    return [*after_word[:-1], either]
+
+
 def matched_whole(language: Regular) -> Regular:
     """The same language without the anchors at its ends."""
     return _open(_open(language, 0, EMPTY), -1, EMPTY)
@@ -108,6 +141,10 @@ def _open(language: Regular, side: int, padding: Regular) -> Regular:
         if edge == anchor:
             padding = EMPTY
             items.pop()
+        elif side and edge == PYTHON_END:
+            items[-1:] = [_LAST_NEWLINE] if padding is ANYTHING else []
+            padding = EMPTY
+            break
         elif edge.kind is Kind.CONCAT:
             items += items.pop().parts[::inward]
         elif edge.kind is Kind.UNION and _holds(edge, side, anchor):
@@ -138,4 +175,4 @@ def _holds(language: Regular, side: int, anchor: Regular) -> bool:
         return _holds(language.parts[side], side, anchor)
     if language.kind is Kind.UNION:
         return any(_holds(option, side, anchor) for option in language.parts)
-    return language == anchor
+    return language == anchor or (anchor is END and language == PYTHON_END)

@@ -32,6 +32,23 @@ _ECMA_SHORTHANDS: dict[str, Ranges] = {
         (0xFEFF, 0xFEFF),
     ),
 }
+# In each of these texts, two characters at a time are the ends of a range.
+_POSIX_CLASSES = {
+    "alnum": "09AZaz",
+    "alpha": "AZaz",
+    "ascii": "\x00\x7f",
+    "blank": "\t\t  ",
+    "cntrl": "\x00\x1f\x7f\x7f",
+    "digit": "09",
+    "graph": "!~",
+    "lower": "az",
+    "print": " ~",
+    "punct": "!/:@[`{~",
+    "space": "\t\r  ",
+    "upper": "AZ",
+    "word": "09AZ__az",
+    "xdigit": "09AFaf",
+}
 _PROPERTY_NAME = re.compile(r"[A-Za-z][\w &-]{0,60}(=[\w &.-]{1,60})?", re.ASCII)
 _LAST_CASED = 0x1FFFF
 
@@ -60,8 +77,14 @@ def shorthand(letter: str, flags: str) -> Ranges:
     if letter.isupper():
         return negate(shorthand(letter.lower(), flags))
     if flags == "u":
-        return _spans(re.finditer(rf"\{letter}+", _all_characters()))
+        return _spans(re.finditer(rf"\{letter}+", all_characters()))
     return _ECMA_SHORTHANDS[letter][:2] if flags + letter == "as" else _ECMA_SHORTHANDS[letter]
+
+
+def posix_class(name: str) -> Ranges | None:
+    """The characters of `[:name:]`, which are all ASCII, or None if there is no such class."""
+    ends = _POSIX_CLASSES.get(name, "").encode()
+    return list(zip(ends[::2], ends[1::2], strict=True)) or None
 
 
 @lru_cache(maxsize=256)
@@ -76,7 +99,7 @@ def unicode_property(name: str) -> Ranges | None:
         pattern = regex.compile(rf"\p{{{name}}}+")
     except (regex.error, OverflowError):
         return None
-    return _spans(pattern.finditer(_all_characters()))
+    return _spans(pattern.finditer(all_characters()))
 
 
 def ignoring_case(ranges: Ranges) -> Ranges:
@@ -97,9 +120,9 @@ def ignoring_case(ranges: Ranges) -> Ranges:
 def _cases() -> tuple[list[int], dict[int, list[int]]]:
     """The characters beyond ASCII that have other cases, in order, and all the cases of each."""
     groups = defaultdict(list)
-    for character in map(chr, range(0x80, _LAST_CASED + 1)):
-        upper = character.upper()
-        if upper != character or character.lower() != character:
+    for character in cased_characters():
+        if not character.isascii():
+            upper = character.upper()
             single = upper if len(upper) == 1 and not upper.isascii() else character
             folded = single.lower()
             groups[single if folded.isascii() else folded].append(ord(character))
@@ -107,7 +130,15 @@ def _cases() -> tuple[list[int], dict[int, list[int]]]:
     return sorted(variants), variants
 
 
-def _all_characters() -> str:
+@cache
+def cased_characters() -> str:
+    """The characters that have another case."""
+    characters = map(chr, range(_LAST_CASED + 1))
+    return "".join([c for c in characters if c.upper() != c or c.lower() != c])
+
+
+def all_characters() -> str:
+    """A text in which each character's offset is its code point."""
     points = np.arange(LAST_CHARACTER + 1, dtype="<u4")
     points[0xD800:0xE000] = 0xD7FF  # Surrogates never match, so any stand-in does.
     return points.tobytes().decode("utf-32-le")

@@ -1,37 +1,25 @@
 """Reads a regex into a regular language, in one pass and without recursion."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import Enum, auto
 
 from maskwright.languages.regex import assertions
 from maskwright.languages.regex.assertions import END, LINE_END, LINE_START, START, sequence
 from maskwright.languages.regex.classes import LINE_ENDS, Ranges, ignoring_case, negate, shorthand
-from maskwright.languages.regex.escapes import read_escape, read_members
+from maskwright.languages.regex.dialects import Dialect
+from maskwright.languages.regex.escapes import Note, read_escape, read_members
 from maskwright.languages.source import Source
 from maskwright.program.regular import (
     ANY_CHARACTER,
     ANYTHING,
     UNBOUNDED,
-    Kind,
     Regular,
     chars,
     repeat,
     text,
     union,
 )
-
-
-class Dialect(Enum):
-    """Settles what the dialects read differently. What only one of them can read, all accept."""
-
-    SCHEMA = auto()
-    """ECMA-262, as a search."""
-    REGEX = auto()
-    """ECMA-262, matched whole. `{,3}` and `[^]]` mean what they do in Python."""
-    LARK = auto()
-    """Python's `re`, matched whole."""
-
 
 _PLAIN = re.compile(r"[^\\^$.|?*+()\[{]+")
 _PLAIN_VERBOSE = re.compile(r"[^\\^$.|?*+()\[{\s#]+", re.ASCII)
@@ -41,7 +29,7 @@ _MAYBE_QUANTIFIER = re.compile(r"[*+?{\s#]|\(\?#")
 _COUNTS = {"*": (0, UNBOUNDED), "+": (1, UNBOUNDED), "?": (0, 1)}
 _GROUP = re.compile(
     r"\(\?(?:(?P<look><?[=!])|P?<[^\W\d][\w$]*>|<\$[\w$]*>|(?P<comment>#[^)]*\))"
-    r"|(?P<on>[aimsux]*)(?:-(?P<off>[imsux]+))?(?P<scope>[:)]))"
+    r"|(?P<on>[aimsuxU]*)(?:-(?P<off>[imsuxU]+))?(?P<scope>[:)]))"
 )
 _UNSUPPORTED_GROUPS = {"P=": "back-references", ">": "atomic groups", "(": "conditional groups"}
 _BACK_REFERENCE = re.compile(r"\\(?:k[<{']|(?![1-3][0-7]{2})[1-9])")
@@ -62,32 +50,38 @@ class _Group:
         return union(*self.options, sequence(self.items))
 
 
-def parse(source: Source, dialect: Dialect, flags: str = "") -> Regular:
-    """The whole texts that the regex admits."""
-    language = _Parser(source, dialect, flags).parse()
-    if dialect is Dialect.SCHEMA:
-        return assertions.searched(language)
-    return assertions.matched_whole(language)
+def _with_flags(flags: str, on: str, off: str) -> str:
+    """ASCII and Unicode classes exclude each other. Rust's U only swaps lazy and greedy."""
+    if "u" in off:
+        on += "a"
+    off += "u" if "a" in on else "a" if "u" in on else ""
+    return "".join(sorted(set(flags + on) - set(off)))
 
 
-class _Parser:
+class Parser:
+    """Reads the dialects SCHEMA, REGEX and LARK. `exact.py` adapts it to the others."""
+
     def __init__(self, source: Source, dialect: Dialect, flags: str) -> None:
+        self.notes: list[Note] = []
         self._source = source
         self._pattern = source.text
         self._dialect = dialect
-        self._group = _Group(0, flags + "u" if dialect is Dialect.LARK else flags)
+        self._group = _Group(0, flags if dialect.is_ecma or "a" in flags else flags + "u")
         self._outer: list[_Group] = []
         self._repeatable = False
         self._spend = source.spend
 
     def parse(self) -> Regular:
+        """The whole texts that the regex admits."""
         at = 0
         while at < len(self._pattern):
             self._spend(1, at)
             at = self._read(at)
         if self._outer:
             raise self._source.error("this ( is never closed", self._group.start)
-        return self._group.language()
+        if self._dialect.is_search:
+            return assertions.searched(self._group.language())
+        return assertions.matched_whole(self._group.language())
 
     def _read(self, at: int) -> int:
         """Read one piece, and return where it ends."""
@@ -116,13 +110,13 @@ class _Parser:
                 group.items = []
                 self._repeatable = False
             case "^":
-                self._add_assertion(LINE_START if "m" in group.flags else START)
+                self._add_start(at)
             case "$":
-                self._add_assertion(LINE_END if "m" in group.flags else END)
+                self._add_end()
             case _ if "s" in group.flags:
                 self._add(ANY_CHARACTER)
             case _:
-                self._add(_PYTHON_DOT if self._dialect is Dialect.LARK else _DOT)
+                self._add(_DOT if self._dialect.is_ecma else _PYTHON_DOT)
         return at + 1
 
     def _add(self, item: Regular) -> None:
@@ -133,11 +127,20 @@ class _Parser:
         self._group.items.append(item)
         self._repeatable = False
 
+    def _add_start(self, at: int) -> None:
+        self._add_assertion(LINE_START if "m" in self._group.flags else START)
+
+    def _add_end(self) -> None:
+        self._add_assertion(LINE_END if "m" in self._group.flags else END)
+
+    def _cases(self, point: int, at: int) -> Ranges:
+        return ignoring_case([(point, point)])
+
     def _add_text(self, literal: str, at: int) -> None:
         if "i" in self._group.flags:
             self._spend(2 * len(literal), at)
             for point in map(ord, literal):
-                self._add(chars(ignoring_case([(point, point)])))
+                self._add(chars(self._cases(point, at)))
             return
         self._spend(len(literal) // 16, at)
         if len(literal) > 1 and _MAYBE_QUANTIFIER.match(self._pattern, at + len(literal)):
@@ -158,14 +161,15 @@ class _Parser:
         if self._pattern.startswith("]", first) and not self._bracket_is_member(first):
             self._add_set((), negated, start)
             return first + 1
-        ranges, end = read_members(self._source, start, first, self._group.flags)
+        flags = self._group.flags
+        ranges, end = read_members(self._source, start, first, self._dialect, flags, self.notes)
         self._add_set(ranges, negated, start)
         return end
 
     def _bracket_is_member(self, at: int) -> bool:
         if self._dialect is Dialect.REGEX:
             return _STRAY_BRACKET.match(self._pattern, at + 1) is not None
-        return self._dialect is Dialect.LARK
+        return not self._dialect.is_ecma
 
     def _read_count(self, at: int) -> int:
         count = _COUNT.match(self._pattern, at)
@@ -196,7 +200,7 @@ class _Parser:
     def _read_escape(self, at: int) -> int:
         letter = self._pattern[at + 1 : at + 2]
         if letter in ("b", "B"):
-            self._add_assertion(self._boundary(letter == "b", at))
+            self._add_boundary(letter == "b", at)
         elif letter in ("A", "Z", "z"):
             self._add_assertion(START if letter == "A" else END)
         elif _BACK_REFERENCE.match(self._pattern, at):
@@ -210,21 +214,21 @@ class _Parser:
             return end
         return at + 2
 
-    def _boundary(self, wanted: bool, at: int) -> Regular:
+    def _add_boundary(self, wanted: bool, at: int) -> None:
         if "u" not in self._group.flags:
-            return assertions.BOUNDARY if wanted else assertions.NO_BOUNDARY
-        # The kernel remembers ASCII word characters only, so the last character must be known.
-        word = shorthand("w", "u")
+            self._add_assertion(assertions.BOUNDARY if wanted else assertions.NO_BOUNDARY)
+            return
+        word = self._word(at)
         self._spend(len(word), at)
-        last = self._group.items[-1] if self._group.items else ANYTHING
-        points = last.numbers[-1:] if last.kind is Kind.TEXT else ()
-        if last.kind is Kind.CHARS and last.numbers[::2] == last.numbers[1::2]:
-            points = last.numbers
-        kinds = {any(low <= point <= high for low, high in word) for point in points[:64]}
-        if len(kinds) != 1 or len(points) > 64:
-            reason = "a Unicode word boundary is supported only right after a literal character"
-            raise self._source.unsupported(reason, at)
-        return assertions.next_to(word, kinds.pop() != wanted)
+        self._rewrite_items(
+            lambda items: assertions.unicode_boundary(items, word, wanted),
+            "a Unicode word boundary is not supported here: put it right after a character of its "
+            "own group",
+            at,
+        )
+
+    def _word(self, at: int) -> Ranges:
+        return shorthand("w", "u")
 
     def _open(self, at: int) -> int:
         flags, look, end = self._group.flags, None, at + 1
@@ -239,8 +243,7 @@ class _Parser:
                 return opening.end()
             look, end = opening["look"], opening.end()
             if opening["on"] or opening["off"]:
-                off = (opening["off"] or "") + ("u" if "a" in opening["on"] else "")
-                flags = "".join(set(flags + opening["on"]) - set(off))
+                flags = _with_flags(flags, opening["on"], opening["off"] or "")
             if opening["scope"] == ")":
                 self._group.flags = flags
                 self._repeatable = False
@@ -264,16 +267,25 @@ class _Parser:
             self._look_behind(inner.language(), inner.look == "<=", inner.start)
 
     def _look_behind(self, body: Regular, wanted: bool, at: int) -> None:
+        self._rewrite_items(
+            lambda items: assertions.lookbehind(items, body, wanted),
+            "this lookbehind is not supported: it can see text from outside its own group",
+            at,
+        )
+
+    def _rewrite_items(
+        self, rewrite: Callable[[list[Regular]], list[Regular] | None], refusal: str, at: int
+    ) -> None:
+        """Turn an assertion that looks back into a condition on the group's items so far."""
         items = self._group.items
         self._spend(at // 4, at)
-        found = assertions.lookbehind(items, body, wanted)
+        found = rewrite(items)
         if found is None and not self._outer and self._dialect is not Dialect.LARK:
             # At the top, all the text from the start can be made part of the items.
-            skipped = [ANYTHING] if self._dialect is Dialect.SCHEMA else []
-            found = assertions.lookbehind([START, *skipped, *items], body, wanted)
+            skipped = [ANYTHING] if self._dialect.is_search else []
+            found = rewrite([START, *skipped, *items])
         if found is None:
-            reason = "this lookbehind is not supported: it can see text from outside its own group"
-            raise self._source.unsupported(reason, at)
+            raise self._source.unsupported(refusal, at)
         if found[-1].depth > 2 * self._source.limits.nesting:
             raise self._source.too_deep("the pattern", at)
         self._group.items = found
