@@ -3,21 +3,16 @@
 These are plain trees. The kernel turns them into automata, lazily, from their `code`.
 """
 
-import hashlib
 from array import array
 from collections.abc import Iterable, Sequence
 from enum import IntEnum, IntFlag
 
-import numpy as np
+from maskwright.program.marked_text import MarkedText
 
 UNBOUNDED = 0xFFFF_FFFF
 """In place of an upper bound on a count: there is none."""
 
 LAST_CHARACTER = 0x10FFFF
-
-# Bits above a code point in `Excerpts.marked`. kernel/regex/suffix_automaton.hpp has the same.
-_MAY_START = 1 << 21
-_MAY_END = 1 << 22
 
 
 class Kind(IntEnum):
@@ -42,6 +37,12 @@ class Before(IntFlag):
     WORD = 2
     LINE_END = 4
     OTHER = 8
+
+
+class _CodeWithTexts(bytes):
+    """Code that has EXCERPTS rows, with the text of each, in order. Many codes can share a text."""
+
+    texts: tuple[MarkedText, ...]
 
 
 class Regular:
@@ -72,20 +73,30 @@ class Regular:
         """Rows of 32-bit words, parts first: kind, two counts, the parts' rows, the numbers."""
         if self._code is None:
             words: list[int] = []
-            self._write(words, {}, {})
+            texts: list[MarkedText] = []
+            self._write(words, texts, {}, {})
             self._code = array("I", words).tobytes()
+            if texts:
+                self._code = _CodeWithTexts(self._code)
+                self._code.texts = tuple(texts)
         return self._code
 
     def _write(
-        self, words: list[int], written: dict[int, int], rows: dict[tuple[int, ...], int]
+        self,
+        words: list[int],
+        texts: list[MarkedText],
+        written: dict[int, int],
+        rows: dict[tuple[int, ...], int],
     ) -> int:
         row = written.get(id(self))
         if row is None:
-            parts = [part._write(words, written, rows) for part in self.parts]
+            parts = [part._write(words, texts, written, rows) for part in self.parts]
             fields = (self.kind, len(parts), len(self.numbers), *parts, *self.numbers)
             if fields not in rows:
                 rows[fields] = len(rows)
                 words += fields
+                if isinstance(self, Excerpts):
+                    texts.append(self.source)
             row = written[id(self)] = rows[fields]
         return row
 
@@ -101,22 +112,19 @@ class Excerpts(Regular):
     Its `numbers` are only a hash of the text, so the languages that contain it stay small.
     """
 
-    __slots__ = ("__weakref__", "marked")
+    __slots__ = ("__weakref__", "source")
 
-    def __init__(self, marked: bytes) -> None:
-        digest = hashlib.blake2b(marked, digest_size=16).digest()
-        super().__init__(Kind.EXCERPTS, (), tuple(array("I", digest)))
-        self.marked = marked
-        """A 32-bit word per character: its code point, and whether it can be first or last."""
+    def __init__(self, source: MarkedText) -> None:
+        super().__init__(Kind.EXCERPTS, (), source.digest())
+        self.source = source
 
     @property
     def text(self) -> str:
         """The text that the excerpts come from."""
-        points = np.frombuffer(self.marked, np.uint32) & (_MAY_START - 1)
-        return points.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
+        return str(self.source)
 
-    def __reduce__(self) -> tuple[type["Excerpts"], tuple[bytes]]:
-        return Excerpts, (self.marked,)
+    def __reduce__(self) -> tuple[type["Excerpts"], tuple[MarkedText]]:
+        return Excerpts, (self.source,)
 
     def __repr__(self) -> str:
         whole = self.text
@@ -145,12 +153,7 @@ def excerpts(whole: str, spans: Sequence[tuple[int, int]]) -> Regular:
     The spans are `(start, end)` offsets, in order, and none is empty. The kernel matches with a
     suffix automaton, whose size is linear in the text.
     """
-    if not spans:
-        return NOTHING
-    marked = np.frombuffer(whole.encode("utf-32-le", "surrogatepass"), "<u4").astype(np.uint32)
-    marked[[start for start, _ in spans]] |= _MAY_START
-    marked[[end - 1 for _, end in spans]] |= _MAY_END
-    return Excerpts(marked.tobytes())
+    return Excerpts(MarkedText.of(whole, spans)) if spans else NOTHING
 
 
 def concat(*parts: Regular) -> Regular:

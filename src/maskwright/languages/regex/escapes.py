@@ -15,7 +15,7 @@ from maskwright.languages.regex.dialects import Dialect
 from maskwright.languages.source import Source
 from maskwright.program.regular import LAST_CHARACTER
 
-_CONTROLS = {"a": 0x07, "b": 0x08, "t": 0x09, "n": 0x0A, "v": 0x0B, "f": 0x0C, "r": 0x0D}
+_CONTROLS = dict(zip("abtnvfre", b"\a\b\t\n\v\f\r\x1b", strict=True))
 _SURROGATE_PAIR = re.compile(r"u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})")
 _HEXADECIMAL = re.compile(r"[xu]\{(H{1,8})\}|x(H{2})|u(H{4})|U(H{8})".replace("H", "[0-9a-fA-F]"))
 _OCTAL = re.compile(r"[0-3][0-7]{0,2}|[4-7][0-7]?")
@@ -25,7 +25,7 @@ _SET_OPERATORS = {"&&": "an intersection", "--": "a difference", "~~": "a symmet
 _NESTED_CLASS = re.compile(r"\[(?:[^\[\]\\]|\\.){1,200}\](?:[^\[\]\\()|]|\\.){0,200}\]")
 _PROPERTY_STEPS = 3000
 # ECMA-262 reads these as plain letters, but whoever writes one means another dialect's operator.
-_FOREIGN = "eEGhHKQRVX"
+_FOREIGN = "EGhHKQRVX"
 
 
 class Note(NamedTuple):
