@@ -43,6 +43,14 @@ class Matcher {
   std::optional<std::vector<Token>> completion_in_tokens();
   std::span<const Token> stops() const { return stops_; }
 
+  // In closing.cpp, for finishing within a token budget.
+  // About how many characters the shortest completion has, or kNever if that says too little.
+  Cost closing_cost();
+  // Equal for equal states. Without `counts`, the characters so far in a lexeme are left out.
+  uint64_t state_key(bool counts) const;
+  // The failure as far as it is known, without filling a row to find out.
+  Failure known_failure() const { return failure_; }
+
   bool busy = false;  // It is in use without the GIL. Read and written with the GIL only.
 
  private:
