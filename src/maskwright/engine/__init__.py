@@ -4,12 +4,21 @@ from maskwright.decoding import ReasoningMarkers, RequestError
 from maskwright.engine.config import EngineConfig, SpeculativeConfig
 from maskwright.engine.engine import Engine
 from maskwright.engine.handle import Handle
+from maskwright.engine.labels import subtract_batch_mean
 from maskwright.engine.outputs import Admission, Candidate, EngineStats, Output, Token, Update
-from maskwright.engine.request import EngineClosedError, QueueFullError, Request, SamplingParams
+from maskwright.engine.parsing import parsed
+from maskwright.engine.request import (
+    Chat,
+    EngineClosedError,
+    QueueFullError,
+    Request,
+    SamplingParams,
+)
 
 __all__ = [
     "Admission",
     "Candidate",
+    "Chat",
     "Engine",
     "EngineClosedError",
     "EngineConfig",
@@ -24,4 +33,6 @@ __all__ = [
     "SpeculativeConfig",
     "Token",
     "Update",
+    "parsed",
+    "subtract_batch_mean",
 ]

@@ -1,9 +1,9 @@
 """Loads the models and puts the engine's parts together. Importing this imports torch."""
 
-from pathlib import Path
+from os.path import expanduser
 from typing import Any
 
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, GenerationConfig
 
 from maskwright.compiler import Compiler
 from maskwright.decoding import BatchManager
@@ -11,16 +11,31 @@ from maskwright.engine.config import EngineConfig
 from maskwright.engine.drafters import Drafter, ModelDrafter, NgramDrafter
 from maskwright.engine.loop import Loop
 from maskwright.engine.models.loading import Model, load_model
+from maskwright.engine.prefix_cache import PrefixCache
 from maskwright.engine.scheduler import Scheduler
 from maskwright.engine.step import Stepper
 from maskwright.vocabulary import Vocabulary
 
 _DEFAULT_CACHED_TOKENS = 32_768
+_SAMPLING_FIELDS = {
+    **{name: name for name in ("temperature", "top_k", "top_p", "min_p", "repetition_penalty")},
+    "max_new_tokens": "max_tokens",
+}
 
 
 def load_tokenizer(name: str) -> Any:
     """The model's transformers tokenizer, which has its chat template."""
-    return AutoTokenizer.from_pretrained(Path(name).expanduser() if name.startswith("~") else name)
+    return AutoTokenizer.from_pretrained(expanduser(name))
+
+
+def load_sampling_defaults(name: str) -> dict[str, Any]:
+    """The settings that vLLM takes from a generation_config.json, by `SamplingParams`' names."""
+    try:
+        settings = GenerationConfig.from_pretrained(expanduser(name)).to_diff_dict()
+    except OSError:  # The file is optional.
+        return {}
+    found = {ours: settings.get(theirs) for theirs, ours in _SAMPLING_FIELDS.items()}
+    return {field: value for field, value in found.items() if value is not None}
 
 
 def start_loop(name: str, config: EngineConfig, compiler: Compiler) -> tuple[Loop, int]:
@@ -31,6 +46,8 @@ def start_loop(name: str, config: EngineConfig, compiler: Compiler) -> tuple[Loo
     batch = BatchManager(compiler)
     drafter = _drafter(config, vocabulary, batch, max_length)
     scheduler = Scheduler(
+        model.runner.new_cache,
+        PrefixCache() if config.enable_prefix_caching else None,
         max_seqs=config.max_num_seqs,
         step_tokens=config.max_num_batched_tokens,
         cache_tokens=config.max_cached_tokens or max(_DEFAULT_CACHED_TOKENS, max_length),

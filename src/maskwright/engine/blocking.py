@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
+from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 from queue import SimpleQueue
 
 from maskwright.decoding import RequestError
 from maskwright.engine.handle import Handle
 from maskwright.engine.outputs import Admission, Output, Update
+from maskwright.engine.parsing import parsed
 from maskwright.engine.request import QueueFullError, Request
+from maskwright.errors import ConstraintError
 
 Submit = Callable[[Request, Callable[[Update], None]], Handle]
 
@@ -53,26 +57,65 @@ def as_completed(
 ) -> Generator[tuple[int, list[Output] | Exception], None, None]:
     """Keep `window` requests in the engine, and yield each one's position and result as it ends."""
     results: SimpleQueue[tuple[int, list[Output] | Exception]] = SimpleQueue()
-    handles: dict[int, Handle | None] = {}
+    open_requests: dict[int, Request] = {}
+    handles: dict[int, Handle] = {}
     numbered = enumerate(requests)
     try:
         while True:
-            for position, request in islice(numbered, window - len(handles)):
+            for position, request in islice(numbered, window - len(open_requests)):
                 collector = _Collector(request.params.n, position, results)
-                handles[position] = None
+                open_requests[position] = request
                 try:
                     handles[position] = handle = submit(request, collector.add)
                     handle.admitted.add_done_callback(collector.check_admission)
-                except (RequestError, QueueFullError) as error:
+                except (RequestError, ConstraintError, QueueFullError) as error:
                     results.put((position, error))
-            if not handles:
+            if not open_requests:
                 return
             position, result = results.get()
-            del handles[position]
+            request = open_requests.pop(position)
+            if isinstance(result, Exception):
+                handles.pop(position, None)
+            else:
+                admitted = handles.pop(position).admitted
+                warnings = () if admitted.cancelled() else admitted.result().warnings
+                result = [_parsed_or_error(request, replace(o, warnings=warnings)) for o in result]
             yield position, result
     finally:
-        for unfinished in filter(None, handles.values()):
+        for unfinished in handles.values():
             unfinished.abort()
+
+
+def in_order(
+    completed: Generator[tuple[int, list[Output] | Exception], None, None],
+    count: int,
+    *,
+    progress: bool,
+) -> list[Output]:
+    """The first output of each of `count` requests. One that was refused has the error.
+
+    If all of them were refused, as when their common constraint is at fault, that is raised.
+    """
+    from tqdm.auto import tqdm
+
+    with closing(completed):
+        shown = tqdm(completed, total=count, unit="prompt", disable=not (progress and count))
+        results = [result for _, result in sorted(shown, key=lambda pair: pair[0])]
+    errors = [result for result in results if isinstance(result, Exception)]
+    if errors and len(errors) == count:
+        raise errors[0]
+    return [
+        Output(0, "", "", (), "error", error=str(own)) if isinstance(own, Exception) else own[0]
+        for own in results
+    ]
+
+
+def _parsed_or_error(request: Request, output: Output) -> Output:
+    """One value that a validator rejects must not cost a batch its other outputs, or this text."""
+    try:
+        return parsed(request, output)
+    except (ValueError, RecursionError) as error:
+        return replace(output, error=str(error))
 
 
 class _Collector:

@@ -64,7 +64,13 @@ class EngineConfig:
     """The most tokens in all KV caches. The default is 32,768, or `max_model_len` if larger."""
 
     max_waiting: int | None = None
-    """With this many requests compiling or waiting, `submit` raises `QueueFullError`."""
+    """With this many sequences compiling or waiting, `submit` raises `QueueFullError`.
+
+    One request or group counts for at most a quarter of it, so that it cannot shut others out.
+    """
+
+    enable_prefix_caching: bool = True
+    """Keep what was read in the room that `max_cached_tokens` leaves, for prompts that share it."""
 
     backend: str = "auto"
     """The backend for requests that name none."""
@@ -72,7 +78,10 @@ class EngineConfig:
     limits: Limits = field(default_factory=Limits)
 
     reasoning: ReasoningMarkers | str | None = None
-    """How the model marks its reasoning: "deepseek_r1", "qwen3", or custom markers."""
+    """How the model marks its reasoning: a parser's name in vLLM, custom markers, or "none".
+
+    The default is what the chat template shows.
+    """
 
     speculative: SpeculativeConfig | None = None
 
@@ -92,7 +101,7 @@ class EngineConfig:
             raise ValueError("max_cached_tokens must hold one sequence of max_model_len tokens")
         if self.dtype not in DTYPES:
             raise ValueError(f"dtype must be one of {', '.join(DTYPES)}, not {self.dtype!r}")
-        if isinstance(self.reasoning, str):
+        if isinstance(self.reasoning, str) and self.reasoning != "none":
             ReasoningMarkers.named(self.reasoning)
 
 

@@ -3,21 +3,20 @@
 A drafter can only change the speed. Whatever it proposes, the output is the same.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
 from maskwright.decoding import BatchManager, SequenceState
 from maskwright.engine.generation import Generation
 from maskwright.engine.models.interface import Chunk, Runner
-from maskwright.engine.scheduler import Share
 
 
 class Drafter(Protocol):
     """Proposes drafts for one step."""
 
-    def propose(self, shares: Sequence[Share]) -> None:
-        """Offer each sequence's state at most `draft_room` drafts, or none."""
+    def propose(self, rooms: Mapping[Generation, int]) -> None:
+        """Offer each sequence's state at most as many drafts as it has room for."""
 
 
 @dataclass(frozen=True)
@@ -28,13 +27,13 @@ class NgramDrafter:
     longest: int
     max_length: int
 
-    def propose(self, shares: Sequence[Share]) -> None:
-        """Offer each sequence's state at most `draft_room` drafts, or none."""
-        for share in shares:
-            tokens = share.generation.tokens
-            room = min(share.draft_room, self.max_length - len(tokens))
+    def propose(self, rooms: Mapping[Generation, int]) -> None:
+        """Offer each sequence's state at most as many drafts as it has room for."""
+        for generation, draft_room in rooms.items():
+            tokens = generation.tokens
+            room = min(draft_room, self.max_length - len(tokens))
             if room > 0:
-                share.generation.state.propose(self.lookup(tokens, room))
+                generation.state.propose(self.lookup(tokens, room))
 
     def lookup(self, tokens: list[int], count: int) -> list[int]:
         """Up to `count` tokens after the latest earlier match of the longest suffix with one."""
@@ -71,9 +70,9 @@ class ModelDrafter:
     step_tokens: int
     """It reads a long prompt over several steps, as the main model does."""
 
-    def propose(self, shares: Sequence[Share]) -> None:
-        """Offer each sequence's state at most `draft_room` drafts, or none."""
-        trials = self._catch_up(shares)
+    def propose(self, rooms: Mapping[Generation, int]) -> None:
+        """Offer each sequence's state at most as many drafts as it has room for."""
+        trials = self._catch_up(rooms)
         going = trials
         while going:
             self._extend(going)
@@ -81,17 +80,16 @@ class ModelDrafter:
         for trial in trials:
             trial.generation.state.propose(trial.drafts[: trial.room])
 
-    def _catch_up(self, shares: Sequence[Share]) -> list[_Trial]:
+    def _catch_up(self, rooms: Mapping[Generation, int]) -> list[_Trial]:
         """Start a trial for each sequence that the draft model can read to its end in this step."""
         trials, behind, budget = [], [], self.step_tokens
-        for share in shares:
-            generation = share.generation
+        for generation, draft_room in rooms.items():
             if len(generation.tokens) >= self.max_length:
                 generation.draft_cache = None
                 continue
             cache = generation.draft_cache = generation.draft_cache or self.runner.new_cache()
             unread = generation.tokens[cache.length :]
-            room = min(share.draft_room, self.max_length - len(generation.tokens))
+            room = min(draft_room, self.max_length - len(generation.tokens))
             if room and len(unread) <= budget:
                 trials.append(_Trial(generation, generation.state.fork(), room))
                 budget -= len(unread)

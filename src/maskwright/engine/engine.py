@@ -1,25 +1,30 @@
 """`Engine`: the way in. It checks a request on the caller's thread, and hands it to the loop."""
 
-import json
+import logging
 import os
 import weakref
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, Literal, overload
 
-from maskwright.backends.catalog import known_backend
 from maskwright.compiler import Compiler
-from maskwright.constraints import Constraint, JsonObject, JsonSchema
-from maskwright.decoding import DecodingRules, ReasoningMarkers, RequestError
-from maskwright.engine.blocking import Stream, as_completed
+from maskwright.constraints import Choice
+from maskwright.decoding import ReasoningMarkers, RequestError
+from maskwright.engine.blocking import Stream, as_completed, in_order
 from maskwright.engine.config import EngineConfig
 from maskwright.engine.handle import Handle
+from maskwright.engine.labels import subtract_batch_mean
 from maskwright.engine.outputs import EngineStats, Output, Update
-from maskwright.engine.prompts import Prompts
-from maskwright.engine.request import Request, SamplingParams, decoding_rules
+from maskwright.engine.parsing import parsed
+from maskwright.engine.preparation import FORM_LEFT_OUT, Preparer
+from maskwright.engine.request import Chat, Request, SamplingParams
 from maskwright.vocabulary import Vocabulary
+
+Prompt = str | Chat | Sequence[Mapping[str, Any]] | Sequence[int]
+
+_log = logging.getLogger(__name__)
 
 _DEFAULT_CONFIG = EngineConfig()
 
@@ -40,41 +45,102 @@ class Engine:
         self.config = config
         self.vocabulary = Vocabulary.from_pretrained(model)
         self.compiler = Compiler(self.vocabulary, config.backend, limits=config.limits)
-        markers = config.reasoning
-        self._markers = ReasoningMarkers.named(markers) if isinstance(markers, str) else markers
 
-        from maskwright.engine.assembly import load_tokenizer, start_loop
+        from maskwright.engine.assembly import load_sampling_defaults, load_tokenizer, start_loop
+        from maskwright.engine.prompts import Prompts
 
         self.tokenizer = load_tokenizer(self.model_name)
+        self.sampling_defaults = load_sampling_defaults(self.model_name)
+        """The fields of `SamplingParams` that the model's generation_config.json sets."""
+        self.tool_format = None
+        """How the chat template writes tool calls, for `Toolset`. None if it writes none."""
+        self.reasoning = self._reasoning_markers()
+        """How the model marks its reasoning. None if it does not reason."""
         self._loop, self.max_model_len = start_loop(self.model_name, config, self.compiler)
         # Also runs at exit: a thread that is still inside torch then would crash the process.
         weakref.finalize(self, self._loop.close)
         self._prompts = Prompts(self.tokenizer, self.vocabulary, self.max_model_len)
+        self._preparer = Preparer(self._prompts, self.vocabulary, self.reasoning)
+        self.has_chat_template = self._prompts.has_chat_template
+
+    @overload
+    def generate(  # type: ignore[overload-overlap]  # A string is a sequence of strings.
+        self, prompt: Prompt, constraint: Any = None, **options: Any
+    ) -> Output: ...
+
+    @overload
+    def generate(
+        self, prompt: Iterable[Prompt], constraint: Any = None, **options: Any
+    ) -> list[Output]: ...
 
     def generate(
         self,
-        prompt: str | Sequence[Mapping[str, Any]] | Sequence[int],
+        prompt: Prompt | Iterable[Prompt],
         constraint: Any = None,
+        *,
+        describe: bool = True,
+        progress: bool = True,
         **sampling: Any,
-    ) -> Output:
-        """One output. `sampling` takes the fields of `SamplingParams`, apart from `n`.
+    ) -> Output | list[Output]:
+        """The output for a prompt, or for a list of prompts their outputs in order.
 
-        The prompt is chat messages, token ids, or text, which is one user message if the model has
+        A prompt is chat messages, token ids, or text, which is one user message if the model has
         a chat template. The constraint may also be anything that `JsonSchema` takes. For a Python
-        type, such as a Pydantic model, `parsed` is an instance of it.
+        type, such as a Pydantic model, `parsed` is an instance of it. `sampling` takes the fields
+        of `SamplingParams`, apart from `n`. In a list, a refused prompt's output has the `error`.
         """
-        params = SamplingParams(**sampling)
+        params = SamplingParams(**self.sampling_defaults | sampling)
         if params.n != 1:
             raise RequestError("generate makes one output: for more, use as_completed", "n")
-        schema = constraint
-        if not (constraint is None or isinstance(constraint, Constraint)):
-            constraint = JsonSchema(schema)
-        with closing(self.stream(Request(self._prompt(prompt), constraint, params))) as updates:
-            output = Output.joined(updates)
-        closed = output.finish_reason == "length" and params.finish_within_budget
-        if closed or output.finish_reason == "stop":
-            return replace(output, parsed=_parse(output.text, schema))
-        return output
+        given: Any = prompt if isinstance(prompt, str | Chat) else list(prompt)
+        if isinstance(given, list) and not (given and _is_part_of_a_prompt(given[0])):
+            requests = [
+                Request(self._prompt(p), constraint, params, describe=describe) for p in given
+            ]
+            return self._in_order(requests, progress)
+        request = Request(self._prompt(given), constraint, params, describe=describe)
+        with closing(self.stream(request)) as updates:
+            output = replace(Output.joined(updates), warnings=updates.admission.warnings)
+        _log_missing_form([output])
+        return parsed(request, output)
+
+    def classify(
+        self,
+        texts: Iterable[str],
+        labels: Any,
+        *,
+        instruction: str | None = None,
+        calibrate: Literal["blank", "batch"] | bool | None = "blank",
+        describe: bool = True,
+        progress: bool = True,
+    ) -> list[Output]:
+        """Score the labels for each text. An output has their `probabilities`, and the likeliest.
+
+        `labels` is anything that `Choice` takes. The model reads the instruction, the text and the
+        labels, in that order. "blank" subtracts what it prefers when the text is blank. "batch"
+        subtracts what it prefers on average over these texts, which assumes balanced classes.
+        """
+        if isinstance(texts, str):
+            raise RequestError("texts must be a list of strings, not one string", "texts")
+        if calibrate not in ("blank", "batch", True, False, None):
+            message = f'calibrate must be "blank", "batch" or None, not {calibrate!r}'
+            raise RequestError(message, "calibrate")
+        choice = labels if isinstance(labels, Choice) else Choice(labels)
+        opening = f"{instruction}\n\n" if instruction else ""
+        requests = []
+        for at, text in enumerate(texts):
+            if not isinstance(text, str):
+                raise RequestError(f"text {at} is {type(text).__name__}, not a string", "texts")
+            prompt, blanks = self._prompt(opening + text), calibrate in ("blank", True)
+            requests.append(
+                Request(
+                    prompt, choice, describe=describe, score=True, calibrate=blanks, source=text
+                )
+            )
+        if calibrate == "batch" and len(requests) == 1:
+            raise RequestError("the batch's mean needs more than one text", "calibrate")
+        outputs = self._in_order(requests, progress)
+        return self._less_batch_mean(outputs, choice) if calibrate == "batch" else outputs
 
     def stream(self, request: Request) -> Stream:
         """The request's updates as they come. A request that is refused raises here."""
@@ -94,17 +160,15 @@ class Engine:
     def submit(self, request: Request, on_update: Callable[[Update], None]) -> Handle:
         """Start a request without waiting for it. `on_update` runs on the engine's thread.
 
-        Raises `RequestError`, `QueueFullError` or `EngineClosedError`. What takes a compile to find
-        out is raised by the handle's `admitted` instead.
+        Raises `RequestError`, `QueueFullError` or `EngineClosedError`, and `ConstraintError` for a
+        schema that is no JSON. What takes a compile to find out is raised by the handle's
+        `admitted` instead.
         """
-        try:
-            known_backend("auto" if request.backend is None else request.backend)
-        except ValueError as error:
-            raise RequestError(str(error), "backend") from None
-        prompt = self._prompts.from_request(request.prompt)
-        self._prompts.check_ids(list(request.params.logit_bias), "logit_bias")
-        self._prompts.check_ids(request.params.stop_token_ids, "stop_token_ids")
-        return self._loop.submit(request, prompt, self._rules(request, prompt), on_update)
+        return self._loop.submit(self._preparer.prepare(request), on_update)
+
+    def tokenize(self, request: Request) -> list[int]:
+        """The prompt that the model would read for a request, even if it has too many tokens."""
+        return self._preparer.tokenize(request)
 
     def chat_prompt(
         self,
@@ -114,7 +178,8 @@ class Engine:
         **options: Any,
     ) -> list[int]:
         """The messages as a prompt. `options` go to the tokenizer's `apply_chat_template`."""
-        return self._prompts.from_messages(messages, {**options, "tools": tools})
+        tokens = self._prompts.from_chat(Chat(messages, tools, options))
+        return self._prompts.checked(tokens, "messages")
 
     def stats(self) -> EngineStats:
         """The queue's length now, and the totals so far."""
@@ -130,26 +195,46 @@ class Engine:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _prompt(self, prompt: Any) -> str | Sequence[int]:
-        if isinstance(prompt, str):
-            message = {"role": "user", "content": prompt}
-            return self.chat_prompt([message]) if self.tokenizer.chat_template else prompt
+    def _reasoning_markers(self) -> ReasoningMarkers | None:
+        setting = self.config.reasoning
+        if isinstance(setting, str):
+            return None if setting == "none" else ReasoningMarkers.named(setting)
+        return setting
+
+    def _prompt(self, prompt: Any) -> str | Sequence[int] | Chat:
+        if isinstance(prompt, str) and self.has_chat_template:
+            return Chat([{"role": "user", "content": prompt}])
+        if isinstance(prompt, str | Chat):
+            return prompt
+        if not isinstance(prompt, Iterable):
+            raise RequestError(f"a prompt is text, messages or token ids, not {prompt!r}", "prompt")
         items = list(prompt)
-        return self.chat_prompt(items) if items and isinstance(items[0], Mapping) else items
+        return Chat(items) if items and isinstance(items[0], Mapping) else items
 
-    def _rules(self, request: Request, prompt: list[int]) -> DecodingRules:
-        markers = None if request.thinking is False else self._markers
-        if markers is not None and markers.closed_in(prompt, self.vocabulary):
-            markers = None
-        return decoding_rules(request.params, self.max_model_len - len(prompt), markers)
+    def _in_order(self, requests: list[Request], progress: bool) -> list[Output]:
+        outputs = in_order(self.as_completed(requests), len(requests), progress=progress)
+        _log_missing_form(outputs)
+        return outputs
+
+    def _less_batch_mean(self, outputs: list[Output], choice: Choice) -> list[Output]:
+        scored = {at: o.probabilities for at, o in enumerate(outputs) if o.probabilities}
+        if len(scored) < 2:  # The other texts were refused, and their outputs say why.
+            return outputs
+        for at, row in zip(scored, subtract_batch_mean(list(scored.values())), strict=True):
+            best = max(row, key=row.__getitem__)
+            tokens = outputs[at].tokens if best == outputs[at].text else ()
+            outputs[at] = replace(
+                outputs[at], text=best, tokens=tokens, parsed=choice.parse(best), probabilities=row
+            )
+        return outputs
 
 
-def _parse(text: str, schema: Any) -> Any:
-    """The value of a complete output, if `schema` asked for JSON."""
-    if isinstance(schema, JsonSchema | JsonObject | Mapping | str | bool):
-        return json.loads(text)
-    if schema is None or isinstance(schema, Constraint):
-        return None
-    from pydantic import TypeAdapter
+def _is_part_of_a_prompt(item: object) -> bool:
+    """Whether a list that starts with this is one prompt: it is a message, or a token id."""
+    is_number = hasattr(item, "__index__") and not getattr(item, "ndim", 0)
+    return is_number or isinstance(item, Mapping)
 
-    return TypeAdapter(schema).validate_json(text)
+
+def _log_missing_form(outputs: list[Output]) -> None:
+    if count := sum(FORM_LEFT_OUT in output.warnings for output in outputs):
+        _log.warning("for %d of %d prompts, %s", count, len(outputs), FORM_LEFT_OUT)

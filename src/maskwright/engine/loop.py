@@ -2,27 +2,27 @@
 
 import logging
 import secrets
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from queue import SimpleQueue
 from threading import Lock, Thread, current_thread
-from typing import TypeVar
 
-from maskwright.decoding import BatchManager, DecodingRules, Started
+from maskwright.decoding import BatchManager, Started
 from maskwright.engine.config import EngineConfig
 from maskwright.engine.generation import Generation
 from maskwright.engine.handle import Handle
 from maskwright.engine.outputs import Admission, EngineStats, Update
-from maskwright.engine.request import EngineClosedError, QueueFullError, Request
+from maskwright.engine.preparation import Prepared
+from maskwright.engine.request import EngineClosedError, QueueFullError
 from maskwright.engine.scheduler import Scheduler
+from maskwright.engine.scoring import BlankScores, Scoring
 from maskwright.engine.step import Stepper
+from maskwright.engine.task import Task
 from maskwright.vocabulary import Vocabulary
-
-T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
 
@@ -31,13 +31,15 @@ _log = logging.getLogger(__name__)
 class _Job:
     """A request, from its submission until its last update."""
 
-    request: Request
-    prompt: list[int]
+    prepared: Prepared
+    group: Hashable
     on_update: Callable[[Update], None]
     compiling: Future[Started] | None
     admitted: Future[Admission] = field(default_factory=Future)
-    generations: list[Generation] = field(default_factory=list)
+    tasks: list[Task] = field(default_factory=list)
     """Those that are not over."""
+    started: set[Task] = field(default_factory=set)
+    """Those of `tasks` that have left the queue."""
 
 
 class Loop:
@@ -57,57 +59,48 @@ class Loop:
         self._scheduler = scheduler
         self._stepper = stepper
         self._messages: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self._owners: dict[Generation, _Job] = {}
+        self._owners: dict[Task, _Job] = {}
+        self._blank_scores: BlankScores = OrderedDict()
         self._tokens: Counter[str] = Counter(prompt=0, generated=0, jumped=0)
 
         self._lock = Lock()  # Guards the next three, which `submit` changes too.
         self._jobs: set[_Job] = set()
-        self._waiting: set[_Job] = set()
+        self._waiting: dict[_Job, int] = {}  # How many of a job's sequences have not started.
         self._closed = False
 
         self._thread = Thread(target=self._run, name="maskwright-engine", daemon=True)
         self._thread.start()
 
-    def submit(
-        self,
-        request: Request,
-        prompt: list[int],
-        rules: DecodingRules,
-        on_update: Callable[[Update], None],
-    ) -> Handle:
+    def submit(self, prepared: Prepared, on_update: Callable[[Update], None]) -> Handle:
         """Start compiling a checked request. It runs once that is done."""
+        request = prepared.request
+        group = object() if request.group is None else request.group
         with self._lock:
             if self._closed:
                 raise EngineClosedError("the engine is closed")
-            limit = self._config.max_waiting
-            if limit is not None and len(self._waiting) >= limit:
-                raise QueueFullError(f"{limit} requests are waiting already: try again later")
+            self._check_queue(group)
             compiling = self._batch.start(
-                request.constraint, rules, n=request.params.n, backend=request.backend
+                prepared.constraint, prepared.rules, n=request.params.n, backend=request.backend
             )
-            job = _Job(request, prompt, on_update, compiling)
+            job = _Job(prepared, group, on_update, compiling)
             self._jobs.add(job)
-            self._waiting.add(job)
+            self._waiting[job] = request.params.n
         abort = partial(self._messages.put, partial(self._abort, job))
         compiling.add_done_callback(lambda _: self._messages.put(partial(self._admit, job)))
         job.admitted.add_done_callback(lambda future: abort() if future.cancelled() else None)
         return Handle(job.admitted, abort)
 
-    def aside(self, job: Callable[[], T]) -> Future[T]:
-        """Run long work in Python on a thread that stands still during each step."""
-        with self._lock:
-            if self._closed:
-                raise EngineClosedError("the engine is closed")
-            return self._batch._aside(job)
-
     def stats(self) -> EngineStats:
         """A snapshot. It takes no lock, so its figures can be a step apart."""
         running = self._scheduler.running.copy()
-        caches = [generation.cache for generation in running]
+        caches = [task.cache for task in running]
+        prefixes = self._scheduler.prefixes
         return EngineStats(
             waiting=len(self._waiting),
             running=len(running),
             cached_tokens=sum(cache.length for cache in caches if cache is not None),
+            prefix_cache_tokens=0 if prefixes is None else prefixes.tokens,
+            prefix_cache_hits=self._scheduler.prefix_hits,
             steps=self._stepper.steps,
             preemptions=self._scheduler.preemptions,
             prompt_tokens=self._tokens["prompt"],
@@ -125,6 +118,18 @@ class Loop:
         self._messages.put(None)
         if current_thread() is not self._thread:
             self._thread.join()
+
+    def _check_queue(self, group: Hashable) -> None:
+        """Raises `QueueFullError`, unless the group is in the queue already."""
+        limit = self._config.max_waiting
+        if limit is None:
+            return
+        sequences: Counter[Hashable] = Counter()
+        for job, count in self._waiting.items():
+            sequences[job.group] += count
+        most = max(1, limit // 4)
+        if group not in sequences and sum(min(n, most) for n in sequences.values()) >= limit:
+            raise QueueFullError(f"{limit} sequences are waiting already: try again later")
 
     def _run(self) -> None:
         while self._read_messages():
@@ -146,52 +151,84 @@ class Loop:
         return True
 
     def _step(self) -> None:
-        shares = self._scheduler.schedule()
-        with self._lock:
-            self._waiting -= {self._owners[generation] for generation in self._scheduler.running}
+        stepped = self._scheduler.running
         try:
+            shares = self._scheduler.schedule()
+            stepped = [share.task for share in shares]
+            for task in self._scheduler.running:
+                self._leave_queue(task)
+            lengths = [0 if task.cache is None else task.cache.length for task in stepped]
             with self._batch.stepping():
                 self._stepper.step(shares)
-        except Exception as error:  # No sequence's own fault. The engine must outlive it even so.
+            for task, length in zip(stepped, lengths, strict=True):
+                self._scheduler.keep_prefix(task, length)
+        except Exception as error:  # It is no one sequence's fault, and the engine must go on.
             _log.exception("a step failed")
-            for share in shares:
-                share.generation.fail(error)
-        for share in shares:
-            self._report(share.generation)
+            for task in stepped:
+                task.fail(error)
+        for task in stepped.copy():
+            self._report(task)
+
+    def _leave_queue(self, task: Task) -> None:
+        job = self._owners[task]
+        if task not in job.started:
+            job.started.add(task)
+            with self._lock:
+                self._waiting[job] -= 1
+                if not self._waiting[job]:
+                    del self._waiting[job]
 
     def _admit(self, job: _Job) -> None:
         if job.compiling is None:
             return  # It was aborted while it compiled.
         try:
             started = job.compiling.result()
-            generations = self._generations(job, started)
+            tasks = self._tasks(job, started)
         except Exception as error:
             self._refuse(job, error)
             return
-        compiled = started.compiled
-        admission = Admission(len(job.prompt))
-        if compiled is not None:
-            admission = Admission(
-                len(job.prompt), compiled.backend, compiled.warnings, started.compile_seconds
-            )
+        compiled, prompt = started.compiled, job.prepared.prompt
+        admission = Admission(
+            len(prompt),
+            None if compiled is None else compiled.backend,
+            job.prepared.warnings + (() if compiled is None else compiled.warnings),
+            started.compile_seconds,
+            tuple(prompt),
+        )
         try:
             job.admitted.set_result(admission)
         except InvalidStateError:
             return  # It was cancelled, and the message that aborts it is on its way.
-        job.compiling, job.generations = None, generations.copy()
-        self._tokens["prompt"] += len(job.prompt)
-        for generation in generations:
-            self._owners[generation] = job
-            self._scheduler.add(generation)
-            self._report(generation)
+        job.compiling, job.tasks = None, tasks.copy()
+        self._tokens["prompt"] += len(prompt)
+        for task in tasks:
+            self._owners[task] = job
+            self._scheduler.add(task)
+            self._report(task)
 
-    def _generations(self, job: _Job, started: Started) -> list[Generation]:
-        params = job.request.params
-        seed = secrets.randbits(64) if params.seed is None else params.seed
-        jumps = self._config.jump_forward if params.jump_forward is None else params.jump_forward
+    def _tasks(self, job: _Job, started: Started) -> list[Task]:
+        prepared, salt = job.prepared, job.prepared.request.cache_salt
+        if prepared.labels is not None:
+            scoring = Scoring(
+                prepared.prompt,
+                prepared.labels,
+                self._blank_scores,
+                self._vocabulary,
+                cache_salt=salt,
+                group=job.group,
+            )
+            return [scoring]
+        params = prepared.request.params
+        generation = partial(
+            Generation,
+            seed=secrets.randbits(64) if params.seed is None else params.seed,
+            jumps=self._config.jump_forward if params.jump_forward is None else params.jump_forward,
+            cache_salt=salt,
+            group=job.group,
+        )
         return [
-            Generation(job.prompt, state, params, self._vocabulary, index=i, seed=seed, jumps=jumps)
-            for i, state in enumerate(started.sequences)
+            generation(prepared.prompt, state, params, self._vocabulary, index=index)
+            for index, state in enumerate(started.sequences)
         ]
 
     def _refuse(self, job: _Job, error: Exception) -> None:
@@ -206,24 +243,26 @@ class Loop:
             compiling.cancel()
             self._forget(job)
             job.admitted.cancel()
-            for index in range(job.request.params.n):
+            for index in range(job.prepared.request.params.n):
                 self._deliver(job, Update(index, finish_reason="abort"))
-        for generation in job.generations.copy():
-            generation.abort()
-            self._report(generation)
+        for task in job.tasks.copy():
+            task.abort()
+            self._report(task)
 
-    def _report(self, generation: Generation) -> None:
-        update = generation.report()
+    def _report(self, task: Task) -> None:
+        update = task.report()
         if update is None:
             return
-        job = self._owners[generation]
+        job = self._owners[task]
         self._tokens["generated"] += len(update.tokens)
         self._tokens["jumped"] += sum(token.origin == "jumped" for token in update.tokens)
         if update.finish_reason is not None:
-            self._scheduler.remove(generation)
-            del self._owners[generation]
-            job.generations.remove(generation)
-            if not job.generations:
+            self._leave_queue(task)
+            self._scheduler.remove(task)
+            del self._owners[task]
+            job.tasks.remove(task)
+            job.started.remove(task)
+            if not job.tasks:
                 self._forget(job)
         self._deliver(job, update)
 
@@ -238,4 +277,4 @@ class Loop:
     def _forget(self, job: _Job) -> None:
         with self._lock:
             self._jobs.discard(job)
-            self._waiting.discard(job)
+            self._waiting.pop(job, None)

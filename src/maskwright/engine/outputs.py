@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from maskwright.decoding import FinishReason
 
+Origin = Literal["sampled", "drafted", "jumped", "prompt"]
+
 
 @dataclass(frozen=True)
 class Admission:
@@ -16,6 +18,8 @@ class Admission:
     """None without a constraint."""
     warnings: tuple[str, ...] = ()
     compile_seconds: float = 0.0
+    prompt: tuple[int, ...] = field(default=(), repr=False)
+    """The tokens that the model reads."""
 
 
 @dataclass(frozen=True)
@@ -29,12 +33,12 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Token:
-    """One token of an output."""
+    """One token of an output, or of a prompt with `prompt_logprobs`."""
 
     id: int
     bytes: bytes
     """Its true bytes, which may start or end inside a character."""
-    origin: Literal["sampled", "drafted", "jumped"]
+    origin: Origin
     is_reasoning: bool = False
     """Whether it belongs to the reasoning, markers included."""
     logprob: float | None = None
@@ -65,6 +69,12 @@ class Update:
     """Why it failed, when `finish_reason` is "error"."""
     is_engine_fault: bool = False
     """Whether the model or the engine failed, and not the request's constraint or stop tokens."""
+    cached_tokens: int = field(default=0, compare=False)
+    """How many of the prompt's tokens came from the prefix cache. The last update has the count."""
+    probabilities: Mapping[str, float] | None = None
+    """With `score`: each label's probability. The text is the likeliest label."""
+    prompt_logprobs: tuple[Token, ...] = ()
+    """On the first update, if asked for: the prompt's tokens. The first has no log probability."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +89,12 @@ class Output:
     stop_reason: int | str | None = None
     error: str | None = None
     parsed: Any = None
-    """From `Engine.generate` with a JSON constraint: the value, if the text is complete."""
+    """The value of a complete text under a JSON constraint, a Python type or a `Choice`."""
+    cached_tokens: int = field(default=0, compare=False)
+    probabilities: Mapping[str, float] | None = None
+    prompt_logprobs: tuple[Token, ...] = ()
+    warnings: tuple[str, ...] = field(default=(), compare=False)
+    """The `Admission`'s warnings."""
 
     @classmethod
     def joined(cls, updates: Iterable[Update]) -> "Output":
@@ -96,22 +111,30 @@ class Output:
             finish_reason=last.finish_reason,
             stop_reason=last.stop_reason,
             error=last.error,
+            cached_tokens=last.cached_tokens,
+            probabilities=last.probabilities,
+            prompt_logprobs=parts[0].prompt_logprobs,
         )
 
 
 @dataclass(frozen=True, kw_only=True)
 class EngineStats:
-    """A snapshot: three gauges, then totals since the engine started."""
+    """A snapshot: four gauges, then totals since the engine started."""
 
     waiting: int = 0
-    """Requests that are compiling, or have not started to run."""
+    """Requests that are compiling, or have a sequence that has not started to run."""
     running: int = 0
     """Sequences that hold a KV cache."""
     cached_tokens: int = 0
+    """In the caches of the running sequences."""
+    prefix_cache_tokens: int = 0
+    """In the prefix cache. With `cached_tokens`, at most `max_cached_tokens`."""
 
     steps: int = 0
     preemptions: int = 0
     prompt_tokens: int = 0
+    prefix_cache_hits: int = 0
+    """Prompt tokens that came from the prefix cache, for each of a request's `n` outputs."""
     generated_tokens: int = 0
     drafts_proposed: int = 0
     drafts_accepted: int = 0

@@ -1,50 +1,73 @@
 """From text and chat messages to checked token ids."""
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from maskwright.decoding import RequestError
+from maskwright.engine.control_tokens import ControlTokens
+from maskwright.engine.request import Chat
 from maskwright.vocabulary import Vocabulary
+
+_TEMPLATE_SETTINGS = ("chat_template", "continue_final_message")
+"""The options of `apply_chat_template` that may be strings, and are no part of the conversation."""
 
 
 class Prompts:
-    """Makes prompts that the model can read, and that leave room for at least one token."""
+    """Turns prompts into token ids. `checked` then says whether the model can read them."""
 
     def __init__(self, tokenizer: Any, vocabulary: Vocabulary, max_length: int) -> None:
         self._tokenizer = tokenizer
         self._count = len(vocabulary.tokens)
-        self._max_length = max_length
-        self._max_characters = max_length * max(map(len, vocabulary.tokens))
+        self.max_length = max_length
+        self.max_characters = max_length * max(map(len, vocabulary.tokens))
+        """A longer text cannot fit the context, and is refused without tokenizing it."""
+        # mistral-common has no Jinja template. It joins tokens, not text, so text stays text.
+        self.uses_jinja = type(tokenizer).__name__ != "MistralCommonBackend"
+        self.has_chat_template = not self.uses_jinja or bool(tokenizer.chat_template)
+        self._control = ControlTokens(tokenizer, vocabulary) if self.uses_jinja else None
         # The first call changes the tokenizer's settings, which is not safe beside another call.
-        tokenizer.encode("")
+        sample = tokenizer.encode("a", add_special_tokens=False)
+        self.adds_space = vocabulary.decode(sample) == b" a"
+        """Whether a text's first word gets a space, as in SentencePiece. Decoding drops that."""
 
-    def from_messages(
-        self, messages: Sequence[Mapping[str, Any]], options: dict[str, Any]
-    ) -> list[int]:
-        """The messages in the model's chat template."""
-        if not (self._tokenizer.chat_template or options.get("chat_template")):
+    def from_chat(self, chat: Chat) -> list[int]:
+        """The messages in the model's chat template, which alone can write control tokens."""
+        if not (self.has_chat_template or chat.options.get("chat_template")):
             raise RequestError("this model has no chat template: send it plain text", "messages")
-        options = {"add_generation_prompt": not options.get("continue_final_message"), **options}
+        continues = chat.options.get("continue_final_message")
+        options = {"add_generation_prompt": not continues, **chat.options, "tools": chat.tools}
         try:
-            text = self._tokenizer.apply_chat_template(
-                list(messages), **{**options, "tokenize": False}
-            )
+            rendered = self._render(list(chat.messages), options)
         except Exception as error:  # A template is a program, and may raise anything.
             raise RequestError(
                 f"the chat template refuses these messages: {error}", "messages"
             ) from error
-        return self._encode(text, "messages", add_special_tokens=False)
+        if self._control is None:
+            return list(rendered)
+        self._check_text(rendered, "messages")
+        return self._control.encode(rendered)
 
-    def from_request(self, prompt: str | Sequence[int]) -> list[int]:
-        """Text as the tokenizer splits it, or the ids as they are."""
+    def from_raw(self, prompt: str | Sequence[int]) -> list[int]:
+        """Text as the tokenizer splits it, control tokens included, or the ids as they are."""
         if isinstance(prompt, str):
-            return self._encode(prompt, "prompt", add_special_tokens=True)
+            self._check_text(prompt, "prompt")
+            return list(self._tokenizer.encode(prompt, add_special_tokens=True, verbose=False))
         try:
             tokens = [operator.index(token) for token in prompt]
         except TypeError:
             raise RequestError("a prompt is text, or a list of token ids", "prompt") from None
-        return self._checked(tokens, "prompt")
+        self.check_ids(tokens, "prompt")
+        return tokens
+
+    def checked(self, tokens: list[int], param: str) -> list[int]:
+        """The prompt, if it leaves room for at least one token. Raises `RequestError` if not."""
+        if not tokens:
+            raise RequestError("the prompt is empty", param)
+        if len(tokens) >= self.max_length:
+            raise self._too_long(f"{len(tokens):,} tokens", param)
+        self.check_ids(tokens, param)
+        return tokens
 
     def check_ids(self, tokens: Sequence[int], param: str) -> None:
         """Raises `RequestError` for an id that is no token."""
@@ -55,8 +78,17 @@ class Prompts:
                     param,
                 )
 
-    def _encode(self, text: str, param: str, *, add_special_tokens: bool) -> list[int]:
-        if len(text) > self._max_characters:
+    def _render(self, messages: list[Any], options: dict[str, Any]) -> Any:
+        """Marked text from a Jinja template, and token ids from mistral-common."""
+        if self._control is None:
+            options |= {"tokenize": True, "return_dict": False}
+            return self._tokenizer.apply_chat_template(messages, **options)
+        mark = self._control.mark
+        options = {k: v if k in _TEMPLATE_SETTINGS else mark(v) for k, v in options.items()}
+        return self._tokenizer.apply_chat_template(mark(messages), **options | {"tokenize": False})
+
+    def _check_text(self, text: str, param: str) -> None:
+        if len(text) > self.max_characters:
             raise self._too_long(f"{len(text):,} characters", param)
         try:
             text.encode()
@@ -64,20 +96,10 @@ class Prompts:
             raise RequestError(
                 f"the prompt has half of a surrogate pair at character {error.start}", param
             ) from None
-        tokens = self._tokenizer.encode(text, add_special_tokens=add_special_tokens, verbose=False)
-        return self._checked(tokens, param)
-
-    def _checked(self, tokens: list[int], param: str) -> list[int]:
-        if not tokens:
-            raise RequestError("the prompt is empty", param)
-        if len(tokens) >= self._max_length:
-            raise self._too_long(f"{len(tokens):,} tokens", param)
-        self.check_ids(tokens, param)
-        return tokens
 
     def _too_long(self, size: str, param: str) -> RequestError:
         return RequestError(
             f"the prompt has {size}, which leaves no room for an output in the maximum context "
-            f"length of {self._max_length:,} tokens (max_model_len)",
+            f"length of {self.max_length:,} tokens (max_model_len)",
             param,
         )

@@ -1,10 +1,12 @@
 """What a caller asks of the engine. A bad value raises `RequestError`, which names the field."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any
 
 from maskwright.constraints import Constraint
-from maskwright.decoding import DecodingRules, ReasoningMarkers, RequestError
+from maskwright.constraints.description import last_user_turn
+from maskwright.decoding import DecodingRules, RequestError
 from maskwright.decoding.rules import check_whole
 
 MAX_LOGPROBS = 20
@@ -15,7 +17,7 @@ class EngineClosedError(RuntimeError):
 
 
 class QueueFullError(RuntimeError):
-    """The engine already has `max_waiting` requests that have not started."""
+    """The engine already has `max_waiting` sequences that have not started."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +39,8 @@ class SamplingParams:
 
     logprobs: int | None = None
     """Report each token's log probability, and those of this many of the likeliest tokens."""
+    prompt_logprobs: int | None = None
+    """The same for the prompt's tokens, which are then all read, whatever is cached."""
     report_overruled: bool = False
     """Fill in `Token.overruled`."""
 
@@ -51,9 +55,11 @@ class SamplingParams:
     """Close a constrained output validly before `max_tokens` runs out."""
     jump_forward: bool | None = None
     """Overrides the engine's setting."""
+    skip_special_tokens: bool = True
+    """Leave special tokens out of a free output's text."""
 
     def __post_init__(self) -> None:
-        rules = decoding_rules(self, None, None)  # Checks the fields that it takes.
+        rules = decoding_rules(self, None)  # Checks the fields that it takes.
         object.__setattr__(self, "stop", rules.stop)
         object.__setattr__(self, "stop_token_ids", rules.stop_token_ids)
         object.__setattr__(self, "logit_bias", dict(self.logit_bias))
@@ -62,8 +68,9 @@ class SamplingParams:
         check_whole("top_k", self.top_k, -1)
         if self.seed is not None:
             check_whole("seed", self.seed, -(1 << 63), (1 << 64) - 1)
-        if self.logprobs is not None:
-            check_whole("logprobs", self.logprobs, 0, MAX_LOGPROBS)
+        for name in ("logprobs", "prompt_logprobs"):
+            if getattr(self, name) is not None:
+                check_whole(name, getattr(self, name), 0, MAX_LOGPROBS)
         _check_number("temperature", self.temperature, 0, 1e6)
         _check_number("top_p", self.top_p, 0, 1)
         _check_number("min_p", self.min_p, 0, 1)
@@ -76,13 +83,42 @@ class SamplingParams:
 
 
 @dataclass(frozen=True)
+class Chat:
+    """A prompt that the engine puts through the model's chat template."""
+
+    messages: Sequence[Mapping[str, Any]]
+    tools: Sequence[Mapping[str, Any]] | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """These go to the tokenizer's `apply_chat_template`."""
+
+    @property
+    def user_text(self) -> str:
+        """The text of the user's last message."""
+        at = last_user_turn(self.messages)
+        return "" if at is None else _text_of(self.messages[at])
+
+    @property
+    def continued_text(self) -> str:
+        """With `continue_final_message`, the start of the answer that the model goes on from."""
+        continues = self.options.get("continue_final_message") in (True, "content")
+        return _text_of(self.messages[-1]) if continues and self.messages else ""
+
+    def with_user_text(self, text: str) -> "Chat":
+        """A copy with another text in the user's last message."""
+        at = last_user_turn(self.messages)
+        messages = [{**m, "content": text} if i == at else m for i, m in enumerate(self.messages)]
+        return replace(self, messages=messages)
+
+
+@dataclass(frozen=True)
 class Request:
     """One prompt, and `params.n` outputs for it."""
 
-    prompt: str | Sequence[int]
-    """Text, which is tokenized as it stands, or token ids, as `Engine.chat_prompt` returns."""
+    prompt: str | Sequence[int] | Chat
+    """A chat, or a raw prompt: token ids, or text that is tokenized as it stands."""
 
-    constraint: Constraint | None = None
+    constraint: Any = None
+    """A constraint, or anything that `JsonSchema` takes, which gets `key_order="loose"`."""
     params: SamplingParams = field(default_factory=SamplingParams)
 
     backend: str | None = None
@@ -91,13 +127,37 @@ class Request:
     thinking: bool | None = None
     """Whether the output starts with reasoning, on an engine that has reasoning markers.
 
-    False constrains the first token. Otherwise it reasons, unless the prompt has closed that.
+    False constrains the first token. Otherwise it may reason, unless the prompt has closed that.
     """
 
+    _: KW_ONLY
+    describe: bool | str | Constraint = True
+    """Show the constraint in a chat. Another constraint, or a text, is shown in its place."""
+    score: bool = False
+    """Score each label of a `Choice` as a whole, and answer with the likeliest."""
+    calibrate: bool = True
+    """With `score`: subtract each label's log probability when `source` is blanked."""
+    source: str | None = None
+    """The request's own text, which `"x-quote-from": true` quotes and calibration blanks.
 
-def decoding_rules(
-    params: SamplingParams, room: int | None, reasoning: ReasoningMarkers | None
-) -> DecodingRules:
+    The default is the user's last message. A raw prompt is quoted whole, and is not calibrated.
+    """
+    lead_in: bool | None = None
+    """Allow a space before the answer, and leave it out. The default is true for raw text."""
+    cache_salt: str | None = None
+    """Only requests with the same salt share cached prefixes."""
+    group: Hashable | None = None
+    """Requests with the same value queue as one, so that others get their turn between them."""
+
+
+def _text_of(message: Mapping[str, Any]) -> str:
+    content = message.get("content")
+    if isinstance(content, list | tuple):
+        return "\n".join(p["text"] for p in content if isinstance(p, Mapping) and "text" in p)
+    return content if isinstance(content, str) else ""
+
+
+def decoding_rules(params: SamplingParams, room: int | None) -> DecodingRules:
     """The parameters that `decoding` enforces, for a context with `room` tokens left."""
     limits = [limit for limit in (params.max_tokens, room) if limit is not None]
     return DecodingRules(
@@ -106,7 +166,6 @@ def decoding_rules(
         ignore_eos=params.ignore_eos,
         stop=params.stop,
         stop_token_ids=params.stop_token_ids,
-        reasoning=reasoning,
         thinking_token_budget=params.thinking_token_budget,
         finish_within_budget=params.finish_within_budget,
     )

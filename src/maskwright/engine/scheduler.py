@@ -1,20 +1,26 @@
 """Decides which sequences run in a step, and how many tokens each gets.
 
-First come, first served. When the caches are full the newest sequence gives its own up and waits,
-so the oldest always moves on, and every sequence finishes.
+A free place goes to the group that has the fewest sequences running, and within a group to the one
+that came first. When the caches are full the newest sequence gives its own up and waits, so the
+oldest always moves on, and every sequence finishes. The prefix cache has the room that is left.
 """
 
-from collections import deque
+from collections import Counter, OrderedDict, deque
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 from maskwright.engine.generation import Generation
+from maskwright.engine.models.interface import KVCache
+from maskwright.engine.models.packed import PackedCache
+from maskwright.engine.prefix_cache import BLOCK_TOKENS, PrefixCache
+from maskwright.engine.task import Task
 
 
 @dataclass(frozen=True)
 class Share:
     """A sequence's part in one step."""
 
-    generation: Generation
+    task: Task
     tokens: list[int]
     """The pending tokens that the model reads now."""
     samples: bool
@@ -25,61 +31,111 @@ class Share:
 class Scheduler:
     """Holds every sequence that is not over. `drafts` is the most that one may have in a step."""
 
-    def __init__(self, *, max_seqs: int, step_tokens: int, cache_tokens: int, drafts: int) -> None:
+    def __init__(
+        self,
+        new_cache: Callable[[], KVCache],
+        prefixes: PrefixCache | None,
+        *,
+        max_seqs: int,
+        step_tokens: int,
+        cache_tokens: int,
+        drafts: int,
+    ) -> None:
+        self._new_cache = new_cache
+        self.prefixes = prefixes
         self._max_seqs = max_seqs
         self._step_tokens = step_tokens
         self._cache_tokens = cache_tokens
         self._drafts = drafts
-        self.waiting: deque[Generation] = deque()
-        self.running: list[Generation] = []
-        self.preemptions = 0
+        self._waiting: OrderedDict[Hashable, deque[Task]] = OrderedDict()
+        self.running: list[Task] = []
+        self.preemptions = self.prefix_hits = 0
 
-    def add(self, generation: Generation) -> None:
-        """Queue a sequence behind all the others."""
-        self.waiting.append(generation)
+    def add(self, task: Task) -> None:
+        """Queue a sequence behind the others of its group."""
+        self._waiting.setdefault(task.group, deque()).append(task)
 
-    def remove(self, generation: Generation) -> None:
+    def remove(self, task: Task) -> None:
         """Drop a sequence, and its caches."""
-        generation.release()
-        if generation in self.running:
-            self.running.remove(generation)
-        elif generation in self.waiting:
-            self.waiting.remove(generation)
+        task.release()
+        if task in self.running:
+            self.running.remove(task)
+        else:
+            self._dequeue(task)
 
     def schedule(self) -> list[Share]:
         """The next step. It is empty only if there are no sequences."""
         self._preempt()
         self._admit()
+        if self.prefixes is not None:
+            self.prefixes.resize(self._cache_tokens - self._needed(*self.running))
 
         # Pending tokens come before anyone's drafts, which may be wasted.
         budget = self._step_tokens
         reads = []
-        for generation in self.running:
-            if budget:
-                pending = generation.pending
-                samples = len(pending) <= budget and not generation.state.is_finished
-                reads.append((generation, pending[:budget], samples))
+        for at, task in enumerate(self.running):
+            if budget and (task.cache is not None or self._start(task, self.running[:at])):
+                pending = task.pending
+                goes_on = isinstance(task, Generation) and not task.state.is_finished
+                reads.append((task, pending[:budget], goes_on and len(pending) <= budget))
                 budget -= min(len(pending), budget)
         shares = []
-        for generation, tokens, samples in reads:
+        for task, tokens, samples in reads:
             room = min(self._drafts, budget) if samples else 0
             budget -= room
-            shares.append(Share(generation, tokens, samples, room))
+            shares.append(Share(task, tokens, samples, room))
         return shares
+
+    def keep_prefix(self, task: Task, old_length: int) -> None:
+        """Offer the prefix cache the blocks that a step has completed in a task's cache."""
+        cache = task.cache
+        if self.prefixes is None or not isinstance(cache, PackedCache):
+            return
+        if cache.length // BLOCK_TOKENS > old_length // BLOCK_TOKENS:
+            self.prefixes.store(task.tokens, task.cache_salt, cache)
+
+    def _start(self, task: Task, older: list[Task]) -> bool:
+        """Give the task a cache, unless an older task is about to read the block it needs next."""
+        cache = self._new_cache()
+        if self.prefixes is not None and isinstance(cache, PackedCache):
+            blocks = self.prefixes.find(task.tokens[: task.reusable], task.cache_salt)
+            end = (len(blocks) + 1) * BLOCK_TOKENS
+            if end <= task.reusable and any(
+                other.cache is not None
+                and other.cache.length < end
+                and other.cache_salt == task.cache_salt
+                and other.tokens[:end] == task.tokens[:end]
+                for other in older
+            ):
+                return False
+            cache.load(blocks)
+        self.prefix_hits += task.start(cache)
+        return True
 
     def _preempt(self) -> None:
         while len(self.running) > 1 and self._needed(*self.running) > self._cache_tokens:
             newest = self.running.pop()
             newest.release()
-            self.waiting.appendleft(newest)
+            self._waiting.setdefault(newest.group, deque()).appendleft(newest)
+            self._waiting.move_to_end(newest.group, last=False)
             self.preemptions += 1
 
     def _admit(self) -> None:
-        while self.waiting and len(self.running) < self._max_seqs:
-            if self.running and self._needed(*self.running, self.waiting[0]) > self._cache_tokens:
+        while self._waiting and len(self.running) < self._max_seqs:
+            running = Counter(task.group for task in self.running)
+            task = self._waiting[min(self._waiting, key=running.__getitem__)][0]
+            if self.running and self._needed(*self.running, task) > self._cache_tokens:
                 break
-            self.running.append(self.waiting.popleft())
+            self._waiting.move_to_end(task.group)
+            self._dequeue(task)
+            self.running.append(task)
 
-    def _needed(self, *generations: Generation) -> int:
+    def _dequeue(self, task: Task) -> None:
+        queue = self._waiting[task.group]
+        queue.remove(task)
+        if not queue:
+            del self._waiting[task.group]
+
+    def _needed(self, *tasks: Task) -> int:
         """The most that their caches can hold after this step."""
-        return sum(len(generation.tokens) + self._drafts for generation in generations)
+        return sum(len(task.tokens) + self._drafts for task in tasks)

@@ -1,14 +1,18 @@
 """One step: drafts, masks, a forward pass, and the tokens that come of it."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import torch
+from torch import Tensor
 
 from maskwright.decoding import BatchManager
 from maskwright.engine.drafters import Drafter
 from maskwright.engine.generation import Generation, Mask
-from maskwright.engine.models.interface import Chunk, Runner
+from maskwright.engine.models.interface import Runner
 from maskwright.engine.scheduler import Share
+from maskwright.engine.scoring import Scoring
+from maskwright.engine.task import Task
 
 
 class Stepper:
@@ -23,41 +27,44 @@ class Stepper:
     @torch.inference_mode()
     def step(self, shares: Sequence[Share]) -> None:
         """Move each sequence on by its share."""
+        generations = {s.task: s for s in shares if isinstance(s.task, Generation)}
         if self._drafter is not None:
-            self._drafter.propose(shares)
-        drafts, masks = self._masks([share.generation for share in shares if share.samples])
+            self._drafter.propose({g: share.draft_room for g, share in generations.items()})
+        drafts, masks = self._masks([g for g, share in generations.items() if share.samples])
 
-        chunks = []
-        for share in shares:
-            generation = share.generation
-            cache = generation.cache = generation.cache or self._runner.new_cache()
-            tokens = share.tokens + drafts.get(generation, [])
-            wanted = generation.rows_wanted(cache.length, cache.length + len(tokens))
-            chunks.append(Chunk(cache, tokens, wanted))
-
-        for share, logits in zip(shares, self._runner.run(chunks), strict=True):
-            generation = share.generation
-            own = drafts.get(generation, [])
+        chunks = {s.task: s.task.chunks(s.tokens + drafts.get(s.task, [])) for s in shares}
+        results = iter(self._runner.run([chunk for own in chunks.values() for chunk in own]))
+        for task, own in chunks.items():
             try:
-                if isinstance(logits, Exception):
-                    raise logits
-                self.drafts_accepted += generation.take(logits, own, masks.get(generation, []))
-                self.drafts_proposed += len(own)
+                logits = _raise_errors(list(islice(results, len(own))))
+                if isinstance(task, Scoring):
+                    task.take(own, logits)
+                elif isinstance(task, Generation):
+                    proposed = drafts.get(task, [])
+                    self.drafts_accepted += task.take(logits[0], proposed, masks.get(task, []))
+                    self.drafts_proposed += len(proposed)
             except Exception as error:
-                generation.fail(error)
+                task.fail(error)
         self.steps += 1
 
     def _masks(
         self, generations: list[Generation]
-    ) -> tuple[dict[Generation, list[int]], dict[Generation, list[Mask]]]:
+    ) -> tuple[dict[Task, list[int]], dict[Task, list[Mask]]]:
         """Each sequence's allowed drafts, and its mask before each of them and after the last."""
         filled = self._batch.fill([generation.state for generation in generations])
         rows: list[Mask] = [None] * len(filled.bitmask)
         for row in filled.rows:
             rows[row] = filled.bitmask[row]
-        drafts = dict(zip(generations, filled.drafts, strict=True))
-        masks = {
+        drafts: dict[Task, list[int]] = dict(zip(generations, filled.drafts, strict=True))
+        masks: dict[Task, list[Mask]] = {
             generation: rows[offset : offset + len(drafts[generation]) + 1]
             for generation, offset in zip(generations, filled.offsets, strict=True)
         }
         return drafts, masks
+
+
+def _raise_errors(results: list[Tensor | Exception]) -> list[Tensor]:
+    for result in results:
+        if isinstance(result, Exception):
+            raise result
+    return [result for result in results if isinstance(result, Tensor)]

@@ -25,6 +25,8 @@ class Chunk:
     """From the `new_cache` of the runner that gets the chunk."""
     tokens: Sequence[int]
     wanted: int = 1
+    is_probe: bool = False
+    """A probe leaves the cache as it was, so one run can hold many probes of one cache."""
 
 
 class Runner(Protocol):

@@ -3,8 +3,13 @@
 Torch's usual matrix product reorders the weights on every call that has more than one row, so two
 tokens cost nearly twice as much as one. With the weights reordered once, for oneDNN, a few tokens
 cost little more than one. Batching, drafts and jumps all gain from that.
+
+oneDNN compiles a kernel for each shape that it meets and keeps it, at nearly a megabyte each. So
+the rows are padded to one of a few counts, and memory stays flat whatever the batches are. The
+operators are private to torch: a model gets them only if they exist and give its own logits.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,6 +17,7 @@ import torch
 from torch import Tensor, nn
 
 _TYPICAL_ROWS = 8
+ROW_COUNTS = (1, 2, 4, 8, 16, 24, 32, 48, 64, 80, 96, 112, 128)
 
 
 class _ReorderedLinear(nn.Module):
@@ -21,9 +27,18 @@ class _ReorderedLinear(nn.Module):
         self.bias = linear.bias
         self._product = torch.ops.mkldnn._linear_pointwise.default
 
-    def forward(self, rows: Tensor) -> Tensor:
-        output: Tensor = self._product(rows, self.weight, self.bias, "none", [], "")
-        return output
+    def forward(self, inputs: Tensor) -> Tensor:
+        rows = inputs.reshape(-1, inputs.shape[-1])
+        parts = [self._multiply(part) for part in rows.split(ROW_COUNTS[-1])]
+        output = parts[0] if len(parts) == 1 else torch.cat(parts)
+        return output.view(*inputs.shape[:-1], output.shape[1])
+
+    def _multiply(self, rows: Tensor) -> Tensor:
+        count = len(rows)
+        if padding := ROW_COUNTS[bisect_left(ROW_COUNTS, count)] - count:
+            rows = nn.functional.pad(rows, (0, 0, 0, padding))
+        output: Tensor = self._product(rows.contiguous(), self.weight, self.bias, "none", [], "")
+        return output[:count]
 
     def restored(self) -> nn.Linear:
         linear = nn.Linear(self.weight.shape[1], self.weight.shape[0], device="meta")

@@ -22,6 +22,9 @@ ATTENTION = "maskwright_packed"
 _UNSUPPORTED_OPTIONS = ("s_aux", "sinks", "position_bias", "indices", "block_indices")
 _SPARE_TOKENS = 64
 
+Block = list[Tensor]
+"""By layer, the keys and values of a few consecutive tokens."""
+
 
 class PackedCache:
     """By layer, a `(1, heads, capacity, key size + value size)` tensor. It grows by a quarter."""
@@ -33,6 +36,17 @@ class PackedCache:
     def truncate(self, length: int) -> None:
         """Forget the tokens from `length` on. The next write lands on top of them."""
         self.length = min(self.length, length)
+
+    def block(self, start: int, count: int) -> Block:
+        """A copy of some tokens' entries."""
+        return [store.narrow(2, start, count).clone() for store in self._layers.values()]
+
+    @torch.inference_mode()
+    def load(self, blocks: Sequence[Block]) -> None:
+        """Append the entries in the blocks, as if the model had just read their tokens."""
+        for layer, parts in enumerate(zip(*blocks, strict=True)):
+            self.write(layer, torch.cat(parts, 2))
+        self.length += sum(block[0].shape[2] for block in blocks)
 
     def write(self, layer: int, new: Tensor) -> Tensor:
         """Store entries after the first `length`, and return a view of all of them."""
@@ -88,7 +102,8 @@ class PackedRunner:
             maskwright_batch=_Batch(chunks, self._has_window),
         )
         for chunk in chunks:
-            chunk.cache.length += len(chunk.tokens)
+            if not chunk.is_probe:  # What a probe wrote lies past `length`, and is overwritten.
+                chunk.cache.length += len(chunk.tokens)
         logits = output.logits[0, : len(kept), : self._width]
         return list(logits.split([chunk.wanted for chunk in chunks]))
 

@@ -4,8 +4,10 @@ This is right also for the models whose tokens cannot be packed into one row: re
 convolutional layers, ALiBi, attention sinks. Sequences still share steps, but not forward passes.
 """
 
+import copy
 import inspect
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -66,7 +68,10 @@ class SeparateRunner:
         except (RuntimeError, ValueError, AssertionError):
             return False
 
+    @torch.inference_mode()
     def _run_one(self, chunk: Chunk) -> Tensor:
+        if chunk.is_probe:  # A recurrent state cannot be wound back.
+            chunk = replace(chunk, cache=copy.deepcopy(chunk.cache))
         if self._takes_chunks or not chunk.cache.length:
             return self._forward(chunk.cache, chunk.tokens, chunk.wanted)
         first = len(chunk.tokens) - chunk.wanted

@@ -42,7 +42,8 @@ class UncachedRunner:
     def _forward(self, chunk: Chunk) -> Tensor:
         history = chunk.cache
         history.tokens[history.length :] = chunk.tokens
-        history.length = len(history.tokens)
+        if not chunk.is_probe:
+            history.length = len(history.tokens)
         ids = torch.tensor([history.tokens], device=self._model.device)
         logits: Tensor = self._model(input_ids=ids, use_cache=False).logits
-        return logits[0, history.length - chunk.wanted :, : self._width]
+        return logits[0, len(history.tokens) - chunk.wanted :, : self._width]

@@ -1,0 +1,90 @@
+"""The text that shows a model the form of its answer: a schema, a pattern or the labels.
+
+A mask only removes tokens, so a model that has not seen the form picks keys and labels blindly.
+The wording is measured in docs/answers.md. Nothing here needs torch or a tokenizer.
+"""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from maskwright.constraints import json_text
+from maskwright.constraints.kinds import Choice, Constraint, JsonObject, JsonSchema, Regex
+from maskwright.constraints.options import OPTIONS_KEYWORD, QUOTE_KEYWORD
+
+Message = Mapping[str, Any]
+
+_HIDDEN_KEYWORDS = frozenset({QUOTE_KEYWORD, OPTIONS_KEYWORD})
+"""These are addressed to the compiler, and the first one can hold a whole document."""
+_DATA_KEYWORDS = frozenset({"const", "enum", "default", "examples"})
+_NAMED_SCHEMAS = frozenset(
+    {"properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"}
+)
+_PLAIN_LABEL = re.compile(r'[^\s,"]([^\n\r,]*[^\s,])?')
+
+
+def describe(constraint: Constraint | None) -> str | None:
+    """What to tell a model about this constraint. None for a grammar or a structural tag."""
+    match constraint:
+        case JsonSchema():
+            try:
+                schema = json.dumps(_shown(constraint.schema), ensure_ascii=False)
+            except RecursionError:  # It is nested too deeply to mean anything to a model.
+                return None
+            return f"Answer in JSON that fits this schema:\n{json_text.escape_surrogates(schema)}"
+        case JsonObject():
+            return "Answer with a JSON object."
+        case Choice():
+            return f"Answer with one of: {_listed(constraint.options)}"
+        case Regex():
+            return f"Answer with text that matches this regular expression: {constraint.pattern}"
+    return None
+
+
+def with_description(messages: Sequence[Message], description: str) -> list[Message]:
+    """A copy of the chat messages, with the description after the user's last words."""
+    shown = list(messages)
+    at = last_user_turn(shown)
+    if at is None:
+        # Before a final assistant message, which the model may be asked to continue.
+        at = len(shown) - (bool(shown) and shown[-1].get("role") == "assistant")
+        shown.insert(at, {"role": "user", "content": description})
+        return shown
+    content = shown[at].get("content") or ""
+    if isinstance(content, str):
+        content = f"{content}\n\n{description}" if content else description
+    elif isinstance(content, Sequence):
+        content = [*content, {"type": "text", "text": f"\n\n{description}"}]
+    shown[at] = {**shown[at], "content": content}
+    return shown
+
+
+def last_user_turn(messages: Sequence[Message]) -> int | None:
+    """The index of the user's last message, if there is one."""
+    turns = (at for at, message in enumerate(messages) if message.get("role") == "user")
+    return max(turns, default=None)
+
+
+def _listed(labels: Sequence[str]) -> str:
+    """The labels between commas. They get quotes if that alone would be ambiguous."""
+    if all(map(_PLAIN_LABEL.fullmatch, labels)):
+        return ", ".join(labels)
+    return ", ".join(json.dumps(label, ensure_ascii=False) for label in labels)
+
+
+def _shown(schema: Any) -> Any:
+    """The schema without the hidden keywords. A property or a constant may still have that name."""
+    if isinstance(schema, list):
+        return list(map(_shown, schema))
+    if not isinstance(schema, dict):
+        return schema
+    shown = {}
+    for keyword, value in schema.items():
+        if keyword in _DATA_KEYWORDS:
+            shown[keyword] = value
+        elif keyword in _NAMED_SCHEMAS and isinstance(value, dict):
+            shown[keyword] = dict(zip(value, map(_shown, value.values()), strict=True))
+        elif keyword not in _HIDDEN_KEYWORDS:
+            shown[keyword] = _shown(value)
+    return shown
