@@ -1,6 +1,7 @@
 #include "parser/program.hpp"
 
 #include <numeric>
+#include <set>
 
 namespace maskwright {
 namespace {
@@ -291,7 +292,11 @@ class Preparation {
 
 void Program::prepare(const Vocabulary& vocabulary, Lexer& lexer, Budget& budget) {
   Preparation(*this, vocabulary, lexer, budget).run();
-  for (const Code& code : codes) bytes += code.bytes();
+  std::set<const SuffixAutomaton*> quoted;
+  for (const Code& code : codes) {
+    bytes += code.bytes();
+    for (const auto& text : code.texts()) bytes += quoted.insert(text.get()).second * text->bytes();
+  }
   for (const TokenSet& set : token_sets) bytes += set.ids.size() * sizeof(Token);
 }
 

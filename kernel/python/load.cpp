@@ -1,5 +1,7 @@
 #include "python/load.hpp"
 
+#include "python/matchers.hpp"
+
 namespace nb = nanobind;
 
 namespace maskwright {
@@ -145,7 +147,7 @@ Node load_node(PyObject* node, Program& program) {
     const nb::object code = nb::getattr(f[0], "code", nb::none());
     return {.kind = kind == "Text" ? Node::kText : Node::kString,
             .count = window(f[1], f[2]),
-            .detail = append(program.codes, Code(bytes_view(code)))};
+            .detail = append(program.codes, load_code(code))};
   }
   if (kind == "Literals") {
     Node literals{Node::kLiterals};
@@ -180,6 +182,19 @@ Node load_node(PyObject* node, Program& program) {
 std::string_view bytes_view(nb::handle bytes) {
   require(PyBytes_Check(bytes.ptr()), "expected bytes");
   return {PyBytes_AS_STRING(bytes.ptr()), static_cast<size_t>(PyBytes_GET_SIZE(bytes.ptr()))};
+}
+
+Code load_code(nb::handle code) {
+  const std::string_view bytes = bytes_view(code);
+  if (PyBytes_CheckExact(code.ptr())) return Code(bytes);
+  Code::Texts texts;
+  const nb::tuple held(code.attr("texts"));
+  for (const nb::handle text : held) {
+    const nb::object automaton = text.attr("automaton");
+    require(nb::isinstance<Shared<SuffixAutomaton>>(automaton), "expected a suffix automaton");
+    texts.push_back(nb::cast<const Shared<SuffixAutomaton>&>(automaton).value);
+  }
+  return Code(bytes, std::move(texts));
 }
 
 Program load_program(nb::handle nodes, nb::handle root) {

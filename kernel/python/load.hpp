@@ -11,6 +11,9 @@ namespace maskwright {
 // rest.
 Program load_program(nanobind::handle nodes, nanobind::handle root);
 
+// `code` is a `Regular.code`. Its texts' automata are built on first use, without the GIL.
+Code load_code(nanobind::handle code);
+
 std::string_view bytes_view(nanobind::handle bytes);
 
 }  // namespace maskwright

@@ -30,6 +30,7 @@ class Solver {
   // `text` is UTF-32 in little-endian order.
   bool matches(nb::bytes code, nb::bytes text) {
     const std::string_view bytes = bytes_view(text);
+    build_automata(code);
     const std::lock_guard lock(mutex_);
     TermId term = load(code);
     for (size_t at = 0; at + 4 <= bytes.size(); at += 4) {
@@ -45,15 +46,22 @@ class Solver {
  private:
   static constexpr CharRange kUnicode[] = {{0, 0xD7FF}, {0xE000, kLastChar}};
 
+  // Building one releases the GIL, which must not happen while `mutex_` is held.
+  static void build_automata(nb::handle code) {
+    if (!PyBytes_CheckExact(code.ptr())) load_code(code);
+  }
+
   TermId load(nb::handle code) {
     const std::string_view bytes = bytes_view(code);
     auto known = loaded_.find(bytes);
-    if (known == loaded_.end()) known = loaded_.emplace(bytes, automaton_.load(Code(bytes))).first;
+    if (known == loaded_.end())
+      known = loaded_.emplace(bytes, automaton_.load(load_code(code))).first;
     return known->second;
   }
 
   template <class Question>
   std::invoke_result_t<Question, TermId> ask(nb::handle code, Question question) {
+    build_automata(code);
     std::unique_lock lock(mutex_);
     const TermId term = load(code);
     const nb::gil_scoped_release release;
@@ -66,6 +74,12 @@ class Solver {
   Automaton automaton_;
   std::map<std::string, TermId, std::less<>> loaded_;
 };
+
+void make_suffix_automaton(Shared<SuffixAutomaton>* self, nb::bytes marked) {
+  const std::string_view words = bytes_view(marked);
+  const nb::gil_scoped_release release;
+  new (self) Shared<SuffixAutomaton>{std::make_shared<SuffixAutomaton>(words)};
+}
 
 void make_vocabulary_cache(Shared<VocabularyCache>* self, nb::tuple tokens,
                            std::vector<Token> special, size_t size, size_t capacity) {
@@ -99,6 +113,9 @@ NB_MODULE(_kernel, module) {
       .def("is_empty", &Solver::is_empty)
       .def("count", &Solver::count)
       .def("matches", &Solver::matches);
+
+  nb::class_<Shared<SuffixAutomaton>>(module, "SuffixAutomaton")
+      .def("__init__", &make_suffix_automaton);
 
   nb::class_<Shared<VocabularyCache>>(module, "VocabularyCache")
       .def("__init__", &make_vocabulary_cache)

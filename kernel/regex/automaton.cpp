@@ -5,6 +5,12 @@
 #include <set>
 
 namespace maskwright {
+namespace {
+
+constexpr size_t kMostLookedUp = 64;
+constexpr uint64_t kMostExcerptsCounted = 4096;
+
+}  // namespace
 
 Automaton::Facts& Automaton::facts(TermId term) {
   if (term >= facts_.size()) facts_.resize(2 * term + 32);
@@ -50,8 +56,11 @@ std::span<const Move> Automaton::find_moves(TermId term) {
     inside = {inside.a ^ terms_[set].digest.a, inside.b ^ terms_[set].digest.b};
     in_alphabet ^= set == alphabet;
     if (!in_alphabet || bounds[i + 1].first == low) continue;
-    budget_.spend(derived.size() / 8);
-    auto known = std::ranges::find(derived, inside, &std::pair<Digest, TermId>::first);
+    // Among very many sets, as at the start of a Chinese excerpt, deriving beats looking up.
+    const bool skips = derived.size() > kMostLookedUp && bounds[i + 1].first == low + 1;
+    budget_.spend(skips ? 0 : derived.size() / 8);
+    auto known = skips ? derived.end()
+                       : std::ranges::find(derived, inside, &std::pair<Digest, TermId>::first);
     if (known == derived.end()) known = derived.emplace(known, inside, terms_.derive(term, low));
     const Move move{{low, bounds[i + 1].first - 1}, known->second};
     if (!found.empty() && found.back().target == move.target &&
@@ -69,11 +78,14 @@ Cost Automaton::shortest(TermId id, uint32_t least) {
   Cost length = term.shortest;
   if (!term.plain) {
     const std::optional<Cost> known = facts(id).shortest;
-    length = known ? *known : search_shortest(id);
+    length = known ? *known : term.quotes ? shortest_excerpt(id, 0) : search_shortest(id);
+    facts(id).shortest = length;
   }
   if (length >= least) return length;
   if (id == anything() && id != Terms::kEmpty) return least;
-  return longer_.get({id, least}, [&] { return search_longer(id, least); });
+  return longer_.get({id, least}, [&] {
+    return term.quotes ? shortest_excerpt(id, least) : search_longer(id, least);
+  });
 }
 
 // A* search. It also records the answer for every term on the path that it finds, or, if there is
@@ -183,6 +195,7 @@ uint64_t Automaton::count(TermId start, Window window, uint64_t cap) {
   std::map<TermId, uint64_t> level{{start, 1}}, next;
   std::set<TermId> seen;
   uint64_t total = 0;
+  if (terms_[start].quotes) cap = std::min(cap, kMostExcerptsCounted);
   for (uint32_t depth = 0; !level.empty(); ++depth) {
     const Window left = window.after(depth);
     uint64_t prefixes = 0;  // Each of them leads to a text of its own.
@@ -207,7 +220,8 @@ uint64_t Automaton::count(TermId start, Window window, uint64_t cap) {
 }
 
 size_t Automaton::bytes() const {
-  return terms_.bytes() + arena_.bytes() + facts_.size() * sizeof(Facts) + longer_.bytes();
+  return terms_.bytes() + arena_.bytes() + facts_.size() * sizeof(Facts) + longer_.bytes() +
+         ends_.bytes();
 }
 
 }  // namespace maskwright

@@ -28,7 +28,8 @@ class Automaton {
 
   // The length of the term's shortest text, of those with at least `least` characters.
   Cost shortest(TermId term, uint32_t least = 0);
-  // How many texts it has with a length in the window, up to `cap`.
+  // How many texts it has with a length in the window, up to `cap`. Excerpts are too many to visit
+  // but too few to reach most caps, so for those it stops at a lower bound of some thousands.
   uint64_t count(TermId term, Window window, uint64_t cap);
 
   // Whether every prefix of its texts is known to have infinitely many completions.
@@ -48,11 +49,18 @@ class Automaton {
   Cost search_shortest(TermId start);
   Cost search_longer(TermId start, uint32_t least);
 
+  // In excerpts.cpp.
+  Cost shortest_excerpt(TermId term, uint32_t least);
+  Cost search_text(const Term& excerpt, TermId condition, uint32_t least);
+  Cost distance_to_end(Excerpt excerpt, TermId term, uint32_t start);
+  TermId step(TermId term, Char c);
+
   Terms terms_;
   Budget& budget_;
   Arena arena_;
   std::vector<Facts> facts_;
   FlatMap<Key<2>, Cost> longer_;
+  FlatMap<Key<3>, uint32_t> ends_;  // From a text, a term and an offset: see `distance_to_end`.
 };
 
 }  // namespace maskwright

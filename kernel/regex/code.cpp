@@ -26,17 +26,22 @@ bool well_formed(const Code::Row& row) {
       return parts == 1 && numbers == 2;
     case Code::kBehind:
       return parts == 0 && numbers == 1 && row.numbers[0] <= kAfterAnything;
+    case Code::kExcerpts:
+      return parts == 0;
   }
   return false;
 }
 
 }  // namespace
 
-Code::Code(std::string_view bytes) : words_(bytes.size() / sizeof(uint32_t)) {
+Code::Code(std::string_view bytes, Texts texts)
+    : words_(bytes.size() / sizeof(uint32_t)), texts_(std::move(texts)) {
   require(!bytes.empty() && bytes.size() == this->bytes(), "a regular language is cut short");
   std::memcpy(words_.data(), bytes.data(), bytes.size());
   std::vector<uint32_t> depths;
+  size_t quoted = 0;
   for_each_row([&](const Row& row) {
+    quoted += row.kind == kExcerpts;
     require(well_formed(row), "a regular language has a malformed row");
     uint32_t depth = 0;
     for (const uint32_t part : row.parts) {
@@ -46,6 +51,7 @@ Code::Code(std::string_view bytes) : words_(bytes.size() / sizeof(uint32_t)) {
     require(depth < kDeepest, "a regular language nests too deeply");
     depths.push_back(depth + 1);
   });
+  require(quoted == texts_.size(), "a regular language lacks the text of its excerpts");
 }
 
 }  // namespace maskwright

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <span>
 #include <vector>
 
 #include "base/characters.hpp"
 #include "base/types.hpp"
+#include "regex/suffix_automaton.hpp"
 
 namespace maskwright {
 
@@ -26,7 +28,8 @@ class Code {
     kComplement,
     kRepeat,
     kAhead,
-    kBehind
+    kBehind,
+    kExcerpts
   };
   struct Row {
     Kind kind;
@@ -36,7 +39,12 @@ class Code {
   // Derivatives recurse once per level.
   static constexpr uint32_t kDeepest = 1000;
 
-  explicit Code(std::string_view bytes);
+  using Texts = std::vector<std::shared_ptr<const SuffixAutomaton>>;
+
+  // `texts` has one entry for each kExcerpts row, in order.
+  explicit Code(std::string_view bytes, Texts texts = {});
+
+  const Texts& texts() const { return texts_; }
 
   template <class Visit>
   void for_each_row(Visit visit) const {
@@ -59,6 +67,7 @@ class Code {
 
  private:
   std::vector<uint32_t> words_;
+  Texts texts_;
 };
 
 }  // namespace maskwright

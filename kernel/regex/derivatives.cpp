@@ -29,6 +29,7 @@ TermId Terms::derive(TermId id, Before before, Char c) {
   if (term.kind == Term::kCat && (*this)[term.head].kind == Term::kSet) {
     return contains((*this)[term.head].chars, c) ? term.tail : kNothing;
   }
+  if (term.kind == Term::kExcerpt) return derive_excerpt(term.excerpt, c);
   return derivatives_.get({id, before, c}, [&] { return derive_anew(term, before, c); });
 }
 
@@ -118,6 +119,11 @@ void Terms::collect_sets(TermId id) {
     budget_.spend(1);
     const Term& term = (*this)[id];
     if (term.kind == Term::kSet) return sets_.push_back(id);
+    if (term.kind == Term::kExcerpt) {
+      for (const auto [c, target] : text_of(term.excerpt).edges(term.excerpt.state)) {
+        collect_sets(set(std::array{CharRange{c, c}}));
+      }
+    }
     for (const TermId part : term.parts) collect_sets(part);
     if (term.head != kNothing) collect_sets(term.head);
     if (term.kind != Term::kCat) return;

@@ -16,6 +16,10 @@ TermId Terms::intern(Term term) {
   if (term.head != kNothing) digest = digest.with((*this)[term.head].digest);
   if (term.tail != kNothing) digest = digest.with((*this)[term.tail].digest);
   if (term.kind == Term::kRepeat) digest = digest.with(term.count.least, term.count.most);
+  if (term.kind == Term::kExcerpt) {
+    digest = digest.with(text_of(term.excerpt).digest());
+    digest = digest.with(static_cast<uint32_t>(term.excerpt.state));
+  }
   for (const TermId part : term.parts) digest = digest.with((*this)[part].digest);
   for (const CharRange range : term.chars) digest = digest.with(range.low, range.high);
   budget_.spend(2 + term.parts.size() + term.chars.size());
@@ -130,6 +134,7 @@ TermId Terms::combine(Term::Kind kind, std::span<const TermId> parts) {
     term.shortest =
         any ? std::min(term.shortest, part.shortest) : std::max(term.shortest, part.shortest);
     term.endless &= part.endless;
+    term.quotes |= part.quotes;
     term.finishing_chars = any ? term.finishing_chars | part.finishing_chars
                                : term.finishing_chars & part.finishing_chars;
     if (any) term.universal_suffix = std::min(term.universal_suffix, part.universal_suffix);
@@ -275,6 +280,7 @@ TermId Terms::after(Before before, TermId id) {
   if (!term.looks_behind) return id;
   return intern({.kind = Term::kAfter,
                  .nullable = term.nullable & before ? kAfterAnything : uint8_t{0},
+                 .quotes = term.quotes,
                  .shortest = term.shortest,
                  .head = id,
                  .before = before});
@@ -282,10 +288,11 @@ TermId Terms::after(Before before, TermId id) {
 
 TermId Terms::load(const Code& code) {
   std::vector<TermId> rows, parts;
+  auto text = code.texts().begin();
   code.for_each_row([&](const Code::Row& row) {
     parts.clear();
     for (const uint32_t part : row.parts) parts.push_back(rows[part]);
-    rows.push_back(load_row(row, parts));
+    rows.push_back(row.kind == Code::kExcerpts ? load_excerpts(*text++) : load_row(row, parts));
   });
   return after(kAtStart, rows.back());
 }
@@ -319,6 +326,8 @@ TermId Terms::load_row(const Code::Row& row, std::span<const TermId> parts) {
       return ahead(parts[0]);
     case Code::kBehind:
       return behind(static_cast<uint8_t>(numbers[0]));
+    case Code::kExcerpts:  // `load` has the text.
+      break;
   }
   return kNothing;
 }

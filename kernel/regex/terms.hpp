@@ -10,8 +10,31 @@
 
 namespace maskwright {
 
+// A state of a suffix automaton, which stands for the ways to finish an excerpt from there.
+struct Excerpt {
+  Id text = 0;  // See `Terms::text_of`.
+  SuffixAutomaton::State state{};
+};
+
+// The texts of the kExcerpt term `excerpt`, if it is not kNone, that also match `condition`.
+struct ExcerptCase {
+  TermId excerpt, condition;
+};
+
 struct Term {
-  enum Kind : uint8_t { kEmpty, kSet, kCat, kAlt, kAnd, kNot, kRepeat, kAhead, kBehind, kAfter };
+  enum Kind : uint8_t {
+    kEmpty,
+    kSet,
+    kCat,
+    kAlt,
+    kAnd,
+    kNot,
+    kRepeat,
+    kAhead,
+    kBehind,
+    kAfter,
+    kExcerpt
+  };
 
   Kind kind;
   uint8_t nullable = 0;  // After which `Before`s it matches the empty text, at the very end.
@@ -19,6 +42,7 @@ struct Term {
   bool asserts = false;
   bool looks_behind = false;
   bool endless = false;  // Every prefix of its texts has infinitely many completions.
+  bool quotes = false;   // It is a kExcerpt, or a kAlt, kAnd or kAfter directly over such a term.
   Cost shortest = 0;     // A lower bound on the length of its texts.
   // Set if every string is a prefix of a match, as for `.*abc`: then at most this many more
   // characters complete the match (3 there). Otherwise kNever.
@@ -31,6 +55,7 @@ struct Term {
   uint8_t before = 0;     // kBehind, and kAfter, which tells its head what came before it.
   std::span<const TermId> parts{};     // kAlt, kAnd
   std::span<const CharRange> chars{};  // kSet
+  Excerpt excerpt{};                   // kExcerpt
   Digest digest{};
   uint64_t outline = 0;  // The same for sequences that differ only in their counts. Zero if none.
 };
@@ -48,11 +73,20 @@ class Terms {
   // Sets such that characters in the same ones have the same derivative. The alphabet is first.
   const std::vector<TermId>& deciding_sets(TermId term);
 
+  // A term that `quotes`, as a union of cases.
+  std::vector<ExcerptCase> excerpt_cases(TermId term);
+  const SuffixAutomaton& text_of(Excerpt excerpt) const { return *quoted_[excerpt.text].text; }
+
   const Term& operator[](TermId id) const { return *terms_[id]; }
   TermId anything() const { return anything_; }
   size_t bytes() const;
 
  private:
+  struct Quoted {
+    std::shared_ptr<const SuffixAutomaton> text;
+    bool in_alphabet;  // Whether the vocabulary can spell all of it.
+  };
+
   TermId intern(Term term);
   TermId set(std::span<const CharRange> ranges);
   TermId cat(TermId head, TermId tail);
@@ -78,6 +112,12 @@ class Terms {
   TermId condition(TermId term, Before before, Char c);
   void collect_sets(TermId term);
 
+  // In excerpts.cpp.
+  TermId load_excerpts(const std::shared_ptr<const SuffixAutomaton>& text);
+  TermId excerpt(Excerpt at);
+  TermId derive_excerpt(Excerpt at, Char c);
+  void collect_cases(TermId term, TermId condition, std::vector<ExcerptCase>& cases);
+
   std::span<const CharRange> alphabet_;
   Budget& budget_;
   Arena arena_;
@@ -87,6 +127,7 @@ class Terms {
   FlatMap<Key<1>, bool> collected_;
   std::vector<TermId> sets_, members_;
   std::vector<CharRange> ranges_;
+  std::vector<Quoted> quoted_;
   TermId any_char_ = kNothing, anything_ = kNone;
 };
 

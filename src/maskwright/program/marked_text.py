@@ -29,7 +29,7 @@ class MarkedText:
         return cls(words.tobytes())
 
     @cached_property
-    def automaton(self) -> "_kernel.SuffixAutomaton":
+    def automaton(self) -> _kernel.SuffixAutomaton:
         """Built when the kernel first asks, and then shared by all that quote the text."""
         return _kernel.SuffixAutomaton(self.words)
 
