@@ -5,8 +5,10 @@ from text_outputs import check, refusal
 
 import maskwright as mw
 from maskwright.errors import LimitError, UnsupportedError
-from maskwright.languages.regex import parse_pattern, parse_regex
+from maskwright.languages.budget import Budget
+from maskwright.languages.regex import Dialect, parse_dialect, parse_pattern, parse_regex
 from maskwright.languages.regex.measures import has_assertion
+from maskwright.languages.source import Source
 from maskwright.limits import Limits
 from maskwright.program.regular import ANYTHING
 from maskwright.program.solver import Solver
@@ -143,3 +145,23 @@ def test_an_error_gives_the_pointer_of_each_caller():
 def test_a_regex_past_a_limit_names_it(pattern, limits, name):
     error = refusal(mw.Regex(pattern), limits)
     assert isinstance(error, LimitError) and name in error.reason
+
+
+@pytest.mark.parametrize(
+    ("pattern", "warned"),
+    [
+        ("[a-z&&[^aeiou]]", ["column 5: &&", "column 7: ["]),
+        (r"[\w--_]", ["column 4: --"]),
+        ("[[a-c]x]", ["column 2: ["]),
+        (r"[[\]][--/][a\&&][[(][0-9]|[[:alpha:]]|a&&b--", []),
+    ],
+)
+def test_a_class_that_dialects_read_differently_earns_a_warning(pattern, warned):
+    for _ in range(2):  # The second time, the pattern comes from the cache.
+        warnings = []
+        parse_dialect(Source(pattern, Budget(Limits())), Dialect.REGEX, warnings=warnings)
+        assert [warning.split(" inside")[0].split(", ")[1] for warning in warnings] == warned
+
+
+def test_a_schema_has_no_posix_classes():
+    assert "validators" in refusal(mw.JsonSchema({"pattern": "[[:alpha:]]"})).reason

@@ -74,4 +74,6 @@ def _parse(source: Source, dialect: Dialect, flags: str) -> _Parsed:
     except RecursionError:
         raise source.unsupported("the pattern nests too deeply for Python's stack", 0) from None
     nbytes = len(code) * _TREE_BYTES_PER_CODE_BYTE + len(source.text) * _TREE_BYTES_PER_CHARACTER
-    return _Parsed(language, tuple(parser.notes[:_MOST_NOTES]), source.budget.spent - before, nbytes)
+    return _Parsed(
+        language, tuple(parser.notes[:_MOST_NOTES]), source.budget.spent - before, nbytes
+    )

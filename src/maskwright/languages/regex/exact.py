@@ -92,7 +92,9 @@ class ExactParser(Parser):
             self._add(NOTHING)  # Python never joins a pair of them into one character.
             return surrogate.end()
         if self._is_rust and _RUST_WORD_EDGE.match(self._pattern, at):
-            raise self._source.unsupported(r"one-sided word boundaries are not supported: use \b", at)
+            raise self._source.unsupported(
+                r"one-sided word boundaries are not supported: use \b", at
+            )
         return super()._read_escape(at)
 
     def _read_count(self, at: int) -> int:
