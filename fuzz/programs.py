@@ -91,6 +91,7 @@ class Source:
             self.some(lambda: (self.small(), self.small())),
             self.some(lambda: (self.small(), self.small())),
             self.small(),
+            self.some(self.small),
         )
 
     def array(self):

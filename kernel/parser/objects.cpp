@@ -139,6 +139,13 @@ void ObjectRule::prepare() {
     if (!extras.empty()) sorted_names.push_back(property.name);
   }
   std::ranges::sort(sorted_names);
+  Id previous = kNone;
+  for (const uint32_t key : sequence) {
+    require(!ordered && key < properties.size() && properties[key].required &&
+                (previous == kNone || previous < key),
+            "an object's sequence is not of its required names, in order");
+    properties[key].previous = std::exchange(previous, key);
+  }
   require(!count.bounded() || !(has_needs && (goal != 0 || count.least > 0)),
           "an object's rules cannot be combined with its count");
 }
@@ -167,6 +174,8 @@ void ObjectRule::list_keys(const Progress& progress, Costs costs, Budget& budget
       !has_needs && !count.bounded() && progress.count + 1 >= count.least && progress.marks == goal;
   for (uint32_t key = progress.position; key < properties.size() + extras.size(); ++key) {
     budget.spend(1);
+    const Id previous = key < properties.size() ? properties[key].previous : kNone;
+    if (previous != kNone && !is_taken(*this, progress, previous)) continue;
     if (entry_cost(*this, progress, costs, key) != kNever &&
         (any_key_is_safe || closing_cost(take(progress, key), costs, budget) != kNever)) {
       keys.push_back(key);

@@ -17,6 +17,7 @@ struct ObjectRule {
     std::vector<uint32_t> needs{};
 
     bool tracked = false;  // Whether `Progress::words` records it.
+    Id previous = kNone;   // The key before it in `sequence`.
     bool spellable = true;
     Id literal = kNone;
   };
@@ -32,6 +33,7 @@ struct ObjectRule {
   bool ordered = true;
   Window count{};
   uint32_t goal = 0;
+  std::vector<uint32_t> sequence{};
 
   Terminals terminals{};
   bool has_needs = false;

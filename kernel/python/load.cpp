@@ -107,6 +107,7 @@ ObjectRule object(Items f) {
     return rule.properties[integer(index, 0, std::ssize(names) - 1)];
   };
   for (PyObject* index : items(f[3])) property(index).required = true;
+  rule.sequence = words(f[11]);
   for (PyObject* extra : items(f[4])) {
     const Items e = fields(extra, 4);
     rule.extras.push_back({node_id(e[0]), node_id(e[1]), word(e[2]), word(e[3])});
@@ -157,7 +158,7 @@ Node load_node(PyObject* node, Program& program) {
     return literals;
   }
   if (kind == "Object") {
-    return {.kind = Node::kObject, .detail = append(program.objects, object(fields(node, 11)))};
+    return {.kind = Node::kObject, .detail = append(program.objects, object(fields(node, 12)))};
   }
   if (kind == "Array") {
     return {.kind = Node::kArray, .detail = append(program.arrays, array(fields(node, 7)))};

@@ -12,6 +12,12 @@ import maskwright as mw
 STRING = {"type": "string"}
 SMALL = {"type": "integer", "minimum": 0, "maximum": 2}
 TREE = {"type": "object", "properties": {"a": {"$ref": "#"}, "b": {"items": {"$ref": "#"}}}}
+MANY_KEYS = {
+    "type": "object",
+    "properties": dict.fromkeys(["b", "a", "ab", "abc", "id", 'a"', "é"], SMALL)
+    | {"c": {"$ref": "#"}},
+    "required": ["b", "ab"],
+}
 
 
 def unique(items, **more):
@@ -68,6 +74,8 @@ SCHEMAS = {
 CONSTRAINTS = {
     **{name: mw.JsonSchema(schema) for name, schema in SCHEMAS.items()},
     "any order": mw.JsonSchema(SCHEMAS["open object"], key_order="any", whitespace="any"),
+    "loose": mw.JsonSchema(MANY_KEYS, key_order="loose"),
+    "loose and closed": mw.JsonSchema(MANY_KEYS, key_order="loose", extra_keys="forbid"),
     "compact": mw.JsonSchema(TREE, whitespace="compact", extra_keys="forbid"),
     "regex": mw.Regex("[^α-ω,]{1,12}(,\\p{L}+)*"),
     "no vowel pairs": mw.Regex("(?!.*[aeiou]{2}).{3,12}"),

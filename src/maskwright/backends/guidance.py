@@ -80,7 +80,7 @@ class GuidanceBackend(PeerBackend[str]):
         if first.is_error():
             raise Refusal(f"it: llguidance says {_first_line(first.get_error())!r}")
         nbytes = _BASE_BYTES + _BYTES_PER_SOURCE_BYTE * len(source)
-        return Loaded(lambda: _Cursor(first.deep_copy(), self._tokens), lambda: nbytes)
+        return Loaded(lambda: _State(first.deep_copy(), self._tokens), lambda: nbytes)
 
 
 class _TokenTable:
@@ -99,7 +99,7 @@ class _TokenTable:
         return self._split(text)
 
 
-class _Cursor:
+class _State:
     def __init__(self, matcher: LLMatcher, tokens: PeerTokens) -> None:
         self._matcher = matcher
         self._tokens = tokens
@@ -137,8 +137,8 @@ class _Cursor:
         # Asking moves its parser past the forced text, so a copy is asked.
         return self._matcher.deep_copy().compute_ff_bytes()
 
-    def fork(self) -> "_Cursor":
-        twin = _Cursor(self._matcher.deep_copy(), self._tokens)
+    def fork(self) -> "_State":
+        twin = _State(self._matcher.deep_copy(), self._tokens)
         twin._taken, twin._taken_at_last_mask = self._taken, self._taken_at_last_mask
         return twin
 

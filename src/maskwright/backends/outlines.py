@@ -113,7 +113,7 @@ class OutlinesBackend(PeerBackend[_Source]):
 
     def _load(self, source: _Source) -> Loaded:
         index = _Index(_index(source.regex, self._vocabulary), source, self._tokens)
-        return Loaded(lambda: _Cursor(index, [index.start]), lambda: source.nbytes)
+        return Loaded(lambda: _State(index, [index.start]), lambda: source.nbytes)
 
 
 def _vocabulary(texts: list[bytes]) -> outlines_core.Vocabulary:
@@ -167,7 +167,7 @@ class _Index:
         return bytes(forced)
 
 
-class _Cursor:
+class _State:
     def __init__(self, index: _Index, states: list[int]) -> None:
         self._index = index
         self._states = states
@@ -190,5 +190,5 @@ class _Cursor:
     def forced_bytes(self) -> bytes:
         return self._index.forced_bytes(self._states[-1])
 
-    def fork(self) -> "_Cursor":
-        return _Cursor(self._index, self._states.copy())
+    def fork(self) -> "_State":
+        return _State(self._index, self._states.copy())

@@ -46,12 +46,12 @@ class XgrammarBackend(PeerBackend[str]):
         except (RuntimeError, ValueError) as error:
             raise Refusal(f"it: XGrammar says {str(error).strip()!r}") from None
         return Loaded(
-            lambda: _Cursor(xgrammar.GrammarMatcher(compiled), self._tokens),
+            lambda: _State(xgrammar.GrammarMatcher(compiled), self._tokens),
             lambda: compiled.memory_size_bytes,
         )
 
 
-class _Cursor:
+class _State:
     def __init__(self, matcher: xgrammar.GrammarMatcher, tokens: PeerTokens) -> None:
         self._matcher = matcher
         self._tokens = tokens
@@ -85,5 +85,5 @@ class _Cursor:
         except UnicodeError:  # The output so far ends inside a character.
             return b""
 
-    def fork(self) -> "_Cursor":
-        return _Cursor(self._matcher.fork(), self._tokens)
+    def fork(self) -> "_State":
+        return _State(self._matcher.fork(), self._tokens)

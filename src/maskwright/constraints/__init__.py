@@ -10,6 +10,7 @@ from maskwright.constraints.kinds import (
     StructuralTag,
 )
 from maskwright.constraints.options import ExtraKeys, KeyOrder
+from maskwright.constraints.quote import Quote
 
 __all__ = [
     "Choice",
@@ -19,6 +20,7 @@ __all__ = [
     "JsonObject",
     "JsonSchema",
     "KeyOrder",
+    "Quote",
     "Regex",
     "StructuralTag",
 ]

@@ -10,9 +10,6 @@ from maskwright.errors import ConstraintError, LimitError
 
 _TOO_DEEP = "the JSON nests too deeply for Python's stack, whatever the limit nesting is"
 
-LARGE = 65_536
-"""Python's JSON parser holds the GIL throughout, for a millisecond or so per this many bytes."""
-
 
 def pointer(*steps: object) -> str:
     """The JSON pointer that takes these keys and indices in turn."""
@@ -28,7 +25,7 @@ def escape_surrogates(text: str) -> str:
 def loads(text: str) -> Any:
     """The data in the text. A number with a fraction or an exponent becomes a `Decimal`."""
     try:
-        return (_EXACT if len(text) < LARGE else _EXACT_IN_STEPS).decode(text)
+        return _EXACT.decode(text)
     except json.JSONDecodeError as error:
         raise _not_json(error) from None
     except _NotANumber as error:
@@ -39,11 +36,6 @@ def loads(text: str) -> Any:
         raise LimitError(_TOO_DEEP) from None
     except (ValueError, ArithmeticError):
         raise ConstraintError("a number in the JSON has too many digits") from None
-
-
-def let_others_run(parsed: dict[str, Any]) -> dict[str, Any]:
-    """An `object_hook` that changes nothing. At any call into Python, a thread can give way."""
-    return parsed
 
 
 def dumps(data: Any) -> str:
@@ -66,9 +58,6 @@ def _refuse_word(word: str) -> NoReturn:
 
 
 _EXACT = json.JSONDecoder(parse_float=Decimal, parse_constant=_refuse_word)
-_EXACT_IN_STEPS = json.JSONDecoder(
-    parse_float=Decimal, parse_constant=_refuse_word, object_hook=let_others_run
-)
 _ENCODER = json.JSONEncoder(allow_nan=False, ensure_ascii=False)
 
 

@@ -51,13 +51,13 @@ class JsonSchema:
         extra_keys: ExtraKeys | None = None,
         quote_from: str | None = None,
     ) -> None:
-        is_type = _is_type(schema)
+        is_type = type(schema) is not dict and _is_type(schema)
         if extra_keys is None:
             extra_keys = "forbid" if is_type else "allow"
         _check_options(key_order, whitespace, extra_keys)
         if is_type:
             schema = _schema_of(schema)
-        elif not isinstance(schema, dict | bool | str | Mapping):
+        elif not isinstance(schema, (dict, bool, str, Mapping)):
             raise ConstraintError(
                 "a schema must be a dict, a bool, JSON text, or a type such as a Pydantic model, "
                 f"not {type(schema).__name__}"

@@ -16,6 +16,7 @@ ExtraKeys = Literal["allow", "forbid"]
 
 OPTIONS_KEYWORD: Final = "x-maskwright"
 QUOTE_KEYWORD: Final = "x-quote-from"
+ENGINE_KEYWORD: Final = "x-regex-engine"
 
 _ALLOWED = {"key_order": get_args(KeyOrder), "extra_keys": get_args(ExtraKeys)}
 

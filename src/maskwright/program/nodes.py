@@ -115,14 +115,15 @@ class Object(NamedTuple):
     """A JSON object in which no key repeats, with from `least` to `most` keys.
 
     `names` and `values` run in parallel, and `required`, `needs` and `marks` index them. If
-    `ordered`, the names come in that order and the extras last.
+    `ordered`, the names come in that order and the extras last. Otherwise keys come in any order,
+    except that the required names in `sequence`, which ascends, keep their order.
 
-    `needs` has pairs `(a, b)`: with key a, key b must be present too. It is transitively closed,
-    and cannot be combined with both a `least` and a `most`.
+    `needs` is `dependentRequired`, as pairs `(a, b)`: with key a, key b must be present too.
+    It is transitively closed, and cannot be combined with both a `least` and a `most`.
 
-    `marks` has pairs `(a, bits)`. The keys that are present, declared or extra, must have all the
-    bits of `goal` (32 at most) between them. With a `most`, a goal cannot have `needs` beside it,
-    and the work per key doubles with each of its bits.
+    `goal` has one bit (32 at most) for each demand of the form "one of these keys must be present".
+    `marks` has pairs `(a, bits)`: the demands that key a meets. With a `most`, a goal cannot have
+    `needs` beside it, and the work per key doubles with each of its bits.
     """
 
     punctuation: Punctuation
@@ -136,6 +137,7 @@ class Object(NamedTuple):
     needs: tuple[tuple[int, int], ...] = ()
     marks: tuple[tuple[int, int], ...] = ()
     goal: int = 0
+    sequence: tuple[int, ...] = ()
 
 
 class Array(NamedTuple):
@@ -151,8 +153,9 @@ class Array(NamedTuple):
     an unused value can follow, and no start of a value that can only end as a used one. So the
     lowering must see to it that no choice of earlier items makes `least` or a counter unreachable.
 
-    The array must be marked `tight` unless an item that is a container can always be extended
-    instead of closed. Only then does the kernel look ahead from within such an item.
+    `tight` says that an item can be a container that cannot always take one more entry, such as a
+    closed object. It can then run out of ways to differ before it ends, so the kernel looks ahead
+    from inside it too.
     """
 
     punctuation: Punctuation

@@ -53,6 +53,14 @@ def hold_to_jsonschema(schema, rng):
     for value in values:
         assert accepts(compiled, dumps(value)) == is_valid(schema, value), value
     narrowed = [compiled, compile_schema(schema, whitespace="compact")]
+    loose = compile_schema(schema, key_order="loose")
+    narrowed.append(loose)
+    for text in map(dumps, values):
+        assert (
+            accepts(narrowed[1], text.replace(" ", ""))
+            <= accepts(loose, text)
+            <= accepts(compiled, text)
+        ), text
     with contextlib.suppress(mw.ConstraintError):
         narrowed.append(compile_schema(schema, extra_keys="forbid", whitespace="compact"))
     for constraint in narrowed * 2:

@@ -61,3 +61,19 @@ def test_the_year_zero_is_written_neither_as_a_date_nor_as_something_else(name, 
     first, zero = f'"0001-01-01{rest}"', f'"0000-02-29{rest}"'
     check({"format": name}, [first], [zero])
     check({"not": {"format": name}}, [f'"0000-02-30{rest}"'], [first, zero])
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "end"),
+    [
+        ("time", "07:15:00", "Z"),
+        ("time-local", "07:15:00", ""),
+        ("date-time", "2024-02-29T07:15:00", "+01:00"),
+        ("date-time-local", "2024-02-29T07:15:00", ""),
+    ],
+)
+def test_a_fraction_of_a_second_has_at_most_nine_digits(name, start, end):
+    whole, nine, ten = (f'"{start}{part}{end}"' for part in ("", "." + "0" * 9, "." + "0" * 10))
+    other_offset = f'"{start}{"" if end else "Z"}"'
+    check({"format": name}, [whole, nine], [ten, other_offset])
+    check({"not": {"format": name}}, [other_offset], [whole, nine, ten])

@@ -1,9 +1,11 @@
 import json
+from itertools import permutations
 
 import pytest
 from json_outputs import accepts, byte_compiler, check, compile_schema
 
 import maskwright as mw
+from maskwright.errors import LimitError
 
 INTEGER = {"type": "integer"}
 
@@ -34,6 +36,76 @@ def test_keys_come_as_the_schema_reads(schema, order):
     ]
     check(schema, [keyed(order)], map(keyed, swapped))
     check(schema, map(keyed, swapped), [], key_order="any")
+
+
+@pytest.mark.parametrize("extra_keys", ["allow", "forbid"])
+@pytest.mark.parametrize("required", ["", "b", "bd", "abcd"])
+def test_loose_order_holds_only_the_required_keys_in_place(required, extra_keys):
+    schema = declaring("abcd", required=[*reversed(required)])
+    compiled = compile_schema(schema, key_order="loose", extra_keys=extra_keys)
+    for names in (names for size in range(6) for names in permutations("abcdx", size)):
+        is_valid = [name for name in names if name in required] == [*required]
+        is_valid &= extra_keys == "allow" or "x" not in names
+        assert accepts(compiled, json.dumps(keyed(names))) == is_valid, names
+    assert not accepts(compiled, '{"a":1,"b":1,"c":1,"d":1,"a":1}')
+
+
+def test_in_loose_order_a_key_that_only_a_condition_tests_stays_optional():
+    schema = declaring("abc", required=["b", "c"])
+    schema |= {"if": {"required": ["a"]}, "then": {"properties": {"b": {"const": 1}}}}
+    check(schema, map(keyed, ["abc", "bac", "bca", "bc"]), [keyed("acb")], key_order="loose")
+
+
+def test_unique_items_that_loose_order_would_make_unsearchable_keep_the_schema_order():
+    item = {"type": "object", "properties": {name: {"type": "boolean"} for name in "abcdef"}}
+    schema = {"properties": {"all": {"items": item, "uniqueItems": True}, "one": item}}
+    compiled = compile_schema(schema, key_order="loose", extra_keys="forbid")
+    assert compiled.warnings[0].startswith("/properties/all/uniqueItems: ")
+    assert accepts(compiled, '{"one":{"b":true,"a":true},"all":[{"a":true,"b":true}]}')
+    assert not accepts(compiled, '{"all":[{"b":true,"a":true}]}')
+
+
+def test_a_schema_in_a_tag_carries_its_own_options():
+    schema = declaring("ab") | {"x-maskwright": {"key_order": "any", "whitespace": "compact"}}
+    tag = {"type": "structural_tag", "format": {"type": "json_schema", "json_schema": schema}}
+    compiled = byte_compiler().compile(mw.StructuralTag(tag))
+    assert accepts(compiled, '{"b":1,"a":1}')
+    assert not accepts(compiled, '{"a": 1}')
+    schema["x-maskwright"]["whitespace"] = "compat"
+    with pytest.raises(mw.ConstraintError, match="whitespace pattern") as caught:
+        byte_compiler().compile(mw.StructuralTag(tag))
+    assert caught.value.location == "/format/json_schema/x-maskwright/whitespace"
+
+
+def test_options_below_the_top_earn_a_warning():
+    options = {"x-maskwright": {"key_order": "any"}}
+    (warning,) = compile_schema({"items": options} | options).warnings
+    assert warning.startswith("/items/x-maskwright: ")
+
+
+def test_an_inner_object_that_declares_no_properties_stays_open():
+    empty = {"type": "object", "properties": {}}
+    schema = {
+        "properties": {"a": empty, "b": {"items": {"$ref": "#/$defs/e"}}},
+        "$defs": {"e": empty},
+    }
+    check(schema, [{"a": {"x": {"y": 1}}, "b": [{"x": 1}]}], [{"x": 1}], extra_keys="forbid")
+    check({"$ref": "#/$defs/e", "$defs": {"e": empty}}, [{}], [{"x": 1}], extra_keys="forbid")
+    closed = {"properties": {"a": empty | {"additionalProperties": False}}}
+    check(closed, [{"a": {}}], [{"a": {"x": 1}}], extra_keys="forbid")
+
+
+def test_patterns_share_the_budget_of_the_compile():
+    def patterns(count):
+        return {"prefixItems": [{"pattern": f"^(?i:[a-\u0fff]){at}$"} for at in range(count)]}
+
+    limits = mw.Limits(compile_work=50_000)
+    compile_schema(patterns(2), limits)
+    with pytest.raises(LimitError, match="compile_work") as caught:
+        compile_schema(patterns(200), limits)
+    assert caught.value.location.startswith("/prefixItems/")
+    with pytest.raises(LimitError, match="compile_work"):
+        compile_schema({}, mw.Limits(compile_work=20), whitespace=" ?" * 40)
 
 
 def test_any_order_still_enforces_everything():

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
-from maskwright.backends.peers.matcher import Cursor, PeerConstraint
+from maskwright.backends.peers.matcher import PeerConstraint, PeerState
 from maskwright.backends.peers.refusal import Refusal, locate
 from maskwright.backends.peers.tokens import PeerTokens
 from maskwright.constraints import Constraint
@@ -18,9 +18,9 @@ Source = TypeVar("Source")
 
 
 class Loaded(NamedTuple):
-    """What a peer made of a source: a way to start cursors, and about how large that is."""
+    """What a peer made of a source: a way to start a `PeerState`, and about how large that is."""
 
-    start: Callable[[], Cursor]
+    start: Callable[[], PeerState]
     nbytes: Callable[[], int]
 
 

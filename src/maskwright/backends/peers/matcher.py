@@ -1,6 +1,6 @@
 """One `Matcher` for all the peers: stop tokens, rollback across them, forks and failure.
 
-A peer supplies a `Cursor`, which knows only the text of the output. It is never shown a stop token.
+A peer supplies a `PeerState`, which knows only the text of the output, and no stop token.
 """
 
 import copy
@@ -17,10 +17,10 @@ from maskwright.backends.stops import stop_tokens
 
 
 class PeerFailure(Exception):
-    """The peer gave up in mid-output. Its cursor is good for nothing more."""
+    """The peer gave up in mid-output. Its state is good for nothing more."""
 
 
-class Cursor(Protocol):
+class PeerState(Protocol):
     """A peer's position in the output. Any method may raise `PeerFailure`."""
 
     def allowed(self) -> NDArray[np.int32]:
@@ -38,18 +38,18 @@ class Cursor(Protocol):
     def forced_bytes(self) -> bytes:
         """The text that every valid continuation starts with, or a prefix of it."""
 
-    def fork(self) -> "Cursor":
+    def fork(self) -> "PeerState":
         """An independent copy."""
 
 
 @dataclass(frozen=True, eq=False)
 class PeerConstraint:
-    """A constraint that a peer has compiled. `start` makes a cursor, from any thread."""
+    """A constraint that a peer has compiled. `start` makes a `PeerState`, from any thread."""
 
     backend: str
     warnings: tuple[str, ...]
     tokens: PeerTokens
-    start: Callable[[], Cursor]
+    start: Callable[[], PeerState]
     weigh: Callable[[], int]
 
     @property
@@ -63,13 +63,13 @@ class PeerConstraint:
 
 
 class PeerMatcher:
-    """See `Matcher`. `_text` holds the tokens that the cursor has taken, and stops only follow."""
+    """See `Matcher`. `_text` holds the tokens that the state has taken, and stops only follow."""
 
     def __init__(self, constraint: PeerConstraint, stops: frozenset[int]) -> None:
         self._constraint = constraint
         self._tokens = constraint.tokens
         self._stops = stops
-        self._cursor = constraint.start()
+        self._state = constraint.start()
         self._text: list[int] = []
         self._stops_taken = 0
         self._error: str | None = None
@@ -102,7 +102,7 @@ class PeerMatcher:
         if self._error is not None or self._stops_taken or not 0 <= token < self._tokens.end:
             return False
         try:
-            accepted = self._cursor.advance(token)
+            accepted = self._state.advance(token)
         except PeerFailure as failure:
             self._fail(failure)
             return False
@@ -134,16 +134,19 @@ class PeerMatcher:
         """An independent copy, with the same history."""
         twin = copy.copy(self)
         twin._text = self._text.copy()
-        if self._error is None:  # A failed cursor is never used again, only replaced.
-            twin._cursor = self._cursor.fork()
+        if self._error is None:  # A failed state is never used again, only replaced.
+            twin._state = self._state.fork()
         return twin
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "PeerMatcher":
+        return self.fork()
 
     def forced_tokens(self) -> list[int]:
         """The text that must come next, less a tail that could merge with what follows."""
         if self._error is not None or self.is_accepting:
             return []
         try:
-            forced = self._cursor.forced_bytes()
+            forced = self._state.forced_bytes()
         except PeerFailure as failure:
             self._fail(failure)
             return []
@@ -168,7 +171,7 @@ class PeerMatcher:
         if self._error is not None:
             return False
         try:
-            return self._stops_taken > 0 or self._cursor.is_complete()
+            return self._stops_taken > 0 or self._state.is_complete()
         except PeerFailure as failure:
             self._fail(failure)
             return False
@@ -185,7 +188,7 @@ class PeerMatcher:
 
     def _next_tokens(self) -> tuple[NDArray[np.int32], bool]:
         """The mask without stop tokens, and whether the output is complete."""
-        allowed = self._cursor.allowed()
+        allowed = self._state.allowed()
         bits = allowed.view(np.uint32).data
         complete = _take_bit(bits, self._tokens.end)
         barred = [stop for stop in self._stops if stop < self._tokens.end and _take_bit(bits, stop)]
@@ -226,14 +229,14 @@ class PeerMatcher:
             if self._error is not None:
                 self._replay()
             elif n:
-                self._cursor.rewind(n)
+                self._state.rewind(n)
         except PeerFailure as failure:
             self._fail(failure)
 
     def _replay(self) -> None:
         self._error = None
-        self._cursor = self._constraint.start()
-        if not all(map(self._cursor.advance, self._text)):
+        self._state = self._constraint.start()
+        if not all(map(self._state.advance, self._text)):
             raise PeerFailure("it rejects a token that it accepted before")
 
     def _fail(self, failure: PeerFailure) -> None:

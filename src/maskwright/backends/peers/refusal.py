@@ -42,37 +42,37 @@ def locate(refusal: Refusal, constraint: Constraint, attempt: Callable[[Constrai
     """The pointer to the first keyword with which `attempt` raises this refusal, or else ""."""
     if not isinstance(constraint, JsonSchema | StructuralTag):
         return ""
-    suspects = list(_suspects(json_text.loads(constraint.text), (), refusal.keywords))
+    candidates = list(_candidates(json_text.loads(constraint.text), (), refusal.keywords))
 
     def is_refused_with(count: int) -> bool:
         try:
-            attempt(_without(constraint, suspects[count:]))
+            attempt(_without(constraint, candidates[count:]))
         except Refusal as other:
             return other.what == refusal.what
         except ConstraintError:
             pass
         return False
 
-    if not suspects or is_refused_with(0):
+    if not candidates or is_refused_with(0):
         return ""
-    count = bisect_left(range(len(suspects)), True, lo=1, key=is_refused_with)
-    return json_text.pointer(*suspects[count - 1])
+    count = bisect_left(range(len(candidates)), True, lo=1, key=is_refused_with)
+    return json_text.pointer(*candidates[count - 1])
 
 
-def _suspects(data: Any, path: _Path, keywords: tuple[str, ...]) -> Iterator[_Path]:
+def _candidates(data: Any, path: _Path, keywords: tuple[str, ...]) -> Iterator[_Path]:
     """The places of these keywords, each before those inside it."""
     if isinstance(data, list):
         for index, item in enumerate(data):
-            yield from _suspects(item, (*path, index), keywords)
+            yield from _candidates(item, (*path, index), keywords)
     elif isinstance(data, dict):
         for key, value in data.items():
             if key in keywords:
                 yield (*path, key)
             if key in _NAMES_TO_SCHEMAS and isinstance(value, dict):
                 for name, schema in value.items():
-                    yield from _suspects(schema, (*path, key, name), keywords)
+                    yield from _candidates(schema, (*path, key, name), keywords)
             elif key not in _DATA:
-                yield from _suspects(value, (*path, key), keywords)
+                yield from _candidates(value, (*path, key), keywords)
 
 
 def _without(constraint: JsonSchema | StructuralTag, paths: list[_Path]) -> Constraint:

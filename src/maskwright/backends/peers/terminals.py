@@ -94,6 +94,8 @@ class Terminals:
 
     def plain(self, language: Regular, least: int = 0, most: int = UNBOUNDED) -> Regular:
         """The texts of the language that have from `least` to `most` characters."""
+        if any(node.kind is Kind.EXCERPTS for node in descendants(language)):
+            raise Refusal("that a text is an excerpt of another", "x-quote-from")
         return self._tidy(_bounded(_then(language, EMPTY), least, most))
 
     def _tidy(self, language: Regular) -> Regular:

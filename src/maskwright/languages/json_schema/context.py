@@ -1,4 +1,4 @@
-"""What the schemas of one compile share: its budget, its current keyword and its regex solver."""
+"""What the schemas of one compile share: its budget, its warnings, and its work on patterns."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -6,23 +6,51 @@ from typing import Any, TypeVar
 from maskwright.errors import LimitError, UnsupportedError
 from maskwright.languages.budget import Budget
 from maskwright.languages.json_schema.terms import NOWHERE, Path, locate
+from maskwright.languages.regex import Dialect, parse_dialect
+from maskwright.languages.regex.measures import surely_has_text
+from maskwright.languages.source import Source
 from maskwright.program.nodes import PLENTY
 from maskwright.program.regular import ANYTHING, UNBOUNDED, Regular
 from maskwright.program.solver import Solver
 
 _Answer = TypeVar("_Answer", bool, int)
 
+_COST_OF_A_PLAIN_STEP = 1 / 8
+"""A pattern's first step per character is charged at this rate, and any further ones in full.
+
+`source_bytes` already bounds work that is linear in the schema. At the full rate, a large schema of
+ordinary patterns would be refused.
+"""
+
 
 class SchemaContext:
-    """`place` is the keyword being worked on, to which a refusal points."""
+    """`path` is the keyword being worked on, to which a refusal points.
 
-    def __init__(self, budget: Budget, quote_from: str | None = None) -> None:
-        self.quote_from = quote_from
+    `quote_from` is the text that `"x-quote-from": true` stands for.
+    """
+
+    def __init__(self, budget: Budget, warnings: list[str], quote_from: str | None = None) -> None:
+        self.warnings = warnings
         self.budget = budget
         self.limits = budget.limits
-        self.place: Path = NOWHERE
+        self.path: Path = NOWHERE
         self._solver = Solver(budget.limits)
         self._answers: dict[tuple[object, ...], Any] = {}
+        self._patterns: dict[tuple[str, Dialect], Regular] = {}
+        self.quote_from = quote_from
+
+    def pattern(self, pattern: str, path: Path, dialect: Dialect = Dialect.SCHEMA) -> Regular:
+        """The strings in which a `pattern` finds a match. Each is read and charged only once."""
+        language = self._patterns.get((pattern, dialect))
+        if language is None:
+            before = self.budget.spent
+            source = Source(pattern, self.budget, locate(path))
+            language = parse_dialect(source, dialect, "", self.warnings)
+            plain_steps = min(self.budget.spent - before, len(pattern))
+            self.budget.spent -= plain_steps * (1 - _COST_OF_A_PLAIN_STEP)
+            language = ANYTHING if language == ANYTHING else language
+            self._patterns[pattern, dialect] = language
+        return language
 
     def spend(self, steps: float) -> None:
         """Charge the budget, and locate its refusal at the current keyword."""
@@ -34,11 +62,11 @@ class SchemaContext:
 
     def past(self, limit: str, what: str) -> LimitError:
         """The error for going past a limit here."""
-        return LimitError.past(limit, getattr(self.limits, limit), what, locate(self.place))
+        return LimitError.past(limit, getattr(self.limits, limit), what, locate(self.path))
 
     def unsupported(self, reason: str) -> UnsupportedError:
         """The error for something here that cannot be enforced."""
-        return UnsupportedError(reason, locate(self.place))
+        return UnsupportedError(reason, locate(self.path))
 
     def matches(self, language: Regular, text: str) -> bool:
         """Whether the text is in the language."""
@@ -48,6 +76,8 @@ class SchemaContext:
         """Whether the language has a text of from `least` to `most` characters."""
         if language is ANYTHING:
             return least <= most
+        if least == 0 and most == UNBOUNDED and surely_has_text(language):
+            return True
         return not self._ask(Solver.is_empty, language, least, most)
 
     def count(self, language: Regular, least: int = 0, most: int = UNBOUNDED) -> int:
@@ -64,5 +94,5 @@ class SchemaContext:
             try:
                 answer = self._answers[key] = question(self._solver, *arguments)
             except LimitError as error:
-                raise LimitError(error.reason, locate(self.place)) from None
+                raise LimitError(error.reason, locate(self.path)) from None
         return answer

@@ -23,9 +23,23 @@ _DATE_FROM_YEAR_ONE = (
 _DATE = f"(?:{_DATE_FROM_YEAR_ONE}|0000-(?:{_DAY_OF_EVERY_YEAR}|02-29))"
 _CLOCK = r"(?:[01]\d|2[0-3]):[0-5]\d"
 _FRACTION = r"(?:\.\d+)?"
-_TIME = (
-    rf"(?:{_CLOCK}:[0-5]\d{_FRACTION}(?:[Zz]|[+-]{_CLOCK})|23:59:60{_FRACTION}(?:[Zz]|[+-]00:00))"
-)
+_NANOSECONDS = r"(?:\.\d{1,9})?"
+
+
+def _calendar_formats(date: str, fraction: str) -> dict[str, str]:
+    """RFC 3339's formats, and those without an offset under the names that OpenAPI gives them."""
+    local = rf"{_CLOCK}:[0-5]\d{fraction}"
+    time = f"(?:{local}(?:[Zz]|[+-]{_CLOCK})|23:59:60{fraction}(?:[Zz]|[+-]00:00))"
+    return {
+        "date": date,
+        "time": time,
+        "time-local": local,
+        "date-time": f"{date}[Tt]{time}",
+        "date-time-local": f"{date}[Tt]{local}",
+    }
+
+
+_WRITTEN_CALENDAR = _calendar_formats(_DATE_FROM_YEAR_ONE, _NANOSECONDS)
 
 _DAYS = r"(?:\d+Y(?:\d+M(?:\d+D)?)?|\d+M(?:\d+D)?|\d+D)"
 _HOURS = r"T(?:\d+H(?:\d+M(?:\d+S)?)?|\d+M(?:\d+S)?|\d+S)"
@@ -99,9 +113,7 @@ _TEMPLATE = (
 _POINTER = "(?:/(?:[^~]|~[01])*)?"
 
 _PATTERNS = {
-    "date": _DATE,
-    "time": _TIME,
-    "date-time": f"{_DATE}[Tt]{_TIME}",
+    **_calendar_formats(_DATE, _FRACTION),
     "duration": rf"P(?:{_DAYS}(?:{_HOURS})?|{_HOURS}|\d+W)",
     "email": _EMAIL,
     "hostname": rf"{_LABEL}(?:\.{_LABEL})*",
@@ -122,7 +134,7 @@ STRING_FORMATS = frozenset(_PATTERNS)
 
 @cache
 def admitted(name: str) -> Regular:
-    """Every string that has the format. This is what a negation must stay clear of."""
+    """Every string that has the format. Under `not`, an output must be none of these."""
     language = _parse(_PATTERNS[name])
     if name == "time":
         return union(language, _local_leap_seconds())
@@ -135,15 +147,16 @@ def admitted(name: str) -> Regular:
 def written(name: str) -> Regular:
     """The strings with the format that an output may hold.
 
-    It leaves out the labels reserved for Punycode and its kin, as no regular language tells the
-    valid ones; addresses whose parts are longer than mail servers must take; the year 0, which
-    Python cannot parse; and leap seconds in local time, which would have the automaton remember
-    every minute of the day.
+    It leaves out:
+
+    - host labels reserved for Punycode and its kin, as no regular language tells the valid ones;
+    - addresses whose parts are longer than mail servers must take;
+    - the year 0, which Python cannot parse;
+    - leap seconds in local time, for which the automaton would remember every minute of the day;
+    - fractions of a second past nine digits, since a model that starts on zeros may never stop.
     """
-    if name == "date":
-        return _parse(_DATE_FROM_YEAR_ONE)
-    if name == "date-time":
-        return _parse(f"{_DATE_FROM_YEAR_ONE}[Tt]{_TIME}")
+    if name in _WRITTEN_CALENDAR:
+        return _parse(_WRITTEN_CALENDAR[name])
     if name == "hostname":
         return _parse(_PLAIN_HOST)
     if name == "email":

@@ -1,15 +1,16 @@
-"""The way in: a schema and its options become a node, or a refusal."""
+"""The entry point: a schema and its options become a node, or a refusal."""
 
 from typing import Any
 
 from maskwright.constraints import ExtraKeys, JsonObject, JsonSchema, KeyOrder, json_text
-from maskwright.constraints.options import options_in
+from maskwright.constraints.options import OPTIONS_KEYWORD, options_in
 from maskwright.errors import ConstraintError, LimitError
 from maskwright.languages.budget import Budget
 from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.emit import whitespace as whitespaces
 from maskwright.languages.json_schema.emit.closing import ClosedView
-from maskwright.languages.json_schema.emit.emitter import Emitter
+from maskwright.languages.json_schema.emit.emitter import Emitter, Style
+from maskwright.languages.json_schema.emit.inhabited import plainly_has_value
 from maskwright.languages.json_schema.logic.algebra import Algebra
 from maskwright.languages.json_schema.logic.conflicts import explain
 from maskwright.languages.json_schema.source.document import Document
@@ -28,8 +29,7 @@ class SchemaLowering:
         self, builder: Builder, budget: Budget, warnings: list[str], quote_from: str | None = None
     ) -> None:
         self._builder = builder
-        self._context = SchemaContext(budget, quote_from)
-        self._warnings = warnings
+        self._context = SchemaContext(budget, warnings, quote_from)
         self._spacings: dict[str, whitespaces.Spacing] = {}
 
     def lower(
@@ -49,19 +49,23 @@ class SchemaLowering:
         key_order, extra_keys = own.key_order or key_order, own.extra_keys or extra_keys
         whitespace = own.whitespace or whitespace
         context = self._context
-        context.place = (location,)
+        context.path = (location,)
         if whitespace not in self._spacings:
-            self._spacings[whitespace] = whitespaces.spacing(whitespace, context.limits)
-        document = Document(schema, location, context, self._warnings)
+            where = f"{location}/{OPTIONS_KEYWORD}/whitespace" if own.whitespace else ""
+            self._spacings[whitespace] = whitespaces.spacing(whitespace, context, where)
+        document = Document(schema, location, context)
         algebra = Algebra(Reader(document, context), context)
-        emitter = Emitter(self._builder, algebra, self._spacings[whitespace], key_order, extra_keys)
         try:
             root = document.root()
+            style = Style(self._spacings[whitespace], key_order, extra_keys)
+            emitter = Emitter(self._builder, algebra, document, style, root)
             index = emitter.emit(root)
+            if plainly_has_value(self._builder.nodes, index):
+                return index
             algebra.emptiness.forget_guesses()
             if algebra.is_empty(root):
                 raise explain(algebra, root, location)
-            if extra_keys == "forbid" and ClosedView(algebra).is_empty(root):
+            if extra_keys == "forbid" and ClosedView(algebra, root).is_empty(root):
                 raise ConstraintError(
                     'nothing satisfies the schema with extra_keys "forbid", as it asks for keys '
                     'that it does not declare: set "additionalProperties", or extra_keys "allow"',

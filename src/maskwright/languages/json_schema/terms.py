@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from maskwright.constraints.json_text import pointer
 
 Path = tuple[Any, ...]
-"""A place in a document: `(parent, *steps)`, or `(pointer,)` at the top. Spelled out on demand."""
+"""`(parent path, *steps)`, or `(pointer,)` at the top. `locate` makes a JSON pointer of it."""
 
 
 def locate(path: Path) -> str:
-    """The JSON pointer of a place."""
+    """The JSON pointer for a path."""
     pieces = []
     while len(path) > 1:
         pieces.append(pointer(*path[1:]))
@@ -46,7 +46,7 @@ Factor = Subschema | Not
 Term = Factor | tuple[Factor, ...]
 
 NOWHERE: Path = ("",)
-"""The place of the subschemas below, which stand for their equals in every document."""
+"""The path of the subschemas below, which all documents share, as they are so common."""
 
 ANY = Subschema({}, 0, None, NOWHERE, 0)
 NEVER = Subschema({"type": []}, 0, None, NOWHERE, 0)
@@ -58,7 +58,7 @@ TYPED = {
 
 def factors(term: Term) -> tuple[Factor, ...]:
     """The parts of a conjunction."""
-    if isinstance(term, Subschema | Not):
+    if isinstance(term, (Subschema, Not)):
         return () if term is ANY else (term,)
     return term
 

@@ -1,7 +1,7 @@
 """Writes a set of arrays as an `Array` node."""
 
 from maskwright.errors import UnsupportedError
-from maskwright.languages.json_schema.emit.target import Target
+from maskwright.languages.json_schema.emit.target import EmitTarget
 from maskwright.languages.json_schema.emit.unique import Slot, uniqueness
 from maskwright.languages.json_schema.shapes import arrays
 from maskwright.languages.json_schema.shapes.model import Arrays, Oracle
@@ -13,9 +13,9 @@ _MOST_COUNTERS = 32
 _MOST_COUNTED = 1_000
 
 
-def array_node(target: Target, shape: Arrays) -> Array | None:
+def array_node(target: EmitTarget, shape: Arrays) -> Array | None:
     """The node for the shape's arrays, or None if there plainly are none."""
-    if not (shape.prefix or shape.tallies or shape.unique or shape.repeats):
+    if not (shape.prefix or shape.contains or shape.unique or shape.repeats):
         items = (((target.node(shape.rest), 0),),)
         return Array(target.punctuation("]"), items, shape.least, shape.most)
     oracle = target.oracle
@@ -27,9 +27,9 @@ def array_node(target: Target, shape: Arrays) -> Array | None:
             'under a negation, "uniqueItems" asks for a repeated item, which cannot be enforced'
         )
         raise UnsupportedError(reason, locate(shape.repeats))
-    length = max([len(shape.prefix), *(tally.start for tally in shape.tallies)]) + 1
+    length = max([len(shape.prefix), *(contains.start for contains in shape.contains)]) + 1
     length = max(1, min(length, most))
-    counters = tuple([(tally.least, tally.most) for tally in shape.tallies])
+    counters = tuple([(contains.least, contains.most) for contains in shape.contains])
     counted = length + shape.least + sum(low for low, _ in counters)
     if counters and (len(counters) > _MOST_COUNTERS or counted > _MOST_COUNTED):
         raise oracle.context.unsupported(
@@ -37,30 +37,30 @@ def array_node(target: Target, shape: Arrays) -> Array | None:
             f"and with any of them it must ask for fewer than {_MOST_COUNTED:,} items"
         )
     slots = [_slot(oracle, shape, position) for position in range(length)]
-    node = Array(
-        target.punctuation("]"),
-        tuple([tuple([(target.node(item), bits) for item, bits in slot]) for slot in slots]),
-        shape.least,
-        most,
-        counters,
-    )
-    if not shape.unique or most <= 1:
-        return node
-    capacity, tight = uniqueness(target, shape, slots, shape.unique)
-    return node._replace(capacity=capacity, tight=tight)
+    capacity, tight, node_of = None, False, target.node
+    if shape.unique and most > 1:
+        capacity, tight, needs_order = uniqueness(target, shape, slots, shape.unique)
+        if needs_order:
+            target.document.warn(
+                "to keep these items unique, their keys keep the schema's order", shape.unique
+            )
+            node_of = target.in_schema_order.emit
+    options = tuple([tuple([(node_of(item), bits) for item, bits in slot]) for slot in slots])
+    return Array(target.punctuation("]"), options, shape.least, most, counters, capacity, tight)
 
 
 def _slot(oracle: Oracle, shape: Arrays, position: int) -> Slot:
     options = [(shape.item(position), 0)]
-    for bit, tally in enumerate(shape.tallies):
-        if position < tally.start:
+    for bit, contains in enumerate(shape.contains):
+        if position < contains.start:
             continue
         oracle.context.spend(8 * len(options))
-        # An item that fits may go uncounted, unless that would dodge a bound or use up a value.
-        is_exact = tally.most != UNBOUNDED or shape.unique
+        # With only a lower bound, a fitting item need not be counted, so the other option can stay
+        # "any item". With an upper bound or unique items, it must be "an item that fails".
+        is_exact = contains.most != UNBOUNDED or shape.unique
         earlier, options = options, []
         for item, bits in earlier:
-            fitting, failing = both(item, tally.test), both(item, negate(tally.test))
+            fitting, failing = both(item, contains.test), both(item, negate(contains.test))
             if not oracle.is_empty(fitting):
                 options.append((fitting, bits | 1 << bit))
             if not is_exact:

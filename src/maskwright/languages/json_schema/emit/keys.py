@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from maskwright.languages.json_schema.context import SchemaContext
-from maskwright.languages.json_schema.shapes.model import CLOSED, Objects, Oracle, Rule
+from maskwright.languages.json_schema.shapes.model import CLOSED, KeyRule, Objects, Oracle
 from maskwright.languages.json_schema.shapes.strings import all_of
 from maskwright.languages.json_schema.terms import ANY, NEVER, Term, both
 from maskwright.program.nodes import PLENTY
@@ -23,7 +23,7 @@ _Cell = tuple[tuple[Regular, ...], frozenset[Regular]]
 """The languages that some keys are all in, and the patterns that they match."""
 
 
-def governs(rule: Rule, matched: frozenset[Regular]) -> bool:
+def governs(rule: KeyRule, matched: frozenset[Regular]) -> bool:
     """Whether the rule speaks of the keys that match exactly these patterns."""
     return matched.isdisjoint(rule.patterns) != rule.inside
 
@@ -34,7 +34,7 @@ def regions(oracle: Oracle, shape: Objects) -> list[Region]:
         return []
     context = oracle.context
     rules = [rule for rule in shape.rules if rule.value is not ANY]
-    splitting = rules + [want.rule for want in shape.wants if want.rule]
+    splitting = rules + [some_key.rule for some_key in shape.some_keys if some_key.rule]
     banned = {p for rule in rules if rule.inside and rule.value is NEVER for p in rule.patterns}
     cells: list[_Cell] = [((), frozenset())]
     for pattern in dict.fromkeys(pattern for rule in splitting for pattern in rule.patterns):

@@ -41,20 +41,20 @@ def spellings(value: Exact, *, integer: bool) -> list[str]:
 def number_nodes(context: SchemaContext, shape: Numbers) -> Iterator[Number]:
     """Nodes for all of the shape's numbers, in each form that they can take."""
     step = None if shape.step is None else _step(context, shape.step)
-    off_steps = tuple([_step(context, off) for off in sorted(shape.off_steps)])
+    excluded_steps = tuple([_step(context, off) for off in sorted(shape.excluded_steps)])
     context.spend(8 * len(shape.excluded))
     for low, high in _ranges(shape):
         integers = _integers(context, shape, low, high)
         decimals = None if shape.integer else _decimals(shape, low, high)
-        if decimals and step is None and not off_steps and _can_share(low, high):
+        if decimals and step is None and not excluded_steps and _can_share(low, high):
             yield Number("either", _decimal(decimals[0]), _decimal(decimals[1]))
             continue
         if integers:
             yield integers
         if decimals:
-            precision = _DOUBLE_DIGITS if step or off_steps else _WIDTH
+            precision = _DOUBLE_DIGITS if step or excluded_steps else _WIDTH
             lowest, highest = map(_decimal, decimals)
-            yield Number("decimal", lowest, highest, step, off_steps, precision)
+            yield Number("decimal", lowest, highest, step, excluded_steps, precision)
 
 
 def _ranges(shape: Numbers) -> Iterator[tuple[Bound, Bound]]:
@@ -77,7 +77,7 @@ def _can_share(low: Bound, high: Bound) -> bool:
 
 def _integers(context: SchemaContext, shape: Numbers, low: Bound, high: Bound) -> Number | None:
     step = numbers.common_multiple(shape.step or 1, 1)
-    if any(step % off == 0 for off in shape.off_steps):
+    if any(step % off == 0 for off in shape.excluded_steps):
         return None
     first, negated_last = _first_integer(low), _first_integer(_mirrored(high))
     nearest = max(first or 0, negated_last or 0, 0)
@@ -92,7 +92,7 @@ def _integers(context: SchemaContext, shape: Numbers, low: Bound, high: Bound) -
         (-1, width) if first == -largest else (first, 0),
         (1, width) if last == largest else (last, 0),
         None if step == 1 else _step(context, step),
-        tuple([_step(context, off) for off in sorted(shape.off_steps)]),
+        tuple([_step(context, off) for off in sorted(shape.excluded_steps)]),
         width,
         width,
     )
@@ -109,7 +109,7 @@ def _first_integer(low: Bound) -> int | None:
 
 def _decimals(shape: Numbers, low: Bound, high: Bound) -> tuple[Exact, Exact] | None:
     # Past 2**53, rounding turns a multiple of the step into some other integer.
-    largest = _EXACT_INTEGERS if shape.step or shape.off_steps else _LARGEST_DOUBLE
+    largest = _EXACT_INTEGERS if shape.step or shape.excluded_steps else _LARGEST_DOUBLE
     lowest = max(_first_decimal(low), -largest)
     highest = min(-_first_decimal(_mirrored(high)), largest)
     return (lowest, highest) if lowest <= highest else None

@@ -1,39 +1,50 @@
 """`uniqueItems`: how far the kernel must look ahead, or a refusal where that would not suffice."""
 
 from math import prod
+from typing import NamedTuple
 
 from maskwright.errors import UnsupportedError
 from maskwright.languages.json_schema.emit.closing import ClosedView
 from maskwright.languages.json_schema.emit.keys import regions
-from maskwright.languages.json_schema.emit.target import Target
+from maskwright.languages.json_schema.emit.target import EmitTarget
 from maskwright.languages.json_schema.shapes import arrays, operations
 from maskwright.languages.json_schema.shapes.distinct import count_values
 from maskwright.languages.json_schema.shapes.model import Arrays, Numbers, Objects, Oracle, Shape
+from maskwright.languages.json_schema.shapes.objects import required_by_name
 from maskwright.languages.json_schema.terms import Path, Term, both, locate
 from maskwright.program.nodes import PLENTY
 from maskwright.program.regular import UNBOUNDED
 
 Slot = list[tuple[Term, int]]
-"""What an item may be, each with a bit for every tally that counts it."""
+"""What an item may be, each with a bit for every `Contains` that counts it."""
 
 _DEEPEST_COUNTED = 3
 _FEW_NUMBERS = 1_000
-_MOST_REORDERED = 3
+_MOST_MOVABLE_KEYS = 3
 
 
-def uniqueness(target: Target, shape: Arrays, slots: list[Slot], place: Path) -> tuple[int, bool]:
-    """The `capacity` and `tight` of the array's node, if no output can get trapped."""
+class Uniqueness(NamedTuple):
+    """See `Array` for the first two. `needs_order` is whether loose key order must be given up."""
+
+    capacity: int
+    tight: bool
+    needs_order: bool
+
+
+def uniqueness(target: EmitTarget, shape: Arrays, slots: list[Slot], path: Path) -> Uniqueness:
+    """How to keep the items unique. Raises if an output could reach a dead end."""
     oracle = target.oracle
     items = _Items(target)
     terms = [item for slot in slots for item, _ in slot]
     tight = not all(items.can_grow(part) for term in terms for part in items.shapes(term))
-    if tight and (obstacle := items.obstacle_to_search(terms, shape.most)):
-        raise UnsupportedError(f'"uniqueItems" cannot be enforced over {obstacle}', locate(place))
+    needs_order = tight and items.count_movable_keys(terms, shape.most, path) > _MOST_MOVABLE_KEYS
+    if needs_order and target.key_order == "any":
+        raise _unsearchable('so many keys of few values: use key_order "schema"', path)
     sizes = [items.fewest([item for item, _ in slot]) for slot in slots]
-    if shape.tallies:
+    if shape.contains:
         options = [items.fewest([term]) for term in terms]
         is_safe = min(options) == PLENTY or (
-            len(slots) == len(shape.tallies) == 1 and _fits_one_tally(shape, slots[0], options)
+            len(slots) == len(shape.contains) == 1 and _fits_one_contains(shape, slots[0], options)
         )
     else:
         is_safe = all(_has_room(oracle, shape, at, sizes) for at in range(len(slots)))
@@ -41,16 +52,21 @@ def uniqueness(target: Target, shape: Arrays, slots: list[Slot], place: Path) ->
         raise UnsupportedError(
             '"uniqueItems" cannot be enforced here, as earlier items could use up the values '
             "that later ones need",
-            locate(place),
+            locate(path),
         )
-    return min(sizes), tight
+    return Uniqueness(min(sizes), tight, needs_order)
+
+
+def _unsearchable(what: str, path: Path) -> UnsupportedError:
+    reason = f'"uniqueItems" cannot be enforced over closed containers with {what}'
+    return UnsupportedError(reason, locate(path))
 
 
 class _Items:
-    """Questions about the values of items, as the options leave them."""
+    """Questions about the values that items can have, with `extra_keys` applied."""
 
-    def __init__(self, target: Target) -> None:
-        self._is_ordered = target.is_ordered
+    def __init__(self, target: EmitTarget) -> None:
+        self._key_order = target.key_order
         self._view = ClosedView(target.oracle) if target.forbids_extras else target.oracle
         self._context = target.oracle.context
         self._counts: dict[tuple[Term | int, ...], int] = {}
@@ -71,12 +87,12 @@ class _Items:
             return True
         return (
             arrays.longest(self._view, shape) == UNBOUNDED
-            and all(tally.most == UNBOUNDED for tally in shape.tallies)
+            and all(contains.most == UNBOUNDED for contains in shape.contains)
             and (not shape.unique or self.fewest([shape.rest], _DEEPEST_COUNTED) == PLENTY)
         )
 
     def fewest(self, terms: list[Term], depth: int = 0) -> int:
-        """At most the number of values that fit any of the terms, up to `PLENTY`."""
+        """A lower bound on the number of values that fit any of the terms, up to `PLENTY`."""
         key = (depth, *terms)
         if key not in self._counts:
             shapes = [shape for term in terms for shape in self.shapes(term)]
@@ -89,9 +105,13 @@ class _Items:
             self._counts[key] = min(count, PLENTY)
         return self._counts[key]
 
-    def obstacle_to_search(self, terms: list[Term], most: int) -> str | None:
-        """What gives one item so many spellings that the kernel's search would get lost in them."""
-        pending, seen, reordered = terms.copy(), set(terms), 0
+    def count_movable_keys(self, terms: list[Term], most: int, path: Path) -> int:
+        """How many keys with few values can change places within an item.
+
+        The kernel looks for an unused item by trying texts, so it gets lost if one value has very
+        many. Each such key multiplies them. So does a "number" (1, 1.0, 10e-1), which is refused.
+        """
+        pending, seen, movable = terms.copy(), set(terms), 0
         while pending:
             for shape in self.shapes(pending.pop()):
                 inner = _inner_terms(shape)
@@ -100,13 +120,12 @@ class _Items:
                 seen.update(inner)
                 if isinstance(shape, Numbers) and not shape.integer:
                     if count_values(self._context, [shape]) < min(most, _FEW_NUMBERS):
-                        return 'closed containers with a "number" of few values: use "enum" for it'
-                elif isinstance(shape, Objects) and not self._is_ordered:
-                    narrow = sum(0 < self.fewest([v]) < PLENTY for v in shape.members.values())
-                    reordered += max(narrow - 1, 0)
-        if reordered > _MOST_REORDERED:
-            return 'closed containers with so many keys of few values: use key_order "schema"'
-        return None
+                        raise _unsearchable('a "number" of few values: use "enum" for it', path)
+                elif isinstance(shape, Objects) and self._key_order != "schema":
+                    narrow = {n for n, v in shape.members.items() if 0 < self.fewest([v]) < PLENTY}
+                    if self._key_order == "any" or not narrow <= required_by_name(shape):
+                        movable += len(narrow) - 1 if narrow else 0
+        return movable
 
     def _fewest_of(self, shape: Arrays | Objects, depth: int) -> int:
         is_deepest = depth == _DEEPEST_COUNTED
@@ -115,15 +134,15 @@ class _Items:
         if is_deepest:
             return 1
         if isinstance(shape, Arrays):
-            if shape.unique or shape.tallies:
+            if shape.unique or shape.contains:
                 return 1
             length = min(arrays.longest(self._view, shape), max(shape.least, len(shape.prefix), 2))
             # A long run of like items has many values after 32 of them, or it never will.
             items = map(shape.item, range(min(length, len(shape.prefix) + 32)))
             return min(PLENTY, prod(self.fewest([item], depth + 1) for item in items))
-        if any(want.rule for want in shape.wants):
+        if any(some_key.rule for some_key in shape.some_keys):
             return 1
-        is_free = not (shape.wants or shape.needs) and (
+        is_free = not (shape.some_keys or shape.needs) and (
             shape.least <= len(shape.required) and len(shape.members) <= shape.most
         )
         counts = (
@@ -140,11 +159,14 @@ def _inner_terms(shape: Shape) -> list[Term]:
     return [*shape.prefix, shape.rest] if isinstance(shape, Arrays) else []
 
 
-def _fits_one_tally(shape: Arrays, slot: Slot, sizes: list[int]) -> bool:
-    """With one tally over like items, any order of them leaves the same totals within reach."""
+def _fits_one_contains(shape: Arrays, slot: Slot, sizes: list[int]) -> bool:
+    """Whether enough values exist. With one `contains` and one slot, their order is no matter."""
     counted = sum(size for (_, bits), size in zip(slot, sizes, strict=True) if bits)
-    tally = shape.tallies[0]
-    return counted >= tally.least and sum(sizes) - counted + min(counted, tally.most) >= shape.least
+    contains = shape.contains[0]
+    return (
+        counted >= contains.least
+        and sum(sizes) - counted + min(counted, contains.most) >= shape.least
+    )
 
 
 def _has_room(oracle: Oracle, shape: Arrays, slot: int, sizes: list[int]) -> bool:
@@ -154,5 +176,5 @@ def _has_room(oracle: Oracle, shape: Arrays, slot: int, sizes: list[int]) -> boo
         return True
     oracle.context.spend(slot)
     item = shape.item(slot)
-    rivals = sum(not oracle.is_empty(both(shape.item(at), item)) for at in range(slot))
-    return sizes[slot] > rivals + last - slot
+    overlapping = sum(not oracle.is_empty(both(shape.item(at), item)) for at in range(slot))
+    return sizes[slot] > overlapping + last - slot

@@ -4,9 +4,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from maskwright.errors import ConstraintError
-from maskwright.languages.regex import parse_regex
+from maskwright.languages.json_schema.context import SchemaContext
+from maskwright.languages.regex import Dialect, parse_dialect
 from maskwright.languages.regex.measures import has_assertion
-from maskwright.limits import Limits
+from maskwright.languages.source import Source
 from maskwright.program.regular import (
     EMPTY,
     Regular,
@@ -18,7 +19,6 @@ from maskwright.program.regular import (
     text,
     union,
 )
-from maskwright.program.solver import Solver
 
 _MOST_INDENTATION = 256
 
@@ -34,28 +34,27 @@ class Spacing(NamedTuple):
     close: dict[str, Regular]
 
 
-def spacing(option: str, limits: Limits) -> Spacing:
-    """The punctuation for "bounded", "compact", "any" or a regex."""
+def spacing(option: str, context: SchemaContext, location: str) -> Spacing:
+    """The punctuation for "bounded", "compact", "any" or a regex, whose pointer is `location`."""
     if option in ("bounded", "compact", "any"):
         return _named(option)
     try:
-        gap = _parse(option, limits)
+        gap = _parse(option, context)
     except ConstraintError as error:
-        raise type(error)(f"the whitespace pattern is refused: {error}") from None
+        raise type(error)(f"the whitespace pattern is refused: {error}", location) from None
     return _spacing(gap, gap)
 
 
-def _parse(pattern: str, limits: Limits) -> Regular:
-    gap = parse_regex(pattern, limits)
+def _parse(pattern: str, context: SchemaContext) -> Regular:
+    gap = parse_dialect(Source(pattern, context.budget), Dialect.REGEX)
     if has_assertion(gap):
         raise ConstraintError("it may not look around, or hold an anchor in the middle")
-    solver = Solver(limits)
-    if not solver.is_empty(intersection(gap, complement(ANY_WHITESPACE))):
+    if context.has_text(intersection(gap, complement(ANY_WHITESPACE))):
         raise ConstraintError(
             'it matches more than JSON\'s spaces, tabs and line ends: use "bounded", "compact", '
             '"any", or a regex such as [ \\t\\r\\n]*'
         )
-    if solver.is_empty(gap):
+    if not context.has_text(gap):
         raise ConstraintError("it matches nothing")
     return gap
 

@@ -52,7 +52,7 @@ def _error(reason: str, location: str) -> ConstraintError:
 
 def _conjuncts(algebra: Algebra, term: Term) -> list[Subschema]:
     tops = [part for part in factors(term) if isinstance(part, Subschema)]
-    return list(dict.fromkeys([part for top in tops for part in algebra.plan(top).subschemas]))
+    return list(dict.fromkeys([part for top in tops for part in algebra.flattened(top).subschemas]))
 
 
 def _empty_part(algebra: Algebra, term: Term) -> tuple[Term, str, tuple[str, ...]] | None:
@@ -117,7 +117,5 @@ def _name(part: Subschema, word: str, location: str) -> str:
         name += f": [{', '.join(map(describe, value[:5]))}{', ...' * (len(value) > 5)}]"
     elif not isinstance(value, dict | list):
         name += f": {describe(value)}"
-    place = locate(part.path)
-    return (
-        name if part.path is NOWHERE or place == location else f"{name} (at {place or 'the top'})"
-    )
+    path = locate(part.path)
+    return name if part.path is NOWHERE or path == location else f"{name} (at {path or 'the top'})"

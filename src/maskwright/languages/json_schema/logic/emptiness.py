@@ -1,7 +1,8 @@
 """Whether any value fits a term, through recursive schemas.
 
-Values are finite, so a term that is asked about while it is being answered counts as empty: a value
-that needs one like itself inside it is no help in finding the first one.
+This is a least fixed point. A term that is reached again while it is being explored counts as
+empty, since the smallest value that fits a term cannot contain another that fits it. If the term
+then turns out to have a value, the answers that relied on the assumption are worked out again.
 """
 
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ _SHARED: dict[Term, bool] = {term: term is NEVER for term in (ANY, NEVER, *TYPED
 
 @dataclass(slots=True)
 class Search:
-    """One round of a question. `assumed` has the terms with no value found so far."""
+    """One iteration. `assumed` has the terms with no value so far, `relied_on` those met again."""
 
     assumed: set[Term] = field(default_factory=set)
     relied_on: set[Term] = field(default_factory=set)

@@ -7,21 +7,21 @@ that, and within each part the keyword is an ordinary `additionalProperties` or 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
-from maskwright.languages.json_schema.logic.plans import Plan
+from maskwright.languages.json_schema.logic.flattening import Flattened
 from maskwright.languages.json_schema.shapes.model import (
     Arrays,
+    KeyRule,
     Objects,
     Oracle,
     Rank,
-    Rule,
     Shape,
     Shapes,
 )
 from maskwright.languages.json_schema.shapes.operations import intersect, subtract
 from maskwright.languages.json_schema.source import containers
-from maskwright.languages.json_schema.source.document import endless
+from maskwright.languages.json_schema.source.document import reference_cycle
 from maskwright.languages.json_schema.source.keywords import Draft
-from maskwright.languages.json_schema.source.reader import Link, Reader
+from maskwright.languages.json_schema.source.reader import Applicator, Reader
 from maskwright.languages.json_schema.terms import ANY, Subschema
 from maskwright.program.regular import Regular
 
@@ -33,13 +33,13 @@ class Logic(Oracle, Protocol):
 
     reader: Reader
 
-    def plan(self, subschema: Subschema) -> Plan: ...
+    def flattened(self, subschema: Subschema) -> Flattened: ...
 
     def restrict(self, shapes: Shapes, subschema: Subschema, rank: Rank | None) -> Shapes: ...
 
     def exclude(self, shapes: Shapes, subschema: Subschema) -> Shapes: ...
 
-    def rivals_of(self, link: Link, shape: Shape) -> Iterable[int]: ...
+    def overlapping_branches(self, applicator: Applicator, shape: Shape) -> Iterable[int]: ...
 
 
 class _Evaluated(NamedTuple):
@@ -55,28 +55,30 @@ class _Evaluated(NamedTuple):
 _Part = tuple[Shapes, _Evaluated]
 
 
-def hold(logic: Logic, shapes: Shapes, link: Link, rank: Rank | None) -> Iterator[Shape]:
+def satisfy(
+    logic: Logic, shapes: Shapes, applicator: Applicator, rank: Rank | None
+) -> Iterator[Shape]:
     """The values among the shapes for which the keyword holds."""
-    kind = _KINDS[link.operator]
+    kind = _KINDS[applicator.operator]
     yield from (shape for shape in shapes if shape.kind != kind)
-    splitter = _Splitter(logic, link, rank)
+    splitter = _Splitter(logic, applicator, rank)
     for part, evaluated in splitter.parts([shape for shape in shapes if shape.kind == kind]):
         yield from intersect(logic.context, part, [splitter.remainder(evaluated)], rank)
 
 
-def fail(logic: Logic, shape: Shape, link: Link) -> Iterator[Shape]:
+def violate(logic: Logic, shape: Shape, applicator: Applicator) -> Iterator[Shape]:
     """The values of the shape for which it fails, and maybe some that fail a keyword beside it."""
-    if shape.kind == _KINDS[link.operator]:
-        splitter = _Splitter(logic, link, None)
+    if shape.kind == _KINDS[applicator.operator]:
+        splitter = _Splitter(logic, applicator, None)
         for part, evaluated in splitter.parts([shape]):
             for piece in part:
                 yield from subtract(logic, piece, splitter.remainder(evaluated))
 
 
 class _Splitter:
-    def __init__(self, logic: Logic, link: Link, rank: Rank | None) -> None:
+    def __init__(self, logic: Logic, applicator: Applicator, rank: Rank | None) -> None:
         self._logic = logic
-        self._link = link
+        self._link = applicator
         self._rank = rank
         self._within: set[Subschema] = set()
 
@@ -90,8 +92,8 @@ class _Splitter:
         """The containers in which all that is not evaluated fits the keyword's subschema."""
         value = ANY if evaluated.everything else self._link.parts[0]
         if self._link.operator == "unevaluatedProperties":
-            rules = () if value is ANY else (Rule(evaluated.patterns, False, value),)
-            return Objects(dict.fromkeys(evaluated.names, ANY), rules=rules, settled=True)
+            rules = () if value is ANY else (KeyRule(evaluated.patterns, False, value),)
+            return Objects(dict.fromkeys(evaluated.names, ANY), rules=rules, covers_other_keys=True)
         if evaluated.contained and value is not ANY:
             value = self._logic.reader.any_of(self._link, (value, *evaluated.contained))
         return Arrays((ANY,) * evaluated.prefix, value)
@@ -100,20 +102,20 @@ class _Splitter:
         if not shapes:
             return []
         if holding in self._within:
-            raise endless(self._link.place)
+            raise reference_cycle(self._link.path)
         self._within.add(holding)
-        plan = self._logic.plan(holding)
-        for subschema in plan.subschemas:
+        flat = self._logic.flattened(holding)
+        for subschema in flat.subschemas:
             evaluated = self._with_own(evaluated, subschema)
         parts = [(shapes, evaluated)]
-        for link, _ in plan.choices:
-            if link.operator == "anyOf":
-                for branch in filter(self._can_evaluate, link.parts):
+        for applicator, _ in flat.choices:
+            if applicator.operator == "anyOf":
+                for branch in filter(self._can_evaluate, applicator.parts):
                     parts = self._by_test(parts, branch, ANY, ANY)
-            elif link.operator == "if" and any(map(self._can_evaluate, link.parts)):
-                parts = self._by_test(parts, *link.parts)
-            elif link.operator == "oneOf" and any(map(self._can_evaluate, link.parts)):
-                parts = [piece for part in parts for piece in self._by_branch(part, link)]
+            elif applicator.operator == "if" and any(map(self._can_evaluate, applicator.parts)):
+                parts = self._by_test(parts, *applicator.parts)
+            elif applicator.operator == "oneOf" and any(map(self._can_evaluate, applicator.parts)):
+                parts = [piece for part in parts for piece in self._by_branch(part, applicator)]
         self._within.remove(holding)
         return parts
 
@@ -132,11 +134,11 @@ class _Splitter:
             found += self._split(self._logic.exclude(shapes, test), evaluated, otherwise)
         return found
 
-    def _by_branch(self, part: _Part, link: Link) -> Iterator[_Part]:
+    def _by_branch(self, part: _Part, applicator: Applicator) -> Iterator[_Part]:
         shapes, evaluated = part
         for shape in shapes:
-            for at in self._logic.rivals_of(link, shape):
-                branch = link.parts[at]
+            for at in self._logic.overlapping_branches(applicator, shape):
+                branch = applicator.parts[at]
                 yield from self._split(
                     self._logic.restrict([shape], branch, None), evaluated, branch
                 )
@@ -144,13 +146,13 @@ class _Splitter:
     def _can_evaluate(self, top: Subschema) -> bool:
         seen, pending = {top}, [top]
         while pending:
-            plan = self._logic.plan(pending.pop())
-            if any(self._with_own(_Evaluated(), own) != _Evaluated() for own in plan.subschemas):
+            flat = self._logic.flattened(pending.pop())
+            if any(self._with_own(_Evaluated(), own) != _Evaluated() for own in flat.subschemas):
                 return True
-            for link, _ in plan.choices:
-                if link.operator in ("anyOf", "oneOf", "if"):
-                    pending += [part for part in link.parts if part not in seen]
-                    seen.update(link.parts)
+            for applicator, _ in flat.choices:
+                if applicator.operator in ("anyOf", "oneOf", "if"):
+                    pending += [part for part in applicator.parts if part not in seen]
+                    seen.update(applicator.parts)
         return False
 
     def _with_own(self, evaluated: _Evaluated, subschema: Subschema) -> _Evaluated:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from maskwright.languages.json_schema.shapes.distinct import count_values
-from maskwright.languages.json_schema.shapes.model import Arrays, Oracle, Tally
+from maskwright.languages.json_schema.shapes.model import Arrays, Contains, Oracle
 from maskwright.languages.json_schema.terms import NEVER, Term, both, factors, negate
 from maskwright.program.regular import UNBOUNDED
 
@@ -17,7 +17,7 @@ def meet(first: Arrays, second: Arrays) -> Arrays:
         both(first.rest, second.rest),
         max(first.least, second.least),
         min(first.most, second.most),
-        tuple(dict.fromkeys(first.tallies + second.tallies)),
+        tuple(dict.fromkeys(first.contains + second.contains)),
         first.unique or second.unique,
         first.repeats or second.repeats,
     )
@@ -41,20 +41,20 @@ def subtract(oracle: Oracle, shape: Arrays, other: Arrays) -> Iterator[Arrays]:
         if all(oracle.is_empty(both(item, factor)) for item in later):
             yield replace(shape, least=max(shape.least, start + 1))
         else:
-            yield _with_tally(shape, Tally(negate(factor), start, 1, UNBOUNDED))
-    for tally in other.tallies:
-        if tally.least:
-            yield _with_tally(shape, tally._replace(least=0, most=tally.least - 1))
-        if tally.most != UNBOUNDED:
-            yield _with_tally(shape, tally._replace(least=tally.most + 1, most=UNBOUNDED))
+            yield _with_contains(shape, Contains(negate(factor), start, 1, UNBOUNDED))
+    for contains in other.contains:
+        if contains.least:
+            yield _with_contains(shape, contains._replace(least=0, most=contains.least - 1))
+        if contains.most != UNBOUNDED:
+            yield _with_contains(shape, contains._replace(least=contains.most + 1, most=UNBOUNDED))
     if other.unique and not shape.unique:
         yield replace(shape, repeats=other.unique, least=max(shape.least, 2))
 
 
-def _with_tally(shape: Arrays, tally: Tally) -> Arrays:
-    if tally.most == 0 and tally.start == 0:
-        return meet(shape, Arrays(rest=negate(tally.test)))
-    return meet(shape, Arrays(tallies=(tally,)))
+def _with_contains(shape: Arrays, contains: Contains) -> Arrays:
+    if contains.most == 0 and contains.start == 0:
+        return meet(shape, Arrays(rest=negate(contains.test)))
+    return meet(shape, Arrays(contains=(contains,)))
 
 
 def longest(oracle: Oracle, shape: Arrays) -> int:
@@ -72,7 +72,7 @@ def is_empty(oracle: Oracle, shape: Arrays) -> bool:
     needed = (*shape.prefix, shape.rest)[: shape.least]
     if any(oracle.is_empty(item) for item in needed):
         return True
-    if any(_is_out_of_reach(oracle, shape, tally) for tally in shape.tallies):
+    if any(_is_out_of_reach(oracle, shape, contains) for contains in shape.contains):
         return True
     if shape.unique and shape.least > 1:
         values = [part for item in needed for part in oracle.shapes(item)]
@@ -80,18 +80,18 @@ def is_empty(oracle: Oracle, shape: Arrays) -> bool:
     return False
 
 
-def _is_out_of_reach(oracle: Oracle, shape: Arrays, tally: Tally) -> bool:
+def _is_out_of_reach(oracle: Oracle, shape: Arrays, contains: Contains) -> bool:
     def count(test: Term, length: int) -> int:
         """How many of the tallied positions below `length` cannot fit the test."""
-        listed = shape.prefix[tally.start : length]
-        others = max(0, length - max(tally.start, len(shape.prefix)))
+        listed = shape.prefix[contains.start : length]
+        others = max(0, length - max(contains.start, len(shape.prefix)))
         found = sum(oracle.is_empty(both(item, test)) for item in listed)
         return found + (others if others and oracle.is_empty(both(shape.rest, test)) else 0)
 
-    if tally.least > tally.most:
+    if contains.least > contains.most:
         return True
-    if tally.most < shape.least and count(negate(tally.test), shape.least) > tally.most:
+    if contains.most < shape.least and count(negate(contains.test), shape.least) > contains.most:
         return True
     length = len(shape.prefix) if shape.rest is NEVER else shape.most
     length = min(length, shape.most)
-    return tally.least > max(0, length - tally.start) - count(tally.test, length)
+    return contains.least > max(0, length - contains.start) - count(contains.test, length)

@@ -53,8 +53,8 @@ def _estimate(shape: Numbers) -> int:
         return 0
     first, last = numbers.multiples(shape.low, shape.high, shape.step)
     size = last - first + 1 - len(shape.excluded)
-    for off_step in shape.off_steps:
-        shared = numbers.common_multiple(shape.step, off_step)
+    for excluded_step in shape.excluded_steps:
+        shared = numbers.common_multiple(shape.step, excluded_step)
         first, last = numbers.multiples(shape.low, shape.high, shared)
         size -= last - first + 1
     return size

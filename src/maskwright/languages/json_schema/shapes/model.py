@@ -1,4 +1,7 @@
-"""The shapes themselves. They are compared by identity."""
+"""Shapes: sets of JSON values of one type, described as that type's keywords describe them.
+
+What a subschema allows is a union of shapes. Shapes are compared by identity.
+"""
 
 import math
 from collections.abc import Sequence
@@ -40,7 +43,7 @@ class Numbers:
     low: Bound = LOWEST
     high: Bound = HIGHEST
     step: Exact | None = None
-    off_steps: frozenset[Exact] = frozenset()
+    excluded_steps: frozenset[Exact] = frozenset()
     excluded: frozenset[Exact] = frozenset()
     integer: bool = False
 
@@ -57,7 +60,7 @@ class Strings:
     excluded: frozenset[str] = frozenset()
 
 
-class Tally(NamedTuple):
+class Contains(NamedTuple):
     """From `least` to `most` of the items from position `start` on must fit `test`."""
 
     test: Factor
@@ -68,14 +71,14 @@ class Tally(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Arrays:
-    """Arrays. `unique` and `repeats` are the place of a uniqueItems that must hold or fail."""
+    """Arrays. `unique` and `repeats` are the path of a `uniqueItems` that must hold or fail."""
 
     kind: ClassVar[str] = "array"
     prefix: tuple[Term, ...] = ()
     rest: Term = ANY
     least: int = 0
     most: int = UNBOUNDED
-    tallies: tuple[Tally, ...] = ()
+    contains: tuple[Contains, ...] = ()
     unique: Path | None = None
     repeats: Path | None = None
 
@@ -84,22 +87,29 @@ class Arrays:
         return self.prefix[position] if position < len(self.prefix) else self.rest
 
 
-class Rule(NamedTuple):
-    """A value for the keys that match one of the patterns if `inside`, and none otherwise."""
+class KeyRule(NamedTuple):
+    """What the values of undeclared keys must fit.
+
+    With `inside` it applies to the keys that match one of the patterns, like `patternProperties`.
+    Without, to the keys that match none, like `additionalProperties`.
+    """
 
     patterns: tuple[Regular, ...]
     inside: bool
     value: Term
 
 
-CLOSED = Rule((), False, NEVER)
+CLOSED = KeyRule((), False, NEVER)
 
 
-class Want(NamedTuple):
-    """Some key must be there: one of `names`, or one outside `skipped` that fits `rule`."""
+class SomeKey(NamedTuple):
+    """The object must have one of `names`, or else a key outside `skipped` that fits `rule`.
+
+    It comes from an `anyOf` of `required`, or from negating `additionalProperties` and its kin.
+    """
 
     names: frozenset[str]
-    rule: Rule | None = None
+    rule: KeyRule | None = None
     skipped: frozenset[str] = frozenset()
 
 
@@ -113,23 +123,24 @@ class Listing(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Objects:
-    """Objects. `members` says all about its names' values, and `rules` speak of the other keys.
+    """Objects. `members` has the values of the named keys, and `rules` those of all other keys.
 
-    Every name in `required`, `needs` and a want's `names` is a member. `declares` is whether any
-    properties were declared, and `settled` whether anything was said about all the others.
+    `needs` has `dependentRequired` as pairs. Every name in `required`, `needs` and `some_keys` is a
+    member. The last two fields are for `extra_keys="forbid"`: whether there is `properties` or
+    `patternProperties`, and whether there is `additionalProperties` or `unevaluatedProperties`.
     """
 
     kind: ClassVar[str] = "object"
     members: dict[str, Term] = field(default_factory=dict)
     required: frozenset[str] = frozenset()
-    rules: tuple[Rule, ...] = ()
+    rules: tuple[KeyRule, ...] = ()
     least: int = 0
     most: int = UNBOUNDED
     needs: tuple[tuple[str, str], ...] = ()
-    wants: tuple[Want, ...] = ()
+    some_keys: tuple[SomeKey, ...] = ()
     listings: tuple[Listing, ...] = ()
-    declares: bool = False
-    settled: bool = False
+    has_properties: bool = False
+    covers_other_keys: bool = False
 
 
 Shape = Constants | Numbers | Strings | Arrays | Objects
@@ -149,7 +160,7 @@ WHOLE = frozenset(EVERYTHING)
 
 
 class Oracle(Protocol):
-    """What the operations on containers ask about the terms inside them."""
+    """Answers questions about the terms inside a container. `logic.Algebra` implements it."""
 
     context: SchemaContext
 
@@ -157,4 +168,4 @@ class Oracle(Protocol):
         """True only if no value fits the term. It may fail to tell."""
 
     def shapes(self, term: Term) -> Shapes:
-        """The values that fit the term, or more of them while those are being worked out."""
+        """The values that fit the term. For a term that is being expanded, all values."""

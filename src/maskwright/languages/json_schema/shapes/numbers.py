@@ -14,7 +14,7 @@ def contains(shape: Numbers, value: Exact) -> bool:
         shape.low <= (value, 0) <= shape.high
         and (shape.step is None or value % shape.step == 0)
         and value not in shape.excluded
-        and all(value % step for step in shape.off_steps)
+        and all(value % step for step in shape.excluded_steps)
     )
 
 
@@ -27,7 +27,7 @@ def meet(first: Numbers, second: Numbers) -> Numbers:
         max(first.low, second.low),
         min(first.high, second.high),
         step,
-        first.off_steps | second.off_steps,
+        first.excluded_steps | second.excluded_steps,
         first.excluded | second.excluded,
         first.integer or second.integer,
     )
@@ -40,7 +40,7 @@ def subtract(shape: Numbers, other: Numbers) -> Iterator[Numbers]:
     if shape.high > other.high:
         yield replace(shape, low=max(shape.low, (other.high[0], other.high[1] + 1)))
     if other.step is not None:
-        yield replace(shape, off_steps=shape.off_steps | {other.step})
+        yield replace(shape, excluded_steps=shape.excluded_steps | {other.step})
 
 
 def covers(wide: Numbers, narrow: Numbers) -> bool:
@@ -49,7 +49,7 @@ def covers(wide: Numbers, narrow: Numbers) -> bool:
         wide.low <= narrow.low
         and wide.high >= narrow.high
         and (wide.step is None or (narrow.step is not None and narrow.step % wide.step == 0))
-        and wide.off_steps <= narrow.off_steps
+        and wide.excluded_steps <= narrow.excluded_steps
         and wide.excluded <= narrow.excluded
         and wide.integer <= narrow.integer
     )
@@ -64,7 +64,7 @@ def is_empty(shape: Numbers) -> bool:
 def enumerate_members(shape: Numbers) -> Iterator[Exact] | None:
     """The numbers in order, or None if there is no end to them."""
     step = shape.step
-    if shape.low > shape.high or (step and any(step % off == 0 for off in shape.off_steps)):
+    if shape.low > shape.high or (step and any(step % off == 0 for off in shape.excluded_steps)):
         return iter(())
     if shape.low == LOWEST or shape.high == HIGHEST:
         return None

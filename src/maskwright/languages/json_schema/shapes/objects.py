@@ -7,13 +7,14 @@ from typing import TypeVar
 from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.shapes.model import (
     CLOSED,
+    OBJECTS,
     Constants,
+    KeyRule,
     Listing,
     Objects,
     Oracle,
     Rank,
-    Rule,
-    Want,
+    SomeKey,
 )
 from maskwright.languages.json_schema.terms import ANY, NEVER, Term, both, factors, negate
 from maskwright.program.regular import UNBOUNDED
@@ -21,15 +22,15 @@ from maskwright.program.regular import UNBOUNDED
 _T = TypeVar("_T")
 
 
-def applies(context: SchemaContext, rule: Rule, name: str) -> bool:
-    """Whether the rule speaks of the key."""
+def applies(context: SchemaContext, rule: KeyRule, name: str) -> bool:
+    """Whether the rule applies to the key."""
     for pattern in rule.patterns:
         if context.matches(pattern, name):
             return rule.inside
     return not rule.inside
 
 
-def ruled_value(context: SchemaContext, rules: Iterable[Rule], name: str) -> Term:
+def value_under_rules(context: SchemaContext, rules: Iterable[KeyRule], name: str) -> Term:
     """What the rules ask of a key's value."""
     value: Term = ANY
     for rule in rules:
@@ -40,23 +41,27 @@ def ruled_value(context: SchemaContext, rules: Iterable[Rule], name: str) -> Ter
 
 def value_of(context: SchemaContext, shape: Objects, name: str) -> Term:
     """What a key's value must fit, whether the key is a member or not."""
-    return shape.members.get(name) or ruled_value(context, shape.rules, name)
+    return shape.members.get(name) or value_under_rules(context, shape.rules, name)
 
 
 def meet(context: SchemaContext, first: Objects, second: Objects, rank: Rank | None) -> Objects:
-    """The objects in both. The second's names are listed at `rank`, or with None not at all."""
+    """The objects in both.
+
+    `rank` says where the second's keys go in the key order. With None it only tests the object, as
+    the subschema of an `if` does, and declares no keys.
+    """
     context.spend(1 + len(first.members) / (2 if second.rules else 64) + len(second.members) / 4)
     context.spend(len(first.listings) / 8)
-    members = first.members.copy()
+    members = first.members.copy() if first is not OBJECTS else second.members.copy()
     if second.rules:
         for name in members.keys() - second.members.keys():
-            members[name] = both(members[name], ruled_value(context, second.rules, name))
+            members[name] = both(members[name], value_under_rules(context, second.rules, name))
     later: set[str] = set()
     for listing in first.listings:
         if rank is not None and listing.rank > rank:
             later.update(listing.declared)
-    for name, value in second.members.items():
-        known = members.get(name) or ruled_value(context, first.rules, name)
+    for name, value in second.members.items() if first is not OBJECTS else ():
+        known = members.get(name) or value_under_rules(context, first.rules, name)
         members[name] = both(value, known) if name in later else both(known, value)
     merged = Objects(
         members,
@@ -65,15 +70,15 @@ def meet(context: SchemaContext, first: Objects, second: Objects, rank: Rank | N
         max(first.least, second.least),
         min(first.most, second.most),
         _joined(first.needs, second.needs),
-        _joined(first.wants, second.wants),
+        _joined(first.some_keys, second.some_keys),
         first.listings,
-        first.declares,
-        first.settled,
+        first.has_properties,
+        first.covers_other_keys,
     )
     if rank is not None:
         merged.listings += tuple([Listing(rank + at, *names) for at, *names in second.listings])
-        merged.declares |= second.declares
-        merged.settled |= second.settled
+        merged.has_properties |= second.has_properties
+        merged.covers_other_keys |= second.covers_other_keys
     return merged
 
 
@@ -107,20 +112,25 @@ def with_listing(context: SchemaContext, shape: Objects, names: list[str], rank:
     return listed
 
 
-def with_want(context: SchemaContext, shape: Objects, want: Want) -> Iterator[Objects]:
-    """The objects that meet the want, if any can."""
-    if not want.names.isdisjoint(shape.required) or any(_meets(old, want) for old in shape.wants):
+def with_some_key(context: SchemaContext, shape: Objects, some_key: SomeKey) -> Iterator[Objects]:
+    """The objects that have such a key, if any can."""
+    if not some_key.names.isdisjoint(shape.required) or any(
+        _meets(old, some_key) for old in shape.some_keys
+    ):
         yield shape
-    elif want.rule is None and len(want.names) <= 1:
-        yield from (with_key(context, shape, name) for name in want.names)
+    elif some_key.rule is None and len(some_key.names) <= 1:
+        yield from (with_key(context, shape, name) for name in some_key.names)
     else:
-        narrowed = with_members(context, shape, sorted(want.names))
-        narrowed.wants = (*(old for old in shape.wants if not _meets(want, old)), want)
+        narrowed = with_members(context, shape, sorted(some_key.names))
+        narrowed.some_keys = (
+            *(old for old in shape.some_keys if not _meets(some_key, old)),
+            some_key,
+        )
         yield narrowed
 
 
-def _meets(strong: Want, weak: Want) -> bool:
-    """True only if whatever meets the first want meets the second."""
+def _meets(strong: SomeKey, weak: SomeKey) -> bool:
+    """True only if a key that meets the first also meets the second."""
     return strong.names <= weak.names and (
         strong.rule is None or (strong.rule == weak.rule and strong.skipped >= weak.skipped)
     )
@@ -153,8 +163,8 @@ def _are_unlike_constants(oracle: Oracle, first: Term, second: Term) -> bool:
 def subtract(oracle: Oracle, shape: Objects, other: Objects) -> Iterator[Objects]:
     """The objects outside `other`: one shape for each way in which they can fail it.
 
-    The keys that fail it by being there at all, whatever their value, share one shape. So do the
-    absence of a required key and its having a wrong value.
+    To keep the union short, one shape covers all keys that `other` rejects whatever their value,
+    and one covers both "a required key is absent" and "it has a wrong value".
     """
     context = oracle.context
     if shape.least < other.least:
@@ -163,11 +173,11 @@ def subtract(oracle: Oracle, shape: Objects, other: Objects) -> Iterator[Objects
         yield replace(shape, least=max(shape.least, other.most + 1))
     for name, needed in other.needs:
         yield with_members(context, with_key(context, shape, name), [needed], NEVER)
-    for want in other.wants:
-        yield with_members(context, shape, sorted(want.names), NEVER)
+    for some_key in other.some_keys:
+        yield with_members(context, shape, sorted(some_key.names), NEVER)
 
     names = other.members | shape.members if other.rules else other.members
-    telling = set()
+    barred = set()
     tags = {name for name, value in other.members.items() if is_tag(oracle, value)}
     for name in sorted(names, key=lambda name: name not in tags):
         context.spend(1)
@@ -177,28 +187,29 @@ def subtract(oracle: Oracle, shape: Objects, other: Objects) -> Iterator[Objects
         if name in other.required and name not in shape.required:
             yield from (with_members(context, shape, [name], way) for way in ways or [NEVER])
         elif ways and oracle.is_empty(both(known, asked)):
-            telling.add(name)
+            barred.add(name)
             continue
         else:
             yield from (with_key(context, shape, name, way) for way in ways)
         if ways and name in tags:
-            # The later ways keep to this tag, and so stay clear of the rivals with other ones.
+            # Objects with another tag are now covered, so the remaining shapes can assume this one.
+            # That makes them disjoint from the other branches of a `oneOf`.
             shape = with_members(context, shape, [name], asked)
             if name in other.required:
                 shape.required |= {name}
 
     rules = _broken_rules(oracle, shape, other)
-    wants = [Want(frozenset(telling), rule, frozenset(names)) for rule in rules]
-    for want in wants or [Want(frozenset(telling))]:
-        yield from with_want(context, shape, want)
+    some_keys = [SomeKey(frozenset(barred), rule, frozenset(names)) for rule in rules]
+    for some_key in some_keys or [SomeKey(frozenset(barred))]:
+        yield from with_some_key(context, shape, some_key)
 
 
 def is_tag(oracle: Oracle, value: Term) -> bool:
-    """Whether a member's value is one of some constants."""
+    """Whether a member allows only constants, and so can tell the branches of a union apart."""
     return value is not NEVER and all(isinstance(s, Constants) for s in oracle.shapes(value))
 
 
-def _broken_rules(oracle: Oracle, shape: Objects, other: Objects) -> Iterator[Rule]:
+def _broken_rules(oracle: Oracle, shape: Objects, other: Objects) -> Iterator[KeyRule]:
     """The ways in which a key that is a member of neither can fail `other`."""
     for rule in other.rules:
         known: Term = ANY
@@ -214,6 +225,11 @@ def _broken_rules(oracle: Oracle, shape: Objects, other: Objects) -> Iterator[Ru
 def present_keys(shape: Objects) -> frozenset[str]:
     """The required keys, and all those that they need."""
     return with_needed(shape.required, shape.needs)
+
+
+def required_by_name(shape: Objects) -> set[str]:
+    """The keys that a `required` lists. A negation or a dependency may ask for others too."""
+    return {name for listing in shape.listings for name in listing.required}
 
 
 def with_needed(names: frozenset[str], needs: Iterable[tuple[str, str]]) -> frozenset[str]:
@@ -246,13 +262,13 @@ def is_empty(oracle: Oracle, shape: Objects) -> bool:
     for name in sorted(present):
         if oracle.is_empty(members[name]):
             return True
-    if shape.least <= len(present) and not shape.wants:
+    if shape.least <= len(present) and not shape.some_keys:
         return False
     closed = is_closed(oracle, shape)
-    for want in shape.wants:
-        if want.rule and not (closed and members.keys() <= want.skipped):
+    for some_key in shape.some_keys:
+        if some_key.rule and not (closed and members.keys() <= some_key.skipped):
             continue
-        if all(oracle.is_empty(members[name]) for name in sorted(want.names)):
+        if all(oracle.is_empty(members[name]) for name in sorted(some_key.names)):
             return True
     if closed and shape.least > len(present):
         return shape.least > sum(not oracle.is_empty(value) for value in members.values())

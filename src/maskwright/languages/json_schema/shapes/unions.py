@@ -1,4 +1,4 @@
-"""Keeps unions short. Every alternative that is alive costs the kernel time for each token.
+"""Keeps unions short. The kernel runs every alternative that still matches, at each token.
 
 A shape is dropped only for one that allows the same texts, not just the same values: which keys
 an object declares decides their order, and whether `extra_keys="forbid"` lets them in.
@@ -86,7 +86,7 @@ def _covers_arrays(wide: Arrays, narrow: Arrays) -> bool:
         and wide.most >= narrow.most
         and (not wide.unique or bool(narrow.unique))
         and (not wide.repeats or bool(narrow.repeats))
-        and all(tally in narrow.tallies for tally in wide.tallies)
+        and all(contains in narrow.contains for contains in wide.contains)
         and all(_covers_term(wide.item(at), narrow.item(at)) for at in positions)
     )
 
@@ -96,11 +96,11 @@ def _covers_objects(context: SchemaContext, wide: Objects, narrow: Objects) -> b
         wide.members.keys() <= narrow.members.keys()
         and wide.least <= narrow.least
         and wide.most >= narrow.most
-        and wide.declares == narrow.declares
-        and wide.settled == narrow.settled
+        and wide.has_properties == narrow.has_properties
+        and wide.covers_other_keys == narrow.covers_other_keys
         and wide.rules == narrow.rules
         and set(wide.needs) <= set(narrow.needs)
-        and set(wide.wants) <= set(narrow.wants)
+        and set(wide.some_keys) <= set(narrow.some_keys)
     ):
         return False
     context.spend(1 + len(narrow.members) / 32)

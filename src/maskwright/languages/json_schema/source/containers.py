@@ -3,11 +3,16 @@
 from typing import Any
 
 from maskwright.languages.json_schema.context import SchemaContext
-from maskwright.languages.json_schema.shapes.model import Arrays, Listing, Objects, Rule, Tally
-from maskwright.languages.json_schema.shapes.objects import ruled_value
+from maskwright.languages.json_schema.shapes.model import (
+    Arrays,
+    Contains,
+    KeyRule,
+    Listing,
+    Objects,
+)
+from maskwright.languages.json_schema.shapes.objects import value_under_rules
 from maskwright.languages.json_schema.source import values
 from maskwright.languages.json_schema.source.document import Document
-from maskwright.languages.json_schema.source.scalars import read_pattern
 from maskwright.languages.json_schema.terms import ANY, Subschema, Term, both
 from maskwright.program.regular import ANYTHING, UNBOUNDED, Regular, union
 
@@ -47,7 +52,7 @@ def read_arrays(document: Document, subschema: Subschema) -> Arrays:
         least = values.least(subschema, "minContains", 1)
         most = values.most(subschema, "maxContains")
         if least or most != UNBOUNDED:
-            shape.tallies = (Tally(child(document, subschema, "contains"), 0, least, most),)
+            shape.contains = (Contains(child(document, subschema, "contains"), 0, least, most),)
     if "uniqueItems" in data and values.typed(subschema, "uniqueItems", False):
         shape.unique = (subschema.path, "uniqueItems")
     return shape
@@ -65,16 +70,18 @@ def read_objects(document: Document, context: SchemaContext, subschema: Subschem
     required = values.names(data["required"], (path, "required")) if "required" in data else ()
     shape = Objects(members, frozenset(required))
     shape.listings = (Listing((), tuple(members), required),)
-    shape.declares = "properties" in data or "patternProperties" in data
+    shape.has_properties = "properties" in data or "patternProperties" in data
     if "patternProperties" in data:
         shape.rules = read_pattern_rules(document, context, subschema)
         for name, value in members.items():
-            members[name] = both(value, ruled_value(context, shape.rules, name))
+            members[name] = both(value, value_under_rules(context, shape.rules, name))
     if "additionalProperties" in data:
-        shape.settled = True
+        shape.covers_other_keys = True
         others = child(document, subschema, "additionalProperties")
         if others is not ANY:
-            shape.rules += (Rule(tuple([rule.patterns[0] for rule in shape.rules]), False, others),)
+            shape.rules += (
+                KeyRule(tuple([rule.patterns[0] for rule in shape.rules]), False, others),
+            )
     if "minProperties" in data or "maxProperties" in data:
         shape.least = values.least(subschema, "minProperties")
         shape.most = values.most(subschema, "maxProperties")
@@ -83,22 +90,22 @@ def read_objects(document: Document, context: SchemaContext, subschema: Subschem
         required += tuple([name for pair in shape.needs for name in pair])
     for name in required:
         if name not in members:
-            members[name] = ruled_value(context, shape.rules, name)
+            members[name] = value_under_rules(context, shape.rules, name)
     return shape
 
 
 def read_pattern_rules(
     document: Document, context: SchemaContext, subschema: Subschema
-) -> tuple[Rule, ...]:
+) -> tuple[KeyRule, ...]:
     """The rules of `patternProperties`, each with one pattern: the union of a value's own."""
     by_value: dict[Subschema, list[Regular]] = {}
     given: dict[str, Any] = values.typed(subschema, "patternProperties", {})
     for pattern, data in given.items():
-        context.place = place = (subschema.path, "patternProperties", pattern)
-        language = read_pattern(pattern, place, context.limits)
-        by_value.setdefault(document.child(subschema, data, place), []).append(language)
+        context.path = path = (subschema.path, "patternProperties", pattern)
+        language = context.pattern(pattern, path)
+        by_value.setdefault(document.child(subschema, data, path), []).append(language)
     return tuple(
-        Rule((ANYTHING if ANYTHING in languages else union(*languages),), True, value)
+        KeyRule((ANYTHING if ANYTHING in languages else union(*languages),), True, value)
         for value, languages in by_value.items()
     )
 
@@ -114,11 +121,11 @@ def _read_needs(subschema: Subschema) -> tuple[tuple[str, str], ...]:
         given: dict[str, Any] = values.typed(subschema, keyword, {})
         values.check_encodable(given, (subschema.path, keyword))
         for name, listed in given.items():
-            place = (subschema.path, keyword, name)
+            path = (subschema.path, keyword, name)
             if keyword != "dependentRequired" and only_requires(listed):
-                needed = values.names(listed["required"], (place, "required"))
+                needed = values.names(listed["required"], (path, "required"))
             elif keyword == "dependentRequired" or isinstance(listed, list):
-                needed = values.names(listed, place)
+                needed = values.names(listed, path)
             else:
                 continue
             needs += [(name, other) for other in needed if other != name]

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from maskwright.constraints.options import OPTIONS_KEYWORD
 from maskwright.errors import ConstraintError, LimitError
 from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.source import keywords
@@ -15,7 +16,7 @@ _MOST_WARNINGS = 100
 
 
 class Scope(NamedTuple):
-    """Where a subschema is read. `outer` has the resources on the way that bind dynamic anchors."""
+    """A subschema's resource, and its dynamic scope: those entered before it with new anchors."""
 
     resource: Resource
     outer: tuple[Resource, ...] = ()
@@ -24,11 +25,9 @@ class Scope(NamedTuple):
 class Document:
     """One schema. It hands out the same `Subschema` whenever it is asked for the same one."""
 
-    def __init__(
-        self, data: Any, location: str, context: SchemaContext, warnings: list[str]
-    ) -> None:
+    def __init__(self, data: Any, location: str, context: SchemaContext) -> None:
         self._context = context
-        self._warnings = warnings
+        self._warnings = context.warnings
         self._noted: set[str] = set()
         self._resources = Resources(data, (location,))
         self._made: dict[tuple[int, Scope], Subschema] = {}
@@ -54,11 +53,11 @@ class Document:
         """What a subschema's `$ref`, `$dynamicRef` or `$recursiveRef` leads to."""
         return self._resolved(self._follow(subschema, keyword))
 
-    def warn(self, message: str, place: Path) -> None:
-        """Note something that is ignored, at the first place where it is met."""
+    def warn(self, message: str, path: Path) -> None:
+        """Note something that is ignored, where it is first met."""
         if message not in self._noted and len(self._warnings) < _MOST_WARNINGS:
             self._noted.add(message)
-            self._warnings.append(f"{locate(place)}: {message}")
+            self._warnings.append(f"{locate(path)}: {message}")
 
     def _make(self, data: Any, scope: Scope, path: Path, depth: int) -> Subschema:
         if not isinstance(data, dict):
@@ -89,7 +88,7 @@ class Document:
             raise LimitError.past("nesting", limit, "the schema nests too deeply", locate(path))
         if scope.outer:
             self._context.spend(4)
-        # The copy without foreign keywords has the identity of the data, which the document keeps.
+        # The key is the identity of `data`, which the document keeps alive. `kept` may be a copy.
         key = (id(data), scope)
         made = self._made.get(key)
         if made is None:
@@ -97,20 +96,23 @@ class Document:
         return made
 
     def _note_unknown(self, word: str, path: Path) -> None:
-        if word not in self._noted:
+        if word == OPTIONS_KEYWORD:
+            if path is not self._resources.root.path:
+                self.warn(f'"{word}" is ignored, except at the top of a schema', (path, word))
+        elif word not in self._noted:
             self._noted.add(word)
-            if message := keywords.advice(word):
+            if message := keywords.warning_for(word):
                 self.warn(message, (path, word))
 
     def _resolved(self, subschema: Subschema) -> Subschema:
-        """The end of a chain of bare references."""
+        """The subschema at the end of a chain of subschemas that have only a `$ref`."""
         chain: dict[tuple[str, Scope], None] = {}
         while subschema.groups == REF:
             key = (_reference(subschema, "$ref"), subschema.scope)
             if key in self._followed:
                 subschema = self._followed[key]
             elif key in chain:
-                raise endless((subschema.path, "$ref"))
+                raise reference_cycle((subschema.path, "$ref"))
             else:
                 chain[key] = None
                 subschema = self._follow(subschema, "$ref")
@@ -126,7 +128,7 @@ class Document:
         return self._make(target.data, self._enter(scope, target.resource), target.path, 0)
 
     def _rebound(self, target: Target, name: str, scope: Scope) -> Target:
-        """A dynamic anchor yields to the outermost one of its name on the way here."""
+        """The target of a dynamic reference: the outermost anchor of this name in the scope."""
         resources = self._resources
         if name in resources.dynamic_anchors(target.resource):
             for resource in (resources.root, *scope.outer):
@@ -144,18 +146,18 @@ class Document:
         return Scope(resource, (*scope.outer, resource) if unbound else scope.outer)
 
 
-def endless(place: Path) -> ConstraintError:
+def reference_cycle(path: Path) -> ConstraintError:
     """The error for a subschema that applies to a value by way of itself."""
     return ConstraintError(
         "the references here go round in a circle without entering a property or an item",
-        locate(place),
+        locate(path),
     )
 
 
 def _without_keywords(data: Any, path: Path) -> Subschema:
     if isinstance(data, bool):
         return ANY if data else NEVER
-    if isinstance(data, Subschema):  # Part of a schema that stands in for some keyword.
+    if isinstance(data, Subschema):  # Already made, inside a schema that `Reader.any_of` wrote.
         return data
     reason = f"a schema must be an object, true or false, not {describe(data)}"
     raise ConstraintError(reason, locate(path))

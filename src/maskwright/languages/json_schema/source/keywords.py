@@ -4,6 +4,8 @@ import re
 from enum import IntEnum
 from functools import cache
 
+from maskwright.constraints.options import ENGINE_KEYWORD, QUOTE_KEYWORD
+
 
 class Draft(IntEnum):
     """A version of JSON Schema. `UNSTATED` is 2020-12 that also takes `id` for `$id`."""
@@ -22,14 +24,14 @@ TYPE, ENUM, NUMBER, STRING, FORMAT, ARRAY, OBJECT, LOGIC, REF, ID = (1 << bit fo
 _ANNOTATIONS = (
     "$schema $comment $defs $anchor $dynamicAnchor $recursiveAnchor $vocabulary definitions title "
     "description default examples deprecated readOnly writeOnly contentEncoding contentMediaType "
-    "contentSchema"
+    f"contentSchema {ENGINE_KEYWORD}"
 )
 
 _INTRODUCED = (
     (Draft.FOUR, TYPE, "type"),
     (Draft.FOUR, ENUM, "enum"),
     (Draft.FOUR, NUMBER, "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf"),
-    (Draft.FOUR, STRING, "minLength maxLength pattern"),
+    (Draft.FOUR, STRING, f"minLength maxLength pattern {QUOTE_KEYWORD}"),
     (Draft.FOUR, FORMAT, "format"),
     (Draft.FOUR, ARRAY, "items additionalItems minItems maxItems uniqueItems"),
     (Draft.FOUR, OBJECT, "properties patternProperties additionalProperties required"),
@@ -79,7 +81,7 @@ def draft_number(uri: str) -> int | None:
     return None if found is None else int(found[1] or found[2] or Draft.UNSTATED)
 
 
-def advice(word: str) -> str | None:
+def warning_for(word: str) -> str | None:
     """A warning about a word that is no keyword of the draft, if it looks meant as one."""
     if word in ASSERTIONS:
         return f'"{word}" is ignored, as the draft that "$schema" names does not have it'

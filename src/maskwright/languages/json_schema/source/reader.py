@@ -1,20 +1,22 @@
-"""Reads one subschema: the shapes that its own keywords allow, and its links to other ones."""
+"""Reads one subschema: the shapes that its own keywords allow, and its applicators."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from maskwright.constraints.options import QUOTE_KEYWORD
 from maskwright.languages.json_schema import formats
 from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.shapes import numbers
 from maskwright.languages.json_schema.shapes.model import (
     EVERYTHING,
+    STRINGS,
     WHOLE,
     Numbers,
     Objects,
     Shape,
     Shapes,
-    Want,
+    SomeKey,
 )
 from maskwright.languages.json_schema.shapes.operations import intersect
 from maskwright.languages.json_schema.source import containers, scalars, values
@@ -35,7 +37,7 @@ from maskwright.languages.json_schema.terms import ANY, NEVER, TYPED, Path, Subs
 
 
 @dataclass(slots=True, eq=False)
-class Link:
+class Applicator:
     """A keyword that applies other subschemas to the same value, or to its keys.
 
     `operator` is what it does: references act as "allOf", dependent schemas as "if" (whose parts
@@ -48,20 +50,20 @@ class Link:
     keyword: str
 
     @property
-    def place(self) -> Path:
+    def path(self) -> Path:
         """Where the keyword stands."""
         return (self.owner.path, self.keyword)
 
 
-class Reading(NamedTuple):
-    """A subschema's own shapes, at most one of each type, and its links in the text's order."""
+class OwnKeywords(NamedTuple):
+    """A subschema's own shapes, at most one of each type, and its applicators in order."""
 
     shapes: Shapes
-    links: tuple[Link, ...] = ()
+    applicators: tuple[Applicator, ...] = ()
 
 
-_SHARED = {ANY: Reading(EVERYTHING), NEVER: Reading(())} | {
-    TYPED[name]: Reading((shape,)) for name, shape in scalars.TYPES.items()
+_SHARED = {ANY: OwnKeywords(EVERYTHING), NEVER: OwnKeywords(())} | {
+    TYPED[name]: OwnKeywords((shape,)) for name, shape in scalars.TYPES.items()
 }
 
 
@@ -71,40 +73,45 @@ class Reader:
     def __init__(self, document: Document, context: SchemaContext) -> None:
         self.document = document
         self._context = context
-        self._readings = _SHARED.copy()
+        self._by_subschema = _SHARED.copy()
         self._unions: dict[tuple[Subschema, ...], Subschema] = {}
 
-    def read(self, subschema: Subschema) -> Reading:
+    def read(self, subschema: Subschema) -> OwnKeywords:
         """What the subschema says by itself."""
-        reading = self._readings.get(subschema)
-        if reading is None:
-            reading = self._readings[subschema] = self._read(subschema)
-        return reading
+        own = self._by_subschema.get(subschema)
+        if own is None:
+            own = self._by_subschema[subschema] = self._read(subschema)
+        return own
 
-    def any_of(self, link: Link, parts: tuple[Subschema, ...]) -> Subschema:
-        """A subschema for the union of others, which stands at the link's place."""
+    def any_of(self, applicator: Applicator, parts: tuple[Subschema, ...]) -> Subschema:
+        """A subschema for the union of others, located at the applicator."""
         if parts not in self._unions:
-            self._unions[parts] = self.document.child(link.owner, {"anyOf": [*parts]}, link.place)
+            self._unions[parts] = self.document.child(
+                applicator.owner, {"anyOf": [*parts]}, applicator.path
+            )
         return self._unions[parts]
 
-    def _read(self, subschema: Subschema) -> Reading:
+    def _read(self, subschema: Subschema) -> OwnKeywords:
         groups = subschema.groups
         shapes: Shapes = scalars.read_type(subschema) if groups & TYPE else EVERYTHING
+        if groups & STRING and QUOTE_KEYWORD in subschema.data and STRINGS not in shapes:
+            message = f'"{QUOTE_KEYWORD}" applies only to strings: put it beside "type": "string"'
+            self.document.warn(message, (subschema.path, QUOTE_KEYWORD))
         if groups & (NUMBER | STRING | FORMAT | ARRAY | OBJECT):
             own = self._own_shapes(subschema)
             shapes = [self._refined(shape, own.get(shape.kind)) for shape in shapes]
         if not groups & (ENUM | LOGIC | REF):
-            return Reading(shapes)
-        links: list[Link] = []
+            return OwnKeywords(shapes)
+        applicators: list[Applicator] = []
         for keyword in subschema.data:
             if keyword in ("enum", "const"):
-                shapes = self._enumerated(shapes, subschema, keyword, links)
-            elif keyword == "anyOf" and (wanting := _any_required(subschema)):
-                narrowed = [wanting if shape.kind == "object" else shape for shape in EVERYTHING]
+                shapes = self._enumerated(shapes, subschema, keyword, applicators)
+            elif keyword == "anyOf" and (with_one := _any_required(subschema)):
+                narrowed = [with_one if shape.kind == "object" else shape for shape in EVERYTHING]
                 shapes = intersect(self._context, shapes, narrowed, ())
             elif groups & (LOGIC | REF):
-                links += self._links(subschema, keyword)
-        return Reading(shapes, tuple(links))
+                applicators += self._applicators(subschema, keyword)
+        return OwnKeywords(shapes, tuple(applicators))
 
     def _own_shapes(self, subschema: Subschema) -> dict[str, Shape]:
         """A shape for each type that has keywords. All are checked, whatever `type` allows."""
@@ -123,7 +130,7 @@ class Reader:
         if groups & ARRAY:
             own["array"] = containers.read_arrays(self.document, subschema)
         if groups & STRING:
-            own["string"] = scalars.read_strings(subschema, format_name, self._context.limits)
+            own["string"] = scalars.read_strings(subschema, format_name, self._context)
         if groups & NUMBER:
             own["number"] = scalars.read_numbers(subschema, format_name)
         return own
@@ -136,41 +143,47 @@ class Reader:
         return numbers.meet(own, typed)
 
     def _enumerated(
-        self, shapes: Shapes, subschema: Subschema, keyword: str, links: list[Link]
+        self, shapes: Shapes, subschema: Subschema, keyword: str, applicators: list[Applicator]
     ) -> Shapes:
-        self._context.place = place = (subschema.path, keyword)
+        self._context.path = path = (subschema.path, keyword)
         listed: list[Any] = [subschema.data[keyword]]
         if keyword == "enum":
             listed = values.typed(subschema, keyword, [])
         nested = [value for value in listed if isinstance(value, dict | list)]
         if not nested:
-            return intersect(self._context, shapes, scalars.read_constants(listed, place), ())
+            return intersect(self._context, shapes, scalars.read_constants(listed, path), ())
         flat = {"enum": [value for value in listed if not isinstance(value, dict | list)]}
         options = [flat, *map(_schema_of_constant, nested)]
-        parts = tuple(self.document.child(subschema, option, place) for option in options)
-        links.append(Link("enum", parts, subschema, keyword))
+        parts = tuple(self.document.child(subschema, option, path) for option in options)
+        applicators.append(Applicator("enum", parts, subschema, keyword))
         return shapes
 
-    def _links(self, subschema: Subschema, keyword: str) -> Iterator[Link]:
+    def _applicators(self, subschema: Subschema, keyword: str) -> Iterator[Applicator]:
         document = self.document
         match keyword:
             case "$ref" | "$dynamicRef" | "$recursiveRef":
-                yield Link("allOf", (document.referent(subschema, keyword),), subschema, keyword)
+                yield Applicator(
+                    "allOf", (document.referent(subschema, keyword),), subschema, keyword
+                )
             case "allOf" | "anyOf" | "oneOf":
-                yield Link(keyword, children(document, subschema, keyword), subschema, keyword)
+                yield Applicator(
+                    keyword, children(document, subschema, keyword), subschema, keyword
+                )
             case "not" | "propertyNames" | "unevaluatedProperties" | "unevaluatedItems":
-                yield Link(keyword, (child(document, subschema, keyword),), subschema, keyword)
+                yield Applicator(
+                    keyword, (child(document, subschema, keyword),), subschema, keyword
+                )
             case "if":
                 parts = tuple(child(document, subschema, word) for word in ("if", "then", "else"))
-                yield Link("if", parts, subschema, keyword)
+                yield Applicator("if", parts, subschema, keyword)
             case "dependencies" | "dependentSchemas":
                 given: dict[str, Any] = values.typed(subschema, keyword, {})
                 for name, data in given.items():
                     if not isinstance(data, list) and not containers.only_requires(data):
-                        place = (subschema.path, keyword, name)
+                        path = (subschema.path, keyword, name)
                         has_key = {"type": "object", "required": [name]}
-                        test, then = (document.child(subschema, d, place) for d in (has_key, data))
-                        yield Link("if", (test, then, ANY), subschema, keyword)
+                        test, then = (document.child(subschema, d, path) for d in (has_key, data))
+                        yield Applicator("if", (test, then, ANY), subschema, keyword)
 
 
 def _any_required(subschema: Subschema) -> Objects | None:
@@ -186,7 +199,7 @@ def _any_required(subschema: Subschema) -> Objects | None:
         names += required
     if not names:
         return None
-    return Objects(dict.fromkeys(names, ANY), wants=(Want(frozenset(names)),))
+    return Objects(dict.fromkeys(names, ANY), some_keys=(SomeKey(frozenset(names)),))
 
 
 def _schema_of_constant(value: dict[str, Any] | list[Any]) -> dict[str, Any]:

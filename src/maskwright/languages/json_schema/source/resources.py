@@ -72,28 +72,28 @@ class Resources:
         found = self._scanned[id(resource.data)].anchors.get(name)
         return Target(*found, resource) if found else None
 
-    def resolve(self, reference: str, base: Resource, place: Path) -> Target:
-        """The target of a reference that stands at `place`, in the resource `base`."""
+    def resolve(self, reference: str, base: Resource, path: Path) -> Target:
+        """The target of a reference that stands at `path`, in the resource `base`."""
         address, _, fragment = reference.partition("#")
-        resource = self._named(address, base, place) if address else base
+        resource = self._named(address, base, path) if address else base
         target = self._inside(resource, unquote(fragment))
         if target is None and not address:
             # Generators put an "id" on every property and still refer from the root.
             target = self._inside(self.root, unquote(fragment))
         if target is None:
             raise ConstraintError(
-                f"{describe(reference)} refers to nothing in the schema", locate(place)
+                f"{describe(reference)} refers to nothing in the schema", locate(path)
             )
         return target
 
-    def _named(self, address: str, base: Resource, place: Path) -> Resource:
+    def _named(self, address: str, base: Resource, path: Path) -> Resource:
         uris, by_uri = self._uris
         resource = by_uri.get(_join(uris[base], address))
         if resource is None:
             raise UnsupportedError(
                 f"{describe(address)} is another document, and references are never fetched: "
                 'copy it into "$defs"',
-                locate(place),
+                locate(path),
             )
         return resource
 

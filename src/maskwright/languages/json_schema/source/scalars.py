@@ -3,8 +3,10 @@
 from difflib import get_close_matches
 from typing import Any
 
-from maskwright.errors import ConstraintError
+from maskwright.constraints.options import ENGINE_KEYWORD, QUOTE_KEYWORD
+from maskwright.errors import ConstraintError, LimitError
 from maskwright.languages.json_schema import formats
+from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.shapes import model, numbers
 from maskwright.languages.json_schema.shapes.model import (
     HIGHEST,
@@ -17,8 +19,8 @@ from maskwright.languages.json_schema.shapes.model import (
 )
 from maskwright.languages.json_schema.source import values
 from maskwright.languages.json_schema.terms import Path, Subschema, locate
-from maskwright.languages.regex import parse_pattern
-from maskwright.limits import Limits
+from maskwright.languages.regex import ENGINE_DIALECTS, Dialect
+from maskwright.languages.regex.excerpts import quotes
 from maskwright.program.regular import ANYTHING, UNBOUNDED, Regular
 
 TYPES: dict[str, Shape] = {
@@ -37,23 +39,23 @@ def read_type(subschema: Subschema) -> list[Shape]:
     given = subschema.data["type"]
     if isinstance(given, str) and given in TYPES:
         return [TYPES[given]]
-    place = (subschema.path, "type")
+    path = (subschema.path, "type")
     names = given if isinstance(given, list) else [given]
     for name in names:
         if not isinstance(name, str):
-            raise values.malformed(name, "the name of a type, in quotes", place)
+            raise values.malformed(name, "the name of a type, in quotes", path)
         if name not in TYPES:
             close = get_close_matches(name[:16].lower(), TYPES, 1)
             hint = f'did you mean "{close[0]}"?' if close else f"use {', '.join(TYPES)}"
-            raise ConstraintError(f"unknown type {values.describe(name)} ({hint})", locate(place))
+            raise ConstraintError(f"unknown type {values.describe(name)} ({hint})", locate(path))
     is_any_number = "number" in names
     return [TYPES[n] for n in TYPES if n in names and not (n == "integer" and is_any_number)]
 
 
-def read_constants(listed: list[Any], place: Path) -> list[Shape]:
+def read_constants(listed: list[Any], path: Path) -> list[Shape]:
     """The scalars in a list, as one shape for each of their types."""
     texts = [value for value in listed if isinstance(value, str)]
-    values.check_encodable(texts, place)
+    values.check_encodable(texts, path)
     if len(texts) == len(listed):
         return [Constants("string", frozenset(texts))] if texts else []
     by_kind: dict[str, list[Any]] = {
@@ -61,7 +63,7 @@ def read_constants(listed: list[Any], place: Path) -> list[Shape]:
         "boolean": [value for value in listed if isinstance(value, bool)],
         "string": texts,
         "number": [
-            values.exact(value, place)
+            values.exact(value, path)
             for value in listed
             if not isinstance(value, str | bool | list | dict | None)
         ],
@@ -75,10 +77,10 @@ def read_numbers(subschema: Subschema, format_name: str) -> Numbers:
     high = min(_bounds(subschema, "maximum", "exclusiveMaximum", -1), default=HIGHEST)
     shape = Numbers(low, high)
     if "multipleOf" in subschema.data:
-        given, place = subschema.data["multipleOf"], (subschema.path, "multipleOf")
-        shape.step = values.exact(given, place)
+        given, path = subschema.data["multipleOf"], (subschema.path, "multipleOf")
+        shape.step = values.exact(given, path)
         if shape.step <= 0:
-            raise values.malformed(given, "above 0", place)
+            raise values.malformed(given, "above 0", path)
     if bits := formats.INTEGER_BITS.get(format_name):
         size = 1 << bits - 1
         return numbers.meet(shape, Numbers((-size, 0), (size - 1, 0), 1, integer=True))
@@ -97,20 +99,41 @@ def _bounds(subschema: Subschema, closed: str, exclusive: str, nudge: int) -> li
     return found
 
 
-def read_strings(subschema: Subschema, format_name: str, limits: Limits) -> Strings:
-    """The strings that the lengths, `pattern` and the format allow."""
+def read_strings(subschema: Subschema, format_name: str, context: SchemaContext) -> Strings:
+    """The strings that the lengths, `pattern`, `x-quote-from` and the format allow."""
     shape = Strings(values.least(subschema, "minLength"), values.most(subschema, "maxLength"))
     if "pattern" in subschema.data:
         pattern = values.typed(subschema, "pattern", "")
-        language = read_pattern(pattern, (subschema.path, "pattern"), limits)
+        language = context.pattern(pattern, (subschema.path, "pattern"), _dialect(subschema))
         shape.languages = () if language is ANYTHING else (language,)
+    if subschema.data.get(QUOTE_KEYWORD, False) is not False:
+        shape.languages += (_quotes(subschema, context),)
     if format_name in formats.STRING_FORMATS:
         shape.formats = (format_name,)
         shape.most = min(shape.most, formats.MOST_CHARACTERS.get(format_name, UNBOUNDED))
     return shape
 
 
-def read_pattern(pattern: str, place: Path, limits: Limits) -> Regular:
-    """The strings in which the pattern finds a match."""
-    language = parse_pattern(pattern, limits, locate(place))
-    return ANYTHING if language == ANYTHING else language
+def _dialect(subschema: Subschema) -> Dialect:
+    if ENGINE_KEYWORD not in subschema.data:
+        return Dialect.SCHEMA
+    engine = values.typed(subschema, ENGINE_KEYWORD, "")
+    if engine not in ENGINE_DIALECTS:
+        expected = " or ".join(map(values.describe, ENGINE_DIALECTS))
+        raise values.malformed(engine, expected, (subschema.path, ENGINE_KEYWORD))
+    return ENGINE_DIALECTS[engine]
+
+
+def _quotes(subschema: Subschema, context: SchemaContext) -> Regular:
+    text, path = subschema.data[QUOTE_KEYWORD], (subschema.path, QUOTE_KEYWORD)
+    if text is True:
+        if (text := context.quote_from) is None:
+            reason = "true stands for a text that was not given: pass quote_from, or put it here"
+            raise ConstraintError(reason, locate(path))
+    elif not isinstance(text, str):
+        raise values.malformed(text, "the text to quote from, or true", path)
+    values.check_encodable([text], path)
+    try:
+        return quotes(text, context.budget)
+    except LimitError as error:
+        raise LimitError(error.reason, locate(path)) from None

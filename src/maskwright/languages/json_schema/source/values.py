@@ -31,9 +31,9 @@ def describe(value: Any) -> str:
     return escape_surrogates(text if len(text) <= 100 else text[:97] + "...")
 
 
-def malformed(value: Any, expected: str, place: Path) -> ConstraintError:
+def malformed(value: Any, expected: str, path: Path) -> ConstraintError:
     """The error for a value that is not what its keyword takes."""
-    return ConstraintError(f"must be {expected}, not {describe(value)}", locate(place))
+    return ConstraintError(f"must be {expected}, not {describe(value)}", locate(path))
 
 
 def typed(subschema: Subschema, keyword: str, default: _T) -> _T:
@@ -44,7 +44,7 @@ def typed(subschema: Subschema, keyword: str, default: _T) -> _T:
     return value
 
 
-def exact(value: Any, place: Path) -> Exact:
+def exact(value: Any, path: Path) -> Exact:
     """A number, without rounding. A float stands for its shortest decimal."""
     if isinstance(value, float) and math.isfinite(value):
         value = Decimal(repr(value))
@@ -52,10 +52,10 @@ def exact(value: Any, place: Path) -> Exact:
         if -_TOO_LARGE < value < _TOO_LARGE:
             return value
     elif not isinstance(value, Decimal):
-        raise malformed(value, "a number", place)
+        raise malformed(value, "a number", path)
     elif abs(value.adjusted()) < _MOST_DIGITS and len(str(value)) < _MOST_DIGITS:
         return Fraction(value)
-    raise UnsupportedError(f"numbers must stay within {_MOST_DIGITS} digits", locate(place))
+    raise UnsupportedError(f"numbers must stay within {_MOST_DIGITS} digits", locate(path))
 
 
 def least(subschema: Subschema, keyword: str, default: int = 0) -> int:
@@ -76,32 +76,32 @@ def _count(subschema: Subschema, keyword: str, default: int) -> int:
     value = subschema.data.get(keyword, default)
     if type(value) is int and value >= 0:
         return value
-    place = (subschema.path, keyword)
-    if isinstance(value, Decimal | float) and (count := exact(value, place)) >= 0 == count % 1:
+    path = (subschema.path, keyword)
+    if isinstance(value, Decimal | float) and (count := exact(value, path)) >= 0 == count % 1:
         return int(count)
-    raise malformed(value, "a whole number that is not negative", place)
+    raise malformed(value, "a whole number that is not negative", path)
 
 
-def names(value: Any, place: Path) -> tuple[str, ...]:
+def names(value: Any, path: Path) -> tuple[str, ...]:
     """A list of property names."""
     if isinstance(value, list):
         try:
-            check_encodable(value, place)
+            check_encodable(value, path)
         except TypeError:
             at = next(at for at, name in enumerate(value) if not isinstance(name, str))
-            raise malformed(value[at], "a property name", (place, at)) from None
+            raise malformed(value[at], "a property name", (path, at)) from None
         return tuple(value)
     expected = "an array of property names"
     if isinstance(value, bool):
         expected += ', given beside the "properties" that it speaks of'
-    raise malformed(value, expected, place)
+    raise malformed(value, expected, path)
 
 
-def check_encodable(texts: Iterable[str], place: Path) -> None:
+def check_encodable(texts: Iterable[str], path: Path) -> None:
     """Refuse texts that an output would have to hold and UTF-8 cannot."""
     try:
         "".join(texts).encode()
     except UnicodeEncodeError as error:
         point = ord(error.object[error.start])
         reason = f"the lone surrogate U+{point:04X} is not a character, so no output can hold it"
-        raise ConstraintError(reason, locate(place)) from None
+        raise ConstraintError(reason, locate(path)) from None

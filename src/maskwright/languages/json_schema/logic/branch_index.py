@@ -44,8 +44,8 @@ class _Index:
         return found
 
 
-class Rivals:
-    """An index of branches, each given as shapes that cover it."""
+class BranchIndex:
+    """An index of branches. Each is given as shapes that hold at least all of its values."""
 
     def __init__(self, branches: Sequence[Shapes]) -> None:
         self._by_kind: dict[str, list[tuple[int, Shape]]] = {}
