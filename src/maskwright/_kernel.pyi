@@ -29,6 +29,9 @@ class Solver:
     def count(self, code: bytes, least: int, most: int, cap: int, /) -> int: ...
     def matches(self, code: bytes, text: bytes, /) -> bool: ...
 
+class SuffixAutomaton:
+    def __init__(self, marked: bytes, /) -> None: ...
+
 class VocabularyCache:
     def __init__(
         self, tokens: tuple[bytes, ...], special: Sequence[int], size: int, capacity: int, /
