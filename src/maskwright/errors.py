@@ -24,7 +24,7 @@ class LimitError(ConstraintError):
     """The constraint is past one of the `Limits`, which the message names."""
 
     @classmethod
-    def past(cls, limit: str, value: int, what: str, location: str = "") -> "LimitError":
+    def past(cls, limit: str, value: float, what: str, location: str = "") -> "LimitError":
         """The error for `what`, which went past the field `limit`, now set to `value`."""
         return cls(f"{what} (the limit {limit} is {value:,})", location)
 

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, fields
 
+_LONGEST_WAIT = 1_000_000
+"""In seconds. Longer timeouts overflow on some platforms."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
@@ -19,6 +22,9 @@ class Limits:
     automaton_work: int = 4_000_000
     """Steps that the kernel may spend on regular expressions, in one compile."""
 
+    compile_seconds: float = 120
+    """How long a worker process may take over one background compile."""
+
     step_work: int = 50_000_000
     """Steps that the kernel may spend on one mask or one token."""
 
@@ -34,5 +40,11 @@ class Limits:
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
-            if type(value) is not int or not 0 <= value < 1 << 62:
+            if field.name == "compile_seconds":
+                if type(value) not in (int, float) or not 0 <= value <= _LONGEST_WAIT:
+                    raise ValueError(
+                        f"the limit compile_seconds must be from 0 to {_LONGEST_WAIT:,}, "
+                        f"not {value!r}"
+                    )
+            elif type(value) is not int or not 0 <= value < 1 << 62:
                 raise ValueError(f"the limit {field.name} must be a whole number, not {value!r}")

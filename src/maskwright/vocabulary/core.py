@@ -15,6 +15,7 @@ class Vocabulary:
     `tokens[i]` is the text of id `i`, or its spelling if it is special. An empty token is never
     allowed as text. `size` is the width of the model's logits, where that exceeds the tokenizer's.
     `encode` splits text as the tokenizer would, with no special token and no added prefix.
+    `drops_leading_space` says that its decoder drops the space that a text starts with.
     """
 
     def __init__(
@@ -25,6 +26,7 @@ class Vocabulary:
         special_token_ids: Iterable[int] = (),
         size: int | None = None,
         encode: Callable[[str], list[int]] | None = None,
+        drops_leading_space: bool = False,
     ) -> None:
         self._tokens = tuple(tokens)
         if not set(map(type, self._tokens)) <= {bytes}:
@@ -40,6 +42,7 @@ class Vocabulary:
         special = _checked_ids("special_token_ids", special_token_ids, count)
         self._special_token_ids = frozenset(special + self._eos_token_ids)
         self._encode = encode
+        self._drops_leading_space = drops_leading_space
 
     @classmethod
     def from_pretrained(
@@ -86,6 +89,7 @@ class Vocabulary:
             special_token_ids=table.special_ids,
             size=size,
             encode=table.encode,
+            drops_leading_space=table.drops_leading_space,
         )
 
     @property
@@ -113,6 +117,11 @@ class Vocabulary:
         """The function that splits text into ordinary tokens, if there is one."""
         return self._encode
 
+    @property
+    def drops_leading_space(self) -> bool:
+        """Whether the tokenizer's decoder drops a text's first space, as SentencePiece's does."""
+        return self._drops_leading_space
+
     def decode(self, ids: Iterable[int]) -> bytes:
         """The tokens' bytes, joined. A special token gives its spelling, and padding nothing."""
         tokens, pieces = self._tokens, []
@@ -122,6 +131,9 @@ class Vocabulary:
             if token < len(tokens):
                 pieces.append(tokens[token])
         return b"".join(pieces)
+
+    def __deepcopy__(self, memo: object) -> "Vocabulary":
+        return self
 
     def __repr__(self) -> str:
         return f"Vocabulary(size={self._size}, eos_token_ids={self._eos_token_ids})"

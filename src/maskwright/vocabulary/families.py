@@ -1,6 +1,7 @@
 """Reads a tokenizer object of any family. It goes by shape, so that no library is imported."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from maskwright.vocabulary.table import TokenTable
@@ -54,7 +55,7 @@ def _read_tekken(tekken: Any) -> TokenTable:
         tokens,
         frozenset(special),
         (tekken.eos_id,),
-        lambda text: tekken.encode(text, bos=False, eos=False),
+        partial(tekken.encode, bos=False, eos=False),
     )
 
 
@@ -67,7 +68,13 @@ def _read_sentencepiece(processor: Any) -> TokenTable:
     ]
     exact = type(processor)(model_proto=processor.serialized_model_proto() + _KEEP_SPACES)
     eos = (processor.eos_id(),) if processor.eos_id() >= 0 else ()
-    return TokenTable(tokens, special, eos, exact.encode)
+    word = next((at for at in ids if tokens[at][:1] == b" " and tokens[at][1:].isalpha()), None)
+    drops_space = word is not None and not processor.decode([word]).startswith(" ")
+    return TokenTable(tokens, special, eos, partial(_encode_with, exact), drops_space)
+
+
+def _encode_with(processor: Any, text: str) -> list[int]:
+    return list(processor.encode(text))
 
 
 def _with_wrapper(table: TokenTable, wrapper: Any) -> TokenTable:

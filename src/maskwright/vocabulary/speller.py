@@ -15,7 +15,7 @@ class Speller:
     def split(self, text: bytes) -> list[int]:
         """The tokenizer's own split where that serves, or else longest matches while any fit."""
         own = own_split(self._vocabulary, text)
-        return self._longest_matches(text) if own is None else own
+        return self.longest_matches(text) if own is None else own
 
     @cached_property
     def ids(self) -> dict[bytes, int]:
@@ -28,7 +28,8 @@ class Speller:
         """The length in bytes of the longest ordinary token."""
         return max(map(len, self.ids), default=0)
 
-    def _longest_matches(self, text: bytes) -> list[int]:
+    def longest_matches(self, text: bytes) -> list[int]:
+        """The longest token at each place, as far into the text as any token fits."""
         tokens: list[int] = []
         start = 0
         while start < len(text):
@@ -41,12 +42,12 @@ class Speller:
         return tokens
 
 
-_shared_speller = lru_cache(maxsize=4)(Speller)
+shared_speller = lru_cache(maxsize=4)(Speller)
 
 
 def spell(vocabulary: Vocabulary, text: bytes) -> list[int] | None:
     """Ordinary tokens that join to all of `text`, or None if `Speller` finds none."""
-    tokens = _shared_speller(vocabulary).split(text)
+    tokens = shared_speller(vocabulary).split(text)
     return tokens if vocabulary.decode(tokens) == text else None
 
 

@@ -13,6 +13,8 @@ class TokenTable:
     special_ids: frozenset[int]
     eos_ids: tuple[int, ...]
     split: Callable[[str], list[int]]
+    """It must pickle, so it is no lambda."""
+    drops_leading_space: bool = False
 
     def with_added(self, added: Mapping[int, tuple[str, bool]]) -> "TokenTable":
         """With added tokens, given by id as (text, is special). A known token keeps its bytes."""

@@ -24,6 +24,7 @@ def read_tokenizer_json(text: str) -> TokenTable:
     spec = json.loads(text)
     model, added = spec["model"], spec.get("added_tokens") or []
     spell, spell_added = _spelling(spec)
+    drops_space = any(map(_drops_leading_space, _flatten(spec.get("decoder"))))
     vocab = model["vocab"]
     if isinstance(vocab, list):
         pieces = {at: piece for at, (piece, _score) in enumerate(vocab)}
@@ -42,7 +43,7 @@ def read_tokenizer_json(text: str) -> TokenTable:
             tokens[token["id"]] = token["content"].encode()
         elif pieces.get(token["id"]) != token["content"]:
             tokens[token["id"]] = spell_added(token["content"])
-    return TokenTable(tokens, frozenset(special), (), _splitter(spec))
+    return TokenTable(tokens, frozenset(special), (), _splitter(spec), drops_space)
 
 
 def piece_bytes(piece: str, byte_fallback: bool) -> bytes:
@@ -76,6 +77,12 @@ def _spelling(spec: _Step) -> tuple[Callable[[str], bytes], Callable[[str], byte
     )
 
 
+def _drops_leading_space(step: _Step) -> bool:
+    if step["type"] == "Metaspace":
+        return step.get("prepend_scheme") != "never" and step.get("add_prefix_space") is not False
+    return step["type"] == "Strip" and step.get("content") == " " and step.get("start", 0) > 0
+
+
 def _flatten(step: _Step | None) -> list[_Step]:
     if step is None:
         return []
@@ -87,8 +94,6 @@ def _flatten(step: _Step | None) -> list[_Step]:
 
 def _splitter(spec: _Step) -> Callable[[str], list[int]]:
     """The tokenizer as it works in the middle of a text: it adds, strips and cuts nothing."""
-    from tokenizers import Tokenizer
-
     normalizers = [step for step in _flatten(spec.get("normalizer")) if step["type"] == "Replace"]
     for step in _flatten(spec.get("pre_tokenizer")):
         if step["type"] == "Metaspace":
@@ -104,6 +109,21 @@ def _splitter(spec: _Step) -> Callable[[str], list[int]]:
         truncation=None,
         padding=None,
     )
-    tokenizer = Tokenizer.from_str(json.dumps(spec))
-    tokenizer.encode_special_tokens = True
-    return lambda text: tokenizer.encode(text, add_special_tokens=False).ids
+    return _Splitter(json.dumps(spec))
+
+
+class _Splitter:
+    """Splits text with a `tokenizer.json`, and reads a special token's spelling as plain text."""
+
+    def __init__(self, text: str) -> None:
+        from tokenizers import Tokenizer
+
+        self._tokenizer = Tokenizer.from_str(text)
+        self._tokenizer.encode_special_tokens = True
+
+    def __call__(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A `Tokenizer` pickles by itself, but loses `encode_special_tokens`.
+        return _Splitter, (self._tokenizer.to_str(),)
