@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 KERNEL := $(shell find kernel -name '*.cpp' -o -name '*.hpp')
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
 
-.PHONY: demo test lint format sanitize test-aarch64 test-install test-vllm clean
+.PHONY: demo test lint format sanitize test-aarch64 test-install test-vllm test-sglang test-llama-cpp test-mlx clean
 
 demo: $(VENV)/.built
 	@$(BIN)/maskwright generate --model HuggingFaceTB/SmolLM2-135M-Instruct \
@@ -46,6 +46,15 @@ test-install:
 
 test-vllm:
 	.ci/vllm $(PYTHON) $(ARGS)
+
+test-sglang:
+	.ci/sglang $(PYTHON) $(ARGS)
+
+test-llama-cpp:
+	.ci/llama-cpp $(PYTHON) $(ARGS)
+
+test-mlx:
+	.ci/mlx $(PYTHON) $(ARGS)
 
 clean:
 	rm -rf $(VENV) build dist

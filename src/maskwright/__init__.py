@@ -12,6 +12,7 @@ from maskwright.constraints import (
     Regex,
     StructuralTag,
 )
+from maskwright.constraints.quote import Quote
 from maskwright.errors import ConstraintError
 from maskwright.limits import Limits
 from maskwright.vocabulary import Vocabulary
@@ -27,6 +28,7 @@ __all__ = [
     "JsonSchema",
     "Limits",
     "Matcher",
+    "Quote",
     "Regex",
     "StructuralTag",
     "Vocabulary",

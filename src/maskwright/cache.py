@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from threading import Lock
 from typing import Generic, Protocol, TypeVar
 
+from maskwright.forking import reset_after_fork
+
 _ENTRY_BYTES = 512
 """The bookkeeping of one entry, counted so that weightless values cannot pile up."""
 
@@ -63,6 +65,7 @@ class Cache(Generic[K, V]):
         self._recent: dict[_Entry[V], None] = {}  # First handed out first.
         self._builds: dict[K, _Build[V]] = {}
         self._hits = self._misses = self._nbytes = 0
+        reset_after_fork(self)
 
     def get(self, key: K) -> V | None:
         """The value, if it is ready. Never waits for a build, and never counts a miss."""
@@ -95,7 +98,7 @@ class Cache(Generic[K, V]):
             raise
         finally:
             with self._lock:
-                del self._builds[key]
+                self._builds.pop(key, None)
                 pending.running.release()
                 if pending.value is not None:
                     self._insert(key, _Entry(pending.value, key_bytes + _ENTRY_BYTES))
@@ -104,6 +107,14 @@ class Cache(Generic[K, V]):
         """The counts so far, with each entry at its last known weight."""
         with self._lock:
             return CacheInfo(self._hits, self._misses, len(self._entries), self._nbytes)
+
+    def _after_fork(self) -> None:
+        """The threads that were building are gone, and one may have left an update half done."""
+        if self._lock.locked():
+            self._entries, self._rota, self._recent = OrderedDict(), OrderedDict(), {}
+            self._nbytes = 0
+        self._lock = Lock()
+        self._builds = {}
 
     def _hit(self, key: K) -> V | None:
         entry = self._entries.get(key)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maskwright.constraints import Constraint
+from maskwright.vocabulary import Vocabulary
 
 
 class Matcher(Protocol):
@@ -51,8 +52,8 @@ class Matcher(Protocol):
         """Why the matcher failed, if it did. It then masks in stop tokens and accepts nothing."""
 
 
-class CompiledConstraint(Protocol):
-    """A constraint bound to a vocabulary. Any number of threads may share it."""
+class BackendConstraint(Protocol):
+    """What a backend makes of a constraint. Any number of threads may share it."""
 
     @property
     def backend(self) -> str:
@@ -70,8 +71,16 @@ class CompiledConstraint(Protocol):
         """A matcher at the start of the output."""
 
 
+class CompiledConstraint(BackendConstraint, Protocol):
+    """A constraint bound to a vocabulary. Any number of threads may share it."""
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """The tokens that its masks range over."""
+
+
 class Backend(Protocol):
     """An engine, built from a `Vocabulary` and `Limits`. Any number of threads may share it."""
 
-    def compile(self, constraint: Constraint) -> CompiledConstraint:
+    def compile(self, constraint: Constraint) -> BackendConstraint:
         """Raises `ConstraintError` for whatever it would not enforce."""

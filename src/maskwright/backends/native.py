@@ -4,16 +4,21 @@ A matcher is the kernel's own object, so that a mask and a token cost one call e
 only what needs the tokenizer, and the wording of errors.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from maskwright import _kernel
 from maskwright._kernel import fill_rows
 from maskwright.backends.stops import stop_tokens
 from maskwright.constraints import Constraint
 from maskwright.errors import ConstraintError, LimitError
-from maskwright.languages import TokenNames, lower
+from maskwright.languages import Lowered, TokenNames, lower
 from maskwright.limits import Limits
 from maskwright.program import Program
 from maskwright.vocabulary import Vocabulary
@@ -23,6 +28,7 @@ __all__ = ["NativeBackend", "NativeConstraint", "NativeMatcher", "fill_rows"]
 
 
 _LONGEST_UNSPELLED = 32
+_LONGEST_NUMBER = 96
 
 
 class NativeBackend:
@@ -32,14 +38,17 @@ class NativeBackend:
         self._vocabulary = vocabulary
         self._limits = limits
         tokens, special = vocabulary.tokens, vocabulary.special_token_ids
-        self._names = TokenNames(tokens, special, vocabulary.eos_token_ids)
+        self.token_names = TokenNames(tokens, special, vocabulary.eos_token_ids)
         self._vocabulary_cache = _kernel.VocabularyCache(
             tokens, list(special), vocabulary.size, limits.vocabulary_cache_bytes
         )
 
     def compile(self, constraint: Constraint) -> "NativeConstraint":
         """Raises `ConstraintError` for whatever it would not enforce."""
-        lowered = lower(constraint, self._limits, self._names)
+        return self.load_lowered(constraint, lower(constraint, self._limits, self.token_names))
+
+    def load_lowered(self, constraint: Constraint, lowered: Lowered) -> "NativeConstraint":
+        """The second half of `compile`, for a constraint that was lowered elsewhere."""
         is_closed = getattr(constraint, "extra_keys", None) == "forbid"
         name = 'the constraint with extra_keys "forbid"' if is_closed else "the constraint"
         return self.load(lowered.program, lowered.warnings, name)
@@ -69,6 +78,11 @@ class NativeBackend:
                 f"nothing satisfies {name}, of all that this vocabulary's tokens can spell"
             )
         return compiled
+
+
+def _bound_of(characters: int | None) -> float:
+    """A character takes six bytes at most, as an escape. The kernel leaves out a number's rest."""
+    return math.inf if characters is None else 6 * characters + _LONGEST_NUMBER
 
 
 def _can_start(compiled: "NativeConstraint") -> bool:
@@ -114,6 +128,12 @@ class NativeMatcher(_kernel.Matcher):
         copy = NativeMatcher(self)
         copy._constraint, copy._stops = self._constraint, self._stops
         return copy
+
+    def __copy__(self) -> "NativeMatcher":
+        return self.fork()
+
+    def __deepcopy__(self, memo: object) -> "NativeMatcher":
+        return self.fork()
 
     @property
     def error(self) -> str | None:
@@ -164,6 +184,15 @@ class NativeMatcher(_kernel.Matcher):
         if tokens is None:
             raise RuntimeError("found no tokens, stop tokens aside, that complete the output")
         return tokens
+
+    def _closing_bound(self) -> float:
+        """No fewer tokens than `completion` would return, found without a search."""
+        return _bound_of(self._closing_cost())
+
+    def _successors(self, mask: NDArray[np.int32], row: int) -> list[tuple[float, NDArray[Any]]]:
+        """A row's text tokens, grouped by the state after them, with its `_closing_bound`."""
+        groups = self._group_tokens(mask, row)
+        return [(_bound_of(cost), np.frombuffer(ids, np.uint32)) for cost, ids in groups]
 
     def _split_start(self, text: bytes) -> list[int]:
         """The tokens for as much of the text as can be spelled, unless that is far from all."""

@@ -5,27 +5,26 @@ The manager keeps no reference to a sequence, so one that is dropped leaves noth
 
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from itertools import accumulate
 from threading import Lock
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from maskwright.backends.interface import CompiledConstraint
-from maskwright.backends.native import NativeMatcher, fill_rows
+from maskwright.backends.native import fill_rows
 from maskwright.bitmask import allocate_bitmask
 from maskwright.compiler import Compiler
+from maskwright.compiler.futures import in_thread, on_cancel, pending, settle
 from maskwright.constraints import Constraint
-from maskwright.decoding.background import Background
 from maskwright.decoding.cpus import usable_cpus
 from maskwright.decoding.rules import DecodingRules, check_whole
 from maskwright.decoding.sequence import SequenceState
-
-T = TypeVar("T")
+from maskwright.forking import reset_after_fork
 
 _DEFAULT_RULES = DecodingRules()
 
@@ -77,9 +76,10 @@ class BatchManager:
         self._compiler = compiler
         cpus = usable_cpus()
         self._threads = min(threads or cpus, cpus)
-        self._background = Background()
         self._buffer = allocate_bitmask(1, compiler.vocabulary.size)
-        self._lock = Lock()
+        self._is_closed = False
+        self._after_fork()
+        reset_after_fork(self)
         self._backends: Counter[str] = Counter()
         self._hits = self._masks = 0
         self._compile_seconds = self._mask_seconds = 0.0
@@ -95,25 +95,29 @@ class BatchManager:
         """Compile the constraint once, in the background, and make `n` sequences under it.
 
         The future raises `ConstraintError` or `RequestError` for a request that is refused.
+        Cancelling it stops the compile, unless another request waits for the same constraint.
         """
         check_whole("n", n, 1)
+        future: Future[Started] = pending()
+        with self._lock:
+            if self._is_closed:
+                raise RuntimeError("the batch manager is closed")
+            self._starting.add(future)
+        future.add_done_callback(self._starting.discard)
 
         def job() -> Started:
-            compiled, seconds = (
-                self._compile(constraint, backend) if constraint is not None else (None, 0.0)
-            )
+            compiled, seconds = None, 0.0
+            if constraint is not None:
+                compiled, seconds = self._compile(constraint, backend, future)
             first = SequenceState(self._compiler.vocabulary, compiled, rules)
             return Started([first, *(first.fork() for _ in range(n - 1))], compiled, seconds)
 
-        return self._background.submit(job)
-
-    def _aside(self, job: Callable[[], T]) -> Future[T]:
-        """Run other long work in Python as a compile is run: in turns with the steps."""
-        return self._background.submit(job)
+        in_thread(lambda: settle(future, job))
+        return future
 
     def stepping(self) -> AbstractContextManager[None]:
-        """Wrap each step in this, so that compiles take turns with it and do not stall it."""
-        return self._background.paused()
+        """A context for one step. It does nothing, since compiles never stall a step."""
+        return nullcontext()
 
     def fill(self, sequences: Sequence[SequenceState]) -> BatchMasks:
         """The masks for the next token of each sequence, and for the one after each of its drafts.
@@ -121,36 +125,51 @@ class BatchManager:
         No row is empty. A sequence that is over, or fails here, gets one row of its stop tokens.
         """
         began = time.perf_counter()
-        drafts = [sequence._take_drafts() for sequence in sequences]
-        offsets = _offsets(drafts)
-        if offsets[-1] > len(self._buffer):
-            self._buffer = allocate_bitmask(2 * offsets[-1], self._compiler.vocabulary.size)
-        mask = self._buffer
-
-        for index, count in self._fill_rows(sequences, offsets, drafts).items():
-            del drafts[index][count:]
-        for sequence, kept in zip(sequences, drafts, strict=True):
-            sequence._check_matcher()
-            if sequence.is_finished:
-                kept.clear()
-
-        # Rows were set aside for every draft. Close the gaps that the cuts have left.
-        packed = _offsets(drafts)
-        rows: list[int] = []
+        # This loop runs for every sequence at every step, so it makes no call that it can avoid.
+        drafts, offsets, jobs, hurried, others = [], [], [], [], []
+        row, some_are_free = 0, False
         for index, sequence in enumerate(sequences):
-            first, end = packed[index], packed[index + 1]
-            if first != offsets[index]:
-                mask[first:end] = mask[offsets[index] : offsets[index] + end - first]
-            if sequence.is_finished or not sequence._position.is_free:
-                rows += range(first, end)
-                for row in range(first, end):
-                    # Sampling a stop token from an empty row then fails the sequence, in `commit`.
-                    if sequence.is_finished or not mask[row].any():
-                        sequence._position.allow_stops(mask, row)
+            own = sequence._drafts
+            if own:
+                sequence._drafts = []
+            source = sequence._source
+            if (
+                source is not None
+                and len(sequence.tokens) + len(own) < sequence._fill_until
+                and sequence._notable.isdisjoint(own)
+            ):
+                jobs.append((source, row, own, sequence._held_stops))
+                hurried.append(index)
+            else:
+                own = sequence._usable_drafts(own)
+                others.append(index)
+            some_are_free |= sequence._is_free
+            drafts.append(own or [])
+            offsets.append(row)
+            row += len(own) + 1
+        if row > len(self._buffer):
+            self._buffer = allocate_bitmask(2 * row, self._compiler.vocabulary.size)
 
+        counts = fill_rows(jobs, self._buffer, self._threads) if jobs else []
+        is_cut = sum(counts) != sum([len(job[2]) for job in jobs])
+        if is_cut:
+            for index, count in zip(hurried, counts, strict=True):
+                if count < 0:
+                    others.append(index)  # It has failed, and the careful way finds out why.
+                else:
+                    del drafts[index][count:]
+        for index in others:
+            self._fill_with_care(sequences[index], offsets[index], drafts[index])
+        if is_cut or others:
+            offsets, row = self._close_gaps(offsets, drafts)
+
+        rows = list(range(row))
+        if some_are_free:
+            bound = (index for index, sequence in enumerate(sequences) if not sequence._is_free)
+            rows = [offsets[at] + n for at in bound for n in range(len(drafts[at]) + 1)]
         self._masks += len(rows)
         self._mask_seconds += time.perf_counter() - began
-        return BatchMasks(mask[: packed[-1]], packed[:-1], drafts, rows)
+        return BatchMasks(self._buffer[:row], offsets, drafts, rows)
 
     def stats(self) -> BatchStats:
         """The totals so far."""
@@ -165,8 +184,12 @@ class BatchManager:
             )
 
     def close(self) -> None:
-        """Cancel the compiles that have not begun, and take no more."""
-        self._background.close()
+        """Cancel the compiles, end their worker processes, and take no more."""
+        with self._lock:
+            self._is_closed = True
+        for future in self._starting.copy():
+            future.cancel()
+        self._compiler._stop_idle_workers()
 
     def __enter__(self) -> "BatchManager":
         return self
@@ -174,12 +197,19 @@ class BatchManager:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _after_fork(self) -> None:
+        self._lock = Lock()
+        self._starting: set[Future[Started]] = set()
+
     def _compile(
-        self, constraint: Constraint, backend: str | None
+        self, constraint: Constraint, backend: str | None, waiter: Future[Started]
     ) -> tuple[CompiledConstraint, float]:
         began = time.perf_counter()
-        cached = self._compiler.cached(constraint, backend)
-        compiled = cached or self._compiler.compile(constraint, backend)
+        compiled = cached = self._compiler.cached(constraint, backend)
+        if compiled is None:
+            compiling = self._compiler.submit(constraint, backend)
+            on_cancel(waiter, compiling.cancel)
+            compiled = compiling.result()
         seconds = time.perf_counter() - began
         with self._lock:
             self._backends[compiled.backend] += 1
@@ -187,32 +217,24 @@ class BatchManager:
             self._compile_seconds += seconds
         return compiled, seconds
 
-    def _fill_rows(
-        self, sequences: Sequence[SequenceState], offsets: list[int], drafts: list[list[int]]
-    ) -> dict[int, int]:
-        """Fill the rows of the live sequences. Returns, by index, how many drafts each allows."""
-        counts = {}
-        native = {}
-        for index, sequence in enumerate(sequences):
-            if sequence.is_finished:
-                continue
-            position = sequence._position
-            if isinstance(position.matcher, NativeMatcher) and position.follows_matcher:
-                native[index] = (position.matcher, offsets[index], drafts[index])
-                continue
-            with sequence._contained():
-                counts[index] = position.fill_with_drafts(
-                    self._buffer, offsets[index], drafts[index]
-                )
-        if native:
-            passed = fill_rows(list(native.values()), self._buffer, self._threads)
-            counts.update(zip(native, passed, strict=True))
-        return counts
+    def _fill_with_care(self, sequence: SequenceState, row: int, drafts: list[int]) -> None:
+        """Fill a sequence's rows one by one, under all its rules, and cut its drafts."""
+        position = sequence._position
+        try:
+            if not sequence.is_finished:
+                del drafts[position.fill_with_drafts(self._buffer, row, drafts) :]
+                sequence._check_cursor()
+        except Exception as error:  # It is this sequence's failure, and not its batch's.
+            sequence.fail(f"{type(error).__name__}: {error}")
+        if sequence.is_finished:
+            drafts.clear()
+            position.allow_stops(self._buffer, row)
 
-
-def _offsets(drafts: list[list[int]]) -> list[int]:
-    """Each sequence's first row, and then the count of all rows."""
-    offsets = [0]
-    for tokens in drafts:
-        offsets.append(offsets[-1] + len(tokens) + 1)
-    return offsets
+    def _close_gaps(self, offsets: list[int], drafts: list[list[int]]) -> tuple[list[int], int]:
+        """Move the rows together where drafts were cut. Returns the offsets, and the row count."""
+        *packed, count = accumulate([len(own) + 1 for own in drafts], initial=0)
+        mask = self._buffer
+        for old, new, own in zip(offsets, packed, drafts, strict=True):
+            if old != new:
+                mask[new : new + len(own) + 1] = mask[old : old + len(own) + 1]
+        return packed, count

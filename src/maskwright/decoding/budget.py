@@ -1,17 +1,23 @@
 """Finishing within a token budget.
 
-A matcher's `completion()` is short, but it can grow by any amount with one token. So we hold a run
-that is known to close the output, and take a token only if some closing run still fits after it.
+A closing run is a list of tokens that completes the output. One token can make the shortest such
+run longer by any amount, so a token is taken only if some closing run still fits after it. While
+the kernel's bound on the closing text is within the tokens left, none has to be found.
 """
 
-from maskwright.backends.interface import Matcher
+from maskwright.backends.native import NativeMatcher
+from maskwright.decoding.cursor import Cursor
 from maskwright.decoding.rules import RequestError
+from maskwright.vocabulary.speller import spell
+
+Closing = list[int] | None
+"""A closing run that fits the budget, or None where there is room for any."""
 
 
-def first_closing(matcher: Matcher, max_tokens: int, marker_tokens: int) -> list[int]:
+def first_closing(cursor: Cursor, max_tokens: int, marker_tokens: int = 0) -> list[int]:
     """The run that closes an empty output. Raises `RequestError` if it does not fit."""
     try:
-        closing = matcher.completion()
+        closing = _completion(cursor)
     except NotImplementedError as error:
         raise RequestError(
             f"finish_within_budget needs the native backend: {error}", "finish_within_budget"
@@ -30,22 +36,42 @@ def first_closing(matcher: Matcher, max_tokens: int, marker_tokens: int) -> list
     return closing
 
 
-def closing_after(matcher: Matcher, closing: list[int], token: int, room: int) -> list[int] | None:
-    """A run of at most `room` tokens that closes the output after `token`, or None.
+def closing_after(cursor: Cursor, closing: Closing, room: int) -> tuple[bool, Closing]:
+    """Whether `room` tokens can close the output after the cursor's last token, and the run.
 
-    `closing` closes it before the token. The matcher is left as it was.
+    `closing` is the run from before that token. The cheapest ways to know are tried first.
     """
-    if closing and token == closing[0]:
-        return closing[1:]
-    probe = matcher.fork()
-    if not probe.accept(token):
-        return closing  # Not the budget's business: the sequence is about to refuse this token.
+    if closing_bound(cursor) <= room:
+        return True, None
+    if closing and cursor.tokens[-1] == closing[0] and len(closing) <= room + 1:
+        return True, closing[1:]
+    if closing is not None and len(closing) <= room and _closes(cursor, closing):
+        return True, closing
     try:
-        fresh = probe.completion()
-        if len(fresh) <= room:
-            return fresh
-    except RuntimeError:
-        pass  # The token leads to a failure, or past a limit. The known run may still serve.
-    if len(closing) <= room and all(map(probe.accept, closing)) and probe.is_accepting:
-        return closing
-    return None
+        fresh = _completion(cursor)
+    except RuntimeError:  # The token leads to a failure, or past a limit.
+        return False, None
+    return len(fresh) <= room, fresh
+
+
+def spelled_out(cursor: Cursor, closing: Closing) -> list[int]:
+    """The closing run in tokens. May raise `RuntimeError`, as `Matcher.completion` does."""
+    return _completion(cursor) if closing is None else closing
+
+
+def closing_bound(cursor: Cursor) -> float:
+    """No fewer tokens than a closing run from here takes. It costs no search."""
+    matcher = cursor.matcher
+    return matcher._closing_bound() if isinstance(matcher, NativeMatcher) else float("inf")
+
+
+def _completion(cursor: Cursor) -> list[int]:
+    tokens = cursor.matcher.completion()
+    if cursor._is_at_lead_in() and cursor.vocabulary.decode(tokens[:1]).startswith(b" "):
+        return [*(spell(cursor.vocabulary, b" ") or ()), *tokens]  # The first space is dropped.
+    return tokens
+
+
+def _closes(cursor: Cursor, closing: list[int]) -> bool:
+    stop = cursor.vocabulary.eos_token_ids[0]
+    return cursor.matcher.validate([*closing, stop]) > len(closing)

@@ -7,11 +7,12 @@ bytes, and the matcher is given those as other tokens.
 
 from dataclasses import dataclass
 from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from maskwright.backends.interface import Matcher
+from maskwright.backends.interface import CompiledConstraint
 from maskwright.vocabulary import Vocabulary
 from maskwright.vocabulary.speller import shared_speller
 
@@ -54,9 +55,33 @@ def spaced_tokens(vocabulary: Vocabulary) -> SpacedTokens:
     )
 
 
-def first_row(matcher: Matcher, vocabulary: Vocabulary, stops: frozenset[int]) -> NDArray[np.int32]:
-    """The mask of a matcher at the start of its output, if a lead-in space may come first."""
-    spaced = spaced_tokens(vocabulary)
+def without_lead_in(vocabulary: Vocabulary, token: int, stops: frozenset[int]) -> list[int] | None:
+    """What the matcher is given for an output's first token, or None if no tokens spell that."""
+    is_text = 0 <= token < len(vocabulary.tokens) and token not in vocabulary.special_token_ids
+    if not is_text or token in stops or not vocabulary.tokens[token].startswith(b" "):
+        return [token]
+    pieces = spaced_tokens(vocabulary).remainders.get(token)
+    return pieces if pieces is not None and stops.isdisjoint(pieces) else None
+
+
+_first_rows: WeakKeyDictionary[CompiledConstraint, tuple[frozenset[int], NDArray[np.int32]]]
+_first_rows = WeakKeyDictionary()
+
+
+def first_row(
+    compiled: CompiledConstraint, vocabulary: Vocabulary, stops: frozenset[int]
+) -> NDArray[np.int32]:
+    """The mask at the start of an output, if a lead-in space may come first. Callers share it."""
+    known = _first_rows.get(compiled)
+    if known is None or known[0] != stops:
+        known = _first_rows[compiled] = stops, _first_row(compiled, vocabulary, stops)
+    return known[1]
+
+
+def _first_row(
+    compiled: CompiledConstraint, vocabulary: Vocabulary, stops: frozenset[int]
+) -> NDArray[np.int32]:
+    spaced, matcher = spaced_tokens(vocabulary), compiled.matcher(stops)
     mask = np.empty((1, -(-vocabulary.size // 32)), np.int32)
     matcher.fill_bitmask(mask, 0)
     allowed = np.unpackbits(mask[0].view(np.uint8), bitorder="little").view(np.bool_)

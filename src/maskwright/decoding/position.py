@@ -1,90 +1,129 @@
 """Which tokens may come next in a sequence: its constraint, its reasoning and its stop rules.
 
-A position is a function of the tokens that it has taken, and `advance` takes exactly the tokens
-that `fill` allows.
+A position is a function of the tokens that it has taken. `advance` takes exactly the tokens that
+`fill` allows, but for the stop tokens for which `ends_reasoning` holds.
 """
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from maskwright.backends.interface import Matcher
-from maskwright.decoding.reasoning import EndMarker
-from maskwright.decoding.rows import bit_row, whole_row
+from maskwright.backends.native import NativeMatcher
+from maskwright.decoding.cursor import Cursor
+from maskwright.decoding.prelude import Phase, Prelude, Written
+from maskwright.decoding.rows import bit_row, free_row, whole_row
 from maskwright.decoding.rules import DecodingRules
 from maskwright.vocabulary import Vocabulary
 
 
+class Stretch(NamedTuple):
+    """A run of steps in which nothing changes but the cursor, so that a batch can hurry."""
+
+    until: float
+    """It holds while the sequence has fewer tokens than this."""
+    notable: frozenset[int]
+    """These tokens end it."""
+    accept: Callable[[int], bool]
+    """Takes any other token, if it is allowed."""
+    source: NativeMatcher | NDArray[np.int32] | None
+    """What the kernel fills its rows from: the matcher, or one row for all. None if it cannot."""
+    held_stops: tuple[int, ...]
+
+
+NO_STRETCH = Stretch(0, frozenset(), bool, None, ())
+
+
 class Position:
-    """One sequence's place in its life. It knows nothing of text."""
+    """One sequence's place in its life. `cursor` is None for a free output."""
 
     def __init__(
         self,
         vocabulary: Vocabulary,
-        matcher: Matcher | None,
+        cursor: Cursor | None,
         rules: DecodingRules,
-        marker: EndMarker | None,
+        prelude: Prelude | None,
         thinking_limit: float = math.inf,
     ) -> None:
         self._vocabulary = vocabulary
         self._rules = rules
-        self._marker = marker
+        self._prelude = prelude
         self._thinking_limit = thinking_limit
-        self.matcher = matcher
-        self.length = 0
-        self.answer_length = 0
-        """The count of tokens after the reasoning."""
-        self.marker_state: int | None = None if marker is None else 0
-        """While it reasons, how much of the end marker has just come. None afterwards."""
+        self.cursor = cursor
+        self.tokens: list[int] = []
+        self._reasoning_length = 0
 
         every_stop = frozenset((*vocabulary.eos_token_ids, *rules.stop_token_ids))
         ignored = every_stop.difference(rules.stop_token_ids if rules.ignore_eos else every_stop)
-        self.stops = every_stop - ignored if matcher is None else every_stop
+        self.stops = every_stop - ignored if cursor is None else every_stop
         """The tokens that end the output. To a free output an ignored EOS is any other token."""
-        self._every_stop = every_stop
-        self._ignored = frozenset() if matcher is None else ignored
+        self._ignored = frozenset() if cursor is None else ignored
         self._stop_row = bit_row(vocabulary, every_stop)
-        self._early_row = bit_row(vocabulary, self.stops)
-        self._ignored_row = bit_row(vocabulary, self._ignored)
+
+    @property
+    def phase(self) -> Phase:
+        """Where it stands."""
+        return Phase.ANSWER if self._prelude is None else self._prelude.phase
+
+    @property
+    def is_reasoning(self) -> bool:
+        """Whether the answer cannot go on from here."""
+        return self._prelude is not None and not self._prelude.may_be_answer
+
+    @property
+    def reasoning_length(self) -> int:
+        """How many of the first tokens are reasoning, markers included."""
+        return len(self.tokens) if self.is_reasoning else self._reasoning_length
 
     @property
     def is_free(self) -> bool:
         """Whether any token at all may come next, now and from now on."""
-        return self.matcher is None and self.follows_matcher
-
-    @property
-    def follows_matcher(self) -> bool:
-        """Whether the matcher alone decides the masks from now on."""
-        return self.marker_state is None and self._held_stops() is None
+        return self.cursor is None and self._prelude is None and not self._held_stops()
 
     def fork(self) -> "Position":
         """An independent copy."""
         twin = copy.copy(self)
-        twin.matcher = None if self.matcher is None else self.matcher.fork()
+        twin.cursor = None if self.cursor is None else self.cursor.fork()
+        twin._prelude = copy.copy(self._prelude)
+        twin.tokens = self.tokens.copy()
         return twin
+
+    def stretch(self) -> Stretch:
+        """The stretch that starts here."""
+        prelude, cursor, held = self._prelude, self.cursor, self._held_stops()
+        is_early = len(self.tokens) < self._rules.min_tokens
+        until = self._rules.min_tokens if is_early else math.inf
+        is_token = range(len(self._vocabulary.tokens)).__contains__
+        if prelude is not None:
+            if prelude.phase is not Phase.REASONING or prelude.held:
+                return NO_STRETCH
+            notable = prelude.markers.notable(self.stops)
+            row = prelude.reasoning_row(cursor)
+            return Stretch(min(until, self._thinking_limit), notable, is_token, row, held)
+        if cursor is not None:
+            return Stretch(until, self.stops, cursor.accept, cursor.native, held)
+        row = whole_row(self._vocabulary) if held else free_row(self._vocabulary)
+        return Stretch(until, self.stops, is_token, row, held)
 
     def fill(self, mask: NDArray[np.int32], row: int) -> None:
         """Overwrite one row with the tokens that may come next."""
         words = mask[row]
-        if self.is_free:
-            words[:] = -1
-        elif forced := self._forced_marker():
+        if forced := self._forced_marker():
             words[:] = bit_row(self._vocabulary, forced[:1])
-        elif self._marker is not None and self.marker_state is not None:
-            words[:] = whole_row(self._vocabulary) & ~self._stop_row
-            if self.matcher is not None:  # The constraint starts at a token's edge.
-                words &= ~self._marker.overruns[self.marker_state]
+            return
+        if self._prelude is not None:
+            self._prelude.fill(mask, row, self.cursor)
+            if self.phase is Phase.GAP and not self.is_complete:
+                words &= ~self._stop_row  # A stop token may be whitespace too.
+        elif self.cursor is not None:
+            self.cursor.fill(mask, row)
         else:
-            if self.matcher is None:
-                words[:] = whole_row(self._vocabulary)
-            else:
-                self.matcher.fill_bitmask(mask, row)
-            held = self._held_stops()
-            if held is not None and (words & ~self._stop_row).any():
-                words &= ~held
+            words[:] = -1 if self.is_free else whole_row(self._vocabulary)
+        if (held := self._held_stops()) and (words & ~self._stop_row).any():
+            words &= ~bit_row(self._vocabulary, held)
 
     def fill_with_drafts(self, mask: NDArray[np.int32], row: int, drafts: Sequence[int]) -> int:
         """Fill `row`, and one more after each draft until one is refused. Returns how many passed.
@@ -94,40 +133,71 @@ class Position:
         self.fill(mask, row)
         trial = self.fork() if drafts else self
         for passed, token in enumerate(drafts):
-            if token in self.stops or not trial.advance(token):
+            if token in self.stops or trial.advance(token) is None:
                 return passed
             trial.fill(mask, row + passed + 1)
         return len(drafts)
 
-    def advance(self, token: int) -> bool:
-        """Take one token. False changes nothing."""
+    def advance(self, token: int) -> Written | None:
+        """Take one token, and return the text that it settles. None changes nothing."""
         if not 0 <= token < self._vocabulary.size:
-            return False
-        matched = self.matcher is not None and self.marker_state is None
-        if token >= len(self._vocabulary.tokens) and not (matched or self.is_free):
-            return False  # Padding, which `whole_row` leaves out.
-        if self._marker is not None and self.marker_state is not None:
-            state, overrun = self._marker.step(self.marker_state, token)
-            if forced := self._forced_marker():
-                if token != forced[0]:
-                    return False
-            elif token in self._every_stop or (overrun and self.matcher is not None):
-                return False
-            self.marker_state = state
+            return None
+        is_matched = self.cursor is not None and not self.is_reasoning
+        if token >= len(self._vocabulary.tokens) and not (is_matched or self.is_free):
+            return None  # Padding, which `whole_row` leaves out.
+        if (forced := self._forced_marker()) and token != forced[0]:
+            return None
+        was_reasoning = self.is_reasoning
+        if token in self.stops:
+            written = Written() if self._take_stop(token) else None
+        elif self._prelude is not None:
+            written = self._prelude.advance(token, self.answer_text(token), self.cursor)
+        elif self.cursor is None or self.cursor.accept(token):
+            written = Written(answer=self.answer_text(token))
         else:
-            if token in self.stops and self._is_held(token) and not self.can_only_stop():
-                return False
-            if self.matcher is not None and not self.matcher.accept(token):
-                return False
-            self.answer_length += 1
-        self.length += 1
-        return True
+            return None
+        if written is not None:
+            self.tokens.append(token)
+            if was_reasoning or (self.phase is Phase.GAP and token not in self.stops):
+                self._reasoning_length = len(self.tokens)
+            if self.phase is Phase.ANSWER:
+                self._prelude = None
+        return written
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the answer so far satisfies the constraint, if there is one."""
+        return not self.is_reasoning and (self.cursor is None or self.cursor.is_complete)
+
+    def ends_reasoning(self, token: int) -> list[int]:
+        """The end marker, if this is a stop token that a constrained output gets it for."""
+        prelude = self._prelude
+        if prelude is None or self.cursor is None or prelude.phase is not Phase.REASONING:
+            return []
+        is_allowed = token not in self._held_stops() and not self._forced_marker()
+        return prelude.markers.run_from(prelude.held) if token in self.stops and is_allowed else []
+
+    def answer_text(self, token: int) -> bytes:
+        """What a token adds to the answer. A special token that a constraint names is text."""
+        skips = self.cursor is None and self._rules.skip_special_tokens
+        is_skipped = skips and token in self._vocabulary.special_token_ids
+        return b"" if is_skipped else self._vocabulary.decode([token])
+
+    def written_in_stretch(self, tokens: Sequence[int]) -> Written:
+        """The text of tokens that the current stretch has taken."""
+        if self._prelude is not None:
+            return Written(b"".join(map(self._prelude.markers.text_of, tokens)))
+        return Written(answer=b"".join(map(self.answer_text, tokens)))
+
+    def unsettled(self) -> Written:
+        """The text that is still held back, since it may be the start of a marker."""
+        return Written() if self._prelude is None else self._prelude.unsettled()
 
     def forced(self) -> list[int]:
         """The tokens that must come next, without a stop token."""
-        if self.marker_state is not None:
+        if self._prelude is not None:
             return self._forced_marker()
-        return [] if self.matcher is None else self.matcher.forced_tokens()
+        return [] if self.cursor is None else self.cursor.forced_tokens()
 
     def can_only_stop(self) -> bool:
         """Whether nothing but a stop token may come next."""
@@ -139,16 +209,17 @@ class Position:
         """Overwrite one row with the stop tokens, which is the mask of a sequence that is over."""
         mask[row] = self._stop_row
 
+    def _take_stop(self, token: int) -> bool:
+        if token in self._held_stops() and not self.can_only_stop():
+            return False
+        return self.cursor is None or (not self.is_reasoning and self.cursor.accept(token))
+
     def _forced_marker(self) -> list[int]:
-        if self._marker is None or self.length < self._thinking_limit:
+        prelude = self._prelude
+        if prelude is None or len(self.tokens) < self._thinking_limit:
             return []
-        return self._marker.run_from(self.marker_state)
+        return prelude.markers.run_from(prelude.held) if prelude.phase is Phase.REASONING else []
 
-    def _is_held(self, stop: int) -> bool:
-        return self.length < self._rules.min_tokens or stop in self._ignored
-
-    def _held_stops(self) -> NDArray[np.int32] | None:
+    def _held_stops(self) -> tuple[int, ...]:
         """The stop tokens that `min_tokens` or `ignore_eos` bars while the output can go on."""
-        if self.length < self._rules.min_tokens:
-            return self._early_row
-        return self._ignored_row if self._ignored else None
+        return tuple(self.stops if len(self.tokens) < self._rules.min_tokens else self._ignored)

@@ -1,113 +1,75 @@
-"""How a model marks its reasoning, and where in its tokens the reasoning ends.
-
-The end marker is found in the bytes, however they were split into tokens. The masks and the reply's
-text both take their boundary from `EndMarker.step`.
-"""
+"""The texts with which a model family marks its reasoning."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
-import numpy as np
-from numpy.typing import NDArray
-
-from maskwright.decoding.rows import bit_row
+from maskwright.decoding.reasoning_parsers import PARSERS
 from maskwright.vocabulary import Vocabulary
-from maskwright.vocabulary.speller import spell
-
-_FAMILIES = {"deepseek_r1": ("<think>", "</think>"), "qwen3": ("<think>", "</think>")}
 
 
 @dataclass(frozen=True)
 class ReasoningMarkers:
-    """The texts that open and close a model's reasoning. `start` may be empty."""
+    """The texts that open and close a model's reasoning. `start` may be empty.
+
+    Each of `call_starts` ends the reasoning too, and is itself the start of the answer.
+    `answer_start` is what a model writes in place of `start` when it answers without reasoning.
+    """
 
     start: str
     end: str
+    call_starts: Sequence[str] = ()
+    answer_start: str = ""
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.start, str) and isinstance(self.end, str) and self.end):
+        calls = (self.call_starts,) if isinstance(self.call_starts, str) else self.call_starts
+        object.__setattr__(self, "call_starts", tuple(calls))
+        if not all(isinstance(text, str) for text in self.texts) or not all((self.end, *calls)):
             raise ValueError("the reasoning markers must be text, and the end marker not empty")
 
     @classmethod
     def named(cls, name: str) -> "ReasoningMarkers":
         """The markers of a model family, by the name of its reasoning parser in vLLM."""
-        if name not in _FAMILIES:
-            raise ValueError(f"unknown reasoning parser {name!r}: use {' or '.join(_FAMILIES)}")
-        return cls(*_FAMILIES[name])
+        if name not in PARSERS:
+            raise ValueError(f"unknown reasoning parser {name!r}: use {', '.join(sorted(PARSERS))}")
+        return cls(*PARSERS[name])
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """Every marker."""
+        return (self.start, self.end, self.answer_start, *self.call_starts)
 
     def closed_in(self, prompt: Sequence[int], vocabulary: Vocabulary) -> bool:
-        """Whether the prompt's last turn has already ended its reasoning.
-
-        A special token that is no part of a marker starts a turn, so earlier turns do not count.
-        """
-        turn = len(prompt)
-        while turn and not _is_silent(self, vocabulary, prompt[turn - 1]):
-            turn -= 1
-        _, end, after = vocabulary.decode(prompt[turn:]).rpartition(self.end.encode())
+        """Whether the prompt's last turn has already ended its reasoning."""
+        turn = self._last_turn(prompt, vocabulary)
+        if self.answer_start and turn.endswith(self.answer_start.encode()):
+            return True
+        _, end, after = turn.rpartition(self.end.encode())
         return bool(end) and not (self.start and self.start.encode() in after)
 
+    def opened_in(self, prompt: Sequence[int], vocabulary: Vocabulary) -> bool:
+        """Whether the output starts inside reasoning, as it does for a family with no `start`."""
+        is_started = self.start.encode() in self._last_turn(prompt, vocabulary)
+        return is_started and not self.closed_in(prompt, vocabulary)
 
-class EndMarker:
-    """The end marker in one vocabulary. A state is the count of its bytes that have just come."""
+    def is_foreign(self, token: int, vocabulary: Vocabulary) -> bool:
+        """Whether it is a special token that is no part of a marker."""
+        if token not in vocabulary.special_token_ids:
+            return False
+        return not any(vocabulary.tokens[token] in text.encode() for text in self.texts)
 
-    def __init__(self, markers: ReasoningMarkers, vocabulary: Vocabulary) -> None:
-        self._markers = markers
-        self._vocabulary = vocabulary
-        self._text = markers.end.encode()
-        states = range(len(self._text))
-        last_byte = self._text[-1]
-        enders = [token for token, text in enumerate(vocabulary.tokens) if last_byte in text]
+    def _last_turn(self, prompt: Sequence[int], vocabulary: Vocabulary) -> bytes:
+        """The text after the last special token that is no part of a marker.
 
-        self.overruns: list[NDArray[np.int32]] = [
-            bit_row(vocabulary, (token for token in enders if self.step(state, token)[1]))
-            for state in states
-        ]
-        """By state, the tokens that complete the marker and go on past it."""
+        Where a family's markers hold its turn separator too, the turn starts at the last of those.
+        """
+        turn = len(prompt)
+        while turn and not self.is_foreign(prompt[turn - 1], vocabulary):
+            turn -= 1
+            token = prompt[turn]
+            if token in vocabulary.special_token_ids and self._separates_turns(token, vocabulary):
+                break
+        return vocabulary.decode(prompt[turn:])
 
-        whole = next((token for token in enders if vocabulary.tokens[token] == self._text), None)
-        self._next = [self._first_token(state, whole) for state in states]
-        self.longest_run = max(len(self.run_from(state)) for state in states)
-
-    def text_of(self, token: int) -> bytes:
-        """What a token adds to the reasoning."""
-        if _is_silent(self._markers, self._vocabulary, token):
-            return b""
-        return self._vocabulary.decode([token])
-
-    def step(self, state: int, token: int) -> tuple[int | None, bytes]:
-        """The state after a token, or None if it ends the reasoning, and its bytes past the end."""
-        seen = self._text[:state] + self.text_of(token)
-        _, found, after = seen.partition(self._text)
-        if found:
-            return None, after
-        longest = min(len(seen), len(self._text) - 1)
-        return next(n for n in range(longest, -1, -1) if seen.endswith(self._text[:n])), b""
-
-    def run_from(self, state: int | None) -> list[int]:
-        """The tokens that end the reasoning from this state."""
-        run = []
-        while state is not None:
-            run.append(self._next[state])
-            state, _ = self.step(state, run[-1])
-        return run
-
-    def _first_token(self, state: int, whole: int | None) -> int:
-        if whole is not None and self.step(state, whole) == (None, b""):
-            return whole
-        if tokens := spell(self._vocabulary, self._text[state:]):
-            return tokens[0]
-        raise ValueError(f"the vocabulary cannot spell the end marker {self._markers.end!r}")
-
-
-@lru_cache(maxsize=8)
-def end_marker(markers: ReasoningMarkers, vocabulary: Vocabulary) -> EndMarker:
-    """The shared `EndMarker`, since building one reads the whole vocabulary."""
-    return EndMarker(markers, vocabulary)
-
-
-def _is_silent(markers: ReasoningMarkers, vocabulary: Vocabulary, token: int) -> bool:
-    if token not in vocabulary.special_token_ids:
-        return False
-    spelling = vocabulary.tokens[token]
-    return spelling not in markers.start.encode() and spelling not in markers.end.encode()
+    def _separates_turns(self, token: int, vocabulary: Vocabulary) -> bool:
+        """Whether it opens an end marker that holds a whole turn header, as gpt-oss's does."""
+        return bool(self.answer_start) and self.end.encode().startswith(vocabulary.tokens[token])

@@ -11,8 +11,9 @@ from maskwright.vocabulary import Vocabulary
 
 def bit_row(vocabulary: Vocabulary, tokens: Iterable[int]) -> NDArray[np.int32]:
     """A bitmask row that allows just these tokens."""
+    ids = tokens if isinstance(tokens, np.ndarray) else np.fromiter(tokens, np.uint32)
     bits = np.zeros(-(-vocabulary.size // 32) * 32, np.bool_)
-    bits[list(tokens)] = True
+    bits[ids] = True
     return np.packbits(bits, bitorder="little").view("<i4")
 
 
@@ -22,3 +23,16 @@ def whole_row(vocabulary: Vocabulary) -> NDArray[np.int32]:
     row = bit_row(vocabulary, range(len(vocabulary.tokens)))
     row.flags.writeable = False
     return row
+
+
+@lru_cache(maxsize=4)
+def free_row(vocabulary: Vocabulary) -> NDArray[np.int32]:
+    """The row of an unconstrained sequence, with every bit set. It is shared, and read-only."""
+    row = np.full_like(whole_row(vocabulary), -1)
+    row.flags.writeable = False
+    return row
+
+
+def has_token(row: NDArray[np.int32], token: int) -> bool:
+    """Whether the row allows the token."""
+    return bool(int(row[token >> 5]) >> (token & 31) & 1)

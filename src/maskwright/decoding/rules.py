@@ -9,6 +9,9 @@ from maskwright.decoding.reasoning import ReasoningMarkers
 
 FinishReason = Literal["stop", "length", "abort", "error"]
 
+MAX_STOP_STRINGS = 10_000
+MAX_STOP_LENGTH = 1_024
+
 
 class RequestError(ValueError):
     """A request cannot be served as it stands. `param` names the field at fault."""
@@ -30,19 +33,25 @@ class DecodingRules:
     stop_token_ids: Sequence[int] = ()
 
     reasoning: ReasoningMarkers | None = None
-    """Set if the output starts as reasoning. `ReasoningMarkers.closed_in` helps to decide."""
+    """Set if the output starts as reasoning, or may. See `ReasoningMarkers.closed_in`."""
+    reasoning_opened: bool = True
+    """False if it reasons only after writing the start marker. See `ReasoningMarkers.opened_in`."""
     thinking_token_budget: int | None = None
     """After this many tokens of reasoning, the end marker is forced."""
 
     finish_within_budget: bool = False
     """Close a constrained output validly before `max_tokens` runs out."""
 
+    lead_in: bool = False
+    """Let a constrained answer start with a space, which is left out of its text."""
+    answer_prefix: str = ""
+    """The start of a constrained answer, which the prompt already holds."""
+    skip_special_tokens: bool = True
+    """Leave special tokens out of a free answer's text."""
+
     def __post_init__(self) -> None:
-        stop = (self.stop,) if isinstance(self.stop, str) else tuple(self.stop)
-        object.__setattr__(self, "stop", stop)
+        object.__setattr__(self, "stop", checked_stops(self.stop))
         object.__setattr__(self, "stop_token_ids", tuple(self.stop_token_ids))
-        if not all(isinstance(text, str) and text for text in stop):
-            raise RequestError("each stop string must be text, and not empty", "stop")
         for token in self.stop_token_ids:
             check_whole("stop_token_ids", token, 0)
         check_whole("min_tokens", self.min_tokens, 0)
@@ -56,6 +65,20 @@ class DecodingRules:
                     f"{self.max_tokens} tokens",
                     "min_tokens",
                 )
+
+
+def checked_stops(stop: str | Sequence[str]) -> tuple[str, ...]:
+    """The stop strings. Raises `RequestError` for an empty one, and past the limits."""
+    stops = (stop,) if isinstance(stop, str) else tuple(stop)
+    if len(stops) > MAX_STOP_STRINGS:
+        reason = f"there are {len(stops):,} stop strings, and the limit is {MAX_STOP_STRINGS:,}"
+        raise RequestError(reason, "stop")
+    if not all(isinstance(text, str) and text for text in stops):
+        raise RequestError("each stop string must be text, and not empty", "stop")
+    if (longest := max(map(len, stops), default=0)) > MAX_STOP_LENGTH:
+        reason = f"a stop string has {longest:,} characters, and the limit is {MAX_STOP_LENGTH:,}"
+        raise RequestError(reason, "stop")
+    return stops
 
 
 def check_whole(name: str, value: object, least: int, most: float = math.inf) -> None:

@@ -6,17 +6,18 @@ nothing. A failure ends this sequence with the reason "error", and touches no ot
 
 import copy
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 
 from maskwright.backends.interface import CompiledConstraint
-from maskwright.decoding.budget import closing_after, first_closing
-from maskwright.decoding.position import Position
-from maskwright.decoding.reasoning import EndMarker, end_marker
+from maskwright.decoding.budget import Closing, closing_after, first_closing, spelled_out
+from maskwright.decoding.cursor import Cursor
+from maskwright.decoding.marker_tokens import LONGEST_GAP, MarkerTokens, marker_tokens
+from maskwright.decoding.position import NO_STRETCH, Position
+from maskwright.decoding.prelude import Phase, Prelude
 from maskwright.decoding.rules import DecodingRules, FinishReason, RequestError
 from maskwright.decoding.transcript import Delta, Transcript
 from maskwright.vocabulary import Vocabulary
-from maskwright.vocabulary.speller import spell
+from maskwright.vocabulary.speller import spell_with_special
 
 _DEFAULT_RULES = DecodingRules()
 
@@ -41,31 +42,40 @@ class SequenceState:
                 )
         self._vocabulary = vocabulary
         self._rules = rules
-        self._marker = _checked_marker(vocabulary, rules)
         self._max_tokens = math.inf if rules.max_tokens is None else rules.max_tokens
-        matcher = None if compiled is None else compiled.matcher(rules.stop_token_ids)
+        cursor = None if compiled is None else _checked_cursor(vocabulary, compiled, rules)
+        markers = _checked_markers(vocabulary, rules, cursor)
 
         budget = rules.thinking_token_budget
         thinking_limit = math.inf if budget is None else budget
-        self._closing: list[int] | None = None
-        """With `finish_within_budget`, a run that fits the budget and completes the answer."""
-        if rules.finish_within_budget and matcher is not None and rules.max_tokens is not None:
-            marker_tokens = 0 if self._marker is None else len(self._marker.run_from(0))
-            self._closing = first_closing(matcher, rules.max_tokens, marker_tokens)
-            if self._marker is not None:
-                reserve = len(self._closing) + self._marker.longest_run
-                thinking_limit = min(thinking_limit, rules.max_tokens - reserve)
+        self._first_closing: Closing = None
+        """With `finish_within_budget`, the run that completes an empty answer."""
+        if rules.finish_within_budget and cursor is not None and rules.max_tokens is not None:
+            must_end = markers is not None and (rules.reasoning_opened or not markers.start)
+            ending = len(markers.run_from(b"")) if markers and must_end else 0
+            self._first_closing = first_closing(cursor, rules.max_tokens, ending)
+            if markers is not None:
+                room = rules.max_tokens - len(self._first_closing) - markers.longest_run
+                thinking_limit = min(thinking_limit, room)
+                opening = max(len(markers.start), len(markers.answer_start)) + LONGEST_GAP
+                markers = markers if must_end or room >= opening else None
+        self._closing = self._first_closing
 
-        self._position = Position(vocabulary, matcher, rules, self._marker, thinking_limit)
-        self._transcript = Transcript(rules.stop, rules.reasoning)
+        prelude = None if markers is None else Prelude(markers, rules.reasoning_opened)
+        self._position = Position(vocabulary, cursor, rules, prelude, thinking_limit)
+        drops_space = cursor is not None and rules.lead_in and not rules.answer_prefix
+        self._transcript = Transcript(rules, drops_space)
+        self._transcribed = 0
+        """The tokens after these were taken in a stretch, and are not in the transcript yet."""
         self._drafts: list[int] = []
 
-        self.tokens: list[int] = []
+        self.tokens = self._position.tokens
         """The committed tokens, with the stop token if there is one."""
         self.finish_reason: FinishReason | None = None
         self.stop_reason: int | str | None = None
         """The one of the rules' `stop_token_ids` or `stop` that ended the sequence."""
         self.error: str | None = None
+        self._start_stretch()
 
     @property
     def is_finished(self) -> bool:
@@ -75,34 +85,46 @@ class SequenceState:
     @property
     def is_reasoning(self) -> bool:
         """Whether the end marker has yet to come."""
-        return self._position.marker_state is not None
+        return self._position.is_reasoning
 
     @property
     def reasoning_length(self) -> int:
         """How many of the first tokens are reasoning, markers included."""
-        return self._position.length - self._position.answer_length
+        return self._position.reasoning_length
 
     @property
     def is_complete(self) -> bool:
         """Whether the answer so far satisfies the constraint, if there is one."""
-        matcher = self._position.matcher
-        return not self.is_reasoning and (matcher is None or matcher.is_accepting)
+        return self._position.is_complete
 
     def commit(self, tokens: Iterable[int]) -> list[int]:
         """Append sampled tokens, and return those that the output gained.
 
-        They differ from `tokens` only if the sequence ends here: it drops what follows its end, and
+        They differ from `tokens` in three cases. What follows the sequence's end is dropped.
         `finish_within_budget` replaces a token that leaves no room to close with a closing run.
-        A token that the mask did not allow fails the sequence.
+        A stop token in the reasoning of a constrained output is replaced with the end marker, and
+        what follows it is dropped. A token that the mask did not allow fails the sequence.
         """
         self._drafts = []
-        before = len(self.tokens)
-        with self._contained():
+        own = self.tokens
+        before = len(own)
+        try:
             for token in tokens:
-                if self.is_finished:
+                token = int(token)
+                if len(own) < self._hurry_until and token not in self._notable:
+                    if self._accept(token):
+                        own.append(token)
+                        continue
+                elif self.finish_reason is not None:
                     break
-                self._take(int(token))
-        return self.tokens[before:]
+                self._transcribe()
+                goes_on = self._take(token)
+                self._start_stretch()
+                if not goes_on:
+                    break
+        except Exception as error:  # It is this sequence's failure, and not its batch's.
+            self.fail(f"{type(error).__name__}: {error}")
+        return own[before:]
 
     def jump(self) -> list[int]:
         """Commit the tokens that must come next, and return them. They need no sampling.
@@ -111,14 +133,14 @@ class SequenceState:
         tokens of its own for the model to choose from.
         """
         before = len(self.tokens)
-        with self._contained():
-            while not self.is_finished and (forced := self._forced()):
-                self.commit(forced)
+        while not self.is_finished and (forced := self._forced()):
+            self.commit(forced)
+        self._check_cursor()
         return self.tokens[before:]
 
     def propose(self, drafts: Iterable[int]) -> None:
         """Offer drafts to the next `BatchManager.fill`, and to no later one."""
-        self._drafts = [int(token) for token in drafts]
+        self._drafts = list(map(int, drafts))
 
     def preempt(self) -> None:
         """Forget the drafts. The rest stays valid, however the engine rebuilds its cache."""
@@ -126,6 +148,7 @@ class SequenceState:
 
     def read(self) -> Delta:
         """The text and the reasoning that have become final since the last call."""
+        self._transcribe()
         return self._transcript.read()
 
     def fork(self) -> "SequenceState":
@@ -134,7 +157,8 @@ class SequenceState:
         twin._position = self._position.fork()
         twin._transcript = self._transcript.fork()
         twin._drafts = []
-        twin.tokens = self.tokens.copy()
+        twin.tokens = twin._position.tokens
+        twin._start_stretch()
         return twin
 
     def abort(self) -> None:
@@ -156,123 +180,145 @@ class SequenceState:
             return [self._vocabulary.eos_token_ids[0]]
         return []
 
-    def _take(self, token: int) -> None:
-        matcher = self._position.matcher
-        is_answer = not self.is_reasoning and token not in self._position.stops
-        if is_answer and matcher is not None and self._closing is not None:
-            room = int(self._max_tokens) - len(self.tokens) - 1
-            closing = closing_after(matcher, self._closing, token, room)
-            if closing is None:
-                self._close_with(self._closing)
-                return
-            self._closing = closing
+    def _start_stretch(self) -> None:
+        """Note how `commit` and `BatchManager.fill` can skip the rules for the next tokens."""
+        stretch = NO_STRETCH if self.is_finished else self._position.stretch()
+        _, self._notable, self._accept, self._source, self._held_stops = stretch
+        self._fill_until = min(stretch.until, self._max_tokens)
+        rules = self._rules
+        is_watched = rules.stop or rules.stop_token_ids or self._first_closing is not None
+        needs_care = is_watched and not self.is_reasoning
+        # The token that ends a stretch takes the careful way, which starts the next one.
+        hurries = self._source is not None and not needs_care
+        self._hurry_until = self._fill_until - 1 if hurries else 0
+        self._is_free = not self.is_finished and self._position.is_free
 
-        stop_strings = self._append(token)
-        if len(self.tokens) > self._rules.min_tokens:
-            self._stop_at_string(stop_strings)
-        if len(self.tokens) >= self._max_tokens:
+    def _transcribe(self) -> None:
+        if self._transcribed < len(self.tokens):
+            tokens, self._transcribed = self.tokens[self._transcribed :], len(self.tokens)
+            self._transcript.add(self._position.written_in_stretch(tokens))
+
+    def _take(self, token: int) -> bool:
+        """Take one token under all the rules. False if other tokens came in its place."""
+        replacement = self._position.ends_reasoning(token)
+        if not replacement and not self._leaves_room(token):
+            assert self._position.cursor is not None
+            for closing_token in spelled_out(self._position.cursor, self._closing):
+                self._append(closing_token)
             self._finish("length")
+            return False
+        for taken in replacement or [token]:
+            stop_strings = self._append(taken)
+            if len(self.tokens) > self._rules.min_tokens:
+                self._stop_at_string(stop_strings)
+            if len(self.tokens) >= self._max_tokens:
+                self._finish("length")
+        return not replacement
 
-    def _close_with(self, closing: Sequence[int]) -> None:
-        for token in closing:
-            self._append(token)
-        self._finish("length")
+    def _leaves_room(self, token: int) -> bool:
+        """Whether the answer can still be closed after the token, if the budget asks for that."""
+        position, cursor = self._position, self._position.cursor
+        if self._first_closing is None or cursor is None or token in position.stops:
+            return True
+        if not cursor.tokens:
+            self._closing = self._first_closing
+        if position.is_reasoning:
+            return True  # The thinking limit keeps the room.
+        room = int(self._max_tokens) - len(self.tokens) - 1
+        if not cursor.accept(token):  # It is part of a marker or of the gap, or is not allowed.
+            return position.phase is not Phase.GAP or len(self._first_closing) <= room
+        fits, closing = closing_after(cursor, self._closing, room)
+        cursor.rollback(1)
+        if fits:
+            self._closing = closing
+        return fits
 
     def _append(self, token: int) -> list[tuple[int, str]]:
         """Advance by one token and record its text. Returns the stop strings that it completes."""
-        state = self._position.marker_state
-        if not self._position.advance(token):
+        if self.is_finished:
+            return []
+        was_reasoning = self.is_reasoning
+        written = self._position.advance(token)
+        if written is None:
             self.fail(self._refusal(token))
             return []
-        self.tokens.append(token)
-
-        if self._marker is not None and state is not None:
-            text = self._marker.text_of(token)
-            state, overrun = self._marker.step(state, token)
-            if state is not None:
-                self._transcript.add_reasoning(text, state)
-                return []
-            self._transcript.end_reasoning(text.removesuffix(overrun))
-            return self._transcript.add_answer(overrun)
+        self._transcribed = len(self.tokens)
+        stop_strings = self._transcript.add(written)
+        if was_reasoning and not self.is_reasoning:
+            self._transcript.end_reasoning()
         if token in self._position.stops:
             self._finish("stop", token if token in self._rules.stop_token_ids else None)
-            return []
-        self._check_matcher()
-        # A constraint allows a special token only where it names it, so there it is text.
-        if self._position.matcher is None and token in self._vocabulary.special_token_ids:
-            return []
-        return self._transcript.add_answer(self._vocabulary.decode([token]))
+        elif self._rules.stop_token_ids:  # One of them may be the only way on.
+            self._check_cursor()
+        return stop_strings
 
-    def _stop_at_string(self, found: list[tuple[int, str]]) -> None:
+    def _stop_at_string(self, found: Sequence[tuple[int, str]]) -> None:
+        cursor = self._position.cursor
         for count, text in found:
-            if not self.is_finished and self._is_complete_without(count):
+            if not self.is_finished and (cursor is None or cursor.is_complete_without(count)):
                 self._transcript.cut(count)
                 self._finish("stop", text)
-
-    def _is_complete_without(self, count: int) -> bool:
-        """Whether the answer is valid without its last `count` bytes, which may split a token."""
-        if self._position.matcher is None:
-            return True
-        undone, text = 0, b""
-        while len(text) < count:
-            undone += 1
-            text = self._vocabulary.decode([self.tokens[-undone]]) + text
-        kept = spell(self._vocabulary, text[: len(text) - count])
-        probe = self._position.matcher.fork()
-        probe.rollback(undone)
-        if kept is None or not all(map(probe.accept, kept)):
-            return False
-        return probe.is_accepting and not probe.is_finished
 
     def _refusal(self, token: int) -> str:
         # A matcher may learn that it has failed only when it looks for the next tokens.
         stuck = self._position.can_only_stop()
-        matcher = self._position.matcher
-        if matcher is not None and matcher.error is not None:
-            return matcher.error
+        cursor = self._position.cursor
+        if cursor is not None and (error := cursor.error):
+            return error
         if stuck and not self.is_complete:
             return "no token can continue the output"
         return f"token {token} is not allowed after {len(self.tokens)} tokens of output"
 
     def _finish(self, reason: FinishReason, stop_reason: int | str | None = None) -> None:
         if not self.is_finished:
+            self._transcribe()
+            self._transcript.add(self._position.unsettled())
+            self._transcript.close()
             self.finish_reason, self.stop_reason = reason, stop_reason
             self._drafts = []
-            self._transcript.close()
+            self._start_stretch()
 
-    # What follows is shared with `BatchManager`, which fills the masks of many sequences at once.
+    def _check_cursor(self) -> None:
+        cursor = self._position.cursor
+        if cursor is not None and (error := cursor.error):
+            self.fail(error)
 
-    def _take_drafts(self) -> list[int]:
-        """The drafts, once. The token that is sampled after them must fit the budget too."""
-        drafts, self._drafts = self._drafts, []
+    def _usable_drafts(self, drafts: list[int]) -> list[int]:
+        """Those that fit the budget, with the token that is sampled after them."""
         room = min(len(drafts), self._max_tokens - len(self.tokens) - 1)
-        size = self._vocabulary.size
-        foreign = (at for at, token in enumerate(drafts) if not 0 <= token < size)
-        return [] if self.is_finished else drafts[: min(int(room), next(foreign, len(drafts)))]
-
-    def _check_matcher(self) -> None:
-        matcher = self._position.matcher
-        if matcher is not None and matcher.error is not None:
-            self.fail(matcher.error)
-
-    @contextmanager
-    def _contained(self) -> Iterator[None]:
-        """Whatever a backend raises is this sequence's failure, and not its batch's."""
-        try:
-            yield
-        except Exception as error:
-            self.fail(f"{type(error).__name__}: {error}")
+        return [] if self.is_finished else drafts[: int(room)]
 
 
-def _checked_marker(vocabulary: Vocabulary, rules: DecodingRules) -> EndMarker | None:
-    if rules.reasoning is None:
+def _checked_cursor(
+    vocabulary: Vocabulary, compiled: CompiledConstraint, rules: DecodingRules
+) -> Cursor:
+    prefix = rules.answer_prefix
+    cursor = Cursor(
+        compiled, rules.stop_token_ids, lead_in=rules.lead_in, prefix=prefix, vocabulary=vocabulary
+    )
+    if prefix and (error := cursor.error):
+        raise RequestError(error, "answer_prefix")
+    return cursor
+
+
+def _checked_markers(
+    vocabulary: Vocabulary, rules: DecodingRules, cursor: Cursor | None
+) -> MarkerTokens | None:
+    if rules.reasoning is None or rules.answer_prefix:
         return None
-    marker = end_marker(rules.reasoning, vocabulary)
-    for token in marker.run_from(0):
+
+    def starts_an_answer(call: str) -> bool:
+        tokens = spell_with_special(vocabulary, call.encode())
+        return bool(cursor and tokens and cursor.validate(tokens) == len(tokens))
+
+    # A budget reserves room for the shortest answer, which a call may not leave.
+    calls = () if rules.finish_within_budget else rules.reasoning.call_starts
+    markers = marker_tokens(rules.reasoning, vocabulary, tuple(filter(starts_an_answer, calls)))
+    for token in markers.run_from(b""):
         if token in rules.stop_token_ids:
             raise RequestError(
                 f"the reasoning cannot end without the stop token {token}, "
                 f"which is part of {rules.reasoning.end!r}",
                 "stop_token_ids",
             )
-    return marker
+    return markers

@@ -1,5 +1,6 @@
 """From bytes back to ordinary tokens."""
 
+import re
 from contextlib import suppress
 from functools import cached_property, lru_cache
 
@@ -61,3 +62,23 @@ def own_split(vocabulary: Vocabulary, text: bytes) -> list[int] | None:
         if vocabulary.special_token_ids.isdisjoint(tokens) and vocabulary.decode(tokens) == text:
             return tokens
     return None
+
+
+def spell_with_special(vocabulary: Vocabulary, text: bytes) -> list[int] | None:
+    """As `spell`, but a special token stands for its own spelling. An EOS token never does."""
+    pattern, ids = _special_spellings(vocabulary)
+    tokens: list[int] = []
+    for at, piece in enumerate(pattern.split(text)):
+        run = [ids[piece]] if at % 2 else spell(vocabulary, piece)
+        if run is None:
+            return None
+        tokens += run
+    return tokens
+
+
+@lru_cache(maxsize=4)
+def _special_spellings(vocabulary: Vocabulary) -> tuple[re.Pattern[bytes], dict[bytes, int]]:
+    special = vocabulary.special_token_ids.difference(vocabulary.eos_token_ids)
+    ids = {vocabulary.tokens[token]: token for token in special if vocabulary.tokens[token]}
+    longest_first = map(re.escape, sorted(ids, key=len, reverse=True))
+    return re.compile(b"(%b)" % (b"|".join(longest_first) or b"(?!)")), ids

@@ -3,18 +3,26 @@
 A constraint's backend depends on that constraint alone, never on what was compiled before it.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from concurrent.futures import Future
+from functools import partial
 from threading import Lock
+from typing import TYPE_CHECKING, Any, cast
 
 from maskwright.backends.catalog import BACKENDS, build_backend, fallbacks, known_backend
-from maskwright.backends.interface import Backend, CompiledConstraint, Matcher
+from maskwright.backends.interface import Backend, BackendConstraint, CompiledConstraint
 from maskwright.cache import Cache, CacheInfo
+from maskwright.compiler.background import Background
+from maskwright.compiler.compiled import Compiled
+from maskwright.compiler.futures import pending, settle
 from maskwright.constraints import Constraint
 from maskwright.constraints.size import checked_size
 from maskwright.errors import ConstraintError, UnsupportedError
+from maskwright.forking import reset_after_fork
 from maskwright.limits import Limits
 from maskwright.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from maskwright.backends.native import NativeBackend
 
 _DEFAULT_LIMITS = Limits()
 _Key = tuple[Constraint, str]
@@ -38,7 +46,9 @@ class Compiler:
         self._limits = limits
         self._default = known_backend(backend)
         self._backends: dict[str, Backend] = {}
-        self._building = {name: Lock() for name in BACKENDS}
+        self._background = Background(limits)
+        self._after_fork()
+        reset_after_fork(self)
         self._cache: Cache[_Key, CompiledConstraint] = Cache(limits.cache_bytes)
         self._backend("native" if backend == "auto" else backend)
 
@@ -65,6 +75,25 @@ class Compiler:
         size = checked_size(constraint, self._limits)
         return self._cache.get_or_build(self._key(constraint, backend), size, self._build)
 
+    def submit(
+        self, constraint: Constraint, backend: str | None = None
+    ) -> Future[CompiledConstraint]:
+        """`compile` in the background: a large constraint is lowered in a worker process.
+
+        The future can be cancelled until it is done. That kills the worker, unless another caller
+        waits for the same constraint.
+        """
+        job = partial(self.compile, constraint, backend)
+        try:
+            checked_size(constraint, self._limits)
+            if (compiled := self.cached(constraint, backend)) is None:
+                return self._background.submit(self._key(constraint, backend), job)
+        except (TypeError, ValueError):
+            compiled = None  # `compile` raises the same at once, into the future.
+        future: Future[CompiledConstraint] = pending()
+        settle(future, lambda: compiled or job())
+        return future
+
     def cached(
         self, constraint: Constraint, backend: str | None = None
     ) -> CompiledConstraint | None:
@@ -75,22 +104,41 @@ class Compiler:
         """The cache's `hits`, `misses`, `entries` and `nbytes`."""
         return self._cache.info()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Compiler, limits=self._limits), (self._vocabulary, self._default)
+
+    def _stop_idle_workers(self) -> None:
+        self._background.stop_idle_workers()
+
+    def _after_fork(self) -> None:
+        self._building = {name: Lock() for name in BACKENDS}
+
     def _key(self, constraint: Constraint, backend: str | None) -> _Key:
         return constraint, self._default if backend is None else known_backend(backend)
 
     def _build(self, key: _Key) -> CompiledConstraint:
         constraint, name = key
-        if name != "auto":
-            return self._backend(name).compile(constraint)
+        built, notes = self._compile_with(constraint, name)
+        warnings = (*notes, *built.warnings)
+        return Compiled(built, constraint, name, self._limits, self._vocabulary, warnings)
+
+    def _compile_with(
+        self, constraint: Constraint, name: str
+    ) -> tuple[BackendConstraint, tuple[str, ...]]:
+        """The backend's result, and the reason if `auto` has fallen back on a peer."""
+        if name not in ("auto", "native"):
+            return self._backend(name).compile(constraint), ()
+        native = cast("NativeBackend", self._backend("native"))
         try:
-            return self._backend("native").compile(constraint)
+            lowered = self._background.lower(constraint, native.token_names)
+            return native.load_lowered(constraint, lowered), ()
         except UnsupportedError as refusal:
-            for peer in fallbacks(constraint):
+            for peer in fallbacks(constraint) if name == "auto" else ():
                 try:
-                    compiled = self._backend(peer).compile(constraint)
+                    built = self._backend(peer).compile(constraint)
                 except ConstraintError:  # It is not installed, or it refuses too.
                     continue
-                return _Fallback(compiled, f"auto chose {peer}, since native refused: {refusal}")
+                return built, (f"auto chose {peer}, since native refused: {refusal}",)
             raise
 
     def _backend(self, name: str) -> Backend:
@@ -99,26 +147,3 @@ class Compiler:
                 if name not in self._backends:
                     self._backends[name] = build_backend(name, self._vocabulary, self._limits)
         return self._backends[name]
-
-
-@dataclass(frozen=True)
-class _Fallback:
-    """What a peer compiled in native's place. Its first warning gives the reason."""
-
-    _compiled: CompiledConstraint
-    _reason: str
-
-    @property
-    def backend(self) -> str:
-        return self._compiled.backend
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        return (self._reason, *self._compiled.warnings)
-
-    @property
-    def nbytes(self) -> int:
-        return self._compiled.nbytes
-
-    def matcher(self, stop_token_ids: Iterable[int] = ()) -> Matcher:
-        return self._compiled.matcher(stop_token_ids)

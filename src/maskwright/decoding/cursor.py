@@ -1,0 +1,260 @@
+"""`Cursor`: a matcher as a host needs it. It never raises, and it remembers why it failed.
+
+Hosts call it from places where an exception would stop a server, or be swallowed. A cursor that has
+failed allows the stop tokens only and accepts nothing, and the host reads `error`.
+"""
+
+import copy
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maskwright.backends.interface import CompiledConstraint, Matcher
+from maskwright.backends.native import NativeMatcher, fill_rows
+from maskwright.decoding import lead_in as lead_ins
+from maskwright.vocabulary import Vocabulary
+from maskwright.vocabulary.speller import spell, spell_with_special
+
+_Self = TypeVar("_Self", bound="Cursor")
+
+
+class Cursor:
+    """One sequence's place in a constraint. Use it from one thread at a time.
+
+    With `lead_in`, a space at the start of the output is no part of the value. `prefix` is text
+    that the output goes on from. `vocabulary` is the compiled constraint's, unless it is given.
+    """
+
+    def __init__(
+        self,
+        compiled: CompiledConstraint,
+        stop_token_ids: Iterable[int] = (),
+        *,
+        lead_in: bool = False,
+        prefix: str = "",
+        vocabulary: Vocabulary | None = None,
+    ) -> None:
+        self.vocabulary = vocabulary or compiled.vocabulary
+        requested = tuple(stop_token_ids)
+        in_range = (token for token in requested if 0 <= token < self.vocabulary.size)
+        self.stops = frozenset((*self.vocabulary.eos_token_ids, *in_range))
+        self.tokens: list[int] = []
+        """The tokens that it has accepted."""
+        self._failure: str | None = None
+        self._lead_in_row: NDArray[np.int32] | None = None
+        self._first_size = 1
+        """How many tokens the matcher took for the first one, which may hold the lead-in."""
+        try:
+            self.matcher: Matcher = compiled.matcher(requested)
+            if prefix:
+                self._start_after(prefix)
+            elif lead_in:
+                self._lead_in_row = lead_ins.first_row(compiled, self.vocabulary, self.stops)
+        except Exception as error:
+            self._break(error)
+
+    @property
+    def error(self) -> str | None:
+        """Why it failed. A rollback undoes a failure of the matcher's own, but no other."""
+        try:
+            return self._failure or self.matcher.error
+        except Exception as error:
+            return self._break(error)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the output is valid as it stands."""
+        try:
+            return self._failure is None and self.matcher.is_accepting
+        except Exception as error:
+            return not self._break(error)
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether it has accepted a stop token."""
+        return self._failure is None and bool(self.tokens) and self.tokens[-1] in self.stops
+
+    @property
+    def native(self) -> NativeMatcher | None:
+        """Its matcher, if the kernel alone can fill its rows from here."""
+        is_plain = self._failure is None and not self._is_at_lead_in()
+        return self.matcher if is_plain and isinstance(self.matcher, NativeMatcher) else None
+
+    def follow(self, tokens: Sequence[int]) -> bool:
+        """Move to the place after `tokens`, which are the whole output so far.
+
+        They may go on from the last call's, or step back. False leaves it before the first token
+        that is not allowed.
+        """
+        tokens = list(tokens)
+        kept = min(len(tokens), len(self.tokens))
+        if tokens[:kept] != self.tokens[:kept]:
+            kept = next(at for at in range(kept) if tokens[at] != self.tokens[at])
+        self.rollback(len(self.tokens) - kept)
+        return all(map(self.accept, tokens[kept:])) and self._failure is None
+
+    def accept(self, token: int) -> bool:
+        """Advance by one token. False changes nothing."""
+        if self._failure is not None:
+            return False
+        try:
+            if self.tokens or self._lead_in_row is None:
+                accepted = self.matcher.accept(token)
+            else:
+                accepted = self._accept_first(token)
+        except Exception as error:
+            return not self._break(error)
+        if accepted:
+            self.tokens.append(token)
+        return accepted
+
+    def validate(self, tokens: Sequence[int]) -> int:
+        """How many of the tokens it would accept in turn. A costly one does not fail it."""
+        try:
+            if self._failure is None and not self._is_at_lead_in():
+                return self.matcher.validate(tokens)
+        except Exception as error:
+            self._break(error)
+        return self._validate_on_fork(tokens)
+
+    def rollback(self, count: int) -> None:
+        """Undo the last tokens that it accepted."""
+        if not 0 <= count <= len(self.tokens):
+            self.fail(f"cannot roll back {count} of {len(self.tokens)} tokens")
+        elif count and self._failure is None:
+            del self.tokens[-count:]
+            try:
+                self.matcher.rollback(count if self.tokens else count - 1 + self._first_size)
+            except Exception as error:
+                self._break(error)
+
+    def fill(self, mask: NDArray[np.int32], row: int = 0) -> None:
+        """Overwrite one row with the tokens that may come next. It is never empty."""
+        try:
+            if self._failure is None and self._is_at_lead_in():
+                mask[row] = 0
+                mask[row, : -(-self.vocabulary.size // 32)] = self._lead_in_row
+            elif self._failure is None:
+                self.matcher.fill_bitmask(mask, row)
+                if not isinstance(self.matcher, NativeMatcher) and not mask[row].any():
+                    self.fail("no token can continue the output")
+        except Exception as error:
+            self._break(error)
+        if self._failure is not None and 0 <= row < len(mask):
+            words = mask[row].view(np.uint32)
+            words[:] = 0
+            for token in self.stops:
+                words[token >> 5 : (token >> 5) + 1] |= np.uint32(1 << (token & 31))
+
+    def forced_tokens(self) -> list[int]:
+        """The tokens that must come next. There are none while a lead-in space may come."""
+        try:
+            is_open = self._failure is not None or self._is_at_lead_in()
+            return [] if is_open else self.matcher.forced_tokens()
+        except Exception as error:
+            self._break(error)
+            return []
+
+    def is_complete_without(self, count: int) -> bool:
+        """Whether the output is valid without its last `count` bytes, which may split a token."""
+        undone, text = 0, b""
+        while len(text) < count and undone < len(self.tokens):
+            undone += 1
+            text = self.vocabulary.decode([self.tokens[-undone]]) + text
+        kept = spell(self.vocabulary, text[: len(text) - count]) if count <= len(text) else None
+        probe = self.fork()
+        probe.rollback(undone)
+        if kept is None or not all(Cursor.accept(probe, token) for token in kept):
+            return False
+        return probe.is_complete and not probe.is_finished
+
+    def fork(self: _Self) -> _Self:
+        """An independent copy."""
+        twin = copy.copy(self)
+        twin.tokens = self.tokens.copy()
+        try:
+            if self._failure is None:
+                twin.matcher = self.matcher.fork()
+        except Exception as error:
+            twin._break(error)
+        return twin
+
+    def fail(self, reason: str) -> None:
+        """Fail for good. The first reason stands."""
+        self._failure = self._failure or reason
+
+    def _break(self, error: Exception) -> str:
+        reason = f"{type(error).__name__}: {error}"
+        self.fail(reason)
+        return reason
+
+    def _is_at_lead_in(self) -> bool:
+        return self._lead_in_row is not None and not self.tokens
+
+    def _accept_first(self, token: int) -> bool:
+        pieces = lead_ins.without_lead_in(self.vocabulary, token, self.stops)
+        if pieces is None or self.matcher.validate(pieces) < len(pieces):
+            return False
+        self._first_size = len(pieces)
+        return all(map(self.matcher.accept, pieces))
+
+    def _validate_on_fork(self, tokens: Sequence[int]) -> int:
+        probe = self.fork()
+        return next((at for at, token in enumerate(tokens) if not probe.accept(token)), len(tokens))
+
+    def _start_after(self, prefix: str) -> None:
+        text = prefix.encode(errors="surrogatepass")
+        taken = 0
+        # A constraint may name a special token, or take the same spelling as plain text.
+        for tokens in (spell(self.vocabulary, text), spell_with_special(self.vocabulary, text)):
+            if tokens is not None and self.stops.isdisjoint(tokens):
+                count = self.matcher.validate(tokens)
+                if count == len(tokens) and all(map(self.matcher.accept, tokens)):
+                    return
+                taken = max(taken, len(self.vocabulary.decode(tokens[:count])))
+        at = len(text[:taken].decode(errors="ignore"))
+        self.fail(
+            f"no valid output starts with the given text: it stops fitting at {prefix[at:][:20]!r}, "
+            f"after {at} characters"
+        )
+
+
+def fill_cursors(
+    jobs: Sequence[tuple[Cursor, int, Sequence[int]]], mask: NDArray[np.int32], threads: int = 1
+) -> list[int]:
+    """For each `(cursor, row, drafts)`, fill that row, and one more after each draft.
+
+    Returns how many drafts each allows. Drafts end at a stop token, and no cursor moves. The native
+    rows are filled in one kernel call, without the GIL.
+    """
+    counts = [0] * len(jobs)
+    native = {}
+    for index, (cursor, row, drafts) in enumerate(jobs):
+        if (matcher := cursor.native) is not None:
+            native[index] = (matcher, row, drafts, ())
+        else:
+            counts[index] = _fill_one_by_one(cursor, mask, row, drafts)
+    try:
+        passed = fill_rows(list(native.values()), mask, threads) if native else []
+    except Exception:  # One job's fault, such as a row outside the mask. Its cursor will find it.
+        passed = [-1] * len(native)
+    for index, count in zip(native, passed, strict=True):
+        cursor, row, drafts = jobs[index]
+        counts[index] = count if count >= 0 else _fill_one_by_one(cursor, mask, row, drafts)
+    return counts
+
+
+def _fill_one_by_one(
+    cursor: Cursor, mask: NDArray[np.int32], row: int, drafts: Sequence[int]
+) -> int:
+    cursor.fill(mask, row)
+    probe = cursor.fork() if drafts else cursor
+    for passed, token in enumerate(drafts):
+        if token in probe.stops or not probe.accept(token):
+            return passed
+        probe.fill(mask, row + passed + 1)
+        if probe.error is not None:
+            return passed
+    return len(drafts)
