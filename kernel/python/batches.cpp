@@ -17,8 +17,8 @@ constexpr int64_t kFailed = -1;
 
 // One sequence's rows: one now, and one after each draft.
 struct RowJob {
-  nb::object source;             // Keeps the next two alive.
-  Matcher* matcher = nullptr;    // Without one, every row is a copy of `fixed`.
+  nb::object source;           // Keeps the next two alive.
+  Matcher* matcher = nullptr;  // Without one, every row is a copy of `fixed`.
   std::span<const Word> fixed{};
   std::span<Word> rows{};
   size_t first_id = 0, drafts = 0, held = 0;  // In the batch's ids: the drafts, then held stops.

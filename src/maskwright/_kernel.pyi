@@ -89,5 +89,7 @@ class Matcher:
     def _spell(self, text: bytes, /) -> list[int] | None: ...
 
 def fill_rows(
-    jobs: Sequence[tuple[Matcher | NDArray[np.int32], int, Sequence[int], Sequence[int]]], mask: NDArray[np.int32], threads: int = 1
+    jobs: Sequence[tuple[Matcher | NDArray[np.int32], int, Sequence[int], Sequence[int]]],
+    mask: NDArray[np.int32],
+    threads: int = 1,
 ) -> list[int]: ...

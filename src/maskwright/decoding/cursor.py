@@ -216,8 +216,8 @@ class Cursor:
                 taken = max(taken, len(self.vocabulary.decode(tokens[:count])))
         at = len(text[:taken].decode(errors="ignore"))
         self.fail(
-            f"no valid output starts with the given text: it stops fitting at {prefix[at:][:20]!r}, "
-            f"after {at} characters"
+            "no valid output starts with the given text: it stops fitting at "
+            f"{prefix[at:][:20]!r}, after {at} characters"
         )
 
 

@@ -58,7 +58,9 @@ class MarkerTokens:
         whitespace = (token for token, text in enumerate(vocabulary.tokens) if text.isspace())
         lengths = {token: len(vocabulary.tokens[token]) for token in set(whitespace) - special}
         self.gap_rows = [
-            bit_row(vocabulary, (token for token in lengths if used + lengths[token] <= LONGEST_GAP))
+            bit_row(
+                vocabulary, (token for token in lengths if used + lengths[token] <= LONGEST_GAP)
+            )
             for used in range(LONGEST_GAP + 1)
         ]
         """By the bytes of the gap so far, the whitespace tokens that still fit in it."""
@@ -134,7 +136,9 @@ class MarkerTokens:
     def _spell(self, text: bytes) -> list[int]:
         if tokens := spell_with_special(self.vocabulary, text):
             return tokens
-        raise ValueError(f"the vocabulary cannot spell the marker {text.decode(errors='replace')!r}")
+        raise ValueError(
+            f"the vocabulary cannot spell the marker {text.decode(errors='replace')!r}"
+        )
 
 
 @lru_cache(maxsize=8)
