@@ -2,6 +2,7 @@ import dataclasses
 import datetime
 import enum
 import random
+import re
 import subprocess
 import sys
 import typing
@@ -15,6 +16,7 @@ from json_outputs import check, compile_schema, walk
 from pydantic import BaseModel, Field
 
 import maskwright as mw
+from maskwright.constraints import Quote
 
 
 class Cat(BaseModel):
@@ -68,6 +70,11 @@ def field(hint):
     return pydantic.create_model("Holder", value=hint)
 
 
+def matching(pattern):
+    return Annotated[str, Field(pattern=pattern)]
+
+
+LOCAL = "2024-05-01T07:15:00"
 KEEP = pydantic.BeforeValidator(lambda value: value)
 TRIMMED = Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=2)]
 IN_2020 = Annotated[
@@ -87,6 +94,8 @@ FIELDS = [
     Annotated[Decimal, Field(max_digits=3)],
     Annotated[Decimal, Field(decimal_places=1)],
     datetime.datetime,
+    pydantic.NaiveDatetime,
+    pydantic.AwareDatetime,
     datetime.date,
     datetime.time,
     datetime.timedelta,
@@ -101,6 +110,9 @@ FIELDS = [
     Annotated[int, KEEP, Field(gt=3, le=9)],
     Annotated[Decimal, KEEP, Field(ge=Decimal("0.5"))],
     Annotated[str, KEEP, Field(pattern="^a+$")],
+    Annotated[str, Field(pattern=r"^\w+\s[^\d]$")],
+    Annotated[str, Field(pattern=re.compile(r"^\W[^k]\S+$", re.IGNORECASE))],
+    dict[Annotated[str, Field(pattern="^[a-z&&[^aeiou]]+$")], bool],
     TRIMMED,
     IN_2020,
     AFTERNOON,
@@ -146,9 +158,21 @@ def test_types_are_enforced(model, accepted, rejected):
         (IN_2020, ["2020-01-01", "2020-12-31"], ["2019-12-31", "2021-01-01"]),
         (
             AFTERNOON,
-            ["2020-06-01T12:00:01Z", "2020-06-01T17:59:59Z"],
-            ["2020-06-01T12:00:00Z", "2020-06-01T18:00:00Z", "2020-06-01T13:00:00+05:00"],
+            ["2020-06-01T12:00:01Z", "2020-06-01T17:59:59Z", "2020-06-01T14:00:01"],
+            ["2020-06-01T12:00:00Z", "2020-06-01T18:00:00Z", "2020-06-01T13:00:00"],
         ),
+        (datetime.datetime, [LOCAL, LOCAL + ".5", LOCAL + "Z", LOCAL + "-05:00"], [LOCAL + "."]),
+        (pydantic.NaiveDatetime, [LOCAL], [LOCAL + "Z"]),
+        (pydantic.AwareDatetime, [LOCAL + "Z"], [LOCAL]),
+        (datetime.time, ["07:15:00", "07:15:00Z"], ["24:00:00"]),
+        (matching(r"^\w+$"), ["Søren"], ["a b", "a\n"]),
+        (matching("^[a-z&&[^aeiou]]+$"), ["xyz"], ["a]", "a"]),
+        (matching(re.compile("^[a-z]+$", re.IGNORECASE)), ["Abc", "abc\n"], ["a1"]),
+        (matching(re.compile(r"^\w . # note", re.A | re.S | re.X)), ["a\n"], ["ø\n"]),
+        (Annotated[str, KEEP, Field(pattern=re.compile("^a", re.I))], ["A"], ["b"]),
+        (Annotated[str, Quote("to New York")], ["New York"], ["", "Paris", "New Yo"]),
+        (Annotated[str | None, Quote("a 12"), Field(pattern=r"^\d")], ["12", None], ["a", "3"]),
+        (Annotated[set[str], Quote("a b")], [["a", "a b"]], [["a", "a"], ["c"]]),
     ],
 )
 def test_strings_are_held_to_what_pydantic_checks(hint, accepted, rejected):
@@ -167,6 +191,30 @@ def test_strings_are_held_to_what_pydantic_checks(hint, accepted, rejected):
 )
 def test_a_warning_names_what_is_not_enforced(hint, named):
     assert [warning.split('"')[1] for warning in compile_schema(field(hint)).warnings] == named
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_each_model_has_its_own_regex_engine():
+    class Inner(BaseModel, regex_engine="python-re"):
+        code: matching("^(?!x)[[:alpha:]]$")
+
+    class Outer(BaseModel):
+        inner: Inner
+        code: matching("^[[:alpha:]]$")
+
+    good = {"inner": {"code": "a]"}, "code": "b"}
+    Outer.model_validate(good)
+    check(Outer, [good], [good | {"code": "a]"}, good | {"inner": {"code": "b"}}])
+
+
+def test_a_pattern_that_all_dialects_read_alike_names_no_engine():
+    assert mw.JsonSchema(matching("^[A-Z]{3}-[0-9]+$")).schema.keys() == {"type", "pattern"}
+
+
+def test_a_quote_can_wait_for_the_requests_text():
+    check(list[Annotated[str, Quote()]], [["b"]], [["c"]], quote_from="a b")
+    with pytest.raises(mw.ConstraintError, match="Quote applies to a string"):
+        mw.JsonSchema(Annotated[int, Quote()])
 
 
 def test_extra_keys_can_be_allowed():

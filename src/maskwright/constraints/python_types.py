@@ -1,4 +1,4 @@
-"""The JSON Schema of a Python type. This is the only module of the core that imports Pydantic.
+"""The JSON Schema of a Python type. It is imported on demand, since it needs Pydantic.
 
 Pydantic's own schemas admit texts that it then fails to parse, such as any string for a `Decimal`.
 The ones made here are narrowed, so that a finished output parses back into the type.
@@ -20,6 +20,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import SchemaError, core_schema
 
 from maskwright.constraints.json_text import dumps
+from maskwright.constraints.options import ENGINE_KEYWORD
 from maskwright.errors import ConstraintError
 
 _NO_LEAP_SECOND = "[^:]*:..:[0-5]"
@@ -31,6 +32,11 @@ _QUOTED_DECIMAL = {"type": "string", "pattern": f"^{_DECIMAL}$"}
 _NUMERAL = re.compile(r"-?[0-9.]+(?:[eE][-+]?[0-9]+)?")
 _SPACE = r"\s\x85"
 _TRIMMED = f"^(?:[^{_SPACE}](?:[^]*[^{_SPACE}])?)?$"
+# Plain text, groups, counts, and classes of letters, digits and ranges of those.
+_PORTABLE = re.compile(
+    r"(?:[\w ,:/@^$|*+?)-]|\((?:\?:|(?!\?))|\\[.+*?()/-]|\{\d+(?:,\d*)?\}"
+    r"|\[\^?(?:\w(?:-\w)?|[ .+@%/:,])+-?\])*"
+)
 _ORDERINGS = ("ge", "gt", "le", "lt")
 _KEY_PATTERNS = {"integer": "0|-?[1-9][0-9]{0,17}", "number": _DECIMAL, "boolean": "true|false"}
 _NUMBER_BOUNDS = {
@@ -96,6 +102,8 @@ class _ParseableSchemas(GenerateJsonSchema):
     def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
         """A length and a pattern are checked once the whitespace is stripped, so there is none."""
         found = super().str_schema(schema)
+        if pattern := schema.get("pattern"):
+            found |= _pattern(pattern, schema.get("regex_engine", self._config.regex_engine))
         is_stripped = schema.get("strip_whitespace", self._config.str_strip_whitespace)
         if is_stripped and found.keys() & {"minLength", "pattern"}:
             return _narrowed(found, {"pattern": _TRIMMED})
@@ -115,19 +123,18 @@ class _ParseableSchemas(GenerateJsonSchema):
         return _noting(super().date_schema(schema) | {"pattern": pattern}, schema.get("now_op"))
 
     def time_schema(self, schema: core_schema.TimeSchema) -> JsonSchemaValue:
-        found = super().time_schema(schema) | {"pattern": "^" + _NO_LEAP_SECOND}
+        found = _with_offsets(super().time_schema(schema), schema.get("tz_constraint"))
+        found["pattern"] = "^" + _NO_LEAP_SECOND
         return _noting(found, "bounded-time" if schema.keys() & _ORDERINGS else None)
 
     def datetime_schema(self, schema: core_schema.DatetimeSchema) -> JsonSchemaValue:
-        if schema.get("tz_constraint") == "naive":
-            raise ConstraintError(
-                "a NaiveDatetime has no JSON Schema, as a date-time always has an offset: "
-                "use datetime"
-            )
-        bounds = _within(dict(schema), datetime)
-        in_utc = "(?=.{10}T.{8}Z)" if bounds else ""
-        pattern = "^" + bounds + in_utc + _NO_LEAP_SECOND
-        return _noting(super().datetime_schema(schema) | {"pattern": pattern}, schema.get("now_op"))
+        """Pydantic compares instants if both sides have an offset, and clock readings if not."""
+        found = _with_offsets(super().datetime_schema(schema), schema.get("tz_constraint"))
+        bounds = ""
+        if local := _within(dict(schema), datetime):
+            in_utc = _within(dict(schema), datetime, timezone.utc)
+            bounds = f"(?:{in_utc}(?=.{{10}}T.{{8}}Z)|{local}(?=.{{10}}T.{{8}}$))"
+        return _noting(found | {"pattern": "^" + bounds + _NO_LEAP_SECOND}, schema.get("now_op"))
 
     def timedelta_schema(self, schema: core_schema.TimedeltaSchema) -> JsonSchemaValue:
         found = super().timedelta_schema(schema) | {"pattern": _SHORT_COUNTS}
@@ -166,6 +173,8 @@ class _ParseableSchemas(GenerateJsonSchema):
         found = super().dict_schema(schema)
         if "keys_schema" not in schema:
             return found
+        if patterned := found.pop("patternProperties", None):  # `propertyNames` has the pattern.
+            (found["additionalProperties"],) = patterned.values()
         keys = self.generate_inner(schema["keys_schema"])
         names = self._names(
             {"type": "number"} if schema["keys_schema"]["type"] == "decimal" else keys
@@ -192,6 +201,27 @@ class _ParseableSchemas(GenerateJsonSchema):
         return found
 
 
+def _pattern(pattern: str | re.Pattern[str], engine: str) -> JsonSchemaValue:
+    """The keywords for a pattern. They name its engine, unless every dialect reads it alike."""
+    if isinstance(pattern, re.Pattern):
+        flags = "".join(
+            letter for letter in "aimsx" if pattern.flags & re.RegexFlag[letter.upper()]
+        )
+        pattern, engine = (f"(?{flags})" if flags else "") + pattern.pattern, "python-re"
+    # Python's $ also matches before a last line break.
+    is_portable = _PORTABLE.fullmatch(pattern) and (engine == "rust-regex" or "$" not in pattern)
+    return {"pattern": pattern} if is_portable else {"pattern": pattern, ENGINE_KEYWORD: engine}
+
+
+def _with_offsets(schema: JsonSchemaValue, demand: str | int | None) -> JsonSchemaValue:
+    """JSON Schema's times always have an offset from UTC. Python's need one only on demand."""
+    aware = {"format": schema.pop("format")}
+    naive = {"format": aware["format"] + "-local"}
+    if demand is None:
+        return schema | {"anyOf": [aware, naive]}
+    return schema | (naive if demand == "naive" else aware)
+
+
 def _narrowed(schema: JsonSchemaValue, by: JsonSchemaValue) -> JsonSchemaValue:
     return schema | {"allOf": [*schema.get("allOf", ()), by]} if by else schema
 
@@ -201,8 +231,8 @@ def _noting(schema: JsonSchemaValue, unenforced: str | None) -> JsonSchemaValue:
     return _narrowed(schema, {"format": unenforced} if unenforced else {})
 
 
-def _within(schema: dict[str, Any], kind: type[date]) -> str:
-    """Lookaheads that hold a date, or a time in UTC and whole seconds, to the schema's bounds.
+def _within(schema: dict[str, Any], kind: type[date], zone: timezone | None = None) -> str:
+    """Lookaheads that hold a date, or a time in whole seconds, to the schema's bounds in `zone`.
 
     Such texts have one width, so the first digit in which one differs from the bound decides.
     """
@@ -212,7 +242,7 @@ def _within(schema: dict[str, Any], kind: type[date]) -> str:
         is_lower, is_included = name[0] == "g", name[1] == "e"
         if isinstance(bound, datetime):
             is_included = not is_lower if bound.microsecond else is_included
-            bound = bound.astimezone(timezone.utc) if bound.tzinfo else bound
+            bound = bound.astimezone(zone) if zone and bound.tzinfo else bound
         text = bound.isoformat()[:19]
         options = [text] if is_included else []
         for digit in re.finditer("[0-8]" if is_lower else "[1-9]", text):
