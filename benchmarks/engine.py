@@ -1,12 +1,14 @@
-"""The built-in engine's speed: masks, batching, jump-forward and both drafters.
+"""The built-in engine's speed: masks, batching, jump-forward, the prefix cache and both drafters.
 
-    python benchmarks/engine.py [--rounds 5] [--only throughput jumps drafters]
+    python benchmarks/engine.py [--rounds 5] [--only throughput jumps prefix drafters]
 
 The sides of each comparison take turns within one run, and each reports its median round. Times
 include reading the prompts. Decoding is greedy. The exit status is 1 if a target is missed.
 """
 
 import argparse
+import itertools
+import operator
 import statistics
 import sys
 import time
@@ -17,7 +19,15 @@ import torch
 import transformers
 
 import maskwright as mw
-from maskwright.engine import Engine, EngineConfig, Request, SamplingParams, SpeculativeConfig
+from maskwright.engine import (
+    Chat,
+    Engine,
+    EngineConfig,
+    Output,
+    Request,
+    SamplingParams,
+    SpeculativeConfig,
+)
 
 NOTES = [
     "Ada Moreno, 36, is an engineer at Norvik in Oslo. She works full time.",
@@ -80,11 +90,10 @@ def race(sides, options):
     return {name: statistics.median(own) for name, own in times.items()}, outputs
 
 
-def verdict(label, ratio, target):
-    print(
-        f"  {label:44} {ratio:6.2f}x  (target {target}: {'met' if ratio >= target else 'MISSED'})"
-    )
-    return ratio >= target
+def verdict(label, ratio, target, meets=operator.ge):
+    is_met = meets(ratio, target)
+    print(f"  {label:44} {ratio:6.2f}x  (target {target}: {'met' if is_met else 'MISSED'})")
+    return is_met
 
 
 def throughput(options):
@@ -145,6 +154,28 @@ def jumps(options):
     ]
 
 
+def prefix(options):
+    print("Seconds to the first token, for a new question after a 1,000-token system prompt")
+    numbers = itertools.count()
+    with Engine(options.model, EngineConfig(device="cpu")) as engine:
+        system = engine.tokenizer.decode(engine.tokenizer.encode(" ".join(NOTES * 8))[:1000])
+
+        def ask(salt):
+            question = f"Question {next(numbers)}: who works in Oslo?"
+            chat = Chat(
+                [{"role": "system", "content": system}, {"role": "user", "content": question}]
+            )
+            request = Request(chat, None, replace(GREEDY, max_tokens=1), cache_salt=salt)
+            return Output.joined(engine.stream(request)).cached_tokens
+
+        ask("shared")
+        sides = {"uncached": lambda: ask(str(next(numbers))), "cached": lambda: ask("shared")}
+        seconds, cached = race(sides, options)
+    for name in sides:
+        print(f"  {name:44} {seconds[name]:6.2f}   {cached[name]} tokens from the cache")
+    return [verdict("cached / uncached", seconds["cached"] / seconds["uncached"], 0.2, operator.le)]
+
+
 def drafters(options):
     print(f"Drafts for {options.large_model}, {options.requests} extractions in turn, no jumps")
     methods = {
@@ -175,7 +206,7 @@ def drafters(options):
 
 
 def main():
-    parts = {part.__name__: part for part in (throughput, jumps, drafters)}
+    parts = {part.__name__: part for part in (throughput, jumps, prefix, drafters)}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--large-model", default="HuggingFaceTB/SmolLM2-360M-Instruct")

@@ -89,3 +89,19 @@ def make_engine(tiny):
     yield make
     for engine in engines:
         engine.close()
+
+
+@pytest.fixture
+def tokens_read(monkeypatch):
+    """Counts the tokens that engines' steps put through their models."""
+    from maskwright.engine.scheduler import Scheduler
+
+    counts, schedule = [], Scheduler.schedule
+
+    def counted(self):
+        shares = schedule(self)
+        counts.extend(len(share.tokens) for share in shares)
+        return shares
+
+    monkeypatch.setattr(Scheduler, "schedule", counted)
+    return lambda: sum(counts)

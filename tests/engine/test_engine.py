@@ -95,7 +95,8 @@ def test_a_stream_adds_up_to_the_output_and_splits_no_character(engine):
 
 def test_the_starting_phase_comes_from_the_request(make_engine):
     engine = make_engine(reasoning="qwen3")
-    thinking = request(engine.chat_prompt(HELLO), PERSON, thinking_token_budget=5)
+    opened = engine.chat_prompt(HELLO) + engine.vocabulary.encode("<think>")
+    thinking = request(opened, PERSON, thinking_token_budget=5)
     closed = replace(thinking, prompt=engine.chat_prompt(HELLO, enable_thinking=False))
     outputs = run(engine, [thinking, closed, replace(thinking, thinking=False)])
     for output in outputs:

@@ -34,6 +34,13 @@ def test_the_manuals_examples_run_and_the_engine_agrees_with_transformers(smol_m
     assert token_ids(output) == greedy(smol_model, prompt, 8)
 
 
+def test_the_examples_on_right_answers_get_them():
+    names = run(examples("docs/answers.md"))
+    names["engine"].close()
+    assert [verdict.text for verdict in names["verdicts"]] == ["positive", "negative"]
+    assert names["trip"].city in "Book me a train to Tromsø."
+
+
 def test_a_sequence_that_outgrows_the_draft_models_context(smol_name, smol_tokenizer, monkeypatch):
     prompt = smol_tokenizer.encode("Ada lives in London. Her name and city as JSON:")
     drafted = 6
@@ -45,7 +52,7 @@ def test_a_sequence_that_outgrows_the_draft_models_context(smol_name, smol_token
     with Engine(LARGE, config) as engine:
         output = engine.generate(prompt, person, temperature=0, max_tokens=40)
         # Plain decoding on the same engine, since loading the model again takes long.
-        monkeypatch.setattr(ModelDrafter, "propose", lambda self, shares: None)
+        monkeypatch.setattr(ModelDrafter, "propose", lambda self, rooms: None)
         plain = engine.generate(prompt, person, temperature=0, max_tokens=40)
 
     assert Person.model_validate_json(output.text) == Person(name="Ada", city="London")

@@ -3,6 +3,7 @@
 import gc
 import threading
 import weakref
+from dataclasses import replace
 from queue import SimpleQueue
 
 import pytest
@@ -107,6 +108,21 @@ def test_a_full_queue_refuses_and_then_recovers(make_engine):
     assert [output.finish_reason for output in run(engine, [request(max_tokens=1)] * 5)] == [
         "length"
     ] * 5
+
+
+def test_a_large_group_neither_fills_the_queue_nor_keeps_others_waiting(make_engine):
+    engine = make_engine(max_waiting=8, max_num_seqs=2)
+    gate, ended = Gate(engine), SimpleQueue()
+    for _ in range(10):
+        many = replace(request(max_tokens=1, n=4), group="many")
+        engine.submit(many, lambda _: ended.put("many"))
+    engine.submit(request(max_tokens=1), lambda _: ended.put("one"))
+    for _ in range(3):  # Each of these counts as two sequences, a quarter of the queue.
+        engine.submit(request(max_tokens=1, n=3), id)
+    with pytest.raises(QueueFullError):
+        engine.submit(request(), id)
+    gate.open.set()
+    assert [ended.get(timeout=WAIT) for _ in range(41)].index("one") < 20
 
 
 def test_requests_run_while_another_compiles(make_engine, alone, monkeypatch):

@@ -11,11 +11,11 @@ from typing import Any
 
 from maskwright.constraints import json_text
 from maskwright.constraints.kinds import Choice, Constraint, JsonObject, JsonSchema, Regex
-from maskwright.constraints.options import OPTIONS_KEYWORD, QUOTE_KEYWORD
+from maskwright.constraints.options import ENGINE_KEYWORD, OPTIONS_KEYWORD, QUOTE_KEYWORD
 
 Message = Mapping[str, Any]
 
-_HIDDEN_KEYWORDS = frozenset({QUOTE_KEYWORD, OPTIONS_KEYWORD})
+_HIDDEN_KEYWORDS = frozenset({QUOTE_KEYWORD, OPTIONS_KEYWORD, ENGINE_KEYWORD})
 """These are addressed to the compiler, and the first one can hold a whole document."""
 _DATA_KEYWORDS = frozenset({"const", "enum", "default", "examples"})
 _NAMED_SCHEMAS = frozenset(

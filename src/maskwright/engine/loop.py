@@ -158,8 +158,7 @@ class Loop:
             for task in self._scheduler.running:
                 self._leave_queue(task)
             lengths = [0 if task.cache is None else task.cache.length for task in stepped]
-            with self._batch.stepping():
-                self._stepper.step(shares)
+            self._stepper.step(shares)
             for task, length in zip(stepped, lengths, strict=True):
                 self._scheduler.keep_prefix(task, length)
         except Exception as error:  # It is no one sequence's fault, and the engine must go on.

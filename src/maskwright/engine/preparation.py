@@ -114,6 +114,10 @@ class Preparer:
             tokens = self.prompts.from_chat(prompt)
         else:
             tokens = self.prompts.from_raw(prompt)
+        markers = self.reasoning
+        if request.score and markers is not None and markers.opened_in(tokens, self.vocabulary):
+            # The template has opened the reasoning whatever it was told, and a label cannot follow.
+            tokens += self.prompts.from_template(markers.end)
         return tokens
 
     def _source(self, request: Request) -> str:
@@ -131,7 +135,7 @@ class Preparer:
     def _has_lead_in(self, request: Request) -> bool:
         if request.lead_in is not None:
             return request.lead_in
-        return isinstance(request.prompt, str) or self.prompts.adds_space
+        return isinstance(request.prompt, str) or self.vocabulary.drops_leading_space
 
     def _rules(
         self, request: Request, constraint: Constraint | None, prompt: list[int]
@@ -144,6 +148,9 @@ class Preparer:
             decoding_rules(params, self.prompts.max_length - len(prompt)),
             finish_within_budget=finishes_within_budget(constraint, params.finish_within_budget),
             reasoning=markers,
+            reasoning_opened=markers is not None and markers.opened_in(prompt, self.vocabulary),
+            lead_in=self._has_lead_in(request),
+            answer_prefix=request.prompt.continued_text if isinstance(request.prompt, Chat) else "",
         )
 
     def _labels(

@@ -27,9 +27,7 @@ class Prompts:
         self.has_chat_template = not self.uses_jinja or bool(tokenizer.chat_template)
         self._control = ControlTokens(tokenizer, vocabulary) if self.uses_jinja else None
         # The first call changes the tokenizer's settings, which is not safe beside another call.
-        sample = tokenizer.encode("a", add_special_tokens=False)
-        self.adds_space = vocabulary.decode(sample) == b" a"
-        """Whether a text's first word gets a space, as in SentencePiece. Decoding drops that."""
+        tokenizer.encode("")
 
     def from_chat(self, chat: Chat) -> list[int]:
         """The messages in the model's chat template, which alone can write control tokens."""
@@ -59,6 +57,10 @@ class Prompts:
             raise RequestError("a prompt is text, or a list of token ids", "prompt") from None
         self.check_ids(tokens, "prompt")
         return tokens
+
+    def from_template(self, text: str) -> list[int]:
+        """Text of the kind that a template writes, control tokens included."""
+        return list(self._tokenizer.encode(text, add_special_tokens=False))
 
     def checked(self, tokens: list[int], param: str) -> list[int]:
         """The prompt, if it leaves room for at least one token. Raises `RequestError` if not."""

@@ -168,6 +168,7 @@ def decoding_rules(params: SamplingParams, room: int | None) -> DecodingRules:
         stop_token_ids=params.stop_token_ids,
         thinking_token_budget=params.thinking_token_budget,
         finish_within_budget=params.finish_within_budget,
+        skip_special_tokens=params.skip_special_tokens,
     )
 
 

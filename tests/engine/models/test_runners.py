@@ -60,6 +60,11 @@ def test_chunks_of_any_size_give_the_models_own_logits(family, settings, kind):
         if runner.can_truncate and caches[0].length:
             runner.run([Chunk(caches[0], [5, 6, 7], 0)])
             caches[0].truncate(caches[0].length - 3)
+        if start := caches[0].length:
+            own = texts[0, start : start + 2].tolist()
+            probes = [Chunk(caches[0], tokens, 2, is_probe=True) for tokens in ([5, 6, 7], own)]
+            logits = runner.run(probes)[1]
+            torch.testing.assert_close(logits, expected[0, start : start + 2], atol=1e-3, rtol=1e-3)
         chunks = [
             Chunk(cache, text[cache.length :][:size].tolist(), min(size, 2))
             for cache, text, size in zip(caches, texts, sizes, strict=True)
