@@ -72,7 +72,7 @@ void Parser::run(const Frame& at) {
       if (at.index >= node.count.least) resume(at.below);
       return call(node.parts[0], repeat_after(at.node, at.index + 1, at.below));
     case Node::kObject:
-      return run_object(at);
+      return program_.objects[node.detail].bare ? run_members(at) : run_object(at);
     default:
       return run_array(at);
   }
@@ -105,6 +105,21 @@ void Parser::run_object(const Frame& at) {
     } else {
       offer(rule.extras[key - rule.properties.size()].terminal, go(kColon, key, progress));
     }
+  }
+}
+
+void Parser::run_members(const Frame& at) {
+  const ObjectRule& rule = program_.objects[program_.nodes[at.node].detail];
+  const Progress progress = progresses_[at.progress];
+  rule.list_keys(progress, program_.costs, budget_, keys_);
+  if (at.stage == kAfterEntry) {
+    if (rule.can_close(progress)) resume(at.below);
+    if (keys_.empty()) return;
+    return offer(rule.terminals.colon, frame({at.node, kEntry, 0, at.progress, at.below}));
+  }
+  for (const uint32_t key : keys_) {
+    const Id after = progress_id(rule.take(progress, key));
+    call(rule.value(key), frame({at.node, kAfterEntry, 0, after, at.below}));
   }
 }
 
@@ -160,6 +175,8 @@ void Parser::predict(NodeId id, StackId below) {
       if (node.count.most > 0) call(node.parts[0], repeat_after(id, 1, below));
       return;
     case Node::kObject:
+      if (const ObjectRule& rule = program_.objects[node.detail]; rule.bare)
+        return run_members({id, kEntry, 0, progress_id(rule.start()), below});
       return open(Program::kOpenBrace, program_.objects[node.detail].start());
     case Node::kArray:
       return open(Program::kOpenBracket, program_.arrays[node.detail].start());

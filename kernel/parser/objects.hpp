@@ -34,6 +34,8 @@ struct ObjectRule {
   Window count{};
   uint32_t goal = 0;
   std::vector<uint32_t> sequence{};
+  // Set for `Members`: each value spells a whole member, and `colon` stands between two of them.
+  bool bare = false;
 
   Terminals terminals{};
   bool has_needs = false;

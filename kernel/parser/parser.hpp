@@ -89,6 +89,7 @@ class Parser {
   void resume(StackId id);
   void run(const Frame& frame);
   void run_object(const Frame& frame);
+  void run_members(const Frame& frame);
   void run_array(const Frame& frame);
   void call(NodeId node, StackId below);
   void call_or_skip(NodeId node, StackId below);

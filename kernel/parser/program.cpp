@@ -161,6 +161,7 @@ class Preparation {
                                                   : times(costs[node.parts[0]], node.count.least);
       case Node::kObject: {
         const ObjectRule& rule = program_.objects[node.detail];
+        if (rule.bare) return cost_of_members(rule);
         if (!punctuates(rule.punctuation, "{")) return kNever;
         return plus(rule.closing_cost(rule.start(), costs, budget_), 1);
       }
@@ -171,6 +172,20 @@ class Preparation {
         return plus(rule.closing_cost(rule.start(), costs, memo, budget_), 1);
       }
     }
+    return cost;
+  }
+
+  // There is at least one member, even where the rule would let the object close at once.
+  Cost cost_of_members(const ObjectRule& rule) {
+    const std::vector<Cost>& costs = program_.costs;
+    for (uint32_t key = 0; key < rule.properties.size() + rule.extras.size(); ++key)
+      require(costs[rule.value(key)] != 0, "a member matches the empty text");
+    const Cost closing = rule.closing_cost(rule.start(), costs, budget_);
+    if (closing == kNever || !rule.can_close(rule.start())) return closing;
+    std::vector<uint32_t> keys;
+    rule.list_keys(rule.start(), costs, budget_, keys);
+    Cost cost = kNever;
+    for (const uint32_t key : keys) cost = std::min(cost, costs[rule.value(key)]);
     return cost;
   }
 
@@ -185,6 +200,7 @@ class Preparation {
       const Node& node = nodes_[id];
       if (program_.costs[id] == kNever) return {};
       if (node.kind == Node::kOneOf || node.kind == Node::kRepeat) return node.parts;
+      if (node.kind == Node::kObject && program_.objects[node.detail].bare) return node.parts;
       if (node.kind != Node::kSeries) return {};
       const auto solid =
           std::ranges::find_if(node.parts, [&](NodeId part) { return program_.costs[part] != 0; });

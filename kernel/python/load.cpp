@@ -160,6 +160,13 @@ Node load_node(PyObject* node, Program& program) {
   if (kind == "Object") {
     return {.kind = Node::kObject, .detail = append(program.objects, object(fields(node, 12)))};
   }
+  if (kind == "Members") {
+    const Items f = fields(node, 2);
+    ObjectRule rule = object(fields(f[0], 12));
+    rule.bare = true;
+    rule.punctuation.colon = NodeId(word(f[1]));
+    return {.kind = Node::kObject, .detail = append(program.objects, std::move(rule))};
+  }
   if (kind == "Array") {
     return {.kind = Node::kArray, .detail = append(program.arrays, array(fields(node, 7)))};
   }

@@ -27,6 +27,11 @@ class TokenNames:
         key = spelling.encode()
         return tuple(self._special.get(key) or self._ordinary.get(key, ()))
 
+    @property
+    def special_spellings(self) -> dict[str, tuple[int, ...]]:
+        """The ids of the special tokens, by their text."""
+        return self._inline[0]
+
     def special_in(self, text: str) -> Iterator[tuple[int, int, tuple[int, ...]]]:
         """The start, the end and the ids of each special token that the text spells."""
         spellings, lengths, first_characters = self._inline

@@ -140,6 +140,18 @@ class Object(NamedTuple):
     sequence: tuple[int, ...] = ()
 
 
+class Members(NamedTuple):
+    """One or more members of an object that is not written as JSON, such as `<a>1</a><b>2</b>`.
+
+    The rules of `object` say which members may come and in what order. Each of its values, and
+    each value of its extras, is the node for a whole member, key included. Its own punctuation is
+    never written: the `Text` node `separator` stands between two members. An extra may repeat.
+    """
+
+    object: Object
+    separator: int
+
+
 class Array(NamedTuple):
     """A JSON array of from `least` to `most` items.
 
@@ -167,4 +179,6 @@ class Array(NamedTuple):
     tight: bool = False
 
 
-Node = Literals | Text | String | Number | Tokens | Series | OneOf | Repeat | Object | Array
+Node = (
+    Literals | Text | String | Number | Tokens | Series | OneOf | Repeat | Object | Members | Array
+)

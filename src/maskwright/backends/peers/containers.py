@@ -60,6 +60,13 @@ class Containers:
 
     def object(self, node: Object, extra_keys: list[Regular]) -> int:
         """The rule for an object. `extra_keys` spells the undeclared keys of each of its extras."""
+        declared = list(map(self._entry, map(literal_string, node.names), node.values))
+        extras = list(map(self._entry, extra_keys, [extra.value for extra in node.extras]))
+        may_be_empty = not (node.required or node.least or node.goal)
+        return self._brackets("{", self.members(node, declared, extras), may_be_empty=may_be_empty)
+
+    def members(self, node: Object, declared: list[int], extras: list[int]) -> int:
+        """The rule for one or more of an object's members, given the rule for each."""
         if any(extra.marks for extra in node.extras):
             raise Refusal("that some undeclared key is of a kind", "not", "oneOf", "if")
         if node.extras and node.least > len(node.required) + 1:
@@ -67,16 +74,11 @@ class Containers:
             raise Refusal(
                 "a least number of keys in an open object", "minProperties", "not", "oneOf", "if"
             )
-        declared = list(map(self._entry, map(literal_string, node.names), node.values))
-        extras = list(map(self._entry, extra_keys, [extra.value for extra in node.extras]))
         extra = self._rules.one_of(*extras)
         if node.least > len(node.required) or node.most != UNBOUNDED or node.needs or node.goal:
-            entries = self._tallied(node, declared, extra)
-        else:
-            declared += [self._list(extra, 1, UNBOUNDED)] if extras else []
-            entries = self._in_order(declared, set(node.required))
-        may_be_empty = not (node.required or node.least or node.goal)
-        return self._brackets("{", entries, may_be_empty=may_be_empty)
+            return self._tallied(node, declared, extra)
+        undeclared = [self._list(extra, 1, UNBOUNDED)] if extras else []
+        return self._in_order(declared + undeclared, set(node.required))
 
     def _entry(self, key: Regular, value: int) -> int:
         rules = self._rules

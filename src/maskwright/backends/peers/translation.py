@@ -17,6 +17,7 @@ from maskwright.program import Program
 from maskwright.program.nodes import (
     Array,
     Literals,
+    Members,
     Number,
     Object,
     OneOf,
@@ -89,6 +90,8 @@ class Translation:
                 return self._containers(node.punctuation).array(node)
             case Object():
                 return self._object(node)
+            case Members():
+                return self._members(node)
             case Series(parts):
                 return rules.series(*map(self._rule_of, parts))
             case OneOf(parts):
@@ -111,11 +114,21 @@ class Translation:
         keys = string_in(self._terminals.plain(*key))
         return self._terminals.plain(intersection(keys, complement(declared)))
 
-    def _object(self, node: Object) -> int:
+    def _members(self, node: Members) -> int:
+        shape = node.object
+        self._note_departures(shape)
+        containers = self._containers(shape.punctuation._replace(comma=node.separator))
+        extras = [self._rule_of(extra.value) for extra in shape.extras]
+        return containers.members(shape, list(map(self._rule_of, shape.values)), extras)
+
+    def _note_departures(self, node: Object) -> None:
         if node.extras:
             self.notes.add("may repeat an undeclared key")
         if not node.ordered and len(node.names) + len(node.extras) > 1:
             self.notes.add("allows the keys in the schema's order only")
+
+    def _object(self, node: Object) -> int:
+        self._note_departures(node)
         keys = [self._nodes[extra.key] for extra in node.extras]
         spelled = [self._undeclared(key, node.names) for key in keys if isinstance(key, String)]
         return self._containers(node.punctuation).object(node, spelled)

@@ -6,6 +6,5 @@ subschema is read when a value that it describes is first needed.
 """
 
 from maskwright.languages.json_schema.lowering import SchemaLowering, lower_json
-from maskwright.languages.json_schema.parts import ValueParts, objects_of, split_strings
 
-__all__ = ["SchemaLowering", "ValueParts", "lower_json", "objects_of", "split_strings"]
+__all__ = ["SchemaLowering", "lower_json"]

@@ -19,7 +19,7 @@ def write_tag(spec: Any, context: Context) -> int:
     if kind.value != "structural_tag":
         raise kind.error('the type here must be "structural_tag", with the tag under "format"')
     if spec.get("format") is None and "structures" in spec:
-        root.only(("structures", "triggers", "format"))
+        root.only(("structures", "triggers", "format", "at_least_one"))
         dispatcher = Dispatcher(context, Markers(context), _Structures(context))
         return dispatcher.triggered_tags(root, root.get("structures"), Ends())
     root.only(("format",))

@@ -121,8 +121,13 @@ class Dispatcher:
                 self._context.warnings.append(f"{format.location}: {note}, so it never occurs")
             else:
                 groups[free.before(trigger)][start] = sequel
-        leading = graph.one_of([markers.text_then(*group) for group in groups.items()])
-        rest = graph.text(free.language)
+        special = markers.special_text([*triggers, *excluded])
+        leading = special.then(
+            lambda narrow: graph.one_of(
+                markers.text_then(narrow(before), group) for before, group in groups.items()
+            )
+        )
+        rest = special.then(lambda narrow: graph.text(narrow(free.language)))
         return (
             graph.one_of([leading, rest]) if once else graph.series([graph.repeat(leading), rest])
         )
@@ -133,7 +138,7 @@ class Dispatcher:
         """Free tokens, among which the node `triggered` may stand."""
         graph, markers = self._graph, self._markers
         excluded = markers.ids(format.get("exclude_tokens", []).items())
-        free = markers.token(barred | excluded, negated=True)
+        free = markers.other_token(barred | excluded)
         if once:
             return graph.series([graph.repeat(free), graph.repeat(triggered, 0, 1)])
         return graph.repeat(graph.one_of([free, triggered]))

@@ -6,21 +6,29 @@ from maskwright.errors import LimitError
 from maskwright.languages.context import Context
 from maskwright.languages.grammar import Syntax, write_grammar
 from maskwright.languages.regex import Dialect, parse_dialect
+from maskwright.languages.simplify import EMPTY
 from maskwright.languages.source import Source
 from maskwright.languages.tags.dispatch import Dispatcher
 from maskwright.languages.tags.fields import Field, suggestion
 from maskwright.languages.tags.markers import Ends, Markers
 from maskwright.languages.tags.schemas import write_schema
 from maskwright.program.nodes import Text
-from maskwright.program.regular import UNBOUNDED
+from maskwright.program.regular import ANYTHING, UNBOUNDED, Regular, complement, concat, intersection
 
 _FIELDS = {
     "const_string": ("value",),
     "regex": ("pattern",),
     "grammar": ("grammar", "syntax"),
-    "json_schema": ("json_schema", "style", "any_order", "max_whitespace_cnt", "excludes"),
+    "json_schema": (
+        "json_schema",
+        "style",
+        "any_order",
+        "max_whitespace_cnt",
+        "excludes",
+        "followed_by",
+    ),
     "qwen_xml_parameter": ("json_schema",),
-    "any_text": ("excludes", "max_tokens", "max_chars"),
+    "any_text": ("excludes", "max_tokens", "max_chars", "excludes_start", "special_tokens"),
     "token": ("token",),
     "exclude_token": ("exclude_tokens",),
     "any_tokens": ("exclude_tokens", "max_tokens"),
@@ -89,10 +97,11 @@ class Formats:
         texts = [
             item.text() for item in (end.some_items() if isinstance(end.value, list) else [end])
         ]
-        inside = self.write(content, Ends(texts=tuple(filter(None, texts))))
-        if content.value["type"] == "any_text":
-            return markers.closed_text(inside, texts)
-        return graph.series([inside, graph.one_of(map(markers.literal, texts))])
+        ends = Ends(texts=tuple(filter(None, texts)))
+        if content.get("type").value == "any_text":
+            content.only(_FIELDS["any_text"])
+            return self._any_text(content, ends, texts)
+        return graph.series([self.write(content, ends), graph.one_of(map(markers.literal, texts))])
 
     def tag(self, tag: Field) -> int:
         """A whole tag."""
@@ -104,7 +113,7 @@ class Formats:
             case "const_string":
                 return markers.literal(format.get("value").text())
             case "regex":
-                return self._regex(format.get("pattern"))
+                return graph.text(self._language(format.get("pattern")))
             case "grammar":
                 return self._grammar(format)
             case "json_schema":
@@ -112,7 +121,7 @@ class Formats:
             case "qwen_xml_parameter":
                 return write_schema(format, Field("qwen_xml", format.location), self._context)
             case "any_text":
-                return self._any_text(format, ends)
+                return self._any_text(format, ends, [""])
             case "token":
                 return markers.token(self._token(format))
             case "exclude_token":
@@ -152,11 +161,11 @@ class Formats:
 
     def _other_token(self, format: Field, ends: Ends) -> int:
         excluded = self._markers.ids(format.get("exclude_tokens", []).items())
-        return self._markers.token(excluded | ends.tokens, negated=True)
+        return self._markers.other_token(excluded | ends.tokens)
 
-    def _regex(self, pattern: Field) -> int:
+    def _language(self, pattern: Field) -> Regular:
         source = Source(pattern.text(), self._context.budget, pattern.location)
-        return self._graph.text(parse_dialect(source, Dialect.REGEX))
+        return parse_dialect(source, Dialect.REGEX)
 
     def _grammar(self, format: Field) -> int:
         grammar, syntax = format.get("grammar"), format.get("syntax", "")
@@ -165,18 +174,35 @@ class Formats:
         named = _SYNTAXES.get(syntax.value)
         return write_grammar(grammar.text(), grammar.location, named, self._context)
 
-    def _any_text(self, format: Field, ends: Ends) -> int:
+    def _any_text(self, format: Field, ends: Ends, closers: list[str]) -> int:
+        """Free text, and then one of the closers."""
+        graph, markers = self._graph, self._markers
         excluded = [*format.get("excludes", []).markers(), *ends.texts]
+        language = markers.free_text(excluded).language
+        if (start := format.get("excludes_start", "")).text():
+            language = intersection(language, complement(concat(self._language(start), ANYTHING)))
         characters = format.get("max_chars", UNBOUNDED).count()
         tokens = format.get("max_tokens", UNBOUNDED)
-        if tokens.count() == UNBOUNDED:
-            return self._graph.add(Text(self._markers.free_text(excluded).language, 0, characters))
-        if excluded or characters != UNBOUNDED:
-            raise tokens.unsupported(
-                "max_tokens is not supported beside excludes, max_chars or a tag's end in text: "
-                "use max_chars, or any_tokens"
-            )
-        return self._graph.repeat(self._markers.token(ends.tokens, negated=True), 0, tokens.value)
+        has_special_tokens = format.get("special_tokens", not start.value).flag()
+        if has_special_tokens and start.value:
+            raise start.unsupported("excludes_start is not supported beside special_tokens")
+
+        if tokens.count() != UNBOUNDED:
+            if language != ANYTHING or characters != UNBOUNDED or not has_special_tokens:
+                raise tokens.unsupported(
+                    "max_tokens is not supported beside excludes, max_chars or a tag's end in "
+                    "text: use max_chars, or any_tokens"
+                )
+            inside = graph.repeat(markers.other_token(ends.tokens), 0, tokens.value)
+        elif characters != UNBOUNDED:
+            inside = graph.add(Text(language, 0, characters))
+        else:
+            sequels = dict.fromkeys(closers, EMPTY)
+            if not has_special_tokens:
+                return markers.text_then(language, sequels)
+            special = markers.special_text([*excluded, *markers.spellings(ends.tokens)])
+            return special.then(lambda narrow: markers.text_then(narrow(language), sequels))
+        return graph.series([inside, graph.one_of(map(markers.literal, closers))])
 
     def _tags_with_separator(self, format: Field) -> int:
         graph = self._graph

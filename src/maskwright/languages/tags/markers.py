@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from maskwright.errors import ConstraintError
 from maskwright.languages.context import Context
-from maskwright.languages.simplify import EMPTY, NOTHING
+from maskwright.languages.simplify import NOTHING
 from maskwright.languages.tags.fields import Field
 from maskwright.languages.tags.free_text import FreeText
+from maskwright.languages.tags.special_text import SpecialText
 from maskwright.languages.texts import shared_length
-from maskwright.program.nodes import Text, Tokens
-from maskwright.program.regular import UNBOUNDED, Regular, concat, text
+from maskwright.program.nodes import Tokens
+from maskwright.program.regular import Regular, concat, text
 
 
 class Ends(NamedTuple):
@@ -28,6 +29,7 @@ class Markers:
         self._context = context
         self._graph = context.graph
         self._free_texts: dict[frozenset[str], FreeText] = {}
+        self._special_texts: dict[frozenset[str], SpecialText] = {}
 
     def literal(self, literal: str) -> int:
         """The node for a literal."""
@@ -58,10 +60,26 @@ class Markers:
                 raise field.error(error.reason) from None
         return frozenset(ids)
 
-    def token(self, ids: Collection[int], negated: bool = False) -> int:
-        """The node for one of these tokens or, if `negated`, for any other."""
+    def token(self, ids: Collection[int]) -> int:
+        """The node for one of these tokens."""
         self._graph.spend(len(ids) // 16)
-        return self._graph.add(Tokens(tuple(sorted(ids)), negated)) if ids or negated else NOTHING
+        return self._graph.add(Tokens(tuple(sorted(ids)))) if ids else NOTHING
+
+    def other_token(self, ids: frozenset[int]) -> int:
+        """The node for any token but these and the stop tokens."""
+        graph, tokens = self._graph, self._context.tokens
+        graph.spend(len(ids) // 16)
+        ordinary = graph.add(Tokens(tuple(sorted(ids)), negated=True))
+        if tokens is None:
+            return ordinary
+        special = {token for some in tokens.special_spellings.values() for token in some}
+        return graph.one_of([ordinary, self.token(special - ids - tokens.stop_ids)])
+
+    def spellings(self, ids: frozenset[int]) -> list[str]:
+        """The spellings of those of the tokens that are special."""
+        tokens = self._context.tokens
+        special = tokens.special_spellings if tokens is not None and ids else {}
+        return [spelling for spelling, some in special.items() if not ids.isdisjoint(some)]
 
     def free_text(self, markers: Iterable[str]) -> FreeText:
         """Text without any of these markers."""
@@ -70,6 +88,13 @@ class Markers:
         if key not in self._free_texts:
             self._free_texts[key] = FreeText(key, self._graph)
         return self._free_texts[key]
+
+    def special_text(self, markers: Iterable[str]) -> SpecialText:
+        """Text and special tokens without any of these markers."""
+        key = frozenset(markers)
+        if key not in self._special_texts:
+            self._special_texts[key] = SpecialText(key, self.free_text(key).language, self._context)
+        return self._special_texts[key]
 
     def text_then(self, before: Regular, sequels: Mapping[str, int]) -> int:
         """A text from `before`, one of the markers, and the node that goes with that marker.
@@ -92,13 +117,6 @@ class Markers:
         if spelled:
             options.append(graph.series([graph.text(before), graph.one_of(spelled)]))
         return graph.one_of(options)
-
-    def closed_text(self, inside: int, ends: Iterable[str]) -> int:
-        """The free text at the node `inside`, and then one of the ends."""
-        graph, node = self._graph, self._graph.nodes[inside]
-        if isinstance(node, Text) and node.most == UNBOUNDED:
-            return self.text_then(node.language, dict.fromkeys(ends, EMPTY))
-        return graph.series([inside, graph.one_of(map(self.literal, ends))])
 
     def _special_in(self, literal: str) -> Iterable[tuple[int, int, tuple[int, ...]]]:
         self._graph.spend(1 + len(literal) // 16)
