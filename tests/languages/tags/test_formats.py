@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from tag_formats import ANY_TEXT, const, constraint, form, record, schema, tag, token
-from text_outputs import CALL, CLOSE, COMPILER, OPEN, check, outputs_up_to, refusal
+from text_outputs import CALL, CLOSE, COMPILER, END, OPEN, VOCABULARY, check, outputs_up_to, refusal
 
 import maskwright as mw
 from maskwright.errors import LimitError, UnsupportedError
@@ -24,17 +24,20 @@ def triggered(trigger, begin):
     ("format", "accepted", "rejected"),
     [
         (const("a<open>b"), ["a<open>b", ["a", OPEN, "b"]], [["a", CLOSE, "b"]]),
-        (ANY_TEXT, ["<open>"], [[OPEN]]),
+        (ANY_TEXT, ["<open>", ["a", OPEN, CALL, "b"]], [[END, "a"]]),
+        (form("any_text", special_tokens=False), ["<open>"], [[OPEN]]),
+        (form("any_text", excludes=["pen"]), [[CALL]], [[OPEN], [CLOSE]]),
+        (form("any_text", excludes_start="a+b"), ["", "aa", "cab"], ["ab", "aabc"]),
         (
             tag("<open>", ANY_TEXT, "</open>"),
-            [[OPEN, "a", CLOSE], [OPEN, "a</open>"], ["<open>", CLOSE]],
-            [[OPEN, CALL, CLOSE], [OPEN, "</open>", CLOSE]],
+            [[OPEN, "a", CLOSE], [OPEN, "a</open>"], ["<open>", CLOSE], [OPEN, CALL, CLOSE]],
+            [[OPEN, CLOSE, CLOSE], [OPEN, "</open>", CLOSE]],
         ),
         (triggered("[CALL]", "[CALL]f"), [["a", CALL, "f1;b"], "[CALL]f1;"], [[CALL], "[CALL]"]),
         (triggered("[CA", "[CALL]f"), [["a", CALL, "f1;"], "[CALL]f1;"], [[CALL, "g"], "[CAT"]),
-        (triggered("x[CALL]", "x[CALL]"), [["x", CALL, "1;"]], [[CALL, "1;"]]),
+        (triggered("x[CALL]", "x[CALL]"), [["x", CALL, "1;"], [CALL, "2"]], [["x", CALL, "2"]]),
         (token("<open>"), [[OPEN]], ["<open>"]),
-        (form("any_tokens", max_tokens=2), ["", "ab"], ["abc", [OPEN]]),
+        (form("any_tokens", max_tokens=2), ["", "ab", [OPEN]], ["abc", [END, "a"]]),
         (
             tag("a", form("any_text", max_tokens=2), token(CLOSE)),
             [["abc", CLOSE]],
@@ -86,6 +89,16 @@ def test_free_text_is_every_text_without_the_excluded_ones(excludes):
     assert outputs_up_to(compiled, "abc", 5) == expected
 
 
+@pytest.mark.parametrize(
+    "excludes", [["a<open>"], ["<open>a"], ["<open>a[CALL]b", "b<open>"], ["<open><open>a"]]
+)
+def test_a_special_token_in_free_text_counts_as_its_spelling(excludes):
+    start = COMPILER.compile(constraint(form("any_text", excludes=excludes))).matcher()
+    for tokens in product([*b"ab", OPEN, CALL], repeat=5):
+        text = b"".join(VOCABULARY.tokens[token] for token in tokens).decode()
+        assert (start.validate(tokens) == 5) == (not any(map(text.__contains__, excludes))), text
+
+
 def test_a_trigger_that_is_excluded_never_occurs():
     compiled = check(constraint(triggered("<a", "<a>") | {"excludes": ["<"]}), ["a"], ["<a>1;"])
     assert '"<a"' in compiled.warnings[0]
@@ -128,8 +141,7 @@ def test_an_error_points_from_the_root(format, pointer, words):
     [
         (form("sequense"), "/type", 'did you mean "sequence"'),
         (form("any_text", exclude=["a"]), "/exclude", 'did you mean "excludes"'),
-        (schema(True, style="glm_xml"), "/style", "glm_xml"),
-        (schema(True, excludes=["a"]), "/excludes", "excludes"),
+        (schema(True, style="glm_xmk"), "/style", 'did you mean "glm_xml"'),
         (form("grammar", grammar="", syntax="abnf"), "/syntax", "abnf"),
         (tag("a", form("any_text", max_tokens=9), "b"), "/content/max_tokens", "max_tokens"),
     ],

@@ -71,9 +71,8 @@ def test_undeclared_keys_come_with_a_warning():
 @pytest.mark.parametrize(
     ("value", "any_order", "words"),
     [
-        ({"type": "object", "maxProperties": 2}, False, "undeclared keys"),
+        ({"type": "object", "minProperties": 2}, False, "undeclared keys"),
         (record(**{"a>b": {}}), False, "a>b"),
-        (record(**{key: {} for key in "abcdefghijk"}), True, "any_order"),
     ],
 )
 def test_what_the_style_cannot_enforce_is_refused(value, any_order, words):

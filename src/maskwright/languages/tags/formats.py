@@ -13,7 +13,14 @@ from maskwright.languages.tags.fields import Field, suggestion
 from maskwright.languages.tags.markers import Ends, Markers
 from maskwright.languages.tags.schemas import write_schema
 from maskwright.program.nodes import Text
-from maskwright.program.regular import ANYTHING, UNBOUNDED, Regular, complement, concat, intersection
+from maskwright.program.regular import (
+    ANYTHING,
+    UNBOUNDED,
+    Regular,
+    complement,
+    concat,
+    intersection,
+)
 
 _FIELDS = {
     "const_string": ("value",),

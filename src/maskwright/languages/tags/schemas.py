@@ -20,12 +20,14 @@ def write_schema(format: Field, style_field: Field, context: Context) -> int:
     excludes = format.get("excludes", []).markers()
     follows = format.get("followed_by", False)
     followed_by = None if follows.value is False else follows.markers()
-    key_order: KeyOrder | None = "any" if format.get("any_order", False).flag() else None
+    order: dict[str, KeyOrder] = {}
+    if format.get("any_order", False).flag():
+        order["key_order"] = "any"
     spaces = format.get("max_whitespace_cnt", UNBOUNDED).count()
     whitespace = context.whitespace if spaces == UNBOUNDED else rf"[ \t\n\r]{{0,{spaces}}}"
     # A schema that is null, as SGLang sends it, admits any value.
     schema = format.get("json_schema", *[True] * ("json_schema" in format.value))
-    node = context.lower_schema(schema.value, schema.location, key_order, whitespace)
+    node = context.lower_schema(schema.value, schema.location, whitespace=whitespace, **order)
     if style == JSON and not excludes:
         return context.graph.add(Embedded(node))
 

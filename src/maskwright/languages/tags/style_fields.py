@@ -71,7 +71,7 @@ def fault_in(style: Style) -> str | None:
         'markup has no "separator", "brackets" or "quoted_keys"': not is_markup
         or not (style.separator or any(style.brackets) or style.quoted_keys),
         "a quote or a word is not empty": all((*style.quotes, *style.words)),
-        "with \"escapes\", the quotes are \" and '": not style.escapes
+        'with "escapes", the quotes are " and \'': not style.escapes
         or set(style.quotes) <= {'"', "'"},
         '"spacing" and "padding" are whitespace': not (style.spacing + style.padding).strip(SPACE),
         '"types" has a label for each kind of value': not style.types

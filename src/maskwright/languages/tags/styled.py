@@ -122,7 +122,9 @@ class StyledValues:
             key = self._assembly.nodes[extra.key]
             if extra.capacity >= PLENTY and isinstance(key, String):
                 key = self._strings.without_excludes(key)
-            extras.append(extra._replace(key=self._assembly.add(key), value=self.literal(extra.value)))
+            extras.append(
+                extra._replace(key=self._assembly.add(key), value=self.literal(extra.value))
+            )
         return node._replace(values=tuple(map(self.literal, node.values)), extras=tuple(extras))
 
     def _members(self, node: Object) -> int:

@@ -41,7 +41,9 @@ def quoted(value: str, quote: str) -> str:
     if quote == '"':
         return spelled
     swapped = {'\\"': '"', "'": "\\'"}
-    return "'" + re.sub(r"\\.|'", lambda found: swapped.get(found[0], found[0]), spelled[1:-1]) + "'"
+    return (
+        "'" + re.sub(r"\\.|'", lambda found: swapped.get(found[0], found[0]), spelled[1:-1]) + "'"
+    )
 
 
 class StyledStrings:
@@ -98,7 +100,9 @@ class StyledStrings:
             return assembly.series(mark, self._free_then(quote, (quote,)))
         if isinstance(node, Literals):
             return assembly.series(mark, assembly.literals(self._constants(node, quote)), mark)
-        return assembly.series(mark, assembly.add(self._narrowed(node, self._language(quote))), mark)
+        return assembly.series(
+            mark, assembly.add(self._narrowed(node, self._language(quote))), mark
+        )
 
     def _escaped(self, node: Node, quote: str) -> int:
         assembly = self._assembly

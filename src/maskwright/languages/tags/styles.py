@@ -141,8 +141,8 @@ STYLES = {
         nested="same",
         item=(_MINIMAX + "<item>", _MINIMAX + "</item>"),
     ),
-    "deepseek_xml": _deepseek("｜DSML｜parameter"),  # noqa: RUF001
-    "deepseek_v4_1_xml": _deepseek("｜DSML｜ parameter"),  # noqa: RUF001
+    "deepseek_xml": _deepseek("｜DSML｜parameter"),
+    "deepseek_v4_1_xml": _deepseek("｜DSML｜ parameter"),
     "glm_xml": Style(key="<arg_key>{key}</arg_key>{gap}<arg_value>", end="</arg_value>"),
     "cohere_xml": Style(
         key='<cofl:value name="{key}" type="{type}">',
