@@ -14,7 +14,11 @@ class TokenNames:
         tokens: Sequence[bytes],
         special_token_ids: frozenset[int],
         stop_token_ids: Sequence[int],
+        *,
+        in_free_text: bool = True,
     ) -> None:
+        """`in_free_text` says whether a structural tag's free text admits special tokens."""
+        self._in_free_text = in_free_text
         self._tokens = tokens
         self._special_ids = special_token_ids
         self.stop_ids = frozenset(stop_token_ids)
@@ -28,9 +32,9 @@ class TokenNames:
         return tuple(self._special.get(key) or self._ordinary.get(key, ()))
 
     @property
-    def special_spellings(self) -> dict[str, tuple[int, ...]]:
-        """The ids of the special tokens, by their text."""
-        return self._inline[0]
+    def free_special(self) -> dict[str, tuple[int, ...]]:
+        """The ids of the special tokens, by their text. Empty unless free text admits them."""
+        return self._inline[0] if self._in_free_text else {}
 
     def special_in(self, text: str) -> Iterator[tuple[int, int, tuple[int, ...]]]:
         """The start, the end and the ids of each special token that the text spells."""

@@ -27,7 +27,9 @@ class PeerTokens:
         special = vocabulary.special_token_ids
         self.texts = [b"" if i in special else text for i, text in enumerate(vocabulary.tokens)]
         """Each token's bytes, or none for a special token."""
-        self.names = TokenNames(vocabulary.tokens, special, vocabulary.eos_token_ids)
+        self.names = TokenNames(
+            vocabulary.tokens, special, vocabulary.eos_token_ids, in_free_text=False
+        )
         self._speller = Speller(vocabulary)
 
     def members(self, tokens: Tokens) -> list[int]:

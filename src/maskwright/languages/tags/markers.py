@@ -72,13 +72,13 @@ class Markers:
         ordinary = graph.add(Tokens(tuple(sorted(ids)), negated=True))
         if tokens is None:
             return ordinary
-        special = {token for some in tokens.special_spellings.values() for token in some}
+        special = {token for some in tokens.free_special.values() for token in some}
         return graph.one_of([ordinary, self.token(special - ids - tokens.stop_ids)])
 
     def spellings(self, ids: frozenset[int]) -> list[str]:
         """The spellings of those of the tokens that are special."""
         tokens = self._context.tokens
-        special = tokens.special_spellings if tokens is not None and ids else {}
+        special = tokens.free_special if tokens is not None and ids else {}
         return [spelling for spelling, some in special.items() if not ids.isdisjoint(some)]
 
     def free_text(self, markers: Iterable[str]) -> FreeText:

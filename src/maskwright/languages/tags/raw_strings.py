@@ -3,13 +3,13 @@
 The constraint and the parser both take the end of such a string from `boundaries`.
 """
 
-import os
 import re
 from collections.abc import Sequence
 
 from maskwright.languages.regex.classes import negate
 from maskwright.languages.tags.patterns import GAP, Pattern, language, literal_start, pattern
 from maskwright.languages.tags.styles import Style
+from maskwright.languages.texts import shared_length
 from maskwright.program.regular import (
     ANY_CHARACTER,
     ANYTHING,
@@ -36,7 +36,7 @@ def boundaries(style: Style, closer: str, followed_by: Sequence[str] | None) -> 
     closer ends a string only before what can follow a member. Anywhere else, the string holds it.
     """
     if "{key}" in style.end:
-        return [(os.path.commonprefix([style.key, style.end]) or literal_start(style.end),)]
+        return [(style.end[: shared_length([style.key, style.end])] or literal_start(style.end),)]
     if followed_by is None:
         return [(closer,)]
     if not style.quotes:

@@ -36,7 +36,7 @@ class SpecialText:
         self._inside_markers: dict[str, tuple[int, ...]] = {}
         if (tokens := context.tokens) is None:
             return
-        spellings = tokens.special_spellings
+        spellings = tokens.free_special
         self._graph.spend(len(spellings) * (1 + len(self._markers)) // 256)
         for spelling, ids in spellings.items():
             usable = tuple(token for token in ids if token not in tokens.stop_ids)

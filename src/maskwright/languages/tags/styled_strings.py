@@ -121,7 +121,7 @@ class StyledStrings:
         return assembly.series(mark, assembly.add(plain), mark)
 
     def _free_then(self, closer: str, end: Pattern) -> int:
-        """Any string, and then `end`. As one terminal they have few final states, so cheap masks."""
+        """Any string, and then `end`. As one terminal they have few final states, which is fast."""
         assembly, language = self._assembly, self._language(closer)
         (marker, *_), *_ = boundaries(self._style, closer, self._followed_by)
         assert isinstance(marker, str) and isinstance(end[0], str)

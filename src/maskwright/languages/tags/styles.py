@@ -43,7 +43,7 @@ class Style:
     """The whitespace that the family writes after a member, and for `{gap}`."""
 
     padding: str = ""
-    """What the family writes on each side of a raw value. Once on each side, it is no part of it."""
+    """What the family writes on each side of a raw value, and a reader takes off again."""
 
     quotes: tuple[str, ...] = ()
     escapes: bool = False
