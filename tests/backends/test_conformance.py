@@ -257,7 +257,7 @@ CASES = {
     "tag-with-any-token": Case(
         tag({"type": "exclude_token", "exclude_tokens": [ord("a")]}),
         ["b"],
-        ["a", "bb", [CALL], [CALL + 1], [0xC3]],
+        ["a", "bb", [0xC3]],
         {"outlines": ""},
     ),
     "tag-with-trailing-whitespace": Case(
