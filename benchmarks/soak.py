@@ -1,10 +1,11 @@
 """A bounded soak of a server of its own, on loopback, with a tiny random model.
 
-    python benchmarks/soak.py [--requests 2000] [--clients 32] [--schemas 500]
+    python benchmarks/soak.py [--requests 2000] [--clients 32] [--schemas 450]
 
-The requests mix every kind of constraint with tools, free text, bad constraints and disconnects.
-It fails on any unexpected status, any finished output that is invalid, any work left in the
-engine, or memory that still grows once every schema has been seen. Memory is read on Linux only.
+The requests take turns on three wires: chat completions, Responses and Messages. They mix every
+kind of constraint with tools, scored labels, free text, bad constraints and disconnects. It fails
+on any unexpected status, any finished output that is invalid, any work left in the engine, or
+memory that still grows once every schema has been seen. Memory is read on Linux only.
 """
 
 import argparse
@@ -18,8 +19,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+import anthropic
 import jsonschema
 import openai
+from soak_wires import WIRES
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from live_server import LiveServer, save_random_model
@@ -59,39 +62,35 @@ def schema_number(number):
 class Client:
     """Sends one request of each kind. A method returns how it ended, and raises on a fault."""
 
-    def __init__(self, server, seed, schema):
-        self.server = server
+    def __init__(self, wire, seed, schema):
+        self.wire = wire
         self.chance = random.Random(seed)
         self.schema = schema
         self.fields = {"temperature": 1, "seed": seed, "max_tokens": 120}
 
-    def constrained(self, constraint, check):
-        """Whole or streamed, and at times with `n` or a tight budget."""
+    def ask(self, **fields):
+        """Whole or streamed."""
+        send = self.chance.choice((self.wire.whole, self.wire.streamed))
+        return send(self.fields | fields)
+
+    def constrained(self, check, options, **fields):
+        """At times with a tight budget, and with `n` where the wire has it."""
         closes = self.chance.random() < 0.2
-        extra = {"structured_outputs": constraint | {"finish_within_budget": closes}}
-        n = self.chance.choice((1, 1, 1, 2))
-        texts, reasons = [""] * n, [None] * n
-        if self.chance.random() < 0.5:
-            for chunk in self.server.chat(extra=extra, n=n, stream=True, **self.fields):
-                (choice,) = chunk.choices
-                texts[choice.index] += choice.delta.content or ""
-                reasons[choice.index] = choice.finish_reason
-        else:
-            choices = self.server.chat(extra=extra, n=n, **self.fields).choices
-            texts, reasons = zip(
-                *((c.message.content, c.finish_reason) for c in choices), strict=True
-            )
-        for text, reason in zip(texts, reasons, strict=True):
-            assert reason in ("stop", "length"), reason
-            if reason == "stop" or closes:
-                check(text)
-        return reasons[0]
+        if self.wire.has_n:
+            fields["n"] = self.chance.choice((1, 1, 1, 2))
+        options = options | {"finish_within_budget": closes}
+        answers = self.ask(structured_outputs=options, **fields)
+        for answer in answers:
+            assert answer.ending in ("stop", "length"), answer
+            if answer.ending == "stop" or closes:
+                check(answer.text)
+        return answers[0].ending
 
     def fits(self, text):
         jsonschema.validate(json.loads(text), self.schema)
 
     def json(self):
-        return self.constrained({"json": self.schema}, self.fits)
+        return self.constrained(self.fits, {}, **self.wire.format(self.schema))
 
     def text(self):
         constraint, pattern = self.chance.choice(
@@ -105,52 +104,63 @@ class Client:
         def matches(text):
             assert re.fullmatch(pattern, text), text
 
-        return self.constrained(constraint, matches)
+        return self.constrained(matches, constraint)
+
+    def scored(self):
+        labels = list(self.schema["properties"])
+        (answer,) = self.ask(structured_outputs={"choice": labels, "score": True})
+        assert answer.text in labels, answer
+        return answer.ending
 
     def tools(self):
-        tool = {"type": "function", "function": {"name": "f", "parameters": self.schema}}
-        fields = {"tools": [tool], "tool_choice": "required", **self.fields}
-        (choice,) = self.server.chat(**fields).choices
-        assert not choice.message.content, choice
-        assert choice.message.tool_calls or choice.finish_reason == "length", choice
-        for call in choice.message.tool_calls or ():
-            self.fits(call.function.arguments)
-        return choice.finish_reason
+        """A call, and then a turn that has its result."""
+        (answer,) = self.ask(**self.wire.must_call("f", self.schema))
+        assert answer.calls or answer.ending == "length", answer
+        for arguments in answer.calls:
+            self.fits(arguments)
+        if answer.ending == "tool_calls":
+            self.ask(**self.wire.with_result(answer), max_tokens=4)
+        return answer.ending
 
     def free(self):
-        return self.server.chat(**self.fields | {"max_tokens": 8}).choices[0].finish_reason
+        return self.ask(max_tokens=8)[0].ending
 
     def bad(self):
-        with suppress(openai.BadRequestError):
-            self.server.chat(extra={"structured_outputs": self.chance.choice(BAD_CONSTRAINTS)})
+        with suppress(openai.BadRequestError, anthropic.BadRequestError):
+            self.ask(structured_outputs=self.chance.choice(BAD_CONSTRAINTS))
             raise AssertionError("a bad constraint was served")
         return "400"
 
     def disconnect(self):
-        extra = {"guided_json": {"type": "array", "items": self.schema, "minItems": 500}}
-        fields = self.fields | {"max_tokens": 2000}
+        endless = {"type": "array", "items": self.schema, "minItems": 500}
+        fields = self.fields | {"guided_json": endless, "max_tokens": 2000}
         if self.chance.random() < 0.5:
-            with self.server.chat(extra=extra, stream=True, **fields) as stream:
+            with self.wire.create(fields, stream=True) as stream:
                 for _ in range(self.chance.randint(0, 4)):
                     next(stream)
         else:
-            with suppress(openai.APITimeoutError):
-                self.server.chat(extra=extra, timeout=self.chance.uniform(0.01, 0.3), **fields)
+            with suppress(openai.APITimeoutError, anthropic.APITimeoutError):
+                self.wire.create(fields, timeout=self.chance.uniform(0.01, 0.3))
         return "left"
 
 
-KINDS = ["json"] * 5 + ["text", "tools", "free", "bad", "disconnect"]
+KINDS = ["json"] * 5 + ["text", "tools", "scored", "free", "bad", "disconnect"]
+FAULTS = (
+    *(AssertionError, ValueError, jsonschema.ValidationError),
+    *(openai.OpenAIError, anthropic.AnthropicError),
+)
 
 
 def send(server, number, schemas):
-    kind = KINDS[number % len(KINDS)]
+    wire, kind = WIRES[number % len(WIRES)](server), KINDS[number % len(KINDS)]
     # The plain JSON requests alone go through every schema in the first half of a default run.
     turn = number // len(KINDS) * KINDS.count("json") + number % len(KINDS)
     try:
-        return kind, getattr(Client(server, number, schema_number(turn % schemas)), kind)()
-    except (AssertionError, ValueError, jsonschema.ValidationError, openai.OpenAIError) as fault:
-        print(f"request {number} ({kind}): {fault!r}", file=sys.stderr)
-        return kind, "FAULT"
+        ending = getattr(Client(wire, number, schema_number(turn % schemas)), kind)()
+    except FAULTS as fault:
+        print(f"request {number} ({wire.name}, {kind}): {fault!r}", file=sys.stderr)
+        ending = "FAULT"
+    return wire.name, kind, ending
 
 
 def soak(server, args):
@@ -164,7 +174,10 @@ def soak(server, args):
             metrics = server.metrics()
             memory.append(metrics.get("process_resident_memory_bytes", float("nan")) / 1e6)
             cache = metrics["compile_cache_bytes"] / 1e6
-            print(f"{last:6} requests: {memory[-1]:.0f} MB resident, {cache:.1f} MB of constraints")
+            print(
+                f"{last:6} requests: {memory[-1]:.0f} MB resident, {cache:.1f} MB of constraints, "
+                f"{metrics['stored_bytes'] / 1e6:.1f} MB of stored responses"
+            )
     return endings, memory
 
 
@@ -172,7 +185,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--requests", type=int, default=2000)
     parser.add_argument("--clients", type=int, default=32)
-    parser.add_argument("--schemas", type=int, default=500)
+    parser.add_argument("--schemas", type=int, default=450)
     args = parser.parse_args()
 
     drafts = ("--speculative-config", '{"method": "ngram"}')
@@ -186,11 +199,11 @@ def main():
         if has_logged:
             print(server.log, file=sys.stderr)
 
-    for (kind, ending), count in sorted(endings.items()):
-        print(f"{kind:12}{ending:12}{count:6}")
+    for (wire, kind, ending), count in sorted(endings.items()):
+        print(f"{wire:12}{kind:12}{ending:12}{count:6}")
     growth = memory[-1] / memory[PHASES // 2 - 1] - 1
     print(f"memory grew by {growth:.1%} over the second half")
-    has_faults = any(ending == "FAULT" for _, ending in endings)
+    has_faults = any(ending == "FAULT" for *_, ending in endings)
     return int(has_faults or has_logged or growth > GROWTH_LIMIT)
 
 

@@ -60,6 +60,12 @@ class LiveServer:
         return openai.OpenAI(base_url=f"{self.url}/v1", api_key=self.key or "-", max_retries=0)
 
     @cached_property
+    def anthropic(self):
+        import anthropic
+
+        return anthropic.Anthropic(base_url=self.url, api_key=self.key or "-", max_retries=0)
+
+    @cached_property
     def model(self):
         return self.client.models.list().data[0].id
 
@@ -95,12 +101,13 @@ def eventually(condition, seconds=120):
     return value
 
 
-def save_random_model(folder, context=2048):
+def save_random_model(folder, context=2048, chat_template=None, **sampling_defaults):
     """Saves a tiny model with random weights and SmolLM2's tokenizer."""
     import torch
     from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
 
     tokenizer = AutoTokenizer.from_pretrained(SMOL)
+    tokenizer.chat_template = chat_template or tokenizer.chat_template
     config = LlamaConfig(
         vocab_size=len(tokenizer),
         hidden_size=16,
@@ -112,6 +119,9 @@ def save_random_model(folder, context=2048):
         eos_token_id=tokenizer.eos_token_id,
     )
     torch.manual_seed(0)
-    LlamaForCausalLM(config).save_pretrained(folder)
+    model = LlamaForCausalLM(config)
+    if sampling_defaults:
+        model.generation_config.update(do_sample=True, **sampling_defaults)
+    model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder

@@ -55,7 +55,7 @@ def test_joined_deltas_equal_the_whole_reply_and_split_no_character(server):
     assert chunks[0].choices[0].delta.role == "assistant"
     endings = [c.finish_reason for chunk in chunks for c in chunk.choices if c.finish_reason]
     assert endings == ["stop", "stop"]
-    assert (chunks[-1].choices, chunks[-1].usage) == ([], whole.usage)
+    assert (chunks[-1].choices, chunks[-1].usage.total_tokens) == ([], whole.usage.total_tokens)
     assert len({chunk.id for chunk in chunks}) == 1
 
 
@@ -158,6 +158,12 @@ def test_logprobs_cover_every_token_whole_or_streamed(server):
         ({"stop_token_ids": [10**30]}, "stop_token_ids"),
         ({"top_logprobs": 2}, "top_logprobs"),
         ({"use_beam_search": True}, "use_beam_search"),
+        ({"web_search_options": {}}, "web_search_options"),
+        ({"modalities": ["text", "audio"]}, "modalities"),
+        ({"verbosity": "low"}, "verbosity"),
+        ({"best_of": 2}, "best_of"),
+        ({"reasoning_effort": "great"}, "reasoning_effort"),
+        ({"cache_salt": ""}, "cache_salt"),
         ({"messages": []}, "messages"),
         ({"messages": [{"role": "king", "content": "a"}]}, "messages.0.role"),
         (
@@ -196,3 +202,60 @@ def test_with_thinking_off_the_first_token_is_constrained(cramped):
     extra = regex("yes") | {"chat_template_kwargs": {"enable_thinking": False}}
     message = cramped.chat(extra=extra).choices[0].message
     assert (message.reasoning, message.content) == (None, "yes")
+
+
+def test_reasoning_effort_sets_the_switch_or_a_budget(cramped, token):
+    def reasoning(effort):
+        extra = regex("yes") | {"reasoning_effort": effort}
+        reply = cramped.chat(extra=extra, logit_bias={token("q"): 100}, max_tokens=300)
+        return reply.choices[0].message.reasoning
+
+    assert (reasoning("none"), reasoning("minimal")) == (None, "q" * 256)
+
+
+def test_a_model_that_cannot_reason_says_so(server):
+    reply = server.chat(reasoning_effort="high", max_tokens=1)
+    assert "no reasoning" in reply.structured_outputs["warnings"][0]
+
+
+def test_reasoning_can_be_left_out_with_its_tokens(cramped):
+    extra = regex("y") | {"thinking_token_budget": 3, "include_reasoning": False}
+    reply = cramped.chat(extra=extra | {"return_token_ids": True})
+    (choice,), usage = reply.choices, reply.usage
+    assert (choice.message.reasoning, choice.message.content) == (None, "y")
+    assert usage.completion_tokens_details.reasoning_tokens > 3
+    hidden = usage.completion_tokens - len(choice.token_ids)
+    assert hidden == usage.completion_tokens_details.reasoning_tokens
+
+
+def test_token_ids_are_returned_whole_or_streamed(server, smol_tokenizer):
+    fields = {"max_tokens": 3, "extra": {"return_token_ids": True}}
+    reply, chunks = server.chat(**fields), list(server.chat(**fields, stream=True))
+    assert smol_tokenizer.decode(reply.choices[0].token_ids) == content(reply)
+    assert smol_tokenizer.decode(reply.prompt_token_ids).endswith("assistant\n")
+    assert chunks[0].prompt_token_ids == reply.prompt_token_ids
+    assert [id for c in chunks for id in c.choices[0].token_ids] == reply.choices[0].token_ids
+
+
+@pytest.mark.parametrize(("skips", "text"), [(None, ""), (False, "<|im_start|>")])
+def test_special_tokens_are_skipped_unless_the_request_says(server, token, skips, text):
+    fields = {"logit_bias": {token("<|im_start|>"): 100}, "max_tokens": 1}
+    assert content(server.chat(**fields, extra={"skip_special_tokens": skips})) == text
+
+
+def test_a_prefix_is_read_once_for_each_salt(cramped):
+    def cached(salt):
+        reply = cramped.chat("A long story. " * 20, max_tokens=1, extra={"cache_salt": salt})
+        return reply.usage.prompt_tokens_details.cached_tokens
+
+    before = cramped.metrics()["prefix_cache_hits_total"]
+    first, again, other = cached("a"), cached("a"), cached("b")
+    assert first == other == 0 and again > 60
+    assert cramped.metrics()["prefix_cache_hits_total"] == before + again
+
+
+def test_sampling_defaults_are_the_models(cramped):
+    def top_p(**fields):
+        return cramped.client.responses.create(input="Hi", max_output_tokens=1, **fields).top_p
+
+    assert (top_p(), top_p(top_p=1)) == (0.999, 1)

@@ -61,15 +61,15 @@ def test_a_large_body_is_a_413_with_or_without_a_length(cramped):
         assert (response.status_code, response.json()["error"]["code"]) == (413, 413)
 
 
-def test_a_large_body_gets_the_same_answers(server):
+def test_a_body_that_a_worker_reads_gets_the_same_answers(server):
     def post(kind):
-        schema = {"description": "." * 100_000, "type": kind, "enum": [1.25]}
+        schema = {"description": "." * 300_000, "type": kind, "enum": [1.25]}
         body = {"prompt": "One and a quarter is", "temperature": 0, "guided_json": schema}
         return server.http.post("/v1/completions", json=body)
 
     assert post("number").json()["choices"][0]["text"] == "1.25"
     assert post("numbr").json()["error"]["message"].startswith('/type: unknown type "numbr"')
-    broken = server.http.post("/v1/completions", content=b" " * 100_000 + b"{")
+    broken = server.http.post("/v1/completions", content=b" " * 300_000 + b"{")
     assert broken.status_code == 400 and "not valid JSON" in broken.text
 
 

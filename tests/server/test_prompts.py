@@ -1,52 +1,122 @@
-"""Chat templates that know more, or less, than SmolLM2's."""
+"""What each wire's history becomes, under chat templates that know more or less."""
 
 import json
 
 import pytest
 
 from maskwright.engine import Engine
-from maskwright.server.prompts import ChatTemplate
-from maskwright.server.wire import ChatBody, read_body
-from maskwright.tools.formats import FORMATS
+from maskwright.server import ServerConfig
+from maskwright.server.service import Service
+from maskwright.server.store import ResponseStore
+from maskwright.server.wires.bodies import check_body
+from maskwright.server.wires.chat_reader import ChatBody, read_chat
+from maskwright.server.wires.messages_reader import CountTokensBody, read_messages
+from maskwright.server.wires.responses_items import packed
+from maskwright.server.wires.responses_reader import ResponsesBody, read_responses
 
 TURNS = "{% for m in messages %}[{{ m.role }}] {{ m.content }}{% endfor %}"
-TOOLS = [{"type": "function", "function": {"name": "clock"}}]
+CLOCK = {"name": "clock", "description": "Tells the time.", "parameters": {"type": "object"}}
+TOOLS = [{"type": "function", "function": CLOCK}]
 HELLO = {"role": "user", "content": "Hello"}
+
+
+def chat(messages, **fields):
+    return read_chat(*check_body({"messages": messages, **fields}, ChatBody))
 
 
 @pytest.fixture(scope="module")
 def render(random_model):
-    def render(template, messages, **fields):
-        engine.tokenizer.chat_template = template
-        body = read_body(json.dumps({"messages": messages, **fields}).encode(), ChatBody)
-        return engine.tokenizer.decode(ChatTemplate(engine, FORMATS["hermes"]).prompt(body))
+    def render(request, template=None, **settings):
+        engine.tokenizer.chat_template = template or own_template
+        service = Service(engine, ServerConfig(**settings))
+        service.plan(request)
+        return engine.tokenizer.decode(service.tokenize(request))
 
     with Engine(str(random_model)) as engine:
+        own_template = engine.tokenizer.chat_template
         yield render
 
 
-def test_a_template_that_knows_tools_gets_them_and_the_calls_as_data(render):
-    template = "{{ tools | tojson }}{{ (messages | last).tool_calls | default([]) | tojson }}"
-    call = {"id": "1", "type": "function", "function": {"name": "clock", "arguments": '{"a": 1}'}}
-    prompt = render(template, [HELLO, {"role": "assistant", "tool_calls": [call]}], tools=TOOLS)
-    call["function"]["arguments"] = {"a": 1}
-    assert prompt == json.dumps(TOOLS) + json.dumps([call])
+def called(arguments, **fields):
+    call = {"id": "1", "function": {"name": "clock", "arguments": arguments}}
+    return {"role": "assistant", "tool_calls": [call], **fields}
+
+
+def test_one_conversation_is_one_prompt_on_every_wire(render):
+    result = {"role": "tool", "tool_call_id": "1", "content": "Noon"}
+    turn = called('{"zone": 1}', reasoning="Hm.", content="Wait.")
+    system = {"role": "developer", "content": "Be brief."}
+    expected = render(chat([system, HELLO, turn, result], tools=TOOLS))
+    for text in (json.dumps(TOOLS), "Be brief.", "<think>Hm.</think>Wait.", "=zone>\n1\n", "Noon"):
+        assert text in expected
+
+    thought = {"type": "reasoning", "summary": [], "encrypted_content": packed("Hm.")}
+    items = [HELLO, thought, {"role": "assistant", "content": "Wait."}]
+    items += [
+        {"type": "function_call", "call_id": "1", "name": "clock", "arguments": '{"zone": 1}'},
+        {"type": "function_call_output", "call_id": "1", "output": "Noon"},
+    ]
+    body = {"instructions": "Be brief.", "input": items, "tools": [{"type": "function", **CLOCK}]}
+    request = read_responses(*check_body(body, ResponsesBody), ResponseStore(0)).neutral
+    assert render(request) == expected
+
+    blocks = [
+        {"type": "thinking", "thinking": "Hm.", "signature": "a"},
+        {"type": "text", "text": "Wait."},
+        {"type": "tool_use", "id": "1", "name": "clock", "input": {"zone": 1}},
+    ]
+    result = {"type": "tool_result", "tool_use_id": "1", "content": "Noon"}
+    turns = [HELLO, {"role": "assistant", "content": blocks}, {"role": "user", "content": [result]}]
+    body = {"system": "Be brief.", "messages": turns, "thinking": {"type": "adaptive"}}
+    body["tools"] = [CLOCK | {"input_schema": CLOCK["parameters"]}]
+    assert render(read_messages(*check_body(body, CountTokensBody))) == expected
+
+
+@pytest.mark.parametrize(
+    ("messages", "words"),
+    [
+        (
+            [{"role": "system", "content": "One"}, {"role": "developer", "content": "Two"}, HELLO],
+            ["One", "Two"],
+        ),
+        ([HELLO, called('{"zone": "UT'), HELLO], ["=clock>"]),
+        ([HELLO, called("null"), called(None), called(""), HELLO], ["=clock>"]),
+        (
+            [
+                HELLO,
+                {"role": "assistant", "content": [{"type": "thinking", "thinking": "Hm."}, "Hi"]},
+                HELLO,
+            ],
+            ["<think>Hm.</think>Hi"],
+        ),
+    ],
+)
+def test_histories_as_agents_send_them(render, messages, words):
+    prompt = render(chat(messages, tools=TOOLS, thinking_token_budget=-1))
+    assert [word for word in words if word not in prompt] == []
 
 
 def test_a_template_that_ignores_tools_has_them_in_the_system_message(render):
-    prompt = render(TURNS, [HELLO], tools=TOOLS)
+    prompt = render(chat([HELLO], tools=TOOLS), TURNS, tool_call_parser="hermes")
     assert prompt.startswith('[system] You can call these tools:\n{"name": "clock"')
     assert prompt.endswith("</tool_call>[user] Hello")
 
 
-def test_a_template_that_refuses_a_system_message_has_them_in_the_users(render):
-    refusal = "{% if messages[0].role == 'system' %}{{ raise_exception('no') }}{% endif %}"
-    prompt = render(refusal + TURNS, [HELLO], tools=TOOLS)
-    assert prompt.startswith("[user] You can call these tools:")
-    assert prompt.endswith("\n\nHello")
+def test_documents_go_to_the_template_or_else_into_the_system_message(render):
+    request = chat([HELLO], documents=[{"title": "Tides", "text": "High at noon."}])
+    reads = "{% for d in documents or [] %}({{ d.text }}){% endfor %}"
+    assert render(request, reads + TURNS) == "(High at noon.)[user] Hello"
+    assert render(request, TURNS).endswith('"text": "High at noon."}[user] Hello')
 
 
-def test_chat_template_kwargs_are_the_templates_variables(render):
-    assert render("{{ mood }}" + TURNS, [HELLO], chat_template_kwargs={"mood": "calm"}) == (
-        "calm[user] Hello"
-    )
+def test_template_variables_and_the_effort_reach_the_template(render):
+    request = chat([HELLO], chat_template_kwargs={"mood": "calm"}, reasoning_effort="low")
+    template = "{{ mood }} {{ reasoning_effort }} {{ enable_thinking }}" + TURNS
+    assert render(request, template) == "calm low True[user] Hello"
+
+
+def test_the_servers_setting_decides_for_a_response_format_that_does_not_say(render):
+    schema = {"name": "a", "description": "A flag.", "schema": {"type": "boolean"}}
+    request = chat([HELLO], response_format={"type": "json_schema", "json_schema": schema})
+    assert "A flag." in render(request)
+    assert render(request, describe=False) == render(chat([HELLO]))

@@ -143,6 +143,59 @@ def test_warnings_reach_the_client(server):
     assert "minlength" in " ".join(reply.structured_outputs["warnings"])
 
 
+@pytest.mark.parametrize(
+    ("body", "is_shown"),
+    [
+        ({"response_format": as_format(FLAG)}, True),
+        ({"response_format": as_format(FLAG), **structured(describe=False)}, False),
+        (structured(json=FLAG), False),
+        ({"guided_json": FLAG}, False),
+        (structured(json=FLAG, describe=True), True),
+        (structured(choice=['"ok"', "b"], score=True), True),
+        (structured(describe=False), False),
+    ],
+)
+def test_the_model_sees_the_form_of_a_response_format_or_on_request(cramped, body, is_shown):
+    reply = cramped.chat(extra=body | {"return_token_ids": True}, max_tokens=9)
+    prompt = cramped.http.post("/detokenize", json={"tokens": reply.prompt_token_ids}).text
+    assert ("ok" in prompt) == is_shown
+
+
+def test_scored_labels_have_probabilities_whole_or_streamed(server):
+    def scored(stream=False, **options):
+        extra = structured(choice=["Paris", "Rome", "Oslo"], score=True, **options)
+        return server.chat("What is the capital of Italy?", extra=extra, stream=stream)
+
+    (choice,) = scored().choices
+    assert (
+        choice.message.content == max(choice.probabilities, key=choice.probabilities.get) == "Rome"
+    )
+    assert sum(choice.probabilities.values()) == pytest.approx(1)
+    *_, last = scored(stream=True)
+    assert last.choices[0].probabilities == pytest.approx(choice.probabilities, abs=1e-3)
+    raw = scored(calibrate=False).choices[0].probabilities
+    assert raw != pytest.approx(choice.probabilities, abs=1e-3)
+
+
+def test_a_continued_message_goes_on_under_the_constraint_or_is_refused(cramped):
+    def continued(text):
+        messages = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": text}]
+        extra = structured(json=FLAG, disable_any_whitespace=True)
+        return finished(cramped, extra | {"continue_final_message": True}, messages)
+
+    assert continued('{"o') == 'k":true}'
+    with pytest.raises(openai.BadRequestError):
+        continued('{"x')
+
+
+def test_a_schema_carries_its_own_options_and_quotes_the_request(cramped):
+    quote = {"type": "string", "x-quote-from": True}
+    schema = {"type": "array", "items": quote, "minItems": 2, "maxItems": 2}
+    schema["x-maskwright"] = {"whitespace": "compact"}
+    extra = {"response_format": as_format(schema), "reasoning_effort": "none"}
+    assert finished(cramped, extra, "Oslo") == '["Oslo","Oslo"]'
+
+
 MISSPELT = {"properties": {"legs": {"type": "intger"}}}
 
 
@@ -163,6 +216,7 @@ MISSPELT = {"properties": {"legs": {"type": "intger"}}}
         ({"guided_regex": "a("}, "guided_regex", "column"),
         ({"guided_jsn": FLAG}, "guided_jsn", "not supported"),
         (structured(regex="a", regx="b"), "structured_outputs.regx", "unknown key"),
+        (structured(regex="a", score=True), "structured_outputs.score", "needs a choice"),
         (structured(), "structured_outputs", "needs one of"),
         (structured(regex="a", choice=["a"]), "structured_outputs.choice", "one kind"),
         (

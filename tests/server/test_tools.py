@@ -1,6 +1,7 @@
 """Tool calls over the wire."""
 
 import json
+import re
 
 import openai
 import pytest
@@ -9,6 +10,10 @@ import pytest
 def tool(name, **properties):
     parameters = {"type": "object", "properties": properties, "required": list(properties)}
     return {"type": "function", "function": {"name": name, "parameters": parameters}}
+
+
+def strict(tool):
+    return tool | {"function": tool["function"] | {"strict": True}}
 
 
 WEATHER = tool("weather", city={"enum": ["Paris", "Oslo"]})
@@ -21,6 +26,7 @@ EARLIER = [
     {"role": "assistant", "content": None, "tool_calls": [{"id": "call_1", "function": CALLED}]},
 ]
 COMPACT = {"structured_outputs": {"disable_any_whitespace": True}}
+BRIEF = {"reasoning_effort": "none", **COMPACT}
 ANSWER = {"type": "json_schema", "json_schema": {"name": "answer", "schema": {"const": True}}}
 
 
@@ -63,25 +69,99 @@ def test_auto_may_answer_in_text_and_none_hides_the_tools(server, token):
     assert auto.usage.prompt_tokens > none.usage.prompt_tokens == plain.usage.prompt_tokens
 
 
-def test_parallel_calls_stream_as_they_come_whole_and_a_half_written_one_never(server):
-    fields = {"tools": [CLOCK], "tool_choice": "required", "logit_bias": {2: -100}}
-    fields |= {"max_tokens": 60, "extra": COMPACT}
-    (whole,) = server.chat(**fields).choices
-    assert calls_of(whole.message) == [("clock", {})] * 2
-    assert (whole.message.content, whole.finish_reason) == (None, "length")
-    assert len({call.id for call in whole.message.tool_calls}) == 2
+def streamed_calls(chunks):
+    """Each call's name, and the pieces of its arguments."""
+    calls = []
+    for chunk in chunks:
+        assert not chunk.choices[0].delta.content
+        for call in chunk.choices[0].delta.tool_calls or []:
+            assert (call.index == len(calls)) == bool(call.id) == bool(call.function.name)
+            if call.id:
+                calls.append((call.function.name, []))
+            calls[call.index][1].append(call.function.arguments)
+    return calls
 
-    deltas = [chunk.choices[0].delta for chunk in server.chat(**fields, stream=True)]
-    assert [call for delta in deltas for call in calls_of(delta)] == calls_of(whole.message)
-    assert [call.index for delta in deltas for call in delta.tool_calls or []] == [0, 1]
-    assert not any(delta.content for delta in deltas)
+
+@pytest.mark.parametrize("name", ["server", "cramped"])  # Arguments as JSON, and as XML.
+def test_arguments_stream_as_they_are_written_and_a_cut_call_ends_with_length(request, name):
+    server = request.getfixturevalue(name)
+    write = tool("write", text={"type": "string", "pattern": "^([ab][0-9]){500}$"})
+    fields = {"tools": [write], "tool_choice": "required", "max_tokens": 50}
+    fields["extra"] = BRIEF
+    chunks = list(server.chat(**fields, stream=True))
+    ((called, pieces),) = streamed_calls(chunks)
+    assert called == "write" and len(pieces) > 10
+    assert re.fullmatch(r'\{"text": ?"[ab0-9]+', "".join(pieces))
+    assert chunks[-1].choices[0].finish_reason == "length"
+
+    (whole,) = server.chat(**fields).choices
+    assert (whole.message.tool_calls, whole.message.content) == (None, None)
+    assert whole.finish_reason == "length"
+
+
+def test_max_tool_calls_ends_a_run_of_calls(cramped):
+    fields = {"tools": [CLOCK], "tool_choice": "required", "max_tokens": 500}
+    fields |= {"logit_bias": {2: -100}, "extra": {"max_tool_calls": 3, **BRIEF}}
+    (whole,) = cramped.chat(**fields).choices
+    assert (calls_of(whole.message), whole.finish_reason) == ([("clock", {})] * 3, "tool_calls")
+    assert len({call.id for call in whole.message.tool_calls}) == 3
+    streamed = streamed_calls(cramped.chat(**fields, stream=True))
+    assert [(name, json.loads("".join(pieces))) for name, pieces in streamed] == [("clock", {})] * 3
+
+
+def test_allowed_tools_narrows_the_calls_but_not_the_prompt(cramped):
+    def reply(choice):
+        fields = {"tools": [WEATHER, CLOCK], "parallel_tool_calls": False, "extra": BRIEF}
+        return cramped.chat(**fields, tool_choice=choice)
+
+    for allowed in (NAMED, CLOCK):
+        narrowed = reply(
+            {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [allowed]}}
+        )
+        assert calls_of(narrowed.choices[0].message)[0][0] == allowed["function"]["name"]
+    assert narrowed.usage.prompt_tokens == reply("required").usage.prompt_tokens
+
+
+def test_none_bars_the_call_marker(cramped):
+    def reply(choice):
+        started = [
+            {"role": "user", "content": "Hi"},
+            {"role": "assistant", "content": "<tool_call"},
+        ]
+        extra = {"continue_final_message": True, "return_token_details": True}
+        fields = {"tools": [CLOCK], "tool_choice": choice, "logit_bias": {closer: 100}}
+        return cramped.chat(started, **fields, max_tokens=1, extra=extra).choices[0]
+
+    (closer,) = cramped.http.post("/tokenize", json={"prompt": ">"}).json()["tokens"]
+    assert reply("auto").token_details[0]["id"] == closer
+    assert reply("none").token_details[0]["id"] != closer
+
+
+def test_a_sloppy_tool_is_served_with_warnings_unless_it_is_strict(cramped):
+    sloppy = tool("a", size={"type": "float", "const": 2}, other={"$ref": "#/nowhere"})
+    reply = cramped.chat(tools=[CLOCK, sloppy], max_tokens=1)
+    assert {warning.split(":")[0] for warning in reply.structured_outputs["warnings"]} >= {
+        "/tools/1/function/parameters/properties/size/type",
+        "/tools/1/function/parameters/properties/other/$ref",
+    }
+    with pytest.raises(openai.BadRequestError, match="/tools/1/function/parameters"):
+        cramped.chat(tools=[CLOCK, strict(sloppy)])
+
+
+def test_a_custom_tool_is_called_with_text(cramped):
+    grammar = {"type": "grammar", "grammar": {"syntax": "regex", "definition": "ls -[al]"}}
+    shell = {"type": "custom", "custom": {"name": "shell", "format": grammar}}
+    choice = {"type": "custom", "custom": {"name": "shell"}}
+    (call,) = (
+        cramped.chat(tools=[shell], tool_choice=choice, extra=BRIEF).choices[0].message.tool_calls
+    )
+    assert (call.type, call.custom.name, call.custom.input[:4]) == ("custom", "shell", "ls -")
 
 
 def test_the_clients_stream_helper_parses_a_strict_call(server):
-    strict = WEATHER | {"function": WEATHER["function"] | {"strict": True}}
     messages = [{"role": "user", "content": QUESTION}]
     with server.client.chat.completions.stream(
-        model="smol", messages=messages, tools=[strict], tool_choice=NAMED, temperature=0
+        model="smol", messages=messages, tools=[strict(WEATHER)], tool_choice=NAMED, temperature=0
     ) as stream:
         (call,) = stream.get_final_completion().choices[0].message.tool_calls
     assert call.function.parsed_arguments == {"city": "Paris"}
@@ -122,9 +202,9 @@ def test_the_xml_format_gives_typed_arguments_after_reasoning(cramped):
         ({"tools": [CLOCK], "tool_choice": NAMED}, "tool_choice", "weather"),
         ({"tools": [CLOCK], "tool_choice": "any"}, "tool_choice", "required"),
         ({"tools": [CLOCK, CLOCK]}, "tools", "/tools/1/function/name"),
-        ({"tools": [{"type": "web_search"}]}, "tools.0.type", "function"),
+        ({"tools": [{"type": "web_search"}]}, "tools.0.type", "web_search"),
         (
-            {"tools": [CLOCK, tool("a", b={"type": "intger"})]},
+            {"tools": [CLOCK, strict(tool("a", b={"type": "intger"}))]},
             "tools",
             "/tools/1/function/parameters/properties/b/type",
         ),

@@ -1,4 +1,4 @@
-"""`maskwright serve`: the OpenAI-compatible server, with vLLM's flags."""
+"""`maskwright serve`: the HTTP server, with vLLM's flags."""
 
 from typing import Annotated
 
@@ -19,16 +19,22 @@ def serve(
         str | None,
         Option(
             envvar=["MASKWRIGHT_API_KEY", "VLLM_API_KEY"],
-            help="The bearer token that requests must carry.",
+            help="The key that requests must carry.",
         ),
     ] = None,
     served_model_name: Annotated[
         str | None, Option(help="The model's name in requests and replies.")
     ] = None,
     tool_call_parser: Annotated[
-        str, Option(help="The tool format: hermes, llama3_json, mistral or qwen3_xml.")
+        str, Option(help="The tool format, by our name or vLLM's. auto reads the chat template.")
     ] = ServerConfig.tool_call_parser,
     reasoning_parser: models.ReasoningParserFlag = None,
+    describe: Annotated[
+        bool, Option(help="Show the model a request's response_format, unless the request says.")
+    ] = ServerConfig.describe,
+    generation_config: Annotated[
+        str, Option(help="The sampling defaults: auto for the model's own, vllm for neutral ones.")
+    ] = ServerConfig.generation_config,
     structured_outputs_config: Annotated[
         str, Option(metavar="JSON", help="An object with a backend, a reasoning_parser, or both.")
     ] = "{}",
@@ -52,6 +58,9 @@ def serve(
     max_cached_tokens: Annotated[
         int | None, Option(min=1, help="The most tokens in all KV caches.")
     ] = None,
+    enable_prefix_caching: Annotated[
+        bool, Option(help="Read a prefix that prompts share only once.")
+    ] = EngineConfig.enable_prefix_caching,
     max_body_bytes: Annotated[
         int, Option(min=1, help="A larger request gets a 413.")
     ] = ServerConfig.max_body_bytes,
@@ -59,14 +68,17 @@ def serve(
         int, Option(min=1, help="A request for more outputs gets a 400.")
     ] = ServerConfig.max_n,
     max_queue: Annotated[
-        int, Option(min=1, help="With this many requests waiting, another gets a 429.")
+        int, Option(min=1, help="With this many sequences waiting, a request gets a 429.")
     ] = ServerConfig.max_queue,
+    max_stored_bytes: Annotated[
+        int, Option(min=0, help="The memory for responses that later requests can refer to.")
+    ] = ServerConfig.max_stored_bytes,
     drain_seconds: Annotated[
         float, Option(min=0, help="How long requests may go on after SIGTERM or Ctrl-C.")
     ] = ServerConfig.drain_seconds,
     _always_on: Annotated[bool, Option("--enable-auto-tool-choice", hidden=True)] = False,
 ) -> None:
-    """Serve a model over OpenAI's API, with structured outputs and tool calls."""
+    """Serve a model over OpenAI's and Anthropic's APIs, with structured outputs and tool calls."""
     flags = {"backend": backend, "reasoning_parser": reasoning_parser}
     settings = models.read_settings("--structured-outputs-config", structured_outputs_config, flags)
     for name, value in settings.items():
@@ -84,6 +96,9 @@ def serve(
             api_key=api_key,
             served_model_name=served_model_name,
             tool_call_parser=tool_call_parser,
+            describe=describe,
+            generation_config=generation_config,
+            max_stored_bytes=max_stored_bytes,
             max_body_bytes=max_body_bytes,
             max_n=max_n,
             max_queue=max_queue,
@@ -96,6 +111,7 @@ def serve(
             max_num_seqs=max_num_seqs,
             max_num_batched_tokens=max_num_batched_tokens,
             max_cached_tokens=max_cached_tokens,
+            enable_prefix_caching=enable_prefix_caching,
             backend=flags["backend"] or EngineConfig.backend,
             reasoning=flags["reasoning_parser"] or None,
             speculative=models.read_speculative_config(speculative_config),

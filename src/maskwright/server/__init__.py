@@ -1,4 +1,4 @@
-"""The OpenAI-compatible server. Importing this needs no extra; `serve` does."""
+"""The server for OpenAI's and Anthropic's APIs. Importing this needs no extra; `serve` does."""
 
 from maskwright.server.config import ServerConfig
 from maskwright.server.startup import serve

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from maskwright.tools.formats import format_named
+from maskwright.server.interim import format_named
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,13 +15,19 @@ class ServerConfig:
     """0 takes a free port."""
 
     api_key: str | None = field(default=None, repr=False)
-    """The bearer token that requests must carry."""
+    """The key that requests must carry, as a bearer token or in `x-api-key`."""
 
     served_model_name: str | None = None
     """The model's name in requests and replies. The default is the name it was loaded by."""
 
-    tool_call_parser: str = "hermes"
-    """The tool format: hermes, llama3_json, mistral or qwen3_xml."""
+    tool_call_parser: str = "auto"
+    """A tool format's name, ours or vLLM's. "auto" works it out from the chat template."""
+
+    describe: bool = True
+    """Whether the model is shown a `response_format`, for requests that do not say."""
+
+    generation_config: str = "auto"
+    """With "auto" the sampling defaults are the model's own, and with "vllm" neutral ones."""
 
     max_body_bytes: int = 16 << 20
     """A larger request body gets a 413."""
@@ -30,13 +36,23 @@ class ServerConfig:
     """A request for more outputs gets a 400."""
 
     max_queue: int = 256
-    """While this many requests are waiting to start, another gets a 429."""
+    """While this many sequences are waiting to start, another request gets a 429."""
+
+    max_stored_bytes: int = 64 << 20
+    """The memory for responses that `previous_response_id` and item references can name."""
 
     drain_seconds: float = 30.0
     """How long the requests in flight may go on after SIGTERM or Ctrl-C."""
 
     def __post_init__(self) -> None:
-        format_named(self.tool_call_parser)
+        if self.tool_call_parser != "auto":
+            format_named(self.tool_call_parser)
+        if self.generation_config not in ("auto", "vllm"):
+            raise ValueError(
+                f'generation_config must be "auto" or "vllm", not {self.generation_config!r}'
+            )
+        if self.max_stored_bytes < 0:
+            raise ValueError(f"max_stored_bytes must not be negative, not {self.max_stored_bytes}")
         if not 0 <= self.port <= 65535:
             raise ValueError(f"port must be from 0 to 65535, not {self.port}")
         if self.api_key == "":

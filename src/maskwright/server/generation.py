@@ -1,50 +1,74 @@
-"""Carries one HTTP request's work from the event loop to the engine's thread, and back."""
+"""Runs a plan on the engine's thread, and gives its events to the event loop."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from http import HTTPStatus
+from typing import Literal
 
 from fastapi.concurrency import run_in_threadpool
 
-from maskwright.engine import Admission, Engine, Handle, Request, Update
+from maskwright.engine import Handle, Update
+from maskwright.errors import ConstraintError
 from maskwright.server.errors import ApiError
+from maskwright.server.events import Delta, Finish, Part, Reasoning, Reply, Text, Usage
+from maskwright.server.service import Plan, Service
 
 
 class Generation:
-    """Some requests to the engine, with their outputs numbered in one series.
+    """One HTTP request's requests to the engine, with their outputs numbered in one series.
 
     Whoever starts it must call `abort` in the end, however that comes.
     """
 
-    def __init__(self, engine: Engine, requests: Sequence[Request]) -> None:
-        self._engine = engine
-        self._requests = requests
+    def __init__(self, service: Service, plan: Plan) -> None:
+        self._service = service
+        self._plan = plan
+        self._params = plan.engine_requests[0].params
+        self._outputs = self._params.n * len(plan.engine_requests)
+        calls = plan.calls
+        self._call_readers = [calls.reader() for _ in range(self._outputs)] if calls else []
+        self._usage = Usage(prompt_tokens=0)
         self._loop = asyncio.get_running_loop()
-        self._updates: asyncio.Queue[Update] = asyncio.Queue()
+        self._updates: asyncio.Queue[tuple[int, Update]] = asyncio.Queue()
         self._handles: list[Handle] = []
         self._is_aborted = False
-        self.outputs = sum(request.params.n for request in requests)
 
-    async def start(self) -> list[Admission]:
+    async def start(self) -> Reply:
         """Returns once every request is admitted, or raises what refused one."""
-        await run_in_threadpool(self._submit)  # It tokenizes, which may take a while.
-        return [await asyncio.wrap_future(handle.admitted) for handle in self._handles]
+        plan = self._plan
+        try:
+            await run_in_threadpool(self._submit)  # It tokenizes, which may take a while.
+            admissions = [await asyncio.wrap_future(handle.admitted) for handle in self._handles]
+        except ConstraintError as error:
+            if plan.calls is not None:
+                raise plan.calls.refusal(error) from None
+            raise ApiError.of_constraint(error, plan.request.structure.param) from None
+        self._usage.prompt_tokens = sum(admission.prompt_tokens for admission in admissions)
+        return Reply(
+            model=self._service.model,
+            prompts=[admission.prompt for admission in admissions],
+            params=self._params,
+            backend=admissions[0].backend,
+            warnings=[*plan.warnings, *admissions[0].warnings],
+            usage=self._usage,
+        )
 
-    async def updates(self) -> AsyncIterator[Update]:
-        """Every update, until all outputs have ended. Raises `ApiError` if one of them fails."""
-        unfinished = self.outputs
+    async def deltas(self) -> AsyncIterator[Delta]:
+        """Every delta, until all outputs have ended. Raises `ApiError` if one of them fails."""
+        unfinished = self._outputs
         while unfinished:
-            update = await self._updates.get()
+            index, update = await self._updates.get()
             if update.finish_reason == "error":
                 status = HTTPStatus(500 if update.is_engine_fault else 400)
                 raise ApiError(update.error or "the output failed", status=status)
             if update.finish_reason == "abort":
                 raise ApiError.shutting_down()
-            unfinished -= update.finish_reason is not None
-            yield update
+            if update.finish_reason is not None:
+                unfinished -= 1
+                self._usage.cached_tokens += update.cached_tokens if update.index == 0 else 0
+            yield self._delta(index, update)
 
     def abort(self) -> None:
         """Stops whatever is still compiling, waiting or running."""
@@ -52,16 +76,51 @@ class Generation:
         for handle in self._handles:
             handle.abort()
 
+    def _delta(self, index: int, update: Update) -> Delta:
+        request = self._plan.request
+        if request.prompt_only:
+            finish = Finish("length") if update.finish_reason else None
+            return Delta(index, prompt_logprobs=update.prompt_logprobs, finish=finish)
+        self._usage.output_tokens += len(update.tokens)
+        self._usage.reasoning_tokens += sum(token.is_reasoning for token in update.tokens)
+
+        parts = self._answer(index, update)
+        tokens = update.tokens
+        if not request.include_reasoning:
+            tokens = tuple(token for token in tokens if not token.is_reasoning)
+        elif update.reasoning:
+            parts.insert(0, Reasoning(update.reasoning))
+        return Delta(index, parts, tokens, update.prompt_logprobs, self._finish(index, update))
+
+    def _answer(self, index: int, update: Update) -> list[Part]:
+        if not self._call_readers:
+            return [Text(update.text)] if update.text else []
+        reader = self._call_readers[index]
+        parts = reader.feed(update.text)
+        if update.finish_reason is not None:
+            is_complete = update.finish_reason == "stop" or self._params.finish_within_budget
+            parts += reader.finish(complete=is_complete)
+        return parts
+
+    def _finish(self, index: int, update: Update) -> Finish | None:
+        if update.finish_reason is None:
+            return None
+        reason: Literal["stop", "length", "tool_calls"] = "stop"
+        if update.finish_reason == "length":
+            reason = "length"
+        elif self._call_readers and self._call_readers[index].whole_calls:
+            reason = "tool_calls"
+        return Finish(reason, update.stop_reason, update.probabilities)
+
     def _submit(self) -> None:
-        first = 0
-        for request in self._requests:
-            self._handles.append(self._engine.submit(request, partial(self._deliver, first)))
-            first += request.params.n
+        for number, request in enumerate(self._plan.engine_requests):
+            deliver = partial(self._deliver, number * self._params.n)
+            self._handles.append(self._service.engine.submit(request, deliver))
             if self._is_aborted:  # The client left while this thread was submitting.
                 self.abort()
                 return
 
-    def _deliver(self, first: int, update: Update) -> None:
+    def _deliver(self, first_index: int, update: Update) -> None:
         with suppress(RuntimeError):  # The loop is closed, so nobody is waiting.
-            renumbered = replace(update, index=first + update.index) if first else update
-            self._loop.call_soon_threadsafe(self._updates.put_nowait, renumbered)
+            numbered = (first_index + update.index, update)
+            self._loop.call_soon_threadsafe(self._updates.put_nowait, numbered)

@@ -26,17 +26,18 @@ class KeyGuard:
     def _handler(self, scope: Scope) -> ASGIApp:
         headers = Headers(scope=scope)
         scheme, _, token = headers.get("authorization", "").partition(" ")
-        has_key = hmac.compare_digest(token.strip().encode("latin-1"), self._key)
-        if scope["path"] == "/health" or (has_key and scheme.lower() == "bearer"):
+        keys = (token if scheme.lower() == "bearer" else "", headers.get("x-api-key", ""))
+        has_key = any(hmac.compare_digest(key.strip().encode("latin-1"), self._key) for key in keys)
+        if scope["path"] == "/health" or has_key:
             return self._app
         if scope["path"] == "/" and "text/html" in headers.get("accept", ""):
             # A browser cannot send the key for a page. This one is static, and asks for it.
             return playground.page(HTTPStatus.UNAUTHORIZED, _CHALLENGE)
         return ApiError(
-            "the API key is missing or wrong; send it as Authorization: Bearer KEY",
+            "the API key is missing or wrong; send Authorization: Bearer KEY, or x-api-key: KEY",
             status=HTTPStatus.UNAUTHORIZED,
             headers=_CHALLENGE,
-        ).response()
+        ).response(scope)
 
 
 class ClientGuard:
@@ -50,7 +51,7 @@ class ClientGuard:
         try:
             body = await self._read_body(scope, receive)
         except ApiError as error:
-            await error.response()(scope, receive, send)
+            await error.response(scope)(scope, receive, send)
             return
         if body is None:
             return

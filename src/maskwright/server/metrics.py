@@ -2,21 +2,24 @@
 
 from collections.abc import Iterator
 
-from prometheus_client import CollectorRegistry, Metric, ProcessCollector
+from prometheus_client import CollectorRegistry, Gauge, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from maskwright.engine import Engine
+from maskwright.server.store import ResponseStore
 
 _GAUGES = {
     "waiting": "Requests that are compiling or have not started to run.",
     "running": "Sequences that hold a KV cache.",
     "cached_tokens": "Tokens in all KV caches.",
+    "prefix_cache_tokens": "Tokens that the prefix cache holds.",
 }
 _COUNTERS = {
     "steps": "Steps of the model.",
     "preemptions": "Sequences that gave up their KV cache to make room.",
     "prompt_tokens": "Tokens in prompts.",
+    "prefix_cache_hits": "Tokens in prompts that came from the prefix cache.",
     "generated_tokens": "Tokens in outputs.",
     "drafts_proposed": "Draft tokens that the model checked.",
     "drafts_accepted": "Draft tokens that became output.",
@@ -29,10 +32,12 @@ _COUNTERS = {
 }
 
 
-def registry_for(engine: Engine) -> CollectorRegistry:
-    """A registry that reads the engine, and the process, at each scrape."""
+def registry_for(engine: Engine, store: ResponseStore) -> CollectorRegistry:
+    """A registry that reads the engine, the store and the process at each scrape."""
     registry = CollectorRegistry()
     registry.register(_EngineCollector(engine))
+    stored = Gauge("maskwright_stored_bytes", "Memory that responses hold.", registry=registry)
+    stored.set_function(lambda: store.nbytes)
     ProcessCollector(registry=registry)
     return registry
 

@@ -1,87 +1,114 @@
-"""Turns a conversation into a prompt, whether or not the chat template knows about tools."""
+"""Turns a conversation into the engine's `Chat`, making up for what the template leaves out."""
 
 import inspect
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from maskwright.engine import Engine, RequestError
+from maskwright.engine import Chat, Engine, RequestError
 from maskwright.server.errors import ApiError
-from maskwright.server.wire import ChatBody, FunctionTool, Message
-from maskwright.tools import Tool
-from maskwright.tools.formats import ToolFormat
-from maskwright.tools.prompt import with_tools_as_text
+from maskwright.server.request import Conversation, Json
+from maskwright.server.interim import HistoryAdapter, ToolFormat
 
-_USER = {"role": "user", "content": "Hello"}
-_SYSTEM = {"role": "system", "content": "Be brief."}
-_TOOL = {
-    "type": "function",
-    "function": {
-        "name": "wait",
-        "description": "Waits.",
-        "parameters": {"type": "object", "properties": {}},
-    },
-}
+_THINKING_SWITCHES = ("enable_thinking", "thinking")
+"""The template variables that turn reasoning on and off: Qwen's, and DeepSeek's."""
+
+_EFFORT_BUDGETS = {"minimal": 256, "low": 1024, "medium": 4096}
+"""Tokens of reasoning, for a model whose template has no `reasoning_effort` of its own."""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """A conversation as the engine takes it."""
+
+    chat: Chat
+    thinking: bool | None
+    thinking_token_budget: int | None
+    """What `reasoning_effort` comes to, for a request that gives no budget itself."""
+    warnings: Sequence[str]
 
 
 class ChatTemplate:
-    """The engine's chat template, and what it was found to leave out."""
+    """The engine's chat template, and which variables it was found to read."""
 
     def __init__(self, engine: Engine, format: ToolFormat) -> None:
         self._engine = engine
-        self._format = format
-        self._shows_tools = self._shows([_USER], [_TOOL])
-        self._shows_system = self._shows([_SYSTEM, _USER], None)
+        self._history = HistoryAdapter(engine.tokenizer, format)
+        self._reads_documents = self._reads("documents", None, [{"title": "A", "text": "B"}])
+        self._reads_effort = self._reads("reasoning_effort", "low", "high")
         # These steer the tokenizer, and one replaces the template: none is a template's variable.
         parameters = inspect.signature(engine.tokenizer.apply_chat_template).parameters
         self._reserved = {*parameters, "self", "messages", "conversations"} - {"documents"}
 
-    def prompt(self, body: ChatBody) -> list[int]:
-        """The token ids for a request's messages and tools."""
-        if reserved := sorted(self._reserved & body.chat_template_kwargs.keys()):
+    def prompt(self, conversation: Conversation) -> Prompt:
+        """Raises `ApiError` for a template variable that is not one."""
+        variables = dict(conversation.template_variables)
+        if reserved := sorted(self._reserved & variables.keys()):
             raise ApiError(
                 f"{reserved[0]} is not a variable of the chat template", "chat_template_kwargs"
             )
-        messages = [_for_template(message) for message in body.messages]
-        tools = [tool.model_dump(exclude_none=True) for tool in body.tools]
-        if not self._shows_tools:
-            offered = [] if body.tool_choice == "none" else [tool_of(tool) for tool in body.tools]
-            messages, tools = with_tools_as_text(messages, offered, self._format), []
-        if not self._shows_system:
-            messages = _without_system(messages)
-        ending = body.model_dump(
-            include={"add_generation_prompt", "continue_final_message"}, exclude_none=True
-        )
-        return self._engine.chat_prompt(
-            messages, tools=tools or None, **ending, **body.chat_template_kwargs
+        is_switched_off = any(variables.get(name) is False for name in _THINKING_SWITCHES)
+        options = self._reasoning_variables(conversation) | variables
+        if conversation.add_generation_prompt is not None:
+            options["add_generation_prompt"] = conversation.add_generation_prompt
+        if conversation.continue_final_message:
+            options["continue_final_message"] = True
+
+        messages = list(conversation.messages)
+        if conversation.documents and self._reads_documents:
+            options["documents"] = list(conversation.documents)
+        elif conversation.documents:
+            first_turn = next((i for i, m in enumerate(messages) if m["role"] != "system"), 0)
+            messages.insert(first_turn, _documents_message(conversation.documents))
+
+        adapted, tools = self._history.adapt(messages, [each.tool for each in conversation.tools])
+        if conversation.tools and not tools and conversation.tool_choice.mode == "none":
+            adapted, tools = self._history.adapt(messages)  # Our own text would invite a call.
+        return Prompt(
+            Chat(adapted, tools, options),
+            False if is_switched_off else None,
+            self._budget(conversation.reasoning_effort),
+            self._warnings(conversation),
         )
 
-    def _shows(self, messages: list[dict[str, str]], tools: list[Any] | None) -> bool:
-        """Whether this makes a prompt other than the user's message alone does."""
+    def _reasoning_variables(self, conversation: Conversation) -> Json:
+        variables: Json = {}
+        effort, thinking = conversation.reasoning_effort, conversation.thinking
+        if effort is not None:
+            variables["reasoning_effort"] = effort
+            thinking = effort != "none" if thinking is None else thinking
+        is_set_by_client = conversation.template_variables.keys() & set(_THINKING_SWITCHES)
+        if thinking is not None and not is_set_by_client:
+            variables |= dict.fromkeys(_THINKING_SWITCHES, thinking)
+        return variables
+
+    def _budget(self, effort: str | None) -> int | None:
+        if effort is None or self._engine.reasoning is None:
+            return None
+        if effort == "none":  # Some templates open the reasoning whatever their switch says.
+            return 0
+        return None if self._reads_effort else _EFFORT_BUDGETS.get(effort)
+
+    def _warnings(self, conversation: Conversation) -> list[str]:
+        wants_reasoning = conversation.thinking or conversation.reasoning_effort not in (
+            None,
+            "none",
+        )
+        if wants_reasoning and self._engine.reasoning is None and not self._reads_effort:
+            return ["the request asks for reasoning, but this model has no reasoning markers"]
+        return []
+
+    def _reads(self, variable: str, one: Any, other: Any) -> bool:
+        """Whether two values of a template variable give two prompts."""
+        hello = [{"role": "user", "content": "Hello"}]
         try:
-            plain = self._engine.chat_prompt([_USER])
-            return self._engine.chat_prompt(messages, tools=tools) != plain
+            prompts = [self._engine.chat_prompt(hello, **{variable: v}) for v in (one, other)]
         except RequestError:
             return False
+        return prompts[0] != prompts[1]
 
 
-def tool_of(tool: FunctionTool) -> Tool:
-    """A tool from the wire."""
-    return Tool(tool.function.name, tool.function.parameters, tool.function.description or "")
-
-
-def _for_template(message: Message) -> dict[str, Any]:
-    fields = message.model_dump(exclude_none=True)
-    if message.role == "developer":
-        fields["role"] = "system"
-    if not message.tool_calls:
-        fields.pop("tool_calls", None)  # Templates test for the key, not for its value.
-    if reasoning := message.reasoning or message.reasoning_content:
-        fields |= {"reasoning": reasoning, "reasoning_content": reasoning}
-    return fields
-
-
-def _without_system(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The messages, with the system's words put before the user's first ones."""
-    match messages:
-        case [{"role": "system"} as system, {"role": "user"} as user, *rest]:
-            return [user | {"content": f"{system['content']}\n\n{user['content']}"}, *rest]
-    return messages
+def _documents_message(documents: Sequence[Json]) -> Json:
+    listing = "\n".join(json.dumps(document, ensure_ascii=False) for document in documents)
+    return {"role": "system", "content": f"You can draw on these documents:\n{listing}"}

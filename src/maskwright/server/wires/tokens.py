@@ -24,9 +24,17 @@ def completion_logprobs(tokens: Sequence[Token], offset: int) -> dict[str, Any]:
     return {
         "tokens": [_text(token) for token in tokens],
         "token_logprobs": [_logprob(token) for token in tokens],
-        "top_logprobs": [_by_text([*token.top_logprobs, token]) for token in tokens],
+        "top_logprobs": [
+            None if token.logprob is None else _by_text([*token.top_logprobs, token])
+            for token in tokens
+        ],
         "text_offset": list(accumulate(map(characters, tokens), initial=offset))[:-1],
     }
+
+
+def prompt_logprobs(tokens: Sequence[Token]) -> list[dict[int, Any] | None]:
+    """vLLM's `prompt_logprobs`: at each place but the first, the token and the likeliest ones."""
+    return [None if token.logprob is None else _by_id(token) for token in tokens]
 
 
 def characters(token: Token) -> int:
@@ -49,7 +57,18 @@ def token_details(tokens: Sequence[Token]) -> list[dict[str, Any]]:
 
 
 def _by_text(tokens: Sequence[Token | Candidate]) -> dict[str, float | None]:
-    return {_text(token): _logprob(token) for token in tokens}
+    scores: dict[str, float | None] = {}
+    for token in tokens:  # Where two tokens read the same, the likelier one comes first and stays.
+        scores.setdefault(_text(token), _logprob(token))
+    return scores
+
+
+def _by_id(token: Token) -> dict[int, Any]:
+    ranks = {top.id: rank for rank, top in enumerate(token.top_logprobs, 1)}
+    return {
+        one.id: {"logprob": _logprob(one), "rank": ranks.get(one.id), "decoded_token": _text(one)}
+        for one in (token, *token.top_logprobs)
+    }
 
 
 def _scored(token: Token | Candidate) -> dict[str, Any]:

@@ -1,0 +1,131 @@
+"""Turns a neutral request into requests to the engine. All that depends on the model is here."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from http import HTTPStatus
+from typing import Any
+
+from maskwright.engine import Chat, Engine, Request, RequestError, SamplingParams
+from maskwright.server.calls import Calls, check_tool_choice
+from maskwright.server.config import ServerConfig
+from maskwright.server.errors import ApiError
+from maskwright.server.prompts import ChatTemplate
+from maskwright.server.request import Conversation, NeutralRequest, RawPrompts
+from maskwright.server.interim import format_named
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A request that has passed every check that needs no compile."""
+
+    request: NeutralRequest
+    engine_requests: Sequence[Request]
+    calls: Calls | None = None
+    warnings: Sequence[str] = ()
+
+
+class Service:
+    """One model, as the server offers it. Its methods take a while, so call them on a thread."""
+
+    def __init__(self, engine: Engine, config: ServerConfig) -> None:
+        self.engine = engine
+        self.model = config.served_model_name or engine.model_name
+        self._config = config
+        if config.tool_call_parser == "auto":
+            self._format = engine.tool_format or format_named("hermes")
+        else:
+            self._format = format_named(config.tool_call_parser, engine.vocabulary)
+        self._template = ChatTemplate(engine, self._format)
+        self._defaults = engine.sampling_defaults if config.generation_config == "auto" else {}
+
+    def check_model(self, name: str | None) -> None:
+        """Raises the 404 for a name other than this model's."""
+        if name and name != self.model:
+            message = f'the model "{name}" does not exist; this server has "{self.model}"'
+            raise ApiError(message, "model", status=HTTPStatus.NOT_FOUND)
+
+    def plan(self, request: NeutralRequest) -> Plan:
+        """Raises `ApiError` or `RequestError` for a request that cannot be served."""
+        if isinstance(request.input, RawPrompts):
+            return Plan(request, self._raw_requests(request, request.input))
+        conversation = request.input
+        check_tool_choice(conversation)
+        if len(conversation.messages) > self.engine.max_model_len:  # Spares rendering them all.
+            raise RequestError(
+                f"there are {len(conversation.messages):,} messages, and the maximum context "
+                f"length is {self.engine.max_model_len:,} tokens (max_model_len)",
+                "messages",
+            )
+        engine_request, warnings = self._chat_request(request, conversation)
+        if not conversation.tools:
+            return Plan(request, [engine_request], None, warnings)
+        if request.structure.score:
+            raise ApiError("score cannot be used with tools", "structured_outputs.score")
+        self._refuse_oversized_tools(conversation, engine_request)
+        calls = Calls(conversation, request.structure, self._format, self.engine)
+        engine_request = replace(engine_request, constraint=calls.constraint)
+        return Plan(request, [engine_request], calls, [*warnings, *calls.warnings])
+
+    def tokenize(self, request: NeutralRequest) -> list[int]:
+        """The first prompt as the model would read it, even if it is too long for the context."""
+        if isinstance(request.input, RawPrompts):
+            return self._token_ids(request.input.prompts[0], request.input.add_special_tokens)
+        return self.engine.tokenize(self._chat_request(request, request.input)[0])
+
+    def _chat_request(
+        self, request: NeutralRequest, conversation: Conversation
+    ) -> tuple[Request, Sequence[str]]:
+        prompt = self._template.prompt(conversation)
+        structure = request.structure
+        describes = self._config.describe if structure.describe is None else structure.describe
+        must_call = conversation.tool_choice.mode in ("required", "named")
+        shown = structure.constraint if describes and not must_call else None
+        engine_request = replace(
+            self._request(request, prompt.chat, thinking_token_budget=prompt.thinking_token_budget),
+            thinking=prompt.thinking,
+            describe=False if shown is None else shown,
+        )
+        return engine_request, prompt.warnings
+
+    def _raw_requests(self, request: NeutralRequest, raw: RawPrompts) -> list[Request]:
+        if len(raw.prompts) > self._config.max_queue:
+            raise ApiError(
+                f"this server takes at most {self._config.max_queue} prompts at once", "prompt"
+            )
+        shared = replace(self._request(request, ""), lead_in=True, group=object())
+        return [
+            replace(shared, prompt=prompt if raw.add_special_tokens else self._token_ids(prompt))
+            for prompt in raw.prompts
+        ]
+
+    def _request(self, request: NeutralRequest, prompt: Chat | str, **defaults: Any) -> Request:
+        structure = request.structure
+        fields = {**self._defaults, **defaults, **request.sampling}
+        if request.prompt_only:
+            fields["max_tokens"] = 1  # The engine's least. `Generation` drops that token.
+        params = SamplingParams(**fields, finish_within_budget=structure.finish_within_budget)
+        if params.n > self._config.max_n:
+            message = f"n is {params.n}, and this server allows at most {self._config.max_n}"
+            raise RequestError(message, "n")
+        return Request(
+            prompt,
+            structure.constraint,
+            params,
+            structure.backend,
+            score=structure.score,
+            calibrate=structure.calibrate,
+            cache_salt=request.cache_salt,
+        )
+
+    def _token_ids(self, prompt: str | list[int], add_special_tokens: bool = False) -> list[int]:
+        if not isinstance(prompt, str):
+            return prompt
+        tokenizer = self.engine.tokenizer
+        return list(tokenizer.encode(prompt, add_special_tokens=add_special_tokens, verbose=False))
+
+    def _refuse_oversized_tools(self, conversation: Conversation, request: Request) -> None:
+        """Reading the tools' schemas is slow, so first see that the prompt has room for them."""
+        characters = len(json.dumps([offered.tool.definition for offered in conversation.tools]))
+        if characters > self.engine.max_model_len and isinstance(chat := request.prompt, Chat):
+            self.engine.chat_prompt(chat.messages, chat.tools, **chat.options)

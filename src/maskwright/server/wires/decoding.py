@@ -1,0 +1,62 @@
+"""From a body's bytes to checked fields, with errors that name the field at fault."""
+
+import json
+import re
+from typing import Any, NoReturn, TypeVar
+
+from pydantic import BaseModel, ValidationError, model_validator
+
+from maskwright.server.errors import ApiError
+
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+class Fields(BaseModel):
+    """A JSON object in a body. A null is the same as leaving the field out."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            raise ValueError("must be a JSON object")
+        return {key: value for key, value in data.items() if value is not None}
+
+
+F = TypeVar("F", bound=Fields)
+
+
+def decode(raw: bytes) -> Any:
+    """The data in a body. Raises `ApiError` unless it is JSON that UTF-8 can hold."""
+    try:
+        text = raw.decode("utf-8-sig")
+        data = json.loads(text, parse_constant=_refuse_constant)
+        if _SURROGATE_ESCAPE.search(text):
+            json.dumps(data, ensure_ascii=False).encode()
+        return data
+    except RecursionError:
+        reason = "it nests too deeply"
+    except UnicodeEncodeError:
+        reason = "a string holds half of a surrogate pair"
+    except ValueError as error:
+        reason = str(error)
+    raise ApiError(f"the request body is not valid JSON: {reason}")
+
+
+def checked(kind: type[F], data: Any, place: str = "") -> F:
+    """The data as `kind`. `place` is where the body has it, such as `input.2`."""
+    try:
+        return kind.model_validate(data)
+    except ValidationError as error:
+        first = error.errors(include_input=False, include_url=False)[0]
+        param = ".".join(filter(None, (place, *map(str, first["loc"]))))
+        reason = "unknown key" if first["type"] == "extra_forbidden" else first["msg"]
+        raise refusal(param, reason.removeprefix("Value error, ")) from None
+
+
+def refusal(param: str, reason: str) -> ApiError:
+    """The 400 for the field at this place."""
+    return ApiError(f"{param or 'the request body'}: {reason}", param or None)
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON value")
