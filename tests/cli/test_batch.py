@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from maskwright.cli import results
-from maskwright.cli.prompts import read_prompts
+from maskwright.cli.prompts import Input
+from maskwright.cli.results import Results
 
 PATTERN = "[0-9]{6}"
 PROMPTS = "".join(json.dumps({"id": n, "prompt": "Größe?"}) + "\n" for n in range(6))
@@ -21,6 +21,10 @@ def batch(run, tiny_model):
         return run("generate", "--model", tiny_model, *flags, "--input", "in", "--output", output)
 
     return generate
+
+
+def read_prompts(path):
+    return Input(path).read()[0]
 
 
 def written():
@@ -65,14 +69,15 @@ def test_an_interrupted_run_resumes_to_the_same_file(batch, save, monkeypatch):
     assert len({row["text"] for row in written()}) == 6
     OUTPUT.unlink()
 
-    def write_and_interrupt(file, result, write=results.write):
+    def add_and_interrupt(results, result, add=Results.add):
         if result["index"] == 2:
-            file.write('{"index": 2, "id": 2, "prom')
+            with OUTPUT.open("a") as file:
+                file.write('{"index": 2, "id": 2, "prom')
             raise KeyboardInterrupt
-        write(file, result)
+        add(results, result)
 
     with monkeypatch.context() as patch:
-        patch.setattr(results, "write", write_and_interrupt)
+        patch.setattr(Results, "add", add_and_interrupt)
         interrupted = batch()
     assert interrupted.exit_code == 130
     assert interrupted.stderr.endswith("run the same command to go on\n")
@@ -85,6 +90,53 @@ def test_an_interrupted_run_resumes_to_the_same_file(batch, save, monkeypatch):
     save("in", PROMPTS.replace('"id": 3', '"id": 30'))
     assert "line 4 is not a result for these prompts" in batch().stderr
     assert OUTPUT.read_bytes() == whole
+
+
+def test_resuming_changes_the_file_in_place(batch, save):
+    save("in", '{oops\n"Hi"\n')
+    batch()
+    before, good = OUTPUT.stat().st_ino, OUTPUT.read_bytes().splitlines()[1]
+    save("in", '"Mended"\n"Hi"\n')
+    save(OUTPUT, OUTPUT.read_text().replace("\n", "\r\n").encode("utf-16"))
+    assert batch().exit_code == 0
+    assert OUTPUT.read_bytes().splitlines()[0] == good and len(written()) == 2
+    assert (OUTPUT.stat().st_ino, {path.name for path in Path().iterdir()}) == (
+        before,
+        {"in", OUTPUT.name},
+    )
+
+
+# Written by version 0.1.0, whose results have no "parsed" and whose default key order is "schema".
+FIRST_FORMAT = Path(__file__).with_name("first_format.jsonl").read_text("utf-8").splitlines()
+FIRST_PROMPTS = (
+    '{"id": 7, "prompt": "Größe?", "shop": "a", "max_tokens": 12}\n'
+    '{"messages": [{"role": "user", "content": "Hi"}]}\n'
+)
+
+
+@pytest.mark.parametrize("case", map(json.loads, FIRST_FORMAT))
+def test_results_in_the_first_format_still_resume(run, save, case):
+    save("g", 'root ::= "é" | "it\'s"\n')
+    content = "\n".join(case["results"]) + "\n"
+    files = ["--input", save("in", FIRST_PROMPTS), "--output", save("old.csv", content)]
+    command = ["generate", "--model", "model", *files, *case["flags"]]
+    assert "(2 from an earlier run)" in run(*command).stderr
+    assert "line 1 is not a result" in run(*command, "--system", "Be brief.").stderr
+    assert Path("old.csv").read_text("utf-8") == content
+
+
+def test_a_file_in_the_first_format_can_be_finished(run, save, tiny_model):
+    Path("model").symlink_to(tiny_model)
+    case = json.loads(FIRST_FORMAT[1])
+    files = [
+        "--input",
+        save("in", FIRST_PROMPTS),
+        "--output",
+        save(OUTPUT, case["results"][0] + "\n"),
+    ]
+    for earlier in (1, 2):
+        result = run("generate", "--model", "model", *files, *case["flags"])
+        assert f"2 complete, 0 cut off, 0 failed ({earlier} from an" in result.stderr
 
 
 @pytest.mark.parametrize("content", ["notes", "notes\n", PROMPTS])

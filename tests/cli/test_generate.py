@@ -40,6 +40,15 @@ def test_stdout_holds_the_true_text(generate):
     assert generate("--choice", " [b]naïve 🦙", "Hi").stdout == " [b]naïve 🦙\n"
 
 
+def test_scored_labels_come_with_their_probabilities(generate):
+    result = generate("--choice", "yes", "--choice", "no", "--score", "Hi")
+    best, first, second = re.search(r"(\w+) (.*)%, \w+ (.*)%\n$", result.stderr).groups()
+    assert result.stdout == best + "\n"
+    assert float(first) >= float(second) and float(first) + float(second) == pytest.approx(
+        100, abs=0.11
+    )
+
+
 def test_an_output_that_is_cut_off_fails(generate):
     result = generate("--regex", DIGITS, "--max-tokens", 3, "Hi")
     assert result.exit_code == 3
@@ -61,6 +70,12 @@ def test_an_output_can_be_closed_within_its_budget(generate):
         (["--regex", "a(", "Hi"], 1, "error: --regex: "),
         (["--speculative-config", '{"tokens": 3}', "Hi"], 1, 'unknown key "tokens"'),
         (["--input", "missing.jsonl"], 1, "missing.jsonl: No such file"),
+        (["--score", "Hi"], 2, "--score goes with --choice"),
+        (["--choice", "a", "--calibrate", "none", "Hi"], 2, "--calibrate goes with --score"),
+        (["--system", "Be brief.", "--raw", "Hi"], 2, "not with --raw"),
+        (["--template", "{a}", "Hi"], 2, "--template goes with --input"),
+        (["--template", "{{a}}", "--input", "-"], 1, "--template names no field"),
+        (["--json-schema", '{"x-quote-from": true, "type": "txt"}', "Hi"], 1, "unknown type"),
         ([], 2, "either a prompt or --input"),
         (["--output", "out.jsonl", "Hi"], 2, "--output goes with --input"),
     ],

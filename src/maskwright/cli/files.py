@@ -18,14 +18,17 @@ def read_text(path: str) -> str:
     return text
 
 
-def read_leniently(path: str) -> str:
+def read_leniently(path: str, encoding: str | None = None) -> str:
     """As `read_text`, but a byte that is not UTF-8 stays in the text for `bad_byte` to find."""
     data = _take_stdin() if path == "-" else Path(path).expanduser().read_bytes()
-    encoding = json.detect_encoding(data)  # By the byte order mark, or else by where the zeros are.
+    # Detected by the byte order mark, or else by where the zeros are.
+    encoding = encoding or json.detect_encoding(data)
     try:
         return data.decode(encoding, "surrogateescape" if "utf-8" in encoding else "strict")
     except UnicodeDecodeError as error:
         raise ValueError(f"{path}: not text: byte {error.start} is not {encoding}") from None
+    except LookupError:
+        raise ValueError(f"there is no text encoding named {encoding}") from None
 
 
 def _take_stdin() -> bytes:

@@ -1,7 +1,9 @@
 """`maskwright generate`: one prompt, streamed to stdout, or a file of prompts."""
 
+import re
 import sys
 import time
+from collections.abc import Collection
 from contextlib import closing, suppress
 from typing import Annotated
 
@@ -11,8 +13,14 @@ from typer import Argument, Option
 from maskwright.cli import constraints as flags
 from maskwright.cli import models
 from maskwright.cli.batch import Batch
-from maskwright.cli.job import Job
+from maskwright.cli.job import Calibration, Job
+from maskwright.cli.prompts import Input
+from maskwright.cli.template import Template
 from maskwright.cli.terminal import CUT_OFF, note
+from maskwright.constraints import Constraint, JsonSchema, StructuralTag
+from maskwright.constraints.kinds import needs_quote_source
+from maskwright.constraints.options import QUOTE_KEYWORD
+from maskwright.constraints.request_fields import DEFAULT_KEY_ORDER
 from maskwright.engine import Engine, EngineConfig, Output, SamplingParams
 from maskwright.errors import UnsupportedError
 from maskwright.languages import lower
@@ -29,10 +37,27 @@ def generate(
     choice: flags.ChoiceFlag = None,
     grammar: flags.GrammarFlag = None,
     structural_tag: flags.StructuralTagFlag = None,
-    key_order: flags.KeyOrderFlag = "schema",
+    key_order: flags.KeyOrderFlag = DEFAULT_KEY_ORDER,
     whitespace: flags.WhitespaceFlag = "bounded",
     extra_keys: flags.ExtraKeysFlag = "forbid",
     backend: flags.BackendFlag = "auto",
+    system: Annotated[str | None, Option(metavar="TEXT", help="A system message.")] = None,
+    raw: Annotated[
+        bool, Option("--raw", help="Send prompts as they stand, with no chat template.")
+    ] = False,
+    describe: Annotated[
+        bool, Option(help="Show the model the schema or the choices, after the prompt.")
+    ] = True,
+    score: Annotated[
+        bool, Option("--score", help="Score each whole --choice, and give the probabilities.")
+    ] = False,
+    calibrate: Annotated[
+        Calibration | None,
+        Option(
+            help="With --score: subtract what the model prefers for a blank text (the default), "
+            "or on average over the batch (for balanced classes), or nothing."
+        ),
+    ] = None,
     max_tokens: Annotated[int, Option(min=1, help="The most tokens in an output.")] = 1024,
     finish_within_budget: Annotated[
         bool, Option("--finish-within-budget", help="Close the output before the tokens run out.")
@@ -40,11 +65,33 @@ def generate(
     temperature: Annotated[float, Option(min=0, help="0 is greedy.")] = 0.0,
     seed: Annotated[int | None, Option(help="Makes sampling repeatable.")] = None,
     input_file: Annotated[
-        str | None, Option("--input", metavar="FILE", help="Prompts, as JSON Lines. - is stdin.")
+        str | None,
+        Option(
+            "--input", metavar="FILE", help="Prompts or rows, as JSON Lines or CSV. - is stdin."
+        ),
+    ] = None,
+    template: Annotated[
+        str | None,
+        Option(metavar="TEXT", help="The prompt for each row, with {name} for each field."),
+    ] = None,
+    text_field: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="The field that is quoted from, and that calibration blanks. "
+            "By default, all the fields in --template.",
+        ),
+    ] = None,
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="That of --input, if not Unicode, such as cp1252.")
     ] = None,
     output_file: Annotated[
         str | None,
-        Option("--output", metavar="FILE", help="The results of --input. Run again to resume."),
+        Option(
+            "--output",
+            metavar="FILE",
+            help="The results of --input, as JSON Lines or *.csv. Run again to resume.",
+        ),
     ] = None,
     reasoning_parser: models.ReasoningParserFlag = None,
     speculative_config: models.SpeculativeConfigFlag = None,
@@ -59,6 +106,17 @@ def generate(
         raise typer.BadParameter("give either a prompt or --input FILE")
     if output_file is not None and input_file is None:
         raise typer.BadParameter("--output goes with --input; redirect stdout for one prompt")
+    for flag, is_given, needed, is_there in (
+        ("--template", template is not None, "--input", input_file is not None),
+        ("--text-field", text_field is not None, "--input", input_file is not None),
+        ("--encoding", encoding is not None, "--input", input_file is not None),
+        ("--calibrate batch", calibrate == "batch", "--input", input_file is not None),
+        ("--calibrate", calibrate is not None, "--score", score),
+        ("--score", score, "--choice", bool(choice)),
+        ("--system", system is not None, "a chat, and not with --raw", not raw),
+    ):
+        if is_given and not is_there:
+            raise typer.BadParameter(f"{flag} goes with {needed}")
     source = flags.ConstraintFlags(
         json_schema,
         json_object,
@@ -76,7 +134,8 @@ def generate(
         temperature=temperature,
         seed=seed,
     )
-    job = Job(model, source.read(), params)
+    scoring = (calibrate or "blank") if score else None
+    job = Job(model, source.read(), params, system, raw, describe, scoring)
     config = EngineConfig(
         device=device,
         dtype=dtype,
@@ -89,31 +148,53 @@ def generate(
     )
 
     # A model takes long to load, so whatever can be found wrong without it is found first.
-    if job.constraint is not None and backend in ("auto", "native"):
+    shared = _without_own_quotes(job.constraint)
+    if shared is not None and backend in ("auto", "native"):
         with source.located(), suppress(UnsupportedError):
-            lower(job.constraint, config.limits)
-    batch = None if input_file is None else Batch(job, input_file, output_file)
-    if batch is not None and not batch.pending:
-        sys.exit(batch.summarize())
+            lower(shared, config.limits)
+    batch = None
+    if input_file is not None:
+        pattern = None if template is None else Template(template)
+        batch = Batch(job, Input(input_file, pattern, text_field, encoding), output_file)
+        if not batch.pending:
+            sys.exit(batch.finish())
 
     if sys.stderr.isatty():
         note(f"Loading {model}")
     with Engine(model, config) as engine:
-        if job.constraint is not None:
+        if system is not None and not engine.has_chat_template:
+            raise ValueError(f"{model} has no chat template: put the --system text in the prompt")
+        warnings: Collection[str] = ()
+        if shared is not None:
             with source.located():
-                warnings = engine.compiler.compile(job.constraint).warnings
-            for warning in warnings:
-                note(f"warning: {warning}")
+                warnings = engine.compiler.compile(shared).warnings
+        for warning in warnings:
+            note(f"warning: {warning}")
         if batch is None:
-            sys.exit(_stream(engine, job, prompt or ""))
-        batch.run(engine)
-        sys.exit(batch.summarize())
+            sys.exit(_stream(engine, job, prompt or "", warnings))
+        batch.run(engine, warnings)
+        sys.exit(batch.finish())
 
 
-def _stream(engine: Engine, job: Job, prompt: str) -> int:
+def _without_own_quotes(constraint: Constraint | None) -> Constraint | None:
+    """The part of a constraint that is the same for all prompts, and so can be checked up front."""
+    if not (isinstance(constraint, JsonSchema | StructuralTag) and needs_quote_source(constraint)):
+        return constraint
+    return type(constraint)(
+        re.sub(rf'("{QUOTE_KEYWORD}"\s*:\s*)true', r"\1false", constraint.text),
+        key_order=constraint.key_order,
+        whitespace=constraint.whitespace,
+        extra_keys=constraint.extra_keys,
+    )
+
+
+def _stream(engine: Engine, job: Job, prompt: str, known_warnings: Collection[str]) -> int:
     """Print the output as it comes, then a summary. Returns the exit status."""
     start, updates = time.perf_counter(), []
     with closing(engine.stream(job.request(engine, prompt))) as stream:
+        for warning in stream.admission.warnings:
+            if warning not in known_warnings:
+                note(f"warning: {warning}")
         try:
             for update in stream:
                 print(update.text, end="", flush=True)
@@ -122,6 +203,10 @@ def _stream(engine: Engine, job: Job, prompt: str) -> int:
             print(flush=True)
     output, seconds = Output.joined(updates), time.perf_counter() - start
 
+    if output.probabilities:
+        ranked = sorted(output.probabilities.items(), key=lambda pair: -pair[1])
+        note(", ".join(f"{label} {probability:.1%}" for label, probability in ranked))
+        return 0
     count = len(output.tokens)
     if job.is_complete(output.finish_reason):
         jumped = sum(token.origin == "jumped" for token in output.tokens)

@@ -1,4 +1,4 @@
-"""A text with the places where its excerpts may start and end, in the form that the kernel reads."""
+"""A text with the places where its excerpts may start and end, as the kernel reads it."""
 
 import hashlib
 from array import array
