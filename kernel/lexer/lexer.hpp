@@ -96,6 +96,11 @@ class Lexer {
   Cost universal_suffix(StateId state);
   bool takes_anything(StateId state) const { return (*this)[state].syntax == kFreeString; }
 
+  // In guards.cpp, for states of texts. Whether the bytes lead from the state to a match.
+  bool matches(StateId state, std::string_view text);
+  // The start state for the texts of `start` that are not empty and that `allowed` matches.
+  StateId narrowed(StateId start, StateId allowed);
+
   size_t bytes() const;
 
  private:
@@ -128,6 +133,7 @@ class Lexer {
   std::vector<StateId*> rows_;  // States share `unknown_row_` until a step from them is taken.
   StateId* unknown_row_;
   FlatMap<Digest, StateId> ids_;
+  FlatMap<Key<2>, StateId> narrowed_;
   std::vector<Number> numbers_;
 };
 

@@ -9,11 +9,20 @@ namespace maskwright {
 
 const Expansion& Parser::first_expand(StackId id) {
   resumed_.clear();
-  for (auto* links : {&lexemes_, &literals_, &tokens_}) links->clear();
+  for (auto* links : {&lexemes_, &literals_, &tokens_, &guarded_}) links->clear();
+  narrowed_.clear();
   calls_.clear();
   accepting_ = false;
   waiting_.clear();
-  for (resume(id); !waiting_.empty();) {
+  resume(id);
+  run_and_predict();
+  expand_guarded();
+  const Expansion* expansion = finish_expansion();
+  return *(stacks_[id].expansion = expansion);
+}
+
+void Parser::run_and_predict() {
+  while (!waiting_.empty()) {
     const Frame next = stacks_[waiting_.back()].frame;
     waiting_.pop_back();
     run(next);
@@ -27,8 +36,6 @@ const Expansion& Parser::first_expand(StackId id) {
     }
     predict(node, unite(group_));
   }
-  const Expansion* expansion = finish_expansion();
-  return *(stacks_[id].expansion = expansion);
 }
 
 void Parser::resume(StackId id) {
@@ -71,6 +78,9 @@ void Parser::run(const Frame& at) {
     case Node::kRepeat:
       if (at.index >= node.count.least) resume(at.below);
       return call(node.parts[0], repeat_after(at.node, at.index + 1, at.below));
+    case Node::kGuarded:
+      guarded_.emplace_back(at.node, at.below);
+      return;
     case Node::kObject:
       return program_.objects[node.detail].bare ? run_members(at) : run_object(at);
     default:
@@ -174,6 +184,8 @@ void Parser::predict(NodeId id, StackId below) {
     case Node::kRepeat:
       if (node.count.most > 0) call(node.parts[0], repeat_after(id, 1, below));
       return;
+    case Node::kGuarded:
+      return call(node.parts[0], frame({.node = id, .stage = kParts, .below = below}));
     case Node::kObject:
       if (const ObjectRule& rule = program_.objects[node.detail]; rule.bare)
         return run_members({id, kEntry, 0, progress_id(rule.start()), below});
@@ -197,22 +209,26 @@ void Parser::for_each_merged(std::vector<Link>& links, Visit visit) {
   }
 }
 
+StateId Parser::start_of(NodeId node) {
+  starts_.resize(program_.nodes.size(), kNone);
+  if (starts_[node] == kNone) starts_[node] = program_.start(program_.nodes[node], lexer_);
+  return starts_[node];
+}
+
 const Expansion* Parser::finish_expansion() {
   budget_.spend(12);
   Expansion expansion;
   expansion.accepting = accepting_;
-  starts_.resize(program_.nodes.size(), kNone);
   size_t count = 0;
 
-  const auto lexemes = arena_.filled(lexemes_.size(), Expansion::Lexeme{});
+  const auto lexemes = arena_.filled(lexemes_.size() + narrowed_.size(), Expansion::Lexeme{});
   for_each_merged(lexemes_, [&](Id index, StackId next) {
     const TerminalId terminal(index);
-    const NodeId node = program_.terminals[terminal].node;
-    if (starts_[node] == kNone) starts_[node] = program_.start(program_.nodes[node], lexer_);
-    lexemes[count++] = {terminal, starts_[node], next};
-    expansion.first |= lexer_.next_bytes(starts_[node]);
+    lexemes[count++] = {terminal, start_of(program_.terminals[terminal].node), next};
   });
+  for (const Expansion::Lexeme& lexeme : narrowed_) lexemes[count++] = lexeme;
   expansion.lexemes = lexemes.first(std::exchange(count, 0));
+  for (const auto& lexeme : expansion.lexemes) expansion.first |= lexer_.next_bytes(lexeme.start);
 
   const auto literals = arena_.filled(literals_.size(), Expansion::Literal{});
   for_each_merged(literals_, [&](Id literal, StackId next) {

@@ -85,6 +85,7 @@ Cost Parser::frame_cost(const Frame& frame) {
   const Progress& progress = progresses_[frame.progress];
   budget_.spend(4);
   if (frame.stage == kCall) return costs[frame.node];
+  if (node.kind == Node::kGuarded) return 0;  // A lower bound: it may call for a separator.
   if (node.kind == Node::kSeries) {
     Cost total = 0;
     budget_.spend(node.parts.size() / 8);

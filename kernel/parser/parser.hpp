@@ -86,6 +86,7 @@ class Parser {
 
   // In expansion.cpp.
   const Expansion& first_expand(StackId id);
+  void run_and_predict();
   void resume(StackId id);
   void run(const Frame& frame);
   void run_object(const Frame& frame);
@@ -98,6 +99,10 @@ class Parser {
   template <class Visit>
   void for_each_merged(std::vector<Link>& links, Visit visit);
   const Expansion* finish_expansion();
+  StateId start_of(NodeId node);
+
+  // In guards.cpp.
+  void expand_guarded();
 
   const Program& program_;
   Lexer& lexer_;
@@ -117,6 +122,8 @@ class Parser {
   std::vector<StackId> waiting_, group_, members_;
   std::vector<std::tuple<uint32_t, NodeId, StackId>> calls_;  // A heap, by rank.
   std::vector<Link> lexemes_, literals_, tokens_;
+  std::vector<Link> guarded_;                // A guard that was met, and the stack below it.
+  std::vector<Expansion::Lexeme> narrowed_;  // Lexemes of which a guard forbids some texts.
   std::vector<uint32_t> keys_;
   bool accepting_ = false;
 };

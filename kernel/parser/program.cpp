@@ -159,6 +159,12 @@ class Preparation {
         require(costs[node.parts[0]] != 0, "a repeat's body matches the empty text");
         return node.count.least > node.count.most ? kNever
                                                   : times(costs[node.parts[0]], node.count.least);
+      case Node::kGuarded: {
+        const Node::Kind body = nodes_[node.parts[0]].kind;
+        require((body == Node::kText || body == Node::kLiterals) && costs[node.parts[0]] != 0,
+                "a guard's body is no text, or matches the empty one");
+        return costs[node.parts[0]];
+      }
       case Node::kObject: {
         const ObjectRule& rule = program_.objects[node.detail];
         if (rule.bare) return cost_of_members(rule);
@@ -201,7 +207,7 @@ class Preparation {
       if (program_.costs[id] == kNever) return {};
       if (node.kind == Node::kOneOf || node.kind == Node::kRepeat) return node.parts;
       if (node.kind == Node::kObject && program_.objects[node.detail].bare) return node.parts;
-      if (node.kind != Node::kSeries) return {};
+      if (node.kind != Node::kSeries && node.kind != Node::kGuarded) return {};
       const auto solid =
           std::ranges::find_if(node.parts, [&](NodeId part) { return program_.costs[part] != 0; });
       return {node.parts.begin(), solid + (solid != node.parts.end())};
@@ -319,7 +325,7 @@ void Program::prepare(const Vocabulary& vocabulary, Lexer& lexer, Budget& budget
 StateId Program::start(const Node& lexeme, Lexer& lexer) const {
   if (lexeme.kind == Node::kNumber) return lexer.start_number(numbers[lexeme.detail]);
   const Code& code = codes[lexeme.detail];
-  return lexeme.kind == Node::kText ? lexer.start_text(code) : lexer.start_string(code);
+  return lexeme.kind == Node::kString ? lexer.start_string(code) : lexer.start_text(code);
 }
 
 bool TokenSet::has(Token token, const Vocabulary& vocabulary) const {

@@ -20,6 +20,7 @@ struct Node {
     kSeries,
     kOneOf,
     kRepeat,
+    kGuarded,
     kObject,
     kArray
   };

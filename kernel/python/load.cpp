@@ -173,6 +173,13 @@ Node load_node(PyObject* node, Program& program) {
   if (kind == "Number") {
     return {.kind = Node::kNumber, .detail = append(program.numbers, number(fields(node, 7)))};
   }
+  if (kind == "Guarded") {
+    const Items f = fields(node, 2);
+    const nb::object code = nb::getattr(f[1], "code", nb::none());
+    return {.kind = Node::kGuarded,
+            .parts = {node_id(f[0])},
+            .detail = append(program.codes, Code(bytes_view(code)))};
+  }
   if (kind == "OneOf") return {Node::kOneOf, node_ids(fields(node, 1)[0])};
   if (kind == "Series") return {Node::kSeries, node_ids(fields(node, 1)[0])};
   if (kind == "Repeat") {

@@ -5,6 +5,7 @@
 #include "matcher/constraint.hpp"
 #include "python/load.hpp"
 #include "python/matchers.hpp"
+#include "python/overlaps.hpp"
 
 namespace nb = nanobind;
 
@@ -130,5 +131,6 @@ NB_MODULE(_kernel, module) {
       .def_prop_ro("nbytes", [](const Shared<Constraint>& self) { return self.value->bytes(); });
 
   bind_matchers(module);
+  bind_overlaps(module);
   bind_apply(module);
 }

@@ -20,6 +20,9 @@ class Automaton {
   TermId load(const Code& code) { return terms_.load(code); }
   const Term& term(TermId id) const { return terms_[id]; }
   TermId anything() const { return terms_.anything(); }
+  size_t term_count() const { return terms_.size(); }
+  TermId any_of(std::span<const TermId> parts) { return terms_.any_of(parts); }
+  TermId non_empty_in_both(TermId a, TermId b) { return terms_.non_empty_in_both(a, b); }
 
   // Sorted and disjoint. A target may still have no text: `shortest` tells.
   std::span<const Move> moves(TermId term);

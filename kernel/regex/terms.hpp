@@ -77,6 +77,11 @@ class Terms {
   std::vector<ExcerptCase> excerpt_cases(TermId term);
   const SuffixAutomaton& text_of(Excerpt excerpt) const { return *quoted_[excerpt.text].text; }
 
+  // The union and the intersection of whole languages, as `load` and `derive` return them.
+  TermId any_of(std::span<const TermId> languages);
+  TermId non_empty_in_both(TermId a, TermId b);
+
+  size_t size() const { return terms_.size(); }
   const Term& operator[](TermId id) const { return *terms_[id]; }
   TermId anything() const { return anything_; }
   size_t bytes() const;
@@ -103,6 +108,7 @@ class Terms {
   TermId ahead(TermId body);
   TermId behind(uint8_t before);
   TermId after(Before before, TermId term);
+  TermId without_context(TermId id) const;
   TermId load_row(const Code::Row& row, std::span<const TermId> parts);
   bool always_nullable(TermId id) const { return (*this)[id].nullable && !(*this)[id].asserts; }
 

@@ -85,6 +85,18 @@ class Repeat(NamedTuple):
     most: int = UNBOUNDED
 
 
+class Guarded(NamedTuple):
+    """The body, a `Literals` or a `Text` that is never empty, with a condition on what follows.
+
+    If the next terminal is a literal or a `Text`, its text must be in `allowed`. The output may
+    end after the body only if `allowed` has the empty text. The kernel does not check that
+    something can still follow: the lowering must see to that.
+    """
+
+    body: int
+    allowed: Regular
+
+
 class Punctuation(NamedTuple):
     """The `Text` nodes between a container's values, each with its whitespace.
 
@@ -180,5 +192,16 @@ class Array(NamedTuple):
 
 
 Node = (
-    Literals | Text | String | Number | Tokens | Series | OneOf | Repeat | Object | Members | Array
+    Literals
+    | Text
+    | String
+    | Number
+    | Tokens
+    | Series
+    | OneOf
+    | Repeat
+    | Guarded
+    | Object
+    | Members
+    | Array
 )
