@@ -178,7 +178,7 @@ Node load_node(PyObject* node, Program& program) {
     const nb::object code = nb::getattr(f[1], "code", nb::none());
     return {.kind = Node::kGuarded,
             .parts = {node_id(f[0])},
-            .detail = append(program.codes, Code(bytes_view(code)))};
+            .detail = append(program.codes, load_code(code))};
   }
   if (kind == "OneOf") return {Node::kOneOf, node_ids(fields(node, 1)[0])};
   if (kind == "Series") return {Node::kSeries, node_ids(fields(node, 1)[0])};

@@ -16,8 +16,9 @@ from maskwright.constraints.size import checked_size
 from maskwright.errors import ConstraintError, LimitError
 from maskwright.languages.budget import Budget
 from maskwright.languages.json_schema import lower_json
-from maskwright.languages.regex import parse_regex
+from maskwright.languages.regex import Dialect, parse_dialect
 from maskwright.languages.regex.measures import surely_has_text
+from maskwright.languages.source import Source
 from maskwright.languages.texts import add_language, add_literals
 from maskwright.languages.tokens import TokenNames
 from maskwright.limits import Limits
@@ -44,8 +45,8 @@ def lower(constraint: Constraint, limits: Limits, tokens: TokenNames | None = No
         match constraint:
             case JsonSchema() | JsonObject():
                 root = lower_json(constraint, builder, Budget(limits), warnings)
-            case Regex(pattern):
-                root = _lower_regex(pattern, builder, limits)
+            case Regex():
+                root = _lower_regex(constraint, builder, limits, warnings)
             case Choice(options=()):
                 raise ConstraintError("there must be at least one choice")
             case Choice():
@@ -58,8 +59,10 @@ def lower(constraint: Constraint, limits: Limits, tokens: TokenNames | None = No
     return Lowered(builder.finish(root), tuple(dict.fromkeys(warnings)))
 
 
-def _lower_regex(pattern: str, builder: Builder, limits: Limits) -> int:
-    language = parse_regex(pattern, limits)
+def _lower_regex(regex: Regex, builder: Builder, limits: Limits, warnings: list[str]) -> int:
+    source, flags = Source(regex.pattern, Budget(limits)), regex.python_flags
+    dialect = Dialect.REGEX if flags is None else Dialect.PYTHON
+    language = parse_dialect(source, dialect, flags or "", warnings)
     if not surely_has_text(language) and Solver(limits).is_empty(language):
         raise ConstraintError("no text matches this regex", "line 1, column 1")
     return add_language(builder, language)
@@ -79,7 +82,12 @@ def _lower_through_graph(
 
     if isinstance(constraint, Grammar):
         context = Context(builder, limits, tokens, warnings)
-        return context.finish(write_grammar(constraint.text, "", None, context))
-    options = constraint.whitespace, constraint.extra_keys
+        return context.finish(write_grammar(constraint.text, "", None, context, constraint.lexer))
+    options = (
+        constraint.whitespace,
+        constraint.extra_keys,
+        constraint.key_order,
+        constraint.quote_from,
+    )
     context = Context(builder, limits, tokens, warnings, *options)
     return context.finish(write_tag(json_text.loads(constraint.text), context))

@@ -23,28 +23,31 @@ class Context:
         warnings: list[str],
         whitespace: str = "bounded",
         extra_keys: ExtraKeys = "allow",
+        key_order: KeyOrder = "schema",
+        quote_from: str | None = None,
     ) -> None:
         self.builder = builder
         self.limits = limits
         self.tokens = tokens
         self.warnings = warnings
         self.whitespace = whitespace
+        self.key_order = key_order
         self.budget = Budget(limits)
         self.graph = GrammarGraph(self.budget)
         self._extra_keys = extra_keys
-        self._schemas = SchemaLowering(builder, self.budget, warnings)
+        self._schemas = SchemaLowering(builder, self.budget, warnings, quote_from)
 
     def lower_schema(
         self,
         schema: Any,
         location: str,
-        key_order: KeyOrder = "schema",
+        key_order: KeyOrder | None = None,
         whitespace: str | None = None,
     ) -> int:
-        """The node of the program for a JSON schema inside the constraint."""
+        """The node of the program for a JSON schema inside the constraint. None takes its option."""
         return self._schemas.lower(
             schema,
-            key_order=key_order,
+            key_order=key_order or self.key_order,
             whitespace=self.whitespace if whitespace is None else whitespace,
             extra_keys=self._extra_keys,
             location=location,

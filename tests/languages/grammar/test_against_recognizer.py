@@ -80,7 +80,7 @@ def language(grammar, terminal):
 
 def outputs(text, alphabet):
     try:
-        compiled = COMPILER.compile(mw.Grammar(text))
+        compiled = COMPILER.compile(mw.Grammar(text, lexer=False))
     except mw.ConstraintError as error:
         assert "can never finish" in error.reason
         return set()

@@ -1,4 +1,4 @@
-"""Context-free grammars, in GBNF or Lark. The language is the grammar's: there is no lexer."""
+"""Context-free grammars, in GBNF or Lark. Only Lark has a lexer."""
 
 import re
 from typing import Literal
@@ -16,12 +16,18 @@ Syntax = Literal["gbnf", "lark"]
 _FIRST_MARK = re.compile(r"(?:#|//)[^\n]*|(?P<gbnf>::=)|(?P<lark>[:%])")
 
 
-def write_grammar(text: str, pointer: str, syntax: Syntax | None, context: Context) -> int:
-    """The node of the context's graph for a grammar, in the given syntax or else in its own."""
+def write_grammar(
+    text: str, pointer: str, syntax: Syntax | None, context: Context, lexer: bool = True
+) -> int:
+    """The node of the context's graph for a grammar, in the given syntax or else in its own.
+
+    `pointer` is its place in a structural tag. Without one, it is the whole constraint.
+    """
     source = Source(text, context.budget, pointer)
     source.spend(len(text) // 64 + (text.count("\n") + text.count("\\")) // 4, 0)
-    read = read_gbnf if (syntax or syntax_of(text)) == "gbnf" else read_lark
-    return write_rules(read(source), context)
+    is_gbnf = (syntax or syntax_of(text)) == "gbnf"
+    rules = read_gbnf(source) if is_gbnf else read_lark(source, lexer)
+    return write_rules(rules, context, is_whole=not pointer)
 
 
 def syntax_of(text: str) -> Syntax:

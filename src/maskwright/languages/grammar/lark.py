@@ -30,7 +30,7 @@ from maskwright.program.regular import chars, concat
 
 _NAME = re.compile(r"[A-Za-z_]\w*(?:-\w+)*", re.ASCII)
 _TREE_MARKS = re.compile(r"[?!]{1,2}")
-_PRIORITY = re.compile(r"\.[+-]?[0-9]+")
+_PRIORITY = re.compile(r"\.[+-]?[0-9]{1,18}")
 _DIRECTIVE = re.compile(r"%\w*")
 _MODULE_PATH = re.compile(r"\.?\w+(?:\.\w+)*")
 _REGEX = re.compile(r"/([^/\\]*(?:\\.[^/\\]*)*)/([a-z]*)", re.DOTALL)
@@ -41,19 +41,20 @@ _LINE_ENDS = re.compile(r"\n\s*(?:(?:#|//)[^\n]*\s*)*")
 _EXTENT = json.JSONDecoder(parse_float=str, parse_int=str)
 
 
-def read_lark(source: Source) -> Rules:
+def read_lark(source: Source, lexer: bool) -> Rules:
     """The rules and terminals of the grammar. What only shapes Lark's parse tree is dropped."""
-    return _LarkReader(source).read()
+    return _LarkReader(source, lexer).read()
 
 
 class _LarkReader(Reader):
     BLANKS = re.compile(r"[^\S\n]*(?:\\[ \r]*\n[^\S\n]*)*(?:(?:#|//)[^\n]*)?")
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, lexer: bool) -> None:
         self._parameters: tuple[str, ...] = ()
         self._changes: list[tuple[str, Definition]] = []
         super().__init__(source, "start")
         self.rules.imports = True
+        self.rules.lexer = lexer
 
     def read(self) -> Rules:
         self.match(_LINE_ENDS)
@@ -157,7 +158,7 @@ class _LarkReader(Reader):
             raise self.expected("a rule, as in name: ...")
         name = self._name()
         self._parameters = self._names("}") if self.take("{") else ()
-        self.match(_PRIORITY)
+        priority = int(found[0][1:]) if (found := self.match(_PRIORITY)) else 0
         suffix = self._attributes() if self.take("[") else None
         if self.text.startswith("::", self.at):
             reason = '"::" is not supported: a Lark rule is written name: ..., without parameters'
@@ -170,7 +171,7 @@ class _LarkReader(Reader):
             raise self.source.error(f"the terminal {name} cannot be a template", start)
         if suffix is not None:
             return Definition(name, start, Chain((body, suffix)), terminal=True, lazy=True)
-        return Definition(name, start, body, terminal, parameters=parameters)
+        return Definition(name, start, body, terminal, parameters=parameters, priority=priority)
 
     def _attributes(self) -> Expression | None:
         """What a lazy rule ends with after its body, or None if the rule is not lazy."""
@@ -279,21 +280,23 @@ class _LarkReader(Reader):
             return self._in_any_case(text, start)
         self.advance(end)
         if not self.take(".."):
-            return Word(text)
+            return Word(text, start)
         if not self.text.startswith(('"', "'"), self.at):
             raise self.expected("the literal that ends the range")
         last, end = self.string()
         self.advance(end)
         if len(text) != 1 or len(last) != 1 or text > last:
             raise self.source.error("a range goes from one character up to another", start)
-        return Pattern(chars([(ord(text), ord(last))]), start)
+        return Pattern(chars([(ord(text), ord(last))]), start, self.text[start:end])
 
     def _in_any_case(self, text: str, start: int) -> Expression:
         classes = []
         for point in map(ord, text):
             self.spend()
             classes.append(chars(ignoring_case([(point, point)])))
-        return Pattern(concat(*classes), start) if classes else Word("")
+        return (
+            Pattern(concat(*classes), start, f"{json.dumps(text)}i", True) if classes else Word("")
+        )
 
     def _regex(self) -> Pattern:
         start, regex = self.at, _REGEX.match(self.text, self.at)
@@ -302,9 +305,11 @@ class _LarkReader(Reader):
         for position, flag in enumerate(regex[2], regex.start(2)):
             if flag not in "imsux":
                 raise self.source.unsupported(f"the regex flag {flag} is not supported", position)
-        language = parse_dialect(self.source.excerpt(*regex.span(1)), Dialect.LARK, regex[2])
+        language = parse_dialect(
+            self.source.excerpt(*regex.span(1)), Dialect.LARK, regex[2], self.rules.warnings
+        )
         self.advance(regex.end())
-        return Pattern(language, start)
+        return Pattern(language, start, regex[0])
 
     def _use(self) -> Name:
         start, name = self.at, self._name()

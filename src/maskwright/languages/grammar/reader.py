@@ -15,10 +15,13 @@ from maskwright.languages.grammar.syntax import (
     Loop,
     Rules,
     TokenSet,
+    Word,
+    Words,
 )
 from maskwright.languages.source import Source
 from maskwright.program.regular import LAST_CHARACTER, UNBOUNDED
 
+_MOST_SEPARATE_WORDS = 64
 _MARKS = {"*": (0, UNBOUNDED), "+": (1, UNBOUNDED), "?": (0, 1)}
 _COUNTS = re.compile(r"\{ {0,9}([0-9]{0,20}) {0,9}(,?) {0,9}(?:-1|([0-9]{0,20})) {0,9}\}")
 _CONTROLS = dict(zip("abefnrtv0", "\a\b\x1b\f\n\r\t\v\0", strict=True))
@@ -109,6 +112,14 @@ class Reader(ABC):
         options = [self.option()]
         while self.take("|"):
             options.append(self.option())
+        words = [option for option in options if isinstance(option, Word) and option.text]
+        if len(words) > _MOST_SEPARATE_WORDS:
+            options = [
+                option for option in options if not isinstance(option, Word) or not option.text
+            ]
+            options.append(
+                Words(tuple(dict.fromkeys(word.text for word in words)), words[0].offset)
+            )
         return options[0] if len(options) == 1 else Alternatives(tuple(options))
 
     def option(self) -> Expression:

@@ -1,28 +1,53 @@
 """Writes the rules of a grammar into a graph."""
 
-from collections.abc import Mapping
 from difflib import get_close_matches
+from typing import Protocol
 
-from maskwright.errors import ConstraintError
+from maskwright import _kernel
+from maskwright.errors import ConstraintError, LimitError
 from maskwright.languages.context import Context
 from maskwright.languages.grammar import syntax
+from maskwright.languages.grammar.instances import instantiate
+from maskwright.languages.grammar.lexer import Lexer
 from maskwright.languages.grammar.library import LIBRARY
+from maskwright.languages.grammar.scannerless import Scannerless
 from maskwright.languages.grammar.syntax import Definition, Expression, Name, Rules
-from maskwright.languages.grammar.terminals import Terminals
-from maskwright.languages.regex.measures import has_assertion, matches_empty
 from maskwright.languages.simplify import EMPTY, NOTHING, Embedded, Rule
-from maskwright.languages.simplify.emptiness import filled_text
-from maskwright.languages.texts import compact_union
-from maskwright.program.nodes import Text, Tokens
-from maskwright.program.regular import Kind, Regular, repeat
+from maskwright.program.nodes import Tokens
 
 _MOST_SUGGESTIONS = 1000
 
 
-def write_rules(rules: Rules, context: Context) -> int:
-    """The node for the start rule."""
+class TerminalWriter(Protocol):
+    """Makes the nodes for terminals: a `Lexer`, or `Scannerless`. See there for `context`."""
+
+    gap: int
+    """The node for the ignored text that follows each terminal."""
+
+    def start_context(self) -> int:
+        """The context of the grammar's root."""
+
+    def context_of(self, use: Name, context: int) -> int:
+        """The context of a rule that is used in a rule with this context."""
+
+    def terminal(self, expression: Expression, context: int) -> int:
+        """The node for a use of a terminal, with the gap after it."""
+
+    def ending(self) -> int:
+        """The node for the ignored text that may stand only at the very end."""
+
+
+def write_rules(rules: Rules, context: Context, is_whole: bool) -> int:
+    """The node for the start rule. `is_whole` says that nothing can follow it."""
     _check_names(rules)
-    root = _Writer(rules, context).write()
+    instantiate(rules)
+    try:
+        terminals = Lexer(rules, context, is_whole) if rules.lexer else Scannerless(rules, context)
+        root = _Writer(rules, context, terminals).write()
+    except _kernel.OutOfWork:
+        what = "the terminals are too costly to compare (lexer=False does without that)"
+        limit, location = context.limits.automaton_work, rules.source.locate(0)
+        raise LimitError.past("automaton_work", limit, what, location) from None
     context.warnings += rules.warnings
     return root
 
@@ -37,7 +62,13 @@ def _check_names(rules: Rules) -> None:
         if len(use.arguments) != len(definition.parameters):
             counts = f"{len(definition.parameters)} arguments, not {len(use.arguments)}"
             raise source.error(f"{use.name} takes {counts}", use.offset)
-    if rules.start not in definitions or definitions[rules.start].parameters:
+        if definition.parametric and use.parameter is None:
+            raise source.error(f"{use.name} needs a parameter, as in {use.name}::0", use.offset)
+        if use.parameter is not None and not definition.parametric:
+            reason = f"{use.name} takes no parameter: define it as {use.name}::_ if it should"
+            raise source.error(reason, use.offset)
+    start = definitions.get(rules.start)
+    if start is None or start.parameters or start.parametric:
         raise source.error(f"the grammar has no rule named {rules.start} to start from", 0)
 
 
@@ -49,95 +80,61 @@ def _hint(name: str, rules: Rules) -> str:
 
 
 class _Writer:
-    """Ignored text follows each terminal, so that one reading covers it whatever comes next."""
+    """Ignored text follows each terminal, so that the parser need not guess what comes after it."""
 
-    def __init__(self, rules: Rules, context: Context) -> None:
+    def __init__(self, rules: Rules, context: Context, terminals: TerminalWriter) -> None:
         self._rules = rules
         self._context = context
         self._graph = context.graph
-        self._terminals = Terminals(rules, context.graph)
-        self._nodes: dict[tuple[str, tuple[int, ...]], int] = {}
-        self._pending: list[tuple[Definition, tuple[int, ...], int]] = []
-        self._gap = self._ignored()
+        self._terminals = terminals
+        self._nodes: dict[tuple[str, int], int] = {}
+        self._pending: list[tuple[Definition, int, int]] = []
 
     def write(self) -> int:
-        start = self._use(Name(self._rules.start, 0), {})
+        terminals = self._terminals
+        start = self._node(self._rules.root, terminals.start_context())
         while self._pending:
-            definition, arguments, index = self._pending.pop()
-            if definition.terminal:
-                body = self._terminal(Name(definition.name, definition.offset), definition.offset)
-            else:
-                scope = dict(zip(definition.parameters, arguments, strict=True))
-                body = self._node(definition.body, scope)
-            self._graph.define(index, body)
-        return self._graph.series([self._gap, start]) if self._rules.ignores_at_start else start
+            definition, context, index = self._pending.pop()
+            self._graph.define(index, self._node(definition.body, context))
+        gap = terminals.gap if self._rules.ignores_at_start else EMPTY
+        return self._graph.series([gap, start, terminals.ending()])
 
-    def _ignored(self) -> int:
-        pieces = []
-        for expression in self._rules.ignored:
-            offset = getattr(expression, "offset", 0)
-            piece = self._terminals.language(expression, offset)
-            if has_assertion(piece):
-                reason = "lookaround and anchors are not supported in %ignore"
-                raise self._rules.source.unsupported(reason, offset)
-            is_loop = piece.kind is Kind.REPEAT and piece.numbers[0] <= 1 <= piece.numbers[1]
-            pieces.append(piece.parts[0] if is_loop else piece)
-        return self._graph.text(repeat(compact_union(pieces))) if pieces else EMPTY
-
-    def _node(self, expression: Expression, scope: Mapping[str, int]) -> int:
+    def _node(self, expression: Expression, context: int) -> int:
         graph = self._graph
         graph.spend(1)
         match expression:
             case Name():
-                return self._use(expression, scope)
-            case syntax.Word(text):
-                return self._word(text)
+                return self._use(expression, context)
             case syntax.Chain(items):
-                return graph.series([self._node(item, scope) for item in items])
+                return graph.series([self._node(item, context) for item in items])
             case syntax.Alternatives(options):
-                return self._alternatives(options, scope)
+                return graph.one_of([self._node(option, context) for option in options])
             case syntax.Loop(body, least, most):
-                return graph.repeat(self._node(body, scope), least, most)
+                return graph.repeat(self._node(body, context), least, most) if most else EMPTY
             case syntax.TokenSet():
-                return graph.series([self._tokens(expression), self._gap])
+                return graph.series([self._tokens(expression), self._terminals.gap])
             case syntax.Json():
-                return graph.series([self._json(expression), self._gap])
-        return self._terminal(expression, expression.offset)
+                return graph.series([self._json(expression), self._terminals.gap])
+            case syntax.Nested(rules):
+                return graph.series([write_rules(rules, self._context, False), self._terminals.gap])
+        return self._terminals.terminal(expression, context)
 
-    def _alternatives(self, options: tuple[Expression, ...], scope: Mapping[str, int]) -> int:
-        """A long list of words takes one node, not one each."""
-        words, nodes = [], []
-        for option in options:
-            if isinstance(option, syntax.Word) and option.text:
-                words.append(option.text)
-            else:
-                nodes.append(self._node(option, scope))
-        nodes.append(self._graph.series([self._graph.literals(words), self._gap]))
-        return self._graph.one_of(nodes)
-
-    def _word(self, text: str) -> int:
-        return self._graph.series([self._graph.literal(text), self._gap]) if text else EMPTY
-
-    def _use(self, use: Name, scope: Mapping[str, int]) -> int:
-        if use.name in scope:
-            return scope[use.name]
-        key = use.name, tuple([self._node(argument, scope) for argument in use.arguments])
+    def _use(self, use: Name, context: int) -> int:
+        definition = self._rules.definitions[use.name]
+        if definition.terminal:
+            body = self._terminals.terminal(use, context)
+            if (use.name, body) not in self._nodes:
+                self._graph.define(self._reserve(definition, (use.name, body)), body)
+            return self._nodes[use.name, body]
+        key = use.name, self._terminals.context_of(use, context)
         if key not in self._nodes:
-            definition = self._rules.definitions[use.name]
-            index = self._nodes[key] = self._graph.reserve()
-            self._graph.rules[index] = Rule(use.name, self._rules.source, definition.offset)
-            self._pending.append((definition, key[1], index))
+            self._pending.append((definition, key[1], self._reserve(definition, key)))
         return self._nodes[key]
 
-    def _terminal(self, expression: Expression, offset: int) -> int:
-        return self._spaced(self._terminals.language(expression, offset))
-
-    def _spaced(self, language: Regular) -> int:
-        graph = self._graph
-        if self._gap == EMPTY or not matches_empty(language):
-            return graph.series([graph.text(language), self._gap])
-        # After an empty terminal the gap would meet the one before it, and split in many ways.
-        return graph.repeat(graph.series([graph.add(filled_text(Text(language))), self._gap]), 0, 1)
+    def _reserve(self, definition: Definition, key: tuple[str, int]) -> int:
+        index = self._nodes[key] = self._graph.reserve()
+        self._graph.rules[index] = Rule(definition.name, self._rules.source, definition.offset)
+        return index
 
     def _tokens(self, tokens: syntax.TokenSet) -> int:
         ids: set[int] = set()

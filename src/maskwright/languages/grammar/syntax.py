@@ -1,10 +1,15 @@
 """The tree into which both GBNF and Lark are read. Each `offset` is a place in the source."""
 
+import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from maskwright.languages.source import Source
 from maskwright.program.regular import Regular
+
+_MOST_WARNINGS = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,6 +17,15 @@ class Word:
     """Exactly this text."""
 
     text: str
+    offset: int = field(default=0, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Words:
+    """Any of many texts, none of them empty. A long list of alternatives is read into this."""
+
+    texts: tuple[str, ...]
+    offset: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,15 +34,21 @@ class Pattern:
 
     language: Regular
     offset: int
+    spelling: str = ""
+    is_literal: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Name:
-    """A use of a rule or a terminal. With `arguments`, it is a use of a template."""
+    """A use of a rule or a terminal. With `arguments`, it is a use of a template.
+
+    For a parametric rule, `parameter` computes its value from that of the rule that uses it.
+    """
 
     name: str
     offset: int
     arguments: tuple["Expression", ...] = ()
+    parameter: Callable[[int], int] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +107,58 @@ class Json:
     offset: int
 
 
-Expression = Word | Pattern | Name | Chain | Alternatives | Loop | Both | Not | TokenSet | Json
+@dataclass(frozen=True, slots=True)
+class Nested:
+    """A whole grammar, with names and ignored text of its own."""
+
+    rules: "Rules"
+    offset: int
+
+
+@dataclass(frozen=True, slots=True)
+class Conditional:
+    """An alternative of a parametric rule, which exists only for some values of the parameter."""
+
+    body: "Expression"
+    holds: Callable[[int], bool]
+
+
+Expression = (
+    Word
+    | Words
+    | Pattern
+    | Name
+    | Chain
+    | Alternatives
+    | Loop
+    | Both
+    | Not
+    | TokenSet
+    | Json
+    | Nested
+    | Conditional
+)
+
+
+def is_literal(expression: Expression) -> bool:
+    """Whether it is written as fixed text, which wins over a regex in the lexer."""
+    if isinstance(expression, Pattern):
+        return expression.is_literal
+    return isinstance(expression, (Word, Words))
+
+
+def label_of(expression: Expression) -> str:
+    """How a message names a terminal that has no name."""
+    match expression:
+        case Word(text):
+            label = json.dumps(text, ensure_ascii=False)
+        case Words(texts):
+            label = f"{json.dumps(texts[0], ensure_ascii=False)} | ..."
+        case Pattern(spelling=spelling) if spelling:
+            label = spelling
+        case _:
+            label = "a terminal"
+    return label if len(label) <= 60 else f"{label[:57]}..."
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,9 +174,12 @@ class Definition:
     terminal: bool = False
     lazy: bool = False
     parameters: tuple[str, ...] = ()
+    """Those of a template."""
+    parametric: bool = False
+    priority: int = 0
 
 
-@dataclass
+@dataclass(eq=False)
 class Rules:
     """A whole grammar. What is `ignored` may stand after each terminal, and before the first."""
 
@@ -117,4 +191,18 @@ class Rules:
     ignores_at_start: bool = True
     imports: bool = False
     """Whether its syntax can import terminals."""
+    lexer: bool = False
+    """Whether its terminals end where Lark's lexer ends them."""
     warnings: list[str] = field(default_factory=list)
+
+    @cached_property
+    def root(self) -> Name:
+        """The one use of the start rule."""
+        return Name(self.start, 0)
+
+    def warn(self, warning: str, offset: int) -> None:
+        """Add a warning about this place, unless it is there already or there are many."""
+        if len(self.warnings) < _MOST_WARNINGS:
+            located = f"{self.source.note(offset)}: {warning}"
+            if located not in self.warnings:
+                self.warnings.append(located)

@@ -2,13 +2,19 @@
 
 from maskwright.languages.grammar import syntax
 from maskwright.languages.grammar.syntax import Expression, Pattern, Rules
-from maskwright.languages.regex.measures import has_assertion, widths
+from maskwright.languages.regex.measures import has_assertion
 from maskwright.languages.simplify import GrammarGraph
 from maskwright.languages.texts import compact_union
 from maskwright.program import regular
-from maskwright.program.regular import Kind, Regular
+from maskwright.program.regular import Regular
 
 _SOMETHING = regular.repeat(regular.ANY_CHARACTER, 1)
+_NOT_REGULAR: dict[type, str] = {
+    syntax.Json: "%json",
+    syntax.Nested: "%lark",
+    syntax.TokenSet: "a token",
+    syntax.Conditional: "%if",
+}
 
 
 class Terminals:
@@ -26,8 +32,6 @@ class Terminals:
         language = self._build(expression)
         if language.depth > 2 * self._graph.limits.nesting:
             raise self._rules.source.too_deep("the terminal", offset)
-        if has_assertion(language):
-            self._check_assertions(language, offset)
         return language
 
     def _build(self, expression: Expression) -> Regular:
@@ -36,6 +40,9 @@ class Terminals:
             case syntax.Word(text):
                 self._charge(len(text) // 16)
                 return regular.text(text)
+            case syntax.Words(texts):
+                self._charge(len(texts) // 4 + sum(map(len, texts)) // 16)
+                return compact_union(list(map(regular.text, texts)))
             case Pattern(language):
                 self._charge(len(language.code) // 64)
                 return language
@@ -51,8 +58,9 @@ class Terminals:
                 return regular.intersection(*[self._plain(part, offset) for part in operands])
             case syntax.Not(operand, offset):
                 return regular.complement(self._plain(operand, offset))
-        what = "%json" if isinstance(expression, syntax.Json) else "a token"
-        raise self._rules.source.error(f"{what} cannot be part of a terminal", expression.offset)
+        what = _NOT_REGULAR[type(expression)]
+        offset = getattr(expression, "offset", 0)
+        raise self._rules.source.error(f"{what} cannot be part of a terminal", offset)
 
     def _plain(self, expression: Expression, offset: int) -> Regular:
         language = self._build(expression)
@@ -88,25 +96,3 @@ class Terminals:
     def _charge(self, size: int) -> None:
         self._size += size
         self._graph.spend(size)
-
-    def _check_assertions(self, language: Regular, offset: int) -> None:
-        source = self._rules.source
-        if _looks_outside(language, Kind.BEHIND) or _looks_outside(language, Kind.AHEAD):
-            reason = "lookaround or \\b at the edge of a terminal is not supported"
-            raise source.unsupported(reason, offset)
-        warning = f"{source.note(offset)}: lookaround sees only the text of its own terminal"
-        self._rules.warnings.append(warning)
-
-
-def _looks_outside(language: Regular, kind: Kind) -> bool:
-    """Whether an assertion of this kind can stand at the end that it faces."""
-    if language.kind in (Kind.AHEAD, Kind.BEHIND):
-        return language.kind is kind
-    if language.kind is not Kind.CONCAT:
-        return any(_looks_outside(part, kind) for part in language.parts)
-    for part in language.parts[:: -1 if kind is Kind.AHEAD else 1]:
-        if _looks_outside(part, kind):
-            return True
-        if widths(part)[0]:
-            break
-    return False

@@ -87,13 +87,34 @@ def lookbehind(items: list[Regular], body: Regular, wanted: bool) -> list[Regula
         covered += widths(items[start])[0]
     outside = [item for item in items[:start] if item.kind is not Kind.AHEAD]
     if covered < reach and outside[-1:] != [START]:
-        return None
+        # Where the items are empty, the lookbehind sees the character before them, if that is known.
+        seen, sought = one_character(outside[-1]) if outside else None, one_character(body)
+        if (
+            wanted
+            or seen is None
+            or sought is None
+            or chars([*negate(sought), *seen]) != chars(negate(sought))
+        ):
+            return None
     ending = concat(ANYTHING, body)
     if body.kind is Kind.CHARS and not wanted:
         ending = repeat(concat(ANYTHING, chars(negate(ranges_of(body)))), 0, 1)
     elif not wanted:
         ending = complement(ending)
     return [*items[:start], intersection(sequence(items[start:]), ending)]
+
+
+def one_character(language: Regular) -> Ranges | None:
+    """Its characters, if it is a class, a single character, or a union of those."""
+    if language.kind is Kind.CHARS:
+        return ranges_of(language)
+    if language.kind is Kind.TEXT and len(language.numbers) == 1:
+        return [(language.numbers[0], language.numbers[0])]
+    if language.kind is not Kind.UNION or None in (
+        options := list(map(one_character, language.parts))
+    ):
+        return None
+    return [span for ranges in options for span in ranges or ()]
 
 
 def unicode_boundary(items: list[Regular], word: Ranges, wanted: bool) -> list[Regular] | None:

@@ -9,6 +9,7 @@ from maskwright.languages.regex.assertions import END, LINE_END, LINE_START, STA
 from maskwright.languages.regex.classes import LINE_ENDS, Ranges, ignoring_case, negate, shorthand
 from maskwright.languages.regex.dialects import Dialect
 from maskwright.languages.regex.escapes import Note, read_escape, read_members
+from maskwright.languages.regex.marks import LazyRepeat, Lookbehind
 from maskwright.languages.source import Source
 from maskwright.program.regular import (
     ANY_CHARACTER,
@@ -192,10 +193,12 @@ class Parser:
         if self._pattern.startswith("+", end):
             raise self._source.unsupported("possessive quantifiers are not supported", end)
         items = self._group.items
-        items[-1] = repeat(items[-1], least, most)
+        is_lazy = self._pattern.startswith("?", end)
+        is_marked = is_lazy and least < most and self._dialect is Dialect.LARK
+        items[-1] = (LazyRepeat if is_marked else repeat)(items[-1], least, most)
         self._repeatable = False
-        # Laziness chooses among matches, and does not change which texts have one.
-        return end + self._pattern.startswith("?", end)
+        # Laziness does not change which texts have a match, so only a grammar's lexer heeds it.
+        return end + is_lazy
 
     def _read_escape(self, at: int) -> int:
         letter = self._pattern[at + 1 : at + 2]
@@ -220,6 +223,10 @@ class Parser:
             return
         word = self._word(at)
         self._spend(len(word), at)
+        if wanted and self._is_at_terminal_start():
+            self._group.items.append(Lookbehind(chars(word), may_start=True))
+            self._add_assertion(assertions.next_to(word, True))
+            return
         self._rewrite_items(
             lambda items: assertions.unicode_boundary(items, word, wanted),
             "a Unicode word boundary is not supported here: put it right after a character of its "
@@ -267,11 +274,18 @@ class Parser:
             self._look_behind(inner.language(), inner.look == "<=", inner.start)
 
     def _look_behind(self, body: Regular, wanted: bool, at: int) -> None:
+        if self._is_at_terminal_start() and (ranges := assertions.one_character(body)) is not None:
+            self._add_assertion(Lookbehind(chars(negate(ranges) if wanted else ranges), not wanted))
+            return
         self._rewrite_items(
             lambda items: assertions.lookbehind(items, body, wanted),
             "this lookbehind is not supported: it can see text from outside its own group",
             at,
         )
+
+    def _is_at_terminal_start(self) -> bool:
+        groups = [*self._outer, self._group]
+        return self._dialect is Dialect.LARK and not any(g.items or g.look for g in groups)
 
     def _rewrite_items(
         self, rewrite: Callable[[list[Regular]], list[Regular] | None], refusal: str, at: int

@@ -1,0 +1,37 @@
+"""Finds the lookbehind at a terminal's start. The lexer makes it a guard on the terminal before."""
+
+from maskwright.errors import UnsupportedError
+from maskwright.languages.grammar.lexer.lookahead import looks_outside
+from maskwright.languages.regex.marks import Lookbehind
+from maskwright.program.regular import Kind, Regular
+
+
+def leading_lookbehind(language: Regular) -> Lookbehind | None:
+    """The one that all the terminal's alternatives start with, if any has one."""
+    if looks_outside(language, Kind.BEHIND):
+        raise UnsupportedError("this anchor or lookbehind at a terminal's start is not supported")
+    if not has_lookbehind(language):
+        return None
+    marks = _leading(language)
+    if not marks or len({(mark.barred, mark.may_start) for mark in marks}) > 1:
+        raise UnsupportedError(
+            "a lookbehind or \\b that sees the text before a regex must start the whole terminal, "
+            "in all of its alternatives"
+        )
+    return marks[0]
+
+
+def has_lookbehind(language: Regular) -> bool:
+    """Whether a part of it looks at the text before its regex."""
+    return isinstance(language, Lookbehind) or any(map(has_lookbehind, language.parts))
+
+
+def _leading(language: Regular) -> list[Lookbehind]:
+    """The mark of each alternative. Empty if one has none, or has another further on."""
+    if isinstance(language, Lookbehind):
+        return [language]
+    if language.kind is Kind.CONCAT and not any(map(has_lookbehind, language.parts[1:])):
+        return _leading(language.parts[0])
+    if language.kind is Kind.UNION and all(options := list(map(_leading, language.parts))):
+        return [mark for marks in options for mark in marks]
+    return []

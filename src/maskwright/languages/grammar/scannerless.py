@@ -1,0 +1,81 @@
+"""Terminals without a lexer, as in GBNF: each may end wherever the rest of the grammar can go on."""
+
+from maskwright.languages.context import Context
+from maskwright.languages.grammar import syntax
+from maskwright.languages.grammar.lexer.lookahead import looks_outside
+from maskwright.languages.grammar.lexer.lookbehind import has_lookbehind
+from maskwright.languages.grammar.syntax import Expression, Name, Rules
+from maskwright.languages.grammar.terminals import Terminals
+from maskwright.languages.regex.measures import has_assertion, matches_empty
+from maskwright.languages.simplify import EMPTY
+from maskwright.languages.simplify.emptiness import filled_text
+from maskwright.languages.texts import compact_union
+from maskwright.program.nodes import Text
+from maskwright.program.regular import Kind, Regular, repeat
+
+
+class Scannerless:
+    """A `TerminalWriter` for which every use of a terminal is alike."""
+
+    def __init__(self, rules: Rules, context: Context) -> None:
+        self._rules = rules
+        self._graph = context.graph
+        self._terminals = Terminals(rules, context.graph)
+        self._named: dict[str, int] = {}
+        self.gap = self._ignored()
+
+    def start_context(self) -> int:
+        """There is one context only."""
+        return 0
+
+    def context_of(self, use: Name, context: int) -> int:
+        """There is one context only."""
+        return 0
+
+    def ending(self) -> int:
+        """The last gap covers all ignored text."""
+        return EMPTY
+
+    def terminal(self, expression: Expression, context: int) -> int:
+        """The node for a use of a terminal, with the gap after it."""
+        graph = self._graph
+        match expression:
+            case syntax.Word(text):
+                return graph.series([graph.literal(text), self.gap]) if text else EMPTY
+            case syntax.Words(texts):
+                return graph.series([graph.literals(texts), self.gap])
+            case Name(name):
+                if name not in self._named:
+                    offset = self._rules.definitions[name].offset
+                    self._named[name] = self._spaced(self._language(expression, offset))
+                return self._named[name]
+        return self._spaced(self._language(expression, getattr(expression, "offset", 0)))
+
+    def _ignored(self) -> int:
+        pieces = []
+        for expression in self._rules.ignored:
+            offset = getattr(expression, "offset", 0)
+            piece = self._language(expression, offset)
+            if has_assertion(piece):
+                reason = "lookaround and anchors in %ignore need the lexer"
+                raise self._rules.source.unsupported(reason, offset)
+            is_loop = piece.kind is Kind.REPEAT and piece.numbers[0] <= 1 <= piece.numbers[1]
+            pieces.append(piece.parts[0] if is_loop else piece)
+        return self._graph.text(repeat(compact_union(pieces))) if pieces else EMPTY
+
+    def _language(self, expression: Expression, offset: int) -> Regular:
+        language = self._terminals.language(expression, offset)
+        if language.parts and (has_assertion(language) or has_lookbehind(language)):
+            edges = looks_outside(language, Kind.BEHIND), looks_outside(language, Kind.AHEAD)
+            if any(edges) or has_lookbehind(language):
+                reason = "lookaround or \\b at the edge of a terminal needs Lark's lexer"
+                raise self._rules.source.unsupported(reason, offset)
+            self._rules.warn("lookaround sees only the text of its own terminal", offset)
+        return language
+
+    def _spaced(self, language: Regular) -> int:
+        graph = self._graph
+        if self.gap == EMPTY or not matches_empty(language):
+            return graph.series([graph.text(language), self.gap])
+        # After an empty terminal the gap would meet the one before it, and split in many ways.
+        return graph.repeat(graph.series([graph.add(filled_text(Text(language))), self.gap]), 0, 1)
