@@ -105,8 +105,6 @@ def test_an_error_says_where(grammar, location, words):
         ('%llguidance {"allow_invalid_utf8": true}\nstart: "a"', "allow_invalid_utf8"),
         ("%import python.NAME\nstart: NAME", "python.NAME"),
         ("start: /a/l", "flag l"),
-        ('start: /a(?!b)/ "c"', "lookaround"),
-        (r"start: /\bfor/", "word boundary"),
     ],
 )
 def test_an_extension_is_refused_by_name(grammar, name):

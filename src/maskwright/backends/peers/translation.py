@@ -16,6 +16,7 @@ from maskwright.limits import Limits
 from maskwright.program import Program
 from maskwright.program.nodes import (
     Array,
+    Guarded,
     Literals,
     Members,
     Number,
@@ -92,6 +93,8 @@ class Translation:
                 return self._object(node)
             case Members():
                 return self._members(node)
+            case Guarded():
+                raise Refusal("the longest match of Lark's lexer (lexer=False does without it)")
             case Series(parts):
                 return rules.series(*map(self._rule_of, parts))
             case OneOf(parts):
