@@ -11,11 +11,22 @@ namespace {
 // stop at the first record that they meet, so each part of the text is read about once.
 constexpr uint32_t kRecordEvery = 16;
 
+// Searching a text takes work in proportion to it, which the budget for patterns does not cover.
+// The longest text that is loaded adds this much to it.
+int64_t allowance(const SuffixAutomaton& text) {
+  return std::min<int64_t>(int64_t{100} * text.size(), 16'000'000);
+}
+
 }  // namespace
 
 TermId Terms::load_excerpts(const std::shared_ptr<const SuffixAutomaton>& text) {
   auto known = std::ranges::find(quoted_, text, &Quoted::text);
   if (known == quoted_.end()) {
+    int64_t more = allowance(*text);
+    for (const Quoted& other : quoted_) {
+      more = std::min(more, allowance(*text) - allowance(*other.text));
+    }
+    if (more > 0 && budget_.left() < INT64_MAX - more) budget_.reset(budget_.left() + more);
     budget_.spend(quoted_.size() + text->characters().size());
     const auto in_alphabet = [&](Char c) { return contains(alphabet_, c); };
     known = quoted_.insert(known, {text, std::ranges::all_of(text->characters(), in_alphabet)});

@@ -1,5 +1,6 @@
 """Excerpts in the kernel, held to a list of all of a text's excerpts."""
 
+import json
 import pickle
 import random
 import re
@@ -8,7 +9,9 @@ from itertools import accumulate
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from reference import mask_of, reference_mask
 
+import maskwright as mw
 from maskwright import _kernel
 from maskwright.languages.budget import Budget
 from maskwright.languages.regex import parse_pattern
@@ -66,6 +69,34 @@ def test_a_long_text_is_searched_within_the_default_limits():
     assert solver.is_empty(regular.intersection(language, parse_pattern("!", Limits())))
     assert solver.is_empty(language, len(text) + 1) and not solver.is_empty(language, len(text))
     assert 1000 < solver.count(language, 0, UNBOUNDED, 1 << 31) < len(words) ** 2
+    assert (
+        solver.count(regular.intersection(language, parse_pattern("ee", Limits())), 0, 80, 999)
+        == 999
+    )
+
+
+@pytest.mark.parametrize("rules", [{}, {"minLength": 6, "maxLength": 9}, {"pattern": "[0-9]"}])
+def test_masks_equal_the_reference(tangled_compiler, tangled_vocabulary, rules):
+    text, rng = 'a "b" 東é\n\\ ab, id: 1.0 a b (x) abc e1 a "b', random.Random(0)
+    items = {"type": "string", "x-quote-from": text} | rules
+    schema = {"type": "array", "items": items, "uniqueItems": True, "minItems": 4}
+    constraint = mw.JsonSchema(schema, whitespace="compact")
+    matcher, tokens = tangled_compiler.compile(constraint).matcher(), []
+    while len(tokens) < 25 and not matcher.is_accepting:
+        mask = mask_of(matcher, tangled_vocabulary)
+        assert mask == reference_mask(constraint, tangled_vocabulary, tokens)
+        tokens.append(rng.choice(sorted(mask)))
+        assert matcher.accept(tokens[-1])
+    values = json.loads(tangled_vocabulary.decode([*tokens, *matcher.completion()]))
+    assert len(set(values)) == len(values) >= 4 and all(value in text for value in values)
+
+
+def test_a_word_that_the_vocabulary_cannot_spell_is_never_started():
+    vocabulary = mw.Vocabulary([b'"', b"a", b"b", b" ", b"<eos>"], eos_token_ids=[4])
+    schema = {"type": "string", "x-quote-from": "b aé"}
+    matcher = mw.Compiler(vocabulary, "native").compile(mw.JsonSchema(schema)).matcher()
+    for token in (0, 2, 0):
+        assert mask_of(matcher, vocabulary) == {token} and matcher.accept(token)
 
 
 def test_languages_share_their_text_even_after_pickling():
