@@ -9,11 +9,12 @@ BACKENDS = ["native", "guidance", "xgrammar", "outlines"]
 THINK = ReasoningMarkers("<think>", "</think>")
 
 WORDS = ['{"', '":', '":"', '",', '","', '"}', "ab", "abc", "name", "age", "true", "\n\n", "12"]
-WORDS += ["</", "think", ">\n", ">{", ".</", "ink>"]
+WORDS += ["</", "think", ">\n", ">{", ".</", "ink>", " ab", " name", " {"]
 SPECIAL = ["<eos>", "<eot>", "<call>", "<user>", "<done>"]
 TOKENS = [bytes([byte]) for byte in range(256)] + [text.encode() for text in WORDS + SPECIAL]
 EOS, EOT, CALL, USER, DONE = range(len(TOKENS) - len(SPECIAL), len(TOKENS))
 STOPS = {EOS, EOT}
+WHITESPACE = {token for token, text in enumerate(TOKENS) if text.isspace()}
 
 
 def encode(text):

@@ -5,7 +5,6 @@ import itertools
 import subprocess
 import sys
 import threading
-import time
 import weakref
 
 import numpy as np
@@ -15,6 +14,7 @@ from toy_decoding import (
     BATCH,
     PERSON,
     STOPS,
+    THINK,
     VOCABULARY,
     bits,
     encode,
@@ -32,16 +32,16 @@ WAIT = 60  # Only a test that has already failed waits this long.
 
 
 class SlowCompiler(mw.Compiler):
-    """Runs Python code for `SLOW` until it is told to finish."""
+    """Holds up `SLOW` until it is told to finish."""
 
     def __init__(self):
         super().__init__(VOCABULARY, "native")
-        self.begun, self.finish, self.laps = threading.Event(), threading.Event(), 0
+        self.begun, self.finish = threading.Event(), threading.Event()
 
     def compile(self, constraint, backend=None):
         self.begun.set()
-        while constraint == SLOW and not self.finish.wait(0.001):
-            self.laps += 1
+        if constraint == SLOW:
+            self.finish.wait(WAIT)
         return super().compile(constraint, backend)
 
 
@@ -81,15 +81,16 @@ def test_free_sequences_and_all_backends_mix_in_any_order():
                 assert finite == expected[backend][at]
 
 
-def test_the_native_rows_are_filled_in_one_call(monkeypatch):
+def test_all_rows_but_the_peers_are_filled_in_one_call(monkeypatch):
     calls, fill_rows = [], batch_module.fill_rows
     monkeypatch.setattr(
         batch_module, "fill_rows", lambda jobs, *rest: calls.append(jobs) or fill_rows(jobs, *rest)
     )
-    states = [sequence(PERSON), sequence(), sequence(PERSON, "guidance"), sequence(PERSON)]
-    states[3].propose(encode('{"name'))
+    states = [sequence(PERSON), sequence(PERSON, "guidance"), sequence(PERSON, min_tokens=9)]
+    states += [sequence(PERSON, reasoning=THINK), sequence()]
+    states[2].propose(encode('{"name'))
     BATCH.fill(states)
-    assert [[job[1:] for job in jobs] for jobs in calls] == [[(0, []), (3, encode('{"name'))]]
+    assert [[job[1] for job in jobs] for jobs in calls] == [[0, 2, 5, 6]]
 
 
 def test_the_buffer_is_reused():
@@ -138,37 +139,23 @@ def test_a_slow_compile_delays_no_other(manager, compiler):
     assert slow.result(WAIT).sequences
 
 
-def test_a_compile_stands_still_during_a_step(manager, compiler):
-    slow = manager.start(SLOW)
-    assert compiler.begun.wait(WAIT)
+def test_a_compile_goes_on_during_a_step_and_leaves_the_process_alone(manager, compiler):
+    thresholds = gc.get_threshold()
     with manager.stepping():
-        laps = compiler.laps
-        threading.Event().wait(0.05)
-        assert compiler.laps <= laps + 1
+        slow = manager.start(SLOW)
+        assert compiler.begun.wait(WAIT)
+        assert manager.start(PERSON).result(WAIT).sequences
+        assert gc.get_threshold() == thresholds
     compiler.finish.set()
     assert slow.result(WAIT).sequences
 
 
-def test_a_compile_ends_though_the_steps_never_do(manager):
-    started = manager.start(
-        mw.JsonSchema({"properties": {f"k{n}": {"const": n} for n in range(300)}})
-    )
-    deadline = time.monotonic() + WAIT
-    while not started.done() and time.monotonic() < deadline:
-        with manager.stepping():
-            time.sleep(0.001)
-    assert started.result(0).sequences
-
-
-def test_full_collections_are_put_off_during_a_compile_only(manager, compiler):
-    before = gc.get_threshold()
-    slow = manager.start(SLOW)
+def test_a_request_can_be_cancelled_while_it_compiles(manager, compiler):
+    slow, other = manager.start(SLOW), manager.start(SLOW)
     assert compiler.begun.wait(WAIT)
-    manager.start(PERSON).result(WAIT)
-    assert gc.get_threshold() != before
+    assert slow.cancel()
     compiler.finish.set()
-    slow.result(WAIT)
-    assert gc.get_threshold() == before
+    assert other.result(WAIT).sequences
 
 
 class BrokenConstraint:

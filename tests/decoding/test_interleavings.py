@@ -14,6 +14,7 @@ from toy_decoding import (
     THINK,
     USER,
     VOCABULARY,
+    WHITESPACE,
     bits,
     encode,
     fresh_mask,
@@ -55,15 +56,32 @@ class Life:
         early = len(tokens) < self.rules["min_tokens"]
         if self.constraint is None:
             return set(TEXT) - self.stops if early else set(range(VOCABULARY.size))
-        mask = fresh_mask(self.constraint, tokens[start:], self.backend, self.stops)
+        answer, gap = tokens[start:], set()
+        if self.rules["reasoning"]:
+            used = len(thought.partition(END)[2])
+            while answer and answer[0] in WHITESPACE:
+                used, answer = used + len(VOCABULARY.tokens[answer[0]]), answer[1:]
+            gap = {t for t in WHITESPACE if not answer and used + len(VOCABULARY.tokens[t]) <= 8}
+        mask = fresh_mask(self.constraint, answer, self.backend, self.stops) | gap
         return (mask - self.stops or mask) if early else mask
 
     def expected_in_reasoning(self, tokens, thought):
         if len(tokens) >= self.rules["thinking_token_budget"]:
             begun = max(n for n in range(len(END)) if thought.endswith(END[:n]))
             return {encode(END[begun:].decode())[0]}
-        overruns = {t for t in range(256, EOS) if END in (thought + VOCABULARY.tokens[t])[:-1]}
-        return set(TEXT) - self.stops - (overruns if self.constraint else set())
+        overruns = {
+            t for t in range(256, EOS) if END in (thought + VOCABULARY.tokens[t]).rstrip()[:-1]
+        }
+        held = self.stops if len(tokens) < self.rules["min_tokens"] else set()
+        return set(TEXT) - held - (overruns if self.constraint else set())
+
+    def in_place_of(self, tokens, token):
+        thought = self.thought(tokens)
+        if not (self.constraint and self.rules["reasoning"] and token in self.stops):
+            return [token]
+        begun = max(n for n in range(len(END)) if thought.endswith(END[:n]))
+        run = [token] if END in thought else encode(END[begun:].decode())
+        return run[: self.rules["max_tokens"] - len(tokens)]
 
     def expected_drafts(self):
         kept = []
@@ -145,14 +163,17 @@ class Batch(RuleBasedStateMachine):
                     assert row == life.expected(life.state.tokens + drafts[:at])
                 accepted = self.chance.randint(0, len(drafts))
                 tokens = [*drafts[:accepted], pick(self.chance, rows[accepted])]
-                assert life.state.commit(tokens) == tokens
+                before = life.state.tokens + tokens[:-1]
+                gained = tokens[:-1] + life.in_place_of(before, tokens[-1])
+                assert life.state.commit(tokens) == gained
                 life.drafts = []
 
     @invariant()
     def none_fails_and_a_stop_is_valid(self):
         for life in self.lives:
             assert life.state.error is None
-            assert life.state.finish_reason != "stop" or life.state.is_complete
+            is_whole = life.state.finish_reason == "stop" and life.constraint is not None
+            assert not is_whole or life.state.is_complete
 
     def live_ones(self):
         return [life for life in self.lives if not life.state.is_finished]

@@ -5,6 +5,7 @@ both take their boundaries from here.
 """
 
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,7 @@ class MarkerTokens:
         self.vocabulary = vocabulary
         self.start, self.end = markers.start.encode(), markers.end.encode()
         self.answer_start = markers.answer_start.encode()
+        self._end_tokens = self._spell(self.end)
         self.call_tokens = {call.encode(): self._spell(call.encode()) for call in calls}
         special = vocabulary.special_token_ids
         self._silent = {token for token in special if markers.is_foreign(token, vocabulary)}
@@ -115,7 +117,13 @@ class MarkerTokens:
     def run_from(self, held: bytes) -> list[int]:
         """The tokens that end the reasoning after `held`."""
         written = max(n for n in range(len(self.end)) if held.endswith(self.end[:n]))
-        return self._spell(self.end[written:])
+        own = self._end_tokens
+        starts = list(accumulate((len(self.vocabulary.tokens[token]) for token in own), initial=0))
+        if written in starts:
+            return own[starts.index(written) :]
+        # The model knows the marker by these tokens, and not by the same text spelled out.
+        is_fixed = len(own) == 1 or not self.vocabulary.special_token_ids.isdisjoint(own)
+        return own.copy() if is_fixed else self._spell(self.end[written:])
 
     def _continuing(self, rest: bytes, may_overrun: bool) -> list[int]:
         texts, special = self.vocabulary.tokens, self.vocabulary.special_token_ids
@@ -141,9 +149,19 @@ class MarkerTokens:
         )
 
 
-@lru_cache(maxsize=8)
 def marker_tokens(
     markers: ReasoningMarkers, vocabulary: Vocabulary, calls: tuple[str, ...]
 ) -> MarkerTokens:
     """The shared `MarkerTokens`, since building one reads the whole vocabulary."""
+    return _shared(markers.texts, markers, vocabulary, calls)
+
+
+@lru_cache(maxsize=8)
+def _shared(
+    texts: tuple[str, ...],
+    markers: ReasoningMarkers,
+    vocabulary: Vocabulary,
+    calls: tuple[str, ...],
+) -> MarkerTokens:
+    """`texts` completes the key, since markers compare by their start and end alone."""
     return MarkerTokens(markers, vocabulary, calls)

@@ -1,7 +1,7 @@
 """The texts with which a model family marks its reasoning."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from maskwright.decoding.reasoning_parsers import PARSERS
 from maskwright.vocabulary import Vocabulary
@@ -13,12 +13,13 @@ class ReasoningMarkers:
 
     Each of `call_starts` ends the reasoning too, and is itself the start of the answer.
     `answer_start` is what a model writes in place of `start` when it answers without reasoning.
+    Markers are equal if their `start` and `end` are.
     """
 
     start: str
     end: str
-    call_starts: Sequence[str] = ()
-    answer_start: str = ""
+    call_starts: Sequence[str] = field(default=(), compare=False)
+    answer_start: str = field(default="", compare=False)
 
     def __post_init__(self) -> None:
         calls = (self.call_starts,) if isinstance(self.call_starts, str) else self.call_starts
