@@ -1,6 +1,7 @@
 """The playground, in headless Chromium, against the real model."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -103,3 +104,121 @@ def test_the_output_streams_in_and_stop_aborts_it(page, server):
     page.get_by_role("button", name="Stop").click()
     expect(page.get_by_role("status")).to_have_text("Stopped.")
     server.wait_for(running=0)
+
+
+def finished(page, word="Finished"):
+    expect(page.get_by_role("status")).to_contain_text(word)
+
+
+def test_the_inputs_survive_a_reload_but_the_key_does_not(page, server):
+    page.get_by_label("Kind of constraint").select_option("regex")
+    page.get_by_label("Constraint", exact=True).fill("a|b")
+    page.get_by_label("Most tokens").fill("17")
+    page.reload()
+    expect(page.get_by_label("Kind of constraint")).to_have_value("regex")
+    expect(page.get_by_label("Constraint", exact=True)).to_have_value("a|b")
+    expect(page.get_by_label("Most tokens")).to_have_value("17")
+    expect(page.get_by_label("API key")).to_have_value("")
+    assert server.key not in page.evaluate("JSON.stringify([localStorage, sessionStorage])")
+
+
+def test_the_kind_that_is_shown_after_going_back_is_sent(page, server):
+    page.get_by_label("Kind of constraint").select_option("regex")
+    page.goto(f"{server.url}/health")
+    page.go_back()
+    page.get_by_label("API key").fill(server.key)
+    expect(page.get_by_label("Kind of constraint")).to_have_value("regex")
+    with page.expect_request("**/chat/completions") as sent:
+        page.get_by_role("button", name="Generate").click()
+    shown = page.get_by_label("Constraint", exact=True).input_value()
+    assert sent.value.post_data_json["structured_outputs"]["regex"] == shown
+
+
+def test_a_misspelt_entry_far_down_is_marked_and_scrolled_to(page):
+    properties = {f"k{n}": {} for n in range(150)} | {"last": {"type": ["null", "strng"]}}
+    source = json.dumps({"properties": properties}, indent=1)
+    generate(page, "json", source)
+    expect(page.locator("#error mark")).to_have_text('"strng"')
+    number = page.locator("#lines mark")
+    expect(number).to_have_text(str(source[: source.index("strng")].count("\n") + 1))
+    expect(number).to_be_in_viewport()
+    assert page.evaluate("Math.abs(source.scrollTop - lines.scrollTop) < 1 && source.scrollTop > 0")
+
+
+def test_a_line_end_after_a_regex_is_left_out_and_it_says_so(page):
+    generate(page, "regex", "yes\n")
+    finished(page)
+    assert page.locator("#output").text_content() == "yes"
+    expect(page.locator("#warnings")).to_contain_text("line end")
+
+
+def test_an_overruled_line_end_half_character_or_end_token_can_be_seen_and_read(page):
+    generate(page, "regex", r"\n[𓀀𓀁]", "Say hello.")
+    finished(page)
+    tokens = page.locator("#output .overruled")
+    for token, words in [(tokens.first, "“\\n”"), (tokens.nth(1), "part of a character (bytes f0")]:
+        assert token.bounding_box()["width"] > 5
+        token.dispatch_event("pointerenter")
+        expect(page.locator("#token")).to_contain_text(words)
+    generate(page, "regex", "The capital of", "What is the capital of France?")
+    finished(page)
+    tokens.last.hover()
+    expect(page.locator("#token")).to_contain_text(re.compile("the end token.*preferred “ France”"))
+
+
+def test_a_cut_output_says_so_and_how_to_go_on(page):
+    page.get_by_label("Most tokens").fill("3")
+    generate(page, "regex", "([a-z]+ ){1,50}")
+    expect(page.locator("#cut")).to_be_visible()
+    page.get_by_label("Close within the limit").check()
+    page.get_by_role("button", name="Generate").click()
+    finished(page, "Closed at the token limit")
+    expect(page.locator("#cut")).to_be_hidden()
+
+
+def test_a_wrong_key_and_a_lost_server_get_plain_messages_that_clear(locked_page, server):
+    page = locked_page
+    page.get_by_label("API key").fill("wrong")
+    generate(page, "regex", "a")
+    expect(page.get_by_role("alert")).to_have_text("That API key is not the server's.")
+    page.get_by_label("API key").fill(server.key)
+    expect(page.get_by_role("alert")).to_be_hidden()
+    expect(page.locator("#key-state")).to_be_empty()
+
+    page.context.set_offline(True)
+    generate(page, "regex", "a")
+    expect(page.get_by_role("alert")).to_contain_text("The server cannot be reached.")
+    page.context.set_offline(False)
+    generate(page, "regex", "a")
+    finished(page)
+    expect(page.get_by_role("alert")).to_be_hidden()
+
+
+def test_the_keyboard_keeps_its_place_and_the_output_is_one_stop(page):
+    page.get_by_label("Constraint", exact=True).fill('{"const": "one two three"}')
+    page.get_by_role("button", name="Generate").press("Enter")
+    finished(page)
+    expect(page.get_by_role("button", name="Generate")).to_be_focused()
+    for key in ("Tab", "Tab", "ArrowRight", "ArrowRight", "ArrowLeft"):
+        page.keyboard.press(key)
+    expect(page.locator("#output")).to_be_focused()
+    expect(page.locator("#output span").nth(1)).to_have_class(re.compile("chosen"))
+    page.keyboard.press("Tab")
+    assert not page.evaluate("output.contains(document.activeElement) && document.hasFocus()")
+
+
+def test_on_a_phone_the_result_comes_into_view(page):
+    page.set_viewport_size({"width": 375, "height": 600})
+    generate(page, "regex", "hello")
+    finished(page)
+    expect(page.locator("#output span").first).to_be_in_viewport()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_scored_labels_are_shown_as_bars(page):
+    generate(page, "choice", "Paris\n<b>Rome</b>\n\n", "What is the capital of France?")
+    finished(page)
+    bars = page.get_by_role("progressbar")
+    values = bars.evaluate_all("bars => bars.map(bar => [bar.ariaLabel, bar.value])")
+    assert {label for label, _ in values} == {"Paris", "<b>Rome</b>"}
+    assert values[0][1] >= values[1][1] and sum(dict(values).values()) == pytest.approx(1, abs=1e-3)

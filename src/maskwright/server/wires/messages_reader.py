@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
+from maskwright.server.interim import Tool
 from maskwright.server.request import (
     Conversation,
     Json,
@@ -19,7 +20,6 @@ from maskwright.server.wires.bodies import NOT_OFFERED, OFF, ConversationBody, E
 from maskwright.server.wires.decoding import Fields, checked, refusal
 from maskwright.server.wires.messages_blocks import Blocks, Turn, messages_of, system_text
 from maskwright.server.wires.structured import NamedSchema, Source
-from maskwright.server.interim import Tool
 
 _MODES: Mapping[str, Literal["none", "auto", "required", "named"]] = {
     "none": "none",
