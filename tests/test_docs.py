@@ -12,7 +12,13 @@ from maskwright.languages.json_schema.formats import INTEGER_BITS, STRING_FORMAT
 from maskwright.languages.json_schema.source.keywords import ASSERTIONS
 
 # These have tests of their own: below, or beside the engine and the server that they need.
-TESTED_APART = {"docs/answers.md", "docs/backends.md", "docs/embedding.md", "docs/engine.md", "docs/server.md"}
+TESTED_APART = {
+    "docs/answers.md",
+    "docs/backends.md",
+    "docs/embedding.md",
+    "docs/engine.md",
+    "docs/server.md",
+}
 
 
 def prose(page):

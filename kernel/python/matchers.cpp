@@ -36,14 +36,12 @@ nb::object completion(Matcher& matcher) {
   return list;
 }
 
-std::optional<Cost> known(Cost cost) { return cost == kNever ? std::nullopt : std::optional(cost); }
-
 // The text tokens that a row allows, grouped by the state that they lead to. Each group comes as
-// its closing cost, and its ids as 32-bit words.
+// its ids, in 32-bit words.
 nb::list group_tokens(Matcher& matcher, nb::handle mask_object, int64_t row) {
   const Mask mask(mask_object);
   const auto words = mask.rows(row, 1, matcher.vocabulary()).first(matcher.vocabulary().words());
-  std::vector<std::pair<Cost, std::vector<Token>>> groups;
+  std::vector<std::vector<Token>> groups;
   {
     const Claim claim({&matcher});
     const nb::gil_scoped_release release;
@@ -52,16 +50,14 @@ nb::list group_tokens(Matcher& matcher, nb::handle mask_object, int64_t row) {
       if (!matcher.accept(token)) return;
       if (!matcher.is_finished()) {
         const auto [place, is_new] = places.try_emplace(matcher.state_key(true), groups.size());
-        if (is_new) groups.push_back({matcher.closing_cost(), {}});
-        groups[place->second].second.push_back(token);
+        if (is_new) groups.emplace_back();
+        groups[place->second].push_back(token);
       }
       matcher.rollback(1);
     });
   }
   nb::list list;
-  for (const auto& [cost, ids] : groups) {
-    list.append(nb::make_tuple(known(cost), nb::bytes(ids.data(), ids.size() * sizeof(Token))));
-  }
+  for (const auto& ids : groups) list.append(nb::bytes(ids.data(), ids.size() * sizeof(Token)));
   return list;
 }
 
@@ -121,8 +117,7 @@ void bind_matchers(nb::module_& module) {
            [](Matcher& self, nb::bytes forced, size_t start) {
              return idle(self).can_overrun(bytes_view(forced), start);
            })
-      .def("_closing_cost", [](Matcher& self) { return known(idle(self).closing_cost()); })
-      .def("_state_key", [](Matcher& self) { return idle(self).state_key(false); })
+      .def("_state_key", [](Matcher& self, bool counts) { return idle(self).state_key(counts); })
       .def("_group_tokens", &group_tokens)
       .def("_completion", &completion)
       .def("_completion_in_tokens",

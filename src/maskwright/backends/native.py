@@ -4,14 +4,9 @@ A matcher is the kernel's own object, so that a mask and a token cost one call e
 only what needs the tokenizer, and the wording of errors.
 """
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from maskwright import _kernel
 from maskwright._kernel import fill_rows
@@ -28,7 +23,6 @@ __all__ = ["NativeBackend", "NativeConstraint", "NativeMatcher", "fill_rows"]
 
 
 _LONGEST_UNSPELLED = 32
-_LONGEST_NUMBER = 96
 
 
 class NativeBackend:
@@ -78,11 +72,6 @@ class NativeBackend:
                 f"nothing satisfies {name}, of all that this vocabulary's tokens can spell"
             )
         return compiled
-
-
-def _bound_of(characters: int | None) -> float:
-    """A character takes six bytes at most, as an escape. The kernel leaves out a number's rest."""
-    return math.inf if characters is None else 6 * characters + _LONGEST_NUMBER
 
 
 def _can_start(compiled: "NativeConstraint") -> bool:
@@ -184,15 +173,6 @@ class NativeMatcher(_kernel.Matcher):
         if tokens is None:
             raise RuntimeError("found no tokens, stop tokens aside, that complete the output")
         return tokens
-
-    def _closing_bound(self) -> float:
-        """No fewer tokens than `completion` would return, found without a search."""
-        return _bound_of(self._closing_cost())
-
-    def _successors(self, mask: NDArray[np.int32], row: int) -> list[tuple[float, NDArray[Any]]]:
-        """A row's text tokens, grouped by the state after them, with its `_closing_bound`."""
-        groups = self._group_tokens(mask, row)
-        return [(_bound_of(cost), np.frombuffer(ids, np.uint32)) for cost, ids in groups]
 
     def _split_start(self, text: bytes) -> list[int]:
         """The tokens for as much of the text as can be spelled, unless that is far from all."""

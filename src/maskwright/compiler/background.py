@@ -2,7 +2,12 @@
 
 Each runs `Compiler.compile` on a thread. Lowering is Python and would hold the host's GIL, so a
 large constraint is lowered in a worker process. The kernel then loads it without the GIL.
+
+The languages load the kernel, so they are imported on first use: `import maskwright` must succeed
+with a broken kernel, or vLLM would only log the error and serve without the plugin.
 """
+
+from __future__ import annotations
 
 import pickle
 from collections.abc import Callable, Hashable
@@ -12,6 +17,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from threading import Lock
+from typing import TYPE_CHECKING
 
 from maskwright.backends.interface import CompiledConstraint
 from maskwright.compiler.futures import in_thread, on_cancel, pending, settle
@@ -20,9 +26,10 @@ from maskwright.constraints import Choice, Constraint, Grammar, StructuralTag
 from maskwright.constraints.size import checked_size
 from maskwright.errors import ConstraintError, LimitError
 from maskwright.forking import reset_after_fork
-from maskwright.languages import Lowered, TokenNames, lower
 from maskwright.limits import Limits
-from maskwright.program.transfer import pack, unpack
+
+if TYPE_CHECKING:
+    from maskwright.languages import Lowered, TokenNames
 
 # Within both of these, lowering takes some milliseconds, and is not worth a round trip.
 _INLINE_BYTES = 16 << 10
@@ -72,6 +79,8 @@ class Background:
 
     def lower(self, constraint: Constraint, tokens: TokenNames) -> Lowered:
         """Lower on this thread, unless it is a background compile's and the work is large."""
+        from maskwright.languages import lower
+
         job = _current_job.get()
         if job is None:
             return lower(constraint, self._limits, tokens)
@@ -88,6 +97,9 @@ class Background:
         self._workers.stop_idle()
 
     def _lower_in_worker(self, job: _Job, constraint: Constraint, tokens: TokenNames) -> Lowered:
+        from maskwright.languages import Lowered, lower
+        from maskwright.program.transfer import unpack
+
         if isinstance(constraint, Choice):
             constraint = Choice(constraint.options)  # A worker cannot import the user's `Enum`.
         pickled_tokens = None
@@ -134,6 +146,9 @@ def _lower_and_pack(
     constraint: Constraint, limits: Limits, pickled_tokens: bytes | None
 ) -> tuple[bytes, tuple[str, ...]]:
     """What a worker runs."""
+    from maskwright.languages import lower
+    from maskwright.program.transfer import pack
+
     lowered = lower(constraint, limits, _tokens(pickled_tokens) if pickled_tokens else None)
     return pack(lowered.program), lowered.warnings
 

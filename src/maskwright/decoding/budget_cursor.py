@@ -10,18 +10,18 @@ from numpy.typing import NDArray
 
 from maskwright.backends.interface import CompiledConstraint
 from maskwright.backends.native import NativeMatcher
-from maskwright.decoding.budget import Closing, closing_after, first_closing, spelled_out
+from maskwright.decoding.budget import closings_of
 from maskwright.decoding.cursor import Cursor
 from maskwright.decoding.rows import bit_row, has_token
 from maskwright.decoding.rules import RequestError
 
-_MOST_SEARCHES = 96
-"""For one mask. Past this many, groups of tokens are barred unless they surely leave room."""
-
 _MOST_STATES = 4096
 
-_worst_bounds: WeakKeyDictionary[CompiledConstraint, dict[tuple[int, int], float]]
-_worst_bounds = WeakKeyDictionary()
+_COUNT_SLACK = 128
+"""In tokens. Where a state is known only with another count of characters, leave this much more."""
+
+_longest_runs: WeakKeyDictionary[CompiledConstraint, dict[tuple[int, int], float]]
+_longest_runs = WeakKeyDictionary()
 """By state and mask, the longest closing run that one more token can make necessary."""
 
 
@@ -41,12 +41,13 @@ class BudgetCursor(Cursor):
     ) -> None:
         super().__init__(compiled, stop_token_ids)
         self._max_tokens = max_tokens
-        self._worst_bounds = _worst_bounds.setdefault(compiled, {})
-        self._closings: list[Closing] = []
+        self._longest_runs = _longest_runs.setdefault(compiled, {})
+        self._known = closings_of(compiled)
+        self._closings: list[list[int]] = []
         """The closing run at the start, and after each token."""
         try:
             if self.error is None:
-                self._closings.append(first_closing(self, max_tokens))
+                self._closings.append(self._known.first(self, max_tokens))
         except RequestError as error:
             self.fail(str(error))
 
@@ -58,17 +59,15 @@ class BudgetCursor(Cursor):
         """Advance by one token, if the output can still be closed after it."""
         if not super().accept(token):
             return False
-        fits, closing = True, None
         try:
-            if not self.is_finished:
-                room = self._max_tokens - len(self.tokens)
-                fits, closing = closing_after(self, self._closings[-1], room)
+            closing = self._closing()
         except Exception as error:
             return not self._break(error)
-        self._closings.append(closing)
-        if not fits:
+        if closing is None or len(closing) > self._max_tokens - len(self.tokens) + self.is_finished:
             self.rollback(1)
-        return fits
+            return False
+        self._closings.append(closing)
+        return True
 
     def validate(self, tokens: Sequence[int]) -> int:
         """How many of the tokens it would accept in turn."""
@@ -96,29 +95,37 @@ class BudgetCursor(Cursor):
             self._break(error)
             super().fill(mask, row)
 
+    def _closing(self) -> list[int] | None:
+        """A closing run after the token that was just taken. It fits if any that is found does."""
+        room = self._max_tokens - len(self.tokens)
+        return [] if self.is_finished else self._known.after(self, self._closings[-1], room)
+
     def _narrow(self, mask: NDArray[np.int32], row: int) -> None:
         matcher, words = cast(NativeMatcher, self.matcher), mask[row]
         room = self._max_tokens - len(self.tokens) - 1
-        state = matcher._state_key(), hash(words.tobytes())
-        if self._worst_bounds.get(state, math.inf) <= room:
+        row_key, longest_runs = hash(words.tobytes()), self._longest_runs
+        exact, rough = (matcher._state_key(True), row_key), (~matcher._state_key(False), row_key)
+        longest = longest_runs.get(exact, longest_runs.get(rough, math.inf) + _COUNT_SLACK)
+        if longest <= room:
             return
-        groups = matcher._successors(mask, row)
-        if len(self._worst_bounds) >= _MOST_STATES:
-            self._worst_bounds.clear()
-        self._worst_bounds[state] = max((bound for bound, _ in groups), default=0)
 
-        doubtful = [(bound, ids) for bound, ids in groups if bound > room]
-        doubtful.sort(key=lambda group: (group[0], -len(group[1])))
-        kept = [ids for bound, ids in groups if bound <= room]
-        kept += [ids for _, ids in doubtful[:_MOST_SEARCHES] if self._fits(int(ids[0]))]
-        if len(kept) == len(groups):
-            return
-        ways_out = [stop for stop in self.stops if has_token(words, stop)]
-        ways_out += spelled_out(self, self._closings[-1])[:1]
-        allowed = bit_row(self.vocabulary, np.concatenate([np.array(ways_out, np.uint32), *kept]))
-        words[: len(allowed)] = allowed
+        # The tokens of a group lead to one state, so one closing run serves them all.
+        groups = [np.frombuffer(ids, np.uint32) for ids in matcher._group_tokens(mask, row)]
+        lengths = [self._closing_length(int(ids[0])) for ids in groups]
+        if len(longest_runs) >= _MOST_STATES:
+            longest_runs.clear()
+        longest_runs[exact] = longest = max(lengths, default=0)
+        longest_runs[rough] = max(longest, longest_runs.get(rough, 0))
+        if longest > room:
+            ways_out = [stop for stop in self.stops if has_token(words, stop)]
+            kept = [np.array(ways_out + self._closings[-1][:1], np.uint32)]
+            kept += [ids for ids, length in zip(groups, lengths, strict=True) if length <= room]
+            allowed = bit_row(self.vocabulary, np.concatenate(kept))
+            words[: len(allowed)] = allowed
 
-    def _fits(self, token: int) -> bool:
-        if fits := self.accept(token):
-            self.rollback(1)
-        return fits
+    def _closing_length(self, token: int) -> float:
+        if not super().accept(token):
+            return math.inf
+        closing = self._closing()
+        super().rollback(1)
+        return math.inf if closing is None else len(closing)

@@ -77,9 +77,14 @@ class Cursor:
         return self._failure is None and bool(self.tokens) and self.tokens[-1] in self.stops
 
     @property
+    def is_at_lead_in(self) -> bool:
+        """Whether the next token may start with a space that is no part of the value."""
+        return self._lead_in_row is not None and not self.tokens
+
+    @property
     def native(self) -> NativeMatcher | None:
         """Its matcher, if the kernel alone can fill its rows from here."""
-        is_plain = self._failure is None and not self._is_at_lead_in()
+        is_plain = self._failure is None and not self.is_at_lead_in
         return self.matcher if is_plain and isinstance(self.matcher, NativeMatcher) else None
 
     def follow(self, tokens: Sequence[int]) -> bool:
@@ -113,7 +118,7 @@ class Cursor:
     def validate(self, tokens: Sequence[int]) -> int:
         """How many of the tokens it would accept in turn. A costly one does not fail it."""
         try:
-            if self._failure is None and not self._is_at_lead_in():
+            if self._failure is None and not self.is_at_lead_in:
                 return self.matcher.validate(tokens)
         except Exception as error:
             self._break(error)
@@ -133,7 +138,7 @@ class Cursor:
     def fill(self, mask: NDArray[np.int32], row: int = 0) -> None:
         """Overwrite one row with the tokens that may come next. It is never empty."""
         try:
-            if self._failure is None and self._is_at_lead_in():
+            if self._failure is None and self.is_at_lead_in:
                 mask[row] = 0
                 mask[row, : -(-self.vocabulary.size // 32)] = self._lead_in_row
             elif self._failure is None:
@@ -151,7 +156,7 @@ class Cursor:
     def forced_tokens(self) -> list[int]:
         """The tokens that must come next. There are none while a lead-in space may come."""
         try:
-            is_open = self._failure is not None or self._is_at_lead_in()
+            is_open = self._failure is not None or self.is_at_lead_in
             return [] if is_open else self.matcher.forced_tokens()
         except Exception as error:
             self._break(error)
@@ -189,9 +194,6 @@ class Cursor:
         reason = f"{type(error).__name__}: {error}"
         self.fail(reason)
         return reason
-
-    def _is_at_lead_in(self) -> bool:
-        return self._lead_in_row is not None and not self.tokens
 
     def _accept_first(self, token: int) -> bool:
         pieces = lead_ins.without_lead_in(self.vocabulary, token, self.stops)

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 from maskwright.backends.interface import CompiledConstraint
-from maskwright.decoding.budget import Closing, closing_after, first_closing, spelled_out
+from maskwright.decoding.budget import closings_of
 from maskwright.decoding.cursor import Cursor
 from maskwright.decoding.marker_tokens import LONGEST_GAP, MarkerTokens, marker_tokens
 from maskwright.decoding.position import NO_STRETCH, Position
@@ -48,18 +48,19 @@ class SequenceState:
 
         budget = rules.thinking_token_budget
         thinking_limit = math.inf if budget is None else budget
-        self._first_closing: Closing = None
+        self._first_closing: list[int] | None = None
         """With `finish_within_budget`, the run that completes an empty answer."""
-        if rules.finish_within_budget and cursor is not None and rules.max_tokens is not None:
+        if rules.finish_within_budget and compiled and cursor and rules.max_tokens is not None:
+            self._closings = closings_of(compiled)
             must_end = markers is not None and (rules.reasoning_opened or not markers.start)
             ending = len(markers.run_from(b"")) if markers and must_end else 0
-            self._first_closing = first_closing(cursor, rules.max_tokens, ending)
+            self._first_closing = self._closings.first(cursor, rules.max_tokens, ending)
             if markers is not None:
                 room = rules.max_tokens - len(self._first_closing) - markers.longest_run
                 thinking_limit = min(thinking_limit, room)
                 opening = max(len(markers.start), len(markers.answer_start)) + LONGEST_GAP
                 markers = markers if must_end or room >= opening else None
-        self._closing = self._first_closing
+        self._closing = self._first_closing or []
 
         prelude = None if markers is None else Prelude(markers, rules.reasoning_opened)
         self._position = Position(vocabulary, cursor, rules, prelude, thinking_limit)
@@ -202,8 +203,7 @@ class SequenceState:
         """Take one token under all the rules. False if other tokens came in its place."""
         replacement = self._position.ends_reasoning(token)
         if not replacement and not self._leaves_room(token):
-            assert self._position.cursor is not None
-            for closing_token in spelled_out(self._position.cursor, self._closing):
+            for closing_token in self._closing:
                 self._append(closing_token)
             self._finish("length")
             return False
@@ -227,11 +227,12 @@ class SequenceState:
         room = int(self._max_tokens) - len(self.tokens) - 1
         if not cursor.accept(token):  # It is part of a marker or of the gap, or is not allowed.
             return position.phase is not Phase.GAP or len(self._first_closing) <= room
-        fits, closing = closing_after(cursor, self._closing, room)
+        closing = self._closings.after(cursor, self._closing, room)
         cursor.rollback(1)
-        if fits:
-            self._closing = closing
-        return fits
+        if closing is None or len(closing) > room:
+            return False
+        self._closing = closing
+        return True
 
     def _append(self, token: int) -> list[tuple[int, str]]:
         """Advance by one token and record its text. Returns the stop strings that it completes."""

@@ -86,7 +86,7 @@ class Guards:
         pieces = []
         for (texts, extensions), exempt in zip(endings, exemptions, strict=True):
             self._warn_of_exemptions(terminal, extensions, exempt)
-            is_free = exempt & UNKNOWN or exempt and exempt == use.follow & ~NOT_TERMINALS
+            is_free = exempt & UNKNOWN or (exempt and exempt == use.follow & ~NOT_TERMINALS)
             pieces.append(Piece(texts) if is_free else self._piece(texts, extensions, exempt))
         if all(piece.allowed is None for piece in pieces):
             return [Piece(self._texts(terminal, removed))]
