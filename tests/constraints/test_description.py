@@ -48,10 +48,18 @@ def test_a_grammar_is_not_shown():
         ("system:a assistant:b", "system:a user:FORM assistant:b"),
     ],
 )
-def test_it_follows_the_users_last_words(before, after):
+def test_labels_follow_the_users_last_words(before, after):
     def chat(text):
         return [dict(zip(("role", "content"), m.split(":"), strict=True)) for m in text.split(" ")]
 
     messages = chat(before)
-    assert with_description(messages, "FORM") == chat(after)
+    assert with_description(messages, mw.Choice(["a"]), "FORM") == chat(after)
     assert messages == chat(before)
+
+
+def test_a_schema_comes_before_them():
+    schema, part = mw.JsonSchema({}), {"type": "text", "text": "a"}
+    opening = f"{describe(schema)}\n\n"
+    for content, shown in [("a", f"{opening}a"), ([part], [part | {"text": opening}, part])]:
+        (message,) = with_description([{"role": "user", "content": content}], schema)
+        assert message["content"] == shown

@@ -20,9 +20,15 @@ CLOSED = {"seed": 0, "max_tokens": 40, "finish_within_budget": True, "progress":
 @pytest.mark.parametrize(
     ("asked", "shown"),
     [
-        (Request(HELLO, YES_NO), "hello\n\nAnswer with one of: yes, no<"),
+        (
+            Request(HELLO, YES_NO),
+            "hello\n\nAnswer with exactly one of these labels and nothing else: yes, no<",
+        ),
         (Request(HELLO, YES_NO, describe=False), "hello<"),
-        (Request(HELLO, None, describe=YES_NO), "hello\n\nAnswer with one of: yes, no<"),
+        (
+            Request(HELLO, None, describe=YES_NO),
+            "hello\n\nAnswer with exactly one of these labels and nothing else: yes, no<",
+        ),
         (Request(HELLO, YES_NO, describe="Well?"), "hello\n\nWell?<"),
         (Request("hello<", YES_NO), "hello<"),
     ],

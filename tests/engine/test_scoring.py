@@ -12,7 +12,7 @@ import maskwright as mw
 from maskwright.engine import Chat, Request, SamplingParams, subtract_batch_mean
 
 LABELS = ["red", "red green", "green", "é"]
-FORM = "Answer with one of: red, red green, green, é"
+FORM = "Answer with exactly one of these labels and nothing else: red, red green, green, é"
 
 
 @pytest.fixture(scope="module")
@@ -92,9 +92,9 @@ def test_the_prompt_is_read_once_and_the_blank_prompts_are_cached(make_engine, t
 
 
 def test_scores_outlast_preemption_and_a_neighbour_that_is_aborted(make_engine, scores):
-    engine = make_engine(max_cached_tokens=150, max_num_batched_tokens=8)
+    engine = make_engine(max_cached_tokens=200, max_num_batched_tokens=8)
     engine.submit(scored("gone"), lambda update: None).abort()
-    outputs = run(engine, [request(max_tokens=140, ignore_eos=True), *[scored()] * 3])
+    outputs = run(engine, [request(max_tokens=190, ignore_eos=True), *[scored()] * 3])
     assert engine.stats().preemptions
     blank = sum(scores(f"{text}\n\n{FORM}".lstrip()) for text in ("N/A", "", "...")) / 3
     for output in outputs[1:]:
@@ -124,6 +124,7 @@ def test_a_label_is_parsed_and_a_text_that_is_too_long_fails_alone(engine):
         (replace(scored(), constraint=mw.Regex("a")), "score"),
         (scored(labels=[]), "score"),
         (scored(labels=["x" * 250]), "score"),
+        (scored(labels=[f"{n}{'x' * 99}" for n in range(400)]), "score"),
         (scored(params=SamplingParams(n=2)), "n"),
         (scored(params=SamplingParams(logprobs=1)), "logprobs"),
     ],

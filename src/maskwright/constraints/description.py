@@ -36,15 +36,25 @@ def describe(constraint: Constraint | None) -> str | None:
         case JsonObject():
             return "Answer with a JSON object."
         case Choice():
-            return f"Answer with one of: {_listed(constraint.options)}"
+            labels = _listed(constraint.options)
+            return f"Answer with exactly one of these labels and nothing else: {labels}"
         case Regex():
             return f"Answer with text that matches this regular expression: {constraint.pattern}"
     return None
 
 
-def with_description(messages: Sequence[Message], description: str) -> list[Message]:
-    """A copy of the chat messages, with the description after the user's last words."""
+def with_description(
+    messages: Sequence[Message], constraint: Constraint | None, description: str | None = None
+) -> list[Message]:
+    """A copy of the chat messages that shows the constraint, in its own words or the given ones.
+
+    It goes into the user's last message. Labels and patterns do better after the user's text, and
+    a schema does better before it, where a batch also shares it as a prefix.
+    """
     shown = list(messages)
+    description = description or describe(constraint)
+    if description is None:
+        return shown
     at = last_user_turn(shown)
     if at is None:
         # Before a final assistant message, which the model may be asked to continue.
@@ -52,10 +62,13 @@ def with_description(messages: Sequence[Message], description: str) -> list[Mess
         shown.insert(at, {"role": "user", "content": description})
         return shown
     content = shown[at].get("content") or ""
+    goes_after = isinstance(constraint, Choice | Regex | JsonObject)
+    text = f"\n\n{description}" if goes_after else f"{description}\n\n"
     if isinstance(content, str):
-        content = f"{content}\n\n{description}" if content else description
+        content = (content + text if goes_after else text + content) if content else description
     elif isinstance(content, Sequence):
-        content = [*content, {"type": "text", "text": f"\n\n{description}"}]
+        part = {"type": "text", "text": text}
+        content = [*content, part] if goes_after else [part, *content]
     shown[at] = {**shown[at], "content": content}
     return shown
 

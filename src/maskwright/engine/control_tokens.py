@@ -10,12 +10,12 @@ import re
 import secrets
 from bisect import bisect_left
 from collections.abc import Mapping
-from dataclasses import asdict, is_dataclass
 from itertools import accumulate
 from typing import Any
 
 from tokenizers import AddedToken, Tokenizer
 
+from maskwright.engine.request import as_data
 from maskwright.vocabulary import Vocabulary
 
 _BRACKET = re.compile(r"[<>\[\]|\uff5c\u25c1\u25b7\u3010\u3011]")
@@ -51,6 +51,7 @@ class ControlTokens:
 
     def mark(self, value: Any) -> Any:
         """A copy of a template's input, with every string in it marked, keys included."""
+        value = as_data(value)
         if isinstance(value, str):
             # A lone word, such as a role, is left alone: templates compare it, and may write it.
             return value if value.isalpha() else self._starts.sub(self._marked, value)
@@ -58,9 +59,7 @@ class ControlTokens:
             return {self.mark(key): self.mark(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return list(map(self.mark, value))
-        if is_dataclass(value) and not isinstance(value, type):
-            return self.mark(asdict(value))
-        return self.mark(value.model_dump()) if hasattr(value, "model_dump") else value
+        return value
 
     def encode(self, rendered: str) -> list[int]:
         """The tokens of what a template made of marked input."""
@@ -77,10 +76,11 @@ class ControlTokens:
         run_start, is_forged = 0, False
         for token, (start, end) in zip(encoding.input_ids, encoding.offset_mapping, strict=True):
             spelling = self._spellings.get(token)
-            is_marked = bisect_left(marked, start) < bisect_left(marked, end)
             if spelling is None:
                 run.append(token)
-            elif spelling.strip() in text[start:end] and not is_marked:
+                continue
+            is_marked = bisect_left(marked, start) < bisect_left(marked, end)
+            if spelling.strip() in text[start:end] and not is_marked:
                 tokens += self._as_text(text, run_start, start) if is_forged else run
                 tokens.append(token)
                 run, run_start, is_forged = [], end, False

@@ -41,7 +41,7 @@ class NgramDrafter:
         for length in range(min(self.longest, len(tokens) - 1), self.shortest - 1, -1):
             at = text.rfind(text[-length:], 0, -1)
             if at >= 0:
-                # A match that is closer than `count` is a loop, which is likely to go round again.
+                # If fewer than `count` tokens follow the match, the text is repeating: repeat them.
                 loop = tokens[at + length : at + length + count]
                 return (loop * count)[:count]
         return []

@@ -1,4 +1,4 @@
-"""`Engine`: the way in. It checks a request on the caller's thread, and hands it to the loop."""
+"""`Engine` checks a request on the caller's thread, and hands it to the engine's own thread."""
 
 import logging
 import os
@@ -92,6 +92,8 @@ class Engine:
         params = SamplingParams(**self.sampling_defaults | sampling)
         if params.n != 1:
             raise RequestError("generate makes one output: for more, use as_completed", "n")
+        if isinstance(prompt, Mapping):
+            raise RequestError("chat messages must be in a list, even a single one", "prompt")
         given: Any = prompt if isinstance(prompt, str | Chat) else list(prompt)
         if isinstance(given, list) and not (given and _is_part_of_a_prompt(given[0])):
             requests = [

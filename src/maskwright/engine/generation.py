@@ -202,7 +202,7 @@ class Generation(Task):
         return Candidate(token, self._vocabulary.tokens[token], logprob)
 
     def _bars(self, candidate: Candidate, at: int, origin: str, mask: Mask) -> bool:
-        if origin == "jumped":  # There was no mask, but there was only one text.
+        if origin == "jumped":  # No mask was made, so compare with the text that was forced.
             forced = self._vocabulary.decode(self.tokens[at : at + len(candidate.bytes)])
             return not (forced.startswith(candidate.bytes) or candidate.bytes.startswith(forced))
         return mask is not None and not int(mask[candidate.id >> 5]) >> (candidate.id & 31) & 1

@@ -1,4 +1,4 @@
-"""A caller's hold on a request that it has submitted."""
+"""Lets a caller wait for a submitted request's admission, or abort the request."""
 
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -15,5 +15,5 @@ class Handle:
         self._abort = abort
 
     def abort(self) -> None:
-        """End the outputs that are not over, with the reason "abort". It is never too late."""
+        """End the outputs that are not over, with the reason "abort". Safe at any time."""
         self._abort()

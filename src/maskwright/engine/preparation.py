@@ -2,7 +2,8 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from itertools import product
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from maskwright.backends.catalog import known_backend
 from maskwright.constraints import Choice, Constraint, JsonSchema
@@ -23,6 +24,9 @@ FORM_LEFT_OUT = "the model is not shown the form of the answer, which does not f
 _USUAL_OUTPUT_TOKENS = 256
 """The room that a description must leave for an output that has no `max_tokens`."""
 
+_MAX_LABEL_TOKENS = 32_768
+"""The model reads every token of every label, so scoring is bounded as a prompt is."""
+
 _NO_THINKING = {"enable_thinking": False, "thinking": False}
 """The switches that chat templates have for it."""
 
@@ -38,6 +42,13 @@ class Prepared:
     warnings: tuple[str, ...]
     labels: Labels | None
     """Set if the request is scored."""
+
+
+class _Description(NamedTuple):
+    """The text that shows a constraint. The kind of constraint decides where it goes."""
+
+    constraint: Constraint | None
+    text: str
 
 
 def as_constraint(value: Any) -> Constraint | None:
@@ -85,7 +96,9 @@ class Preparer:
         description = _description(request, as_constraint(request.constraint))
         return self._fitting_prompt(request, description)[0]
 
-    def _fitting_prompt(self, request: Request, description: str | None) -> tuple[list[int], bool]:
+    def _fitting_prompt(
+        self, request: Request, description: _Description | None
+    ) -> tuple[list[int], bool]:
         """The prompt, and whether it holds the description.
 
         A description must leave the output its `max_tokens`, or else half of the room that the
@@ -104,11 +117,11 @@ class Preparer:
             return described, True
         return plain, False
 
-    def _prompt(self, request: Request, description: str | None) -> list[int]:
+    def _prompt(self, request: Request, description: _Description | None) -> list[int]:
         prompt = request.prompt
         if isinstance(prompt, Chat):
             if description:
-                prompt = replace(prompt, messages=with_description(prompt.messages, description))
+                prompt = replace(prompt, messages=with_description(prompt.messages, *description))
             if request.score and self.reasoning is not None and self.prompts.uses_jinja:
                 prompt = replace(prompt, options={**_NO_THINKING, **prompt.options})
             tokens = self.prompts.from_chat(prompt)
@@ -154,7 +167,7 @@ class Preparer:
         )
 
     def _labels(
-        self, request: Request, constraint: Constraint | None, description: str | None
+        self, request: Request, constraint: Constraint | None, description: _Description | None
     ) -> Labels:
         _check_scorable(request)
         if not (isinstance(constraint, Choice) and constraint.options):
@@ -162,7 +175,13 @@ class Preparer:
         names = list(dict.fromkeys(constraint.options))
         has_lead_in = self._has_lead_in(request)
         leads = ("", " ") if has_lead_in else ("",)
-        spellings = [self._spelling(lead + name) for name in names for lead in leads]
+        spellings, total = [], 0
+        for name, lead in product(names, leads):
+            spellings.append(self._spelling(lead + name))
+            total += len(spellings[-1])
+            if total > _MAX_LABEL_TOKENS:
+                message = f"the labels to score may have {_MAX_LABEL_TOKENS:,} tokens in all"
+                raise RequestError(message, "score")
         ends = list(self.vocabulary.eos_token_ids)
         if has_lead_in and not isinstance(request.prompt, Chat):
             ends += (spell(self.vocabulary, b"\n") or [])[:1]  # A base model goes on to a new line.
@@ -190,11 +209,15 @@ class Preparer:
             )
 
 
-def _description(request: Request, constraint: Constraint | None) -> str | None:
+def _description(request: Request, constraint: Constraint | None) -> _Description | None:
     shown = request.describe
     if not isinstance(request.prompt, Chat) or not shown:
         return None
-    return shown if isinstance(shown, str) else describe(constraint if shown is True else shown)
+    if isinstance(shown, str):
+        return _Description(constraint, shown)
+    constraint = constraint if shown is True else shown
+    text = describe(constraint)
+    return None if text is None else _Description(constraint, text)
 
 
 def _prompt_field(request: Request) -> str:

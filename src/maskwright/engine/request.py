@@ -1,7 +1,7 @@
 """What a caller asks of the engine. A bad value raises `RequestError`, which names the field."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, asdict, dataclass, field, is_dataclass, replace
 from typing import Any
 
 from maskwright.constraints import Constraint
@@ -91,6 +91,12 @@ class Chat:
     options: Mapping[str, Any] = field(default_factory=dict)
     """These go to the tokenizer's `apply_chat_template`."""
 
+    def __post_init__(self) -> None:
+        messages = list(map(as_data, self.messages))
+        if not all(isinstance(message, Mapping) for message in messages):
+            raise RequestError("each message must be a dict with a role and content", "messages")
+        object.__setattr__(self, "messages", messages)
+
     @property
     def user_text(self) -> str:
         """The text of the user's last message."""
@@ -150,10 +156,20 @@ class Request:
     """Requests with the same value queue as one, so that others get their turn between them."""
 
 
+def as_data(value: Any) -> Any:
+    """A dataclass or a Pydantic model as a dict, as transformers gives it to a chat template."""
+    if isinstance(value, type):
+        return value
+    if is_dataclass(value):
+        return asdict(value)
+    return value.model_dump() if hasattr(value, "model_dump") else value
+
+
 def _text_of(message: Mapping[str, Any]) -> str:
     content = message.get("content")
     if isinstance(content, list | tuple):
-        return "\n".join(p["text"] for p in content if isinstance(p, Mapping) and "text" in p)
+        texts = (part.get("text") for part in content if isinstance(part, Mapping))
+        return "\n".join(text for text in texts if isinstance(text, str))
     return content if isinstance(content, str) else ""
 
 

@@ -1,4 +1,4 @@
-"""The seam between the scheduler and a model."""
+"""What the scheduler needs of a model: KV caches, and a forward pass over chunks of tokens."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -63,7 +63,7 @@ def make_runner(model: Any, width: int) -> Runner:
         return UncachedRunner(model, width)
     runner: Runner = separate
     expected = _trial(runner, width)
-    if separate.only_attends and _can_pack(model):
+    if separate.is_attention_only and _can_pack(model):
         own_attention = model.config._attn_implementation
         try:
             model.set_attn_implementation(ATTENTION)
@@ -94,7 +94,7 @@ def _device(name: str) -> torch.device:
 
 
 def _can_pack(model: Any) -> bool:
-    """False for what a short trial would not show, because it only matters in long sequences."""
+    """Rules out features that break packing only in long sequences, which `_trial` cannot see."""
     config = model.config.get_text_config()
     layers = set(getattr(config, "layer_types", None) or ())
     # These rotary embeddings follow the longest sequence in a pass, so requests would interact.

@@ -47,9 +47,9 @@ class SeparateRunner:
         whole = self._forward(cache, tokens, 2)
         kinds = {type(layer) for layer in getattr(cache.past, "layers", [None])}
         self.can_truncate = kinds == {DynamicLayer}
-        self.only_attends = kinds <= {DynamicLayer, DynamicSlidingWindowLayer}
+        self.is_attention_only = kinds <= {DynamicLayer, DynamicSlidingWindowLayer}
         """Whether the model keeps keys and values, and no other state."""
-        self._takes_chunks = self.only_attends or self._continues(tokens, whole)
+        self._takes_chunks = self.is_attention_only or self._extends_by_chunks(tokens, whole)
 
     def new_cache(self) -> ModelCache:
         """An empty cache."""
@@ -59,8 +59,8 @@ class SeparateRunner:
         """Add each chunk to its cache. Returns its rows of logits, or the error that it caused."""
         return each_alone(self._run_one, chunks)
 
-    def _continues(self, tokens: list[int], expected: Tensor) -> bool:
-        """Given several tokens at once, some recurrent layers raise, or ignore their state."""
+    def _extends_by_chunks(self, tokens: list[int], expected: Tensor) -> bool:
+        """Whether a cache can take several tokens at once. Some recurrent layers take only one."""
         cache = ModelCache()
         self._forward(cache, tokens[:2], 0)
         try:
