@@ -24,6 +24,9 @@ FORM_LEFT_OUT = "the model is not shown the form of the answer, which does not f
 _USUAL_OUTPUT_TOKENS = 256
 """The room that a description must leave for an output that has no `max_tokens`."""
 
+_MAX_TOKEN_CHARACTERS = 12
+"""Text averages far fewer characters a token, so a longer description is not even tokenized."""
+
 _MAX_LABEL_TOKENS = 32_768
 """The model reads every token of every label, so scoring is bounded as a prompt is."""
 
@@ -106,7 +109,7 @@ class Preparer:
         """
         params, max_length = request.params, self.prompts.max_length
         described, room = [], 0
-        if description:
+        if description and len(description.text) <= _MAX_TOKEN_CHARACTERS * max_length:
             with suppress(RequestError):  # If the description is not the cause, it comes again.
                 described = self._prompt(request, description)
                 room = max_length - len(described)
