@@ -212,6 +212,35 @@ Cost Lexer::length(const State& state, uint32_t least) {
   return best;
 }
 
+Cost Lexer::stretch(StateId id) {
+  State& state = *states_[id];
+  if (state.stretch) return *state.stretch;
+  if (state.syntax == kNumber || state.phase == kClosed) return kNever;
+  Cost best = state.syntax == kFreeString ? 0 : kNever;
+  if (best == kNever) {
+    for_each_outcome(
+        state, [&](TermId term) { best = std::min(best, automaton(state.syntax).stretch(term)); });
+  }
+  return state.stretch.emplace(best);
+}
+
+bool Lexer::is_plain(StateId id) {
+  const State& state = (*this)[id];
+  return state.syntax != kNumber && automaton(state.syntax).term(state.term).plain;
+}
+
+std::pair<StateId, Cost> Lexer::relaxed(StateId id, uint32_t distance, bool keep_lengths) {
+  const State& state = (*this)[id];
+  if (state.phase != kBetweenChars && state.phase != kBeforeQuote) return {id, kNever};
+  const auto [term, horizon] =
+      automaton(state.syntax)
+          .relax(state.term, distance,
+                 keep_lengths ? Relaxation::kWiden : Relaxation::kWidenPrefixes);
+  if (term == state.term) return {id, kNever};
+  if (state.phase == kBetweenChars) return {between(state.syntax, term), horizon};
+  return {regular_state({.syntax = state.syntax, .phase = kBeforeQuote, .term = term}), horizon};
+}
+
 Cost Lexer::distance(StateId id, uint32_t least) {
   State& state = *states_[id];
   if (state.syntax == kNumber) {

@@ -39,7 +39,7 @@ class Lexer {
     Digest digest{};                 // The same in every constraint.
     std::optional<ByteSet> next_bytes{};
     std::optional<std::span<const CharGroup>> groups{};
-    std::optional<Cost> distance{};
+    std::optional<Cost> distance{}, stretch{};
   };
 
   // What a walk asks about a state at every byte, packed close.
@@ -94,6 +94,17 @@ class Lexer {
   bool starts_inexhaustible(StateId start, Window window);
   // See `Term::universal_suffix`.
   Cost universal_suffix(StateId state);
+  // A number of characters from which on the state has a completion of every length, or kNever.
+  Cost stretch(StateId state);
+  // Whether it is in a regular language with no assertion, intersection or complement.
+  bool is_plain(StateId state);
+  // The state without its far counts, and how many characters the two agree for: see
+  // regex/relax.cpp. With `keep_lengths`, they also agree on the lengths of short completions.
+  std::pair<StateId, Cost> relaxed(StateId state, uint32_t distance, bool keep_lengths);
+  // The start of one or more texts of a plain text's start.
+  StateId repeated(StateId start) {
+    return between(kText, texts_.one_or_more((*this)[start].term));
+  }
   bool takes_anything(StateId state) const { return (*this)[state].syntax == kFreeString; }
 
   // In guards.cpp, for states of texts. Whether the bytes lead from the state to a match.

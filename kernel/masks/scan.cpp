@@ -1,3 +1,6 @@
+// Makes a scan from scratch, in one of three ways. It walks the trie, skipping what the state
+// refuses. Where the state takes most tokens, a run (run.hpp) accounts for those as one bitmap, and
+// the walk skips them too. Where neither leaves little to walk, it sweeps the trie in memory order.
 #include "masks/scan.hpp"
 
 #include "masks/run.hpp"
@@ -21,18 +24,19 @@ class Scanner {
   Scanner(const ScanRequest& request, VocabularyCache& vocabulary_cache, Lexer& lexer,
           Budget& budget)
       : request_(request),
-        trie_(request.trie),
+        trie_(*request.trie),
         vocabulary_cache_(vocabulary_cache),
         vocabulary_(vocabulary_cache.vocabulary()),
         lexer_(lexer),
         budget_(budget) {}
 
   Scan run() {
-    const Trie::Node& node = request_.node;
+    const Trie::Node& node = *request_.node;
     const bool at_root = &node == &vocabulary_.trie().root();
     const bool near_root =
         at_root || vocabulary_.trie().child(vocabulary_.trie().root(), node.byte) == &node;
     const auto dense = near_root ? cover(node, request_.state, 0, kRunShare) : std::nullopt;
+    depth_ = trie_.depth(node);
     walk(node, request_.state, 0, dense ? &*dense : nullptr);
     if (!swept_.empty()) add_swept();
     if (bitmaps_.size() > 1 || scan_.tokens.size() > vocabulary_.words() / 8) {
@@ -42,7 +46,12 @@ class Scanner {
     } else if (!bitmaps_.empty()) {
       scan_.bitmap = bitmaps_[0];
     }
-    if (!exit_nodes_.empty() || !tails_.empty()) scan_.exits = make_exits();
+    if (&trie_ != &vocabulary_.trie()) {  // Two tails of one token can lead to the same third.
+      std::ranges::sort(tails_);
+      tails_.erase(std::unique(tails_.begin(), tails_.end()), tails_.end());
+    }
+    scan_.exits = intern_exits(trie_, std::move(exit_nodes_), tails_, vocabulary_cache_, budget_);
+    scan_.work += visits_;
     scan_.tokens.shrink_to_fit();
     return std::move(scan_);
   }
@@ -54,8 +63,8 @@ class Scanner {
     uint32_t longest;
   };
 
-  // Where a sweep stands after a node.
-  struct Place {
+  // The state of a sweep after a node.
+  struct Swept {
     StateId state;
     uint16_t used, depth;
   };
@@ -64,22 +73,21 @@ class Scanner {
   std::optional<Cover> cover(const Trie::Node& node, StateId state, uint32_t used, size_t share) {
     if (node.size() < vocabulary_.size() / share || node.byte >= 0x80) return std::nullopt;
     const uint32_t before = &node == &trie_.root() ? 0 : 1;
-    const Run run = find_run(state, request_.window.after(used), node.longest - before, vocabulary_,
-                             lexer_, budget_);
+    const Run run = find_run(state, request_.window.after(used), request_.unending,
+                             node.longest - before, vocabulary_, lexer_, budget_);
     if (run.length == 0) return std::nullopt;
     bitmaps_.push_back(tokens_in_class(node, run.bytes, run.length + before, vocabulary_cache_));
     for (const uint64_t word : run.bytes.words()) contents_ = contents_.with(word);
     contents_ = contents_.with(trie_.id(node), run.length + 1);
     scan_.reach = std::max(scan_.reach, plus(used + run.length, run.slack));
+    scan_.slack = std::max(scan_.slack, run.slack);
     return Cover{run, run.length + before};
   }
 
   void add_swept() {
     for (const Token token : std::exchange(scan_.tokens, {})) set_bit(swept_, token);
     for (const auto& bitmap : bitmaps_) add_bits(swept_, *bitmap);
-    Digest name = Digest{}.with("swept");
-    for (const Word word : swept_) name = name.with(word);
-    bitmaps_ = {vocabulary_cache_.get<Bitmap>(name, [&] { return std::move(swept_); })};
+    bitmaps_ = {vocabulary_cache_.intern(std::move(swept_))};
   }
 
   Bitmap joined() const {
@@ -94,7 +102,7 @@ class Scanner {
     const ByteSet& below = trie_.below(node);
     const bool is_short = node.longest <= cover.longest;
     if (is_short && below.within(cover.run.bytes)) return true;
-    const bool no_exits = open_exits_ == 0 && (request_.last || !cover.run.may_end);
+    const bool no_exits = open_exits_ == 0 && (!request_.has_exits() || !cover.run.may_end);
     return no_exits && (is_short || cover.run.ends_there) && !below.meets(cover.run.others);
   }
 
@@ -109,15 +117,17 @@ class Scanner {
       if (inner && settles(*inner, child)) continue;
       const StateId next = possible.has(child.byte) ? lexer_.step(state, child.byte) : Lexer::kDead;
       const uint32_t now = next == Lexer::kDead ? 0 : used + lexer_.counts(state, next);
-      if (next == Lexer::kDead || !lexer_.fits(next, window, now)) {
+      if (!request_.allows(lexer_, next, now)) {
         if (open_exits_ > 0) leave(child);
         continue;
       }
       for (const Token token : trie_.own(child)) {
         if (inner && vocabulary_.characters(token) <= inner->longest) break;
         scan_.tokens.push_back(token);
-        scan_.reach =
-            std::max(scan_.reach, plus(now, lexer_.length(next, window.after(now).least)));
+        const Cost slack =
+            request_.unending ? lexer_.stretch(next) : lexer_.length(next, window.after(now).least);
+        scan_.slack = std::max(scan_.slack, slack);
+        scan_.reach = std::max(scan_.reach, plus(now, slack));
       }
       if (child.children == 0) continue;
       if (inner == nullptr && &node == &vocabulary_.trie().root()) {
@@ -132,7 +142,7 @@ class Scanner {
   void enter(const Trie::Node& node, StateId state, uint32_t used, const Cover* dense) {
     ++depth_;
     const bool long_enough = used >= request_.window.least;
-    if (!request_.last && lexer_.summary(state).accepting && long_enough) {
+    if (request_.has_exits() && lexer_.summary(state).accepting && long_enough) {
       walk_past_exit(node, state, used, dense);
     } else if (open_exits_ == 0 && long_enough && is_crowded(node)) {
       sweep(node, state, used);
@@ -144,7 +154,7 @@ class Scanner {
 
   // Whether the walk has had to visit so much of the trie before this node that it should sweep.
   bool is_crowded(const Trie::Node& node) {
-    const size_t passed = node.first_child - request_.node.first_child;
+    const size_t passed = node.first_child - request_.node->first_child;
     if (swept_.empty() && visits_ > std::max(kFewestVisits, passed / kSweepShare)) {
       swept_.resize(vocabulary_.words());
     }
@@ -155,35 +165,40 @@ class Scanner {
   void sweep(const Trie::Node& top, StateId start, uint32_t used) {
     const Id own = trie_.id(top), first = top.first_child;
     const uint32_t most = request_.window.most, depth = depth_;
-    const bool has_exits = !request_.last;
+    const bool has_exits = request_.has_exits(), unending = request_.unending;
     Word* const swept = swept_.data();
-    uint32_t reach = 0;
-    places_.assign(1, {start, static_cast<uint16_t>(used), static_cast<uint16_t>(depth)});
+    uint32_t reach = 0, slack = 0;
+    swept_nodes_.assign(1, {start, static_cast<uint16_t>(used), static_cast<uint16_t>(depth)});
     for (Id id = first, parent; (parent = trie_.parent(id)) == own || parent >= first; ++id) {
       const Trie::Node& node = trie_.node(id);
-      const Place from = places_[parent == own ? 0 : parent - first + 1];
+      const Swept from = swept_nodes_[parent == own ? 0 : parent - first + 1];
       const StateId next = lexer_.step(from.state, node.byte);
       const uint16_t now = from.used + lexer_.counts(from.state, next);
       const uint32_t length = now + lexer_.summary(next).shortest;
-      const bool fits = (next != Lexer::kDead) & (length <= most);
+      const bool fits =
+          (next != Lexer::kDead) & (length <= most) & !(unending & lexer_.summary(next).closed);
+      if (unending && fits) scan_.slack = std::max(scan_.slack, lexer_.stretch(next));
       const bool exits = fits & has_exits & lexer_.summary(next).accepting & (node.children != 0);
       reach = std::max(reach, length * fits);
+      slack = std::max(slack, lexer_.summary(next).shortest * fits);
       const auto tokens = trie_.own(node);
       const Token token = trie_.all(node)[0];
       swept[token >> 5] |= static_cast<Word>(fits & !tokens.empty()) << (token & 31);
       if (tokens.size() > 1 && fits) {
         for (const Token twin : tokens) set_bit(swept_, twin);
       }
-      places_.push_back({next, now, static_cast<uint16_t>(from.depth + 1)});
+      swept_nodes_.push_back({next, now, static_cast<uint16_t>(from.depth + 1)});
       if (exits) {
-        places_.back().state = Lexer::kDead;
+        swept_nodes_.back().state = Lexer::kDead;
         depth_ = from.depth + 1;
         walk_past_exit(node, next, now, nullptr);
       }
     }
     depth_ = depth;
     scan_.reach = std::max<Cost>(scan_.reach, reach);
-    budget_.spend(places_.size() / 2);
+    scan_.slack = std::max<Cost>(scan_.slack, slack);
+    scan_.work += swept_nodes_.size() / 2;
+    budget_.spend(swept_nodes_.size() / 2);
   }
 
   void leave(const Trie::Node& node) {
@@ -211,39 +226,11 @@ class Scanner {
       for (const auto& [begin, end] : ranges) {
         for (uint32_t i = begin; i < end; ++i) {
           const Tail tail = trie_.tail(i);
-          tails_.push_back({tail.token, tail.offset + start_depth() + depth_});
+          tails_.push_back({tail.token, tail.offset + depth_});
         }
       }
     }
     if (--open_exits_ == 0) left_.clear();
-  }
-
-  // How many bytes lead from the trie's root to the scan's node.
-  uint32_t start_depth() {
-    if (start_depth_ == kNone) {
-      const Tail tail = trie_.tail(request_.node.begin);
-      const std::string_view text = vocabulary_.text(tail.token).substr(tail.offset);
-      start_depth_ = 0;
-      for (const Trie::Node* at = &trie_.root(); at != &request_.node;) {
-        at = trie_.child(*at, text[start_depth_++]);
-      }
-    }
-    return start_depth_;
-  }
-
-  // Many scans have the same exits, and then share them, and all that is cached under them.
-  std::shared_ptr<const Exits> make_exits() {
-    if (&trie_ != &vocabulary_.trie()) {  // Two tails of one token can lead to the same third.
-      std::ranges::sort(tails_);
-      tails_.erase(std::unique(tails_.begin(), tails_.end()), tails_.end());
-    }
-    Digest name = Digest{}.with("exits").with(exit_nodes_.size());
-    for (const Id node : exit_nodes_) name = name.with(trie_.name()).with(node);
-    for (const Tail tail : tails_) name = name.with(tail.token, tail.offset);
-    return vocabulary_cache_.get<Exits>(name, [&] {
-      budget_.spend(20 * tails_.size());
-      return Exits{exit_nodes_, Trie(vocabulary_, tails_, name)};
-    });
   }
 
   const ScanRequest& request_;
@@ -257,8 +244,8 @@ class Scanner {
   std::vector<std::shared_ptr<const Bitmap>> bitmaps_;
   size_t visits_ = 0;
   Bitmap swept_;  // Empty until the scan turns to sweeping.
-  std::vector<Place> places_;
-  uint32_t depth_ = 0, start_depth_ = kNone, open_exits_ = 0;
+  std::vector<Swept> swept_nodes_;
+  uint32_t depth_ = 0, open_exits_ = 0;
   std::vector<std::pair<uint32_t, uint32_t>> left_;  // Tokens that left, under the open exits.
   size_t first_left_ = 0;                            // Those of the innermost start here.
   std::vector<Id> exit_nodes_;
@@ -267,14 +254,26 @@ class Scanner {
 
 }  // namespace
 
-std::shared_ptr<const Scan> scan(const ScanRequest& request, VocabularyCache& vocabulary_cache,
-                                 Lexer& lexer, Budget& budget) {
-  const Digest key = lexer[request.state]
-                         .digest.with(request.trie.name())
-                         .with(request.trie.id(request.node), request.last)
-                         .with(request.window.least, request.window.most);
-  return vocabulary_cache.get<Scan>(
-      key, [&] { return Scanner(request, vocabulary_cache, lexer, budget).run(); });
+Scan scan(const ScanRequest& request, VocabularyCache& cache, Lexer& lexer, Budget& budget) {
+  return Scanner(request, cache, lexer, budget).run();
+}
+
+std::shared_ptr<const Exits> intern_exits(const Trie& trie, std::vector<Id> nodes,
+                                          std::span<const Tail> tails, VocabularyCache& cache,
+                                          Budget& budget) {
+  if (nodes.empty() && tails.empty()) return nullptr;
+  Digest sum;  // Does not depend on the order of the tails.
+  for (const Tail tail : tails) {
+    const Digest one = Digest{}.with(tail.token, tail.offset).with(tail.token);
+    sum = {sum.a + one.a, sum.b + one.b};
+  }
+  Digest name = Digest{}.with("exits").with(sum);
+  std::ranges::sort(nodes);
+  for (const Id node : nodes) name = name.with(trie.name()).with(node);
+  return cache.get<Exits>(name, [&] {
+    budget.spend(30 * tails.size());
+    return Exits{std::move(nodes), Trie(cache.vocabulary(), tails, name)};
+  });
 }
 
 }  // namespace maskwright

@@ -1,10 +1,12 @@
-// What one lexer state makes of the tokens under one trie node. That does not depend on the
-// constraint, so a scan is made once per vocabulary and kept in its cache.
+// A scan: what one lexer state does with the tokens under one trie node.
+//
+// It does not depend on the parser's stack, or even on the constraint, so it is made once per
+// vocabulary. scan.cpp makes one from scratch, revise.cpp makes one from a similar scan, and
+// scans.hpp chooses between the two.
 #pragma once
 
-#include <mutex>
-
 #include "lexer/lexer.hpp"
+#include "masks/vocabulary_cache.hpp"
 
 namespace maskwright {
 
@@ -15,66 +17,63 @@ struct Exits {
 };
 
 struct Scan {
-  // The tokens that stay inside the lexeme, or end with it.
+  // The tokens that stay inside the lexeme, or end with it: the union of these two.
   std::shared_ptr<const Bitmap> bitmap;
   std::vector<Token> tokens;
   std::shared_ptr<const Exits> exits;
-  Cost reach = 0;  // A bound on the lexeme's length from here up changes nothing.
+  // After any of those tokens, this many more characters are enough to finish the lexeme. In an
+  // unending scan: it can be finished with exactly n more, for every n from this one up.
+  Cost slack = 0;
+  // The most that such a token and its completion take together. So the scan also holds under any
+  // upper bound on the length that is at least this.
+  Cost reach = 0;
+  size_t work = 0;  // About how many trie nodes it takes to make from scratch.
 };
 
-inline size_t bytes_of(const Bitmap& bitmap) { return bitmap.size() * sizeof(Word); }
 inline size_t bytes_of(const Exits& exits) { return sizeof(Exits) + exits.tails.bytes(); }
 inline size_t bytes_of(const Scan& scan) {
   return sizeof(Scan) + scan.tokens.size() * sizeof(Token);
 }
 
-// A vocabulary and what is known about it. Threads share it. It empties itself when it is full.
-class VocabularyCache {
- public:
-  VocabularyCache(Vocabulary vocabulary, size_t capacity)
-      : vocabulary_(std::move(vocabulary)), capacity_(capacity) {}
-
-  const Vocabulary& vocabulary() const { return vocabulary_; }
-
-  // `make` runs unlocked, so two threads may both run it. A key has values of one type only.
-  template <class T, class Make>
-  std::shared_ptr<const T> get(const Digest& key, Make make) {
-    if (std::lock_guard lock(mutex_); const auto* known = entries_.find(key)) {
-      return std::static_pointer_cast<const T>(values_[*known]);
-    }
-    const auto value = std::make_shared<const T>(make());
-    std::vector<std::shared_ptr<const void>> dropped;  // Freed once the lock is let go.
-    std::lock_guard lock(mutex_);
-    if ((bytes_ += kBytesPerEntry + bytes_of(*value)) > capacity_) {
-      entries_.clear();
-      values_.swap(dropped);
-      bytes_ = 0;
-    } else if (entries_.insert(key, static_cast<Id>(values_.size()))) {
-      values_.push_back(value);
-    }
-    return value;
-  }
-
- private:
-  static constexpr size_t kBytesPerEntry = 256;  // Its slots, and the allocator's share.
-
-  const Vocabulary vocabulary_;
-  const size_t capacity_;
-  mutable std::mutex mutex_;
-  FlatMap<Digest, Id> entries_;
-  std::vector<std::shared_ptr<const void>> values_;
-  size_t bytes_ = 0;
-};
-
 struct ScanRequest {
-  const Trie& trie;
-  const Trie::Node& node;
+  const Trie* trie;
+  const Trie::Node* node;
   StateId state;
   Window window;  // On the characters still to come.
   bool last;      // Nothing follows the lexeme, so it has no exits.
+  // The lexeme may not end within a token, as if it had a least length that is far away. One such
+  // scan serves for many least lengths. The window is then open.
+  bool unending = false;
+
+  bool has_exits() const { return !last && !unending; }
+  // Whether a token may lead to the state `to`, with `used` characters.
+  bool allows(Lexer& lexer, StateId to, uint32_t used) const {
+    return to != Lexer::kDead && !(unending && lexer.summary(to).closed) &&
+           lexer.fits(to, window, used);
+  }
 };
 
-std::shared_ptr<const Scan> scan(const ScanRequest& request, VocabularyCache& vocabulary_cache,
-                                 Lexer& lexer, Budget& budget);
+Scan scan(const ScanRequest& request, VocabularyCache& cache, Lexer& lexer, Budget& budget);
+
+// Which tokens a scan may treat differently from another, its base.
+struct Difference {
+  // The tokens with more characters than `longest_same` and, with `quotes`, those that have a `"`.
+  // Without `longest_same`: those that do not bring the two requests' states to the same state.
+  std::optional<uint32_t> longest_same{};
+  bool quotes = false;
+  size_t most_work = SIZE_MAX;  // Past this many trie nodes, `revise` gives up.
+};
+
+// The scan for `request`, made by copying `base` and walking only the tokens that may differ. Both
+// requests are for the same node of the vocabulary's own trie, and the base's window is open.
+std::optional<Scan> revise(const ScanRequest& request, const ScanRequest& base_request,
+                           const Scan& base, const Difference& difference, VocabularyCache& cache,
+                           Lexer& lexer, Budget& budget);
+
+// Many scans have the same exits. They then share them, and all that is cached under them.
+// `nodes` are of `trie`, and no tail is there twice. Null if there are none of either.
+std::shared_ptr<const Exits> intern_exits(const Trie& trie, std::vector<Id> nodes,
+                                          std::span<const Tail> tails, VocabularyCache& cache,
+                                          Budget& budget);
 
 }  // namespace maskwright

@@ -1,8 +1,9 @@
 // A compiled constraint: an immutable program, and a cache of what running it has found.
 //
-// A constraint's matchers share the cache, under its mutex. A cache that outgrows its limit is
-// replaced by an empty one. Each matcher moves over by replaying its tokens, and the old cache is
-// freed when the last has left.
+// A constraint's matchers share the cache, under its mutex. Most of a large cache is the stacks of
+// past outputs, which will not come up again. When it nears its limit, new matchers get a cache
+// without those stacks. A matcher that outgrows the limit moves over too, by replaying its tokens,
+// and the old stacks are freed when the last matcher has left.
 #pragma once
 
 #include <atomic>
@@ -18,28 +19,47 @@ struct Limits {
   size_t constraint_cache_bytes;
 };
 
-struct ConstraintCache {
-  ConstraintCache(const Program& program, VocabularyCache& vocabulary_cache, int64_t work)
-      : budget(work),
-        lexer(vocabulary_cache.vocabulary(), budget),
-        parser(program, lexer, budget),
-        uniqueness(program, vocabulary_cache.vocabulary(), lexer, parser, budget),
-        stack_masks(program, vocabulary_cache, lexer, parser, uniqueness, budget),
-        stepper(program, vocabulary_cache.vocabulary(), lexer, parser, uniqueness, budget) {}
-
-  void measure() {
-    bytes = sizeof(ConstraintCache) + lexer.bytes() + parser.bytes() + uniqueness.bytes() +
-            stack_masks.bytes();
-  }
+// The part of a cache that depends on no output, and so stays useful.
+struct LastingCache {
+  LastingCache(const Program& program, VocabularyCache& vocabulary_cache)
+      : lexer(vocabulary_cache.vocabulary(), budget),
+        scans(program, vocabulary_cache, lexer, budget),
+        frame_masks(program, scans, lexer, budget) {}
 
   std::mutex mutex;
-  Budget budget;
+  Budget budget{INT64_MAX};
   Lexer lexer;
+  Scans scans;
+  FrameMasks frame_masks;
+  std::atomic<size_t> bytes = 0;  // As last measured. It may be read without the mutex.
+};
+
+struct ConstraintCache {
+  ConstraintCache(const Program& program, std::shared_ptr<LastingCache> shared)
+      : lasting(std::move(shared)),
+        parser(program, lexer, budget),
+        uniqueness(program, lasting->scans.vocabulary(), lexer, parser, budget),
+        stack_masks(program, lasting->scans, lasting->frame_masks, lexer, parser, uniqueness,
+                    budget),
+        stepper(program, lasting->scans.vocabulary(), lexer, parser, uniqueness, budget) {}
+
+  void measure() {
+    lasting->bytes = sizeof(LastingCache) + lexer.bytes() + lasting->scans.bytes() +
+                     lasting->frame_masks.bytes();
+    stack_bytes =
+        sizeof(ConstraintCache) + parser.bytes() + uniqueness.bytes() + stack_masks.bytes();
+  }
+  size_t bytes() const { return lasting->bytes + stack_bytes; }
+
+  const std::shared_ptr<LastingCache> lasting;
+  std::mutex& mutex = lasting->mutex;
+  Budget& budget = lasting->budget;
+  Lexer& lexer = lasting->lexer;
   Parser parser;
   Uniqueness uniqueness;
   StackMasks stack_masks;
   Stepper stepper;
-  std::atomic<size_t> bytes = 0;  // As last measured. It may be read without the mutex.
+  std::atomic<size_t> stack_bytes = 0;
   int64_t work_since_measured = 0;
 };
 
@@ -68,7 +88,7 @@ class Constraint {
       : program_(std::move(program)),
         vocabulary_cache_(std::move(vocabulary_cache)),
         limits_(limits) {
-    cache_ = new_cache();
+    cache_ = new_cache(nullptr);
     cache_->budget.reset(limits.automaton_work);
     program_.prepare(vocabulary(), cache_->lexer, cache_->budget);
     cache_->measure();
@@ -79,21 +99,27 @@ class Constraint {
   const Limits& limits() const { return limits_; }
   bool has_output() const { return program_.costs[program_.root] != kNever; }
 
-  // The current cache, replaced first if it has outgrown its limit.
+  // The current cache, replaced first if it leaves a new matcher too little room.
   std::shared_ptr<ConstraintCache> cache() {
     const std::lock_guard lock(mutex_);
-    if (cache_->bytes > limits_.constraint_cache_bytes) cache_ = new_cache();
+    const size_t limit = limits_.constraint_cache_bytes;
+    if (cache_->lasting->bytes > limit / 4 * 3) {
+      cache_ = new_cache(nullptr);
+    } else if (cache_->stack_bytes > (limit - cache_->lasting->bytes) / 2) {
+      cache_ = new_cache(cache_->lasting);
+    }
     return cache_;
   }
 
   size_t bytes() {
     const std::lock_guard lock(mutex_);
-    return program_.bytes + cache_->bytes;
+    return program_.bytes + cache_->bytes();
   }
 
  private:
-  std::shared_ptr<ConstraintCache> new_cache() {
-    return std::make_shared<ConstraintCache>(program_, *vocabulary_cache_, INT64_MAX);
+  std::shared_ptr<ConstraintCache> new_cache(std::shared_ptr<LastingCache> lasting) {
+    if (!lasting) lasting = std::make_shared<LastingCache>(program_, *vocabulary_cache_);
+    return std::make_shared<ConstraintCache>(program_, std::move(lasting));
   }
 
   Program program_;

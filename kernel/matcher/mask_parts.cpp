@@ -1,7 +1,5 @@
 #include "matcher/mask_parts.hpp"
 
-#include <cstring>
-
 namespace maskwright {
 
 void MaskParts::gather(std::span<const Config> configs, ConstraintCache& cache, Output& output) {
@@ -32,18 +30,7 @@ void MaskParts::add(const StackMask& mask, ConstraintCache& cache, Output& outpu
   for (const Bitmap* bitmap : mask.recheck_bitmaps) rechecks_.bitmaps.push_back(bitmap);
   if (!mask.rechecks.empty()) rechecks_.lists.push_back(mask.rechecks);
   cache.uniqueness.list_rechecks(mask.entry_starts, output, rechecks_);
-}
-
-void MaskParts::write(std::span<Word> row) const {
-  if (bitmaps_.empty()) {
-    std::memset(row.data(), 0, row.size_bytes());
-  } else {
-    std::memcpy(row.data(), bitmaps_[0]->data(), row.size_bytes());
-  }
-  for (size_t i = 1; i < bitmaps_.size(); ++i) add_bits(row, *bitmaps_[i]);
-  for (const auto tokens : lists_) {
-    for (const Token token : tokens) set_bit(row, token);
-  }
+  if (mask.more != nullptr) add(*mask.more, cache, output);
 }
 
 }  // namespace maskwright

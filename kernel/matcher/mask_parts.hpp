@@ -10,7 +10,7 @@ class MaskParts {
   // Under the cache's mutex. The parts are valid for as long as the cache lives.
   void gather(std::span<const Config> configs, ConstraintCache& cache, Output& output);
   // `row` has exactly the vocabulary's words.
-  void write(std::span<Word> row) const;
+  void write(std::span<Word> row) const { write_union(row, bitmaps_, lists_); }
 
   // Whether the written row may allow tokens that repeat a key or an item.
   bool has_rechecks() const { return !rechecks_.empty(); }

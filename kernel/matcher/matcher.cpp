@@ -30,7 +30,7 @@ void Matcher::start() {
 
 // The limit grows if the output alone needs more, so that replays stay rare.
 void Matcher::renew_cache() {
-  if (cache_->bytes <= cache_limit_) return;
+  if (cache_->bytes() <= cache_limit_) return;
   Matcher moved(constraint_, stops_);
   try {
     for (const Step& step : std::span(steps_).subspan(1)) {
@@ -41,7 +41,7 @@ void Matcher::renew_cache() {
     steps_ = std::move(moved.steps_);
   } catch (const OutOfWork&) {  // Then it stays where it is.
   }
-  cache_limit_ = std::max(constraint_->limits().constraint_cache_bytes, 2 * cache_->bytes);
+  cache_limit_ = std::max(constraint_->limits().constraint_cache_bytes, 2 * cache_->bytes());
 }
 
 void Matcher::fill(std::span<Word> row) {

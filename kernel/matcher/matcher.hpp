@@ -44,8 +44,6 @@ class Matcher {
   std::span<const Token> stops() const { return stops_; }
 
   // In closing.cpp, for finishing within a token budget.
-  // About how many characters the shortest completion has, or kNever if that says too little.
-  Cost closing_cost();
   // Equal for equal states. Without `counts`, the characters so far in a lexeme are left out.
   uint64_t state_key(bool counts) const;
   // The failure as far as it is known, without filling a row to find out.

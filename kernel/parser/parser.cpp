@@ -14,8 +14,7 @@ StackId Parser::frame(const Frame& frame) {
   });
 }
 
-StackId Parser::unite(std::span<const StackId> stacks) {
-  if (stacks.size() == 1) return stacks[0];
+StackId Parser::unite(std::span<const StackId> stacks, uint32_t depth) {
   members_.clear();
   for (const StackId id : stacks) {
     const auto members = stacks_[id].members;
@@ -29,9 +28,38 @@ StackId Parser::unite(std::span<const StackId> stacks) {
   Digest digest;
   for (const StackId id : members_) digest = digest.with(id);
   return unions_.get(digest, [&] {
+    if (const auto merged = merge_tops(depth); !merged.empty()) return unite(merged, depth);
     stacks_.push_back({.frame = {}, .members = arena_.copy(members_)});
     return static_cast<StackId>(stacks_.size() - 1);
   });
+}
+
+// Makes one frame of the members that have the same top, over the union of what is below them.
+// Empty, and `members_` has the same members, if there are no such members.
+//
+// A union then has no more members than the grammar has frames, however ambiguous the output is,
+// and the same set of stacks tends to get the same id whichever way it was reached.
+std::vector<StackId> Parser::merge_tops(uint32_t depth) {
+  constexpr uint32_t kDeepestMerge = 200;  // This recurses once per frame.
+  const auto label = [&](StackId id) {
+    const Frame& frame = top(id);
+    return std::tuple(frame.node, frame.stage, frame.index, frame.progress);
+  };
+  budget_.spend(8 + 4 * members_.size());
+  std::ranges::sort(members_, {}, label);
+  if (depth == kDeepestMerge || std::ranges::adjacent_find(members_, {}, label) == members_.end())
+    return {};
+  const std::vector<StackId> members = members_;
+  std::vector<StackId> merged, belows;
+  for (size_t i = 0; i < members.size(); belows.clear()) {
+    const StackId first = members[i];
+    for (; i < members.size() && label(members[i]) == label(first); ++i)
+      belows.push_back(top(members[i]).below);
+    Frame shared = top(first);
+    if (belows.size() > 1) shared.below = unite(belows, depth + 1);
+    merged.push_back(belows.size() > 1 ? frame(shared) : first);
+  }
+  return merged;
 }
 
 StackId Parser::series_after(NodeId node, uint32_t parts, StackId below) {

@@ -52,7 +52,17 @@ class Parser {
   Parser(const Program& program, Lexer& lexer, Budget& budget);
 
   StackId start() { return frame({.node = program_.root, .stage = kCall}); }
-  StackId unite(std::span<const StackId> stacks);
+  StackId frame(const Frame& frame);
+  StackId unite(std::span<const StackId> stacks) {
+    return stacks.size() == 1 ? stacks[0] : unite(stacks, 0);
+  }
+  // The stack as it is after the `Guarded` node, which may be kNone.
+  StackId guarded(NodeId guard, StackId below) {
+    return guard == kNone ? below : frame({.node = guard, .stage = kParts, .below = below});
+  }
+  bool is_guard(StackId id) const {
+    return top(id).stage == kParts && program_.nodes[top(id).node].kind == Node::kGuarded;
+  }
 
   const Expansion& expand(StackId id) {
     return stacks_[id].expansion ? *stacks_[id].expansion : first_expand(id);
@@ -78,7 +88,8 @@ class Parser {
   };
   using Link = std::pair<Id, StackId>;  // A terminal, literal or token set, and what follows it.
 
-  StackId frame(const Frame& frame);
+  StackId unite(std::span<const StackId> stacks, uint32_t depth);
+  std::vector<StackId> merge_tops(uint32_t depth);
   StackId series_after(NodeId node, uint32_t parts, StackId below);
   StackId repeat_after(NodeId node, uint32_t count, StackId below);
   Id progress_id(const Progress& progress);

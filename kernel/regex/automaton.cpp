@@ -7,6 +7,8 @@
 namespace maskwright {
 namespace {
 
+// For a lower least length, a search is as quick as looking for a loop.
+constexpr uint32_t kShortestStretch = 8;
 constexpr size_t kMostLookedUp = 64;
 constexpr uint64_t kMostExcerptsCounted = 4096;
 
@@ -83,6 +85,7 @@ Cost Automaton::shortest(TermId id, uint32_t least) {
   }
   if (length >= least) return length;
   if (id == anything() && id != Terms::kEmpty) return least;
+  if (least >= kShortestStretch && least >= stretch(id)) return least;
   return longer_.get({id, least}, [&] {
     return term.quotes ? shortest_excerpt(id, least) : search_longer(id, least);
   });
@@ -168,6 +171,28 @@ Cost Automaton::search_longer(TermId start, uint32_t least) {
     level.swap(next);
   }
   return best;
+}
+
+// Breadth-first search for a term that some character leads back to: a text can be padded there.
+Cost Automaton::stretch(TermId start) {
+  if (const auto known = facts(start).stretch) return *known;
+  constexpr size_t kMostExplored = 48;
+  Cost found = terms_[start].universal_suffix;
+  std::vector<std::pair<TermId, Cost>> reached{{start, 0}};
+  for (size_t i = 0; i < reached.size() && found == kNever && !terms_[start].quotes; ++i) {
+    const auto [term, depth] = reached[i];
+    const auto onward = moves(term);
+    budget_.spend(2 + onward.size());
+    if (std::ranges::count(onward, term, &Move::target) > 0) found = plus(depth, shortest(term));
+    for (const Move& move : onward) {
+      if (reached.size() < kMostExplored &&
+          std::ranges::count(reached, move.target, &std::pair<TermId, Cost>::first) == 0) {
+        reached.emplace_back(move.target, depth + 1);
+      }
+    }
+  }
+  facts(start).stretch = found;
+  return found;
 }
 
 // A prefix with finitely many completions leads to a term from which no move goes on.

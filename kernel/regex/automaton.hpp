@@ -24,6 +24,11 @@ class Automaton {
   TermId any_of(std::span<const TermId> parts) { return terms_.any_of(parts); }
   TermId non_empty_in_both(TermId a, TermId b) { return terms_.non_empty_in_both(a, b); }
 
+  Relaxed relax(TermId term, uint32_t distance, Relaxation how) {
+    return terms_.relax(term, distance, how);
+  }
+  TermId one_or_more(TermId term) { return terms_.one_or_more(term); }
+
   // Sorted and disjoint. A target may still have no text: `shortest` tells.
   std::span<const Move> moves(TermId term);
   // The moves that take any of these characters.
@@ -31,6 +36,8 @@ class Automaton {
 
   // The length of the term's shortest text, of those with at least `least` characters.
   Cost shortest(TermId term, uint32_t least = 0);
+  // A length from which on the term has a text of every length, or kNever if none is easily found.
+  Cost stretch(TermId term);
   // How many texts it has with a length in the window, up to `cap`. Excerpts are too many to visit
   // but too few to reach most caps, so for those it stops at a lower bound of some thousands.
   uint64_t count(TermId term, Window window, uint64_t cap);
@@ -43,7 +50,7 @@ class Automaton {
  private:
   struct Facts {
     std::optional<std::span<const Move>> moves;
-    std::optional<Cost> shortest;
+    std::optional<Cost> shortest, stretch;
     std::optional<bool> endless;
   };
 

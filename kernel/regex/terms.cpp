@@ -30,6 +30,7 @@ TermId Terms::intern(Term term) {
       term.asserts |= (*this)[id].asserts;
       term.looks_behind |= (*this)[id].looks_behind;
       term.uses |= (*this)[id].uses;
+      term.farthest_count = std::max(term.farthest_count, (*this)[id].farthest_count);
     };
     if (term.head != kNothing) inherit(term.head);
     if (term.tail != kNothing) inherit(term.tail);
@@ -38,7 +39,13 @@ TermId Terms::intern(Term term) {
       if (low < 64)
         term.uses |= ~uint64_t{0} << low & ~uint64_t{0} >> (63 - std::min<Char>(high, 63));
     }
-    if (term.kind == Term::kRepeat) term.outline = (*this)[term.head].digest.with(term.kind).a;
+    if (term.kind == Term::kRepeat) {
+      const Term& body = (*this)[term.head];
+      const uint32_t rounds = term.count.bounded() ? term.count.most : term.count.least;
+      term.farthest_count =
+          std::max(term.farthest_count, times(std::max<Cost>(body.shortest, 1), rounds));
+      term.outline = body.digest.with(term.kind).a;
+    }
     if (term.kind == Term::kCat) {
       const Term &head = (*this)[term.head], &tail = (*this)[term.tail];
       const auto of = [](const Term& part) { return part.outline ? part.outline : part.digest.a; };
@@ -350,7 +357,7 @@ TermId Terms::load_row(const Code::Row& row, std::span<const TermId> parts) {
 
 size_t Terms::bytes() const {
   return arena_.bytes() + terms_.capacity() * sizeof(Term*) + ids_.bytes() + derivatives_.bytes() +
-         conditions_.bytes() + collected_.bytes();
+         conditions_.bytes() + relaxed_.bytes() + collected_.bytes();
 }
 
 }  // namespace maskwright

@@ -44,6 +44,7 @@ struct Term {
   bool endless = false;  // Every prefix of its texts has infinitely many completions.
   bool quotes = false;   // It is a kExcerpt, or a kAlt, kAnd or kAfter directly over such a term.
   Cost shortest = 0;     // A lower bound on the length of its texts.
+  Cost farthest_count = 0;  // The most characters that any count in it takes to matter.
   // Set if every string is a prefix of a match, as for `.*abc`: then at most this many more
   // characters complete the match (3 there). Otherwise kNever.
   Cost universal_suffix = kNever;
@@ -58,6 +59,18 @@ struct Term {
   Excerpt excerpt{};                   // kExcerpt
   Digest digest{};
   uint64_t outline = 0;  // The same for sequences that differ only in their counts. Zero if none.
+};
+
+// A term that has the same texts as another, of those with up to `horizon` characters.
+struct Relaxed {
+  TermId term;
+  Cost horizon;
+};
+
+enum class Relaxation : uint8_t {
+  kWiden,          // Drops upper bounds.
+  kWidenPrefixes,  // Lowers least counts too, which shortens completions. For plain terms only.
+  kNarrow,         // Under a complement: drops the repeats that cannot end so soon.
 };
 
 class Terms {
@@ -82,6 +95,11 @@ class Terms {
   TermId non_empty_in_both(TermId a, TermId b);
 
   size_t size() const { return terms_.size(); }
+
+  // The term without the counts that matter only `distance` or more characters on. In relax.cpp.
+  Relaxed relax(TermId term, uint32_t distance, Relaxation how);
+  TermId one_or_more(TermId term) { return repeat(term, {1, kUnbounded}); }
+
   const Term& operator[](TermId id) const { return *terms_[id]; }
   TermId anything() const { return anything_; }
   size_t bytes() const;
@@ -112,6 +130,8 @@ class Terms {
   TermId load_row(const Code::Row& row, std::span<const TermId> parts);
   bool always_nullable(TermId id) const { return (*this)[id].nullable && !(*this)[id].asserts; }
 
+  Relaxed relax_anew(TermId term, uint32_t distance, Relaxation how);
+
   // In derivatives.cpp.
   TermId derive(TermId term, Before before, Char c);
   TermId derive_anew(const Term& term, Before before, Char c);
@@ -130,6 +150,7 @@ class Terms {
   std::vector<const Term*> terms_;
   FlatMap<Digest, TermId> ids_;
   FlatMap<Key<3>, TermId> derivatives_, conditions_;
+  FlatMap<Key<3>, Relaxed> relaxed_;
   FlatMap<Key<1>, bool> collected_;
   std::vector<TermId> sets_, members_;
   std::vector<CharRange> ranges_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <cstring>
 #include <span>
 #include <vector>
 
@@ -23,6 +24,20 @@ inline bool has_bit(std::span<const Word> bits, uint32_t at) {
 inline void add_bits(std::span<Word> bits, const Bitmap& more) {
   const Word* words = more.data();
   for (size_t i = 0; i < bits.size(); ++i) bits[i] |= words[i];
+}
+
+// Overwrites `bits` with the union of the bitmaps and the lists.
+inline void write_union(std::span<Word> bits, std::span<const Bitmap* const> bitmaps,
+                        std::span<const std::span<const Token>> lists) {
+  if (bitmaps.empty()) {
+    std::memset(bits.data(), 0, bits.size_bytes());
+  } else {
+    std::memcpy(bits.data(), bitmaps[0]->data(), bits.size_bytes());
+  }
+  for (size_t i = 1; i < bitmaps.size(); ++i) add_bits(bits, *bitmaps[i]);
+  for (const auto tokens : lists) {
+    for (const Token token : tokens) set_bit(bits, token);
+  }
 }
 
 template <class Visit>

@@ -65,6 +65,7 @@ void Trie::grow(Id id, size_t depth, std::span<const Entry> entries, const Vocab
   for (Id child = node.first_child; child < node.first_child + node.children; ++child) {
     grow(child, depth + 1, entries, vocabulary);
     node.longest = std::max(node.longest, nodes_[child].longest);
+    node.height = std::max<uint16_t>(node.height, nodes_[child].height + 1);
     below_[id] |= below_[child];
     if (!is_continuation(bytes_[child])) below_[id].add(bytes_[child]);
   }

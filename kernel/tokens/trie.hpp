@@ -31,6 +31,7 @@ class Trie {
     uint32_t begin = 0, own_end = 0, end = 0;  // Tokens up to `own_end` end at this node.
     uint16_t children = 0;
     uint16_t longest = 0;  // The most characters of any whole token at or under this node.
+    uint16_t height = 0;   // The most bytes from this node to the end of a token under it.
     uint8_t byte = 0;
 
     uint32_t size() const { return end - begin; }
@@ -56,6 +57,13 @@ class Trie {
 
   // Zero for the id past the last node.
   Id parent(Id id) const { return parents_[id]; }
+
+  // How many bytes lead from the root to the node.
+  uint32_t depth(const Node& node) const {
+    uint32_t depth = 0;
+    for (Id at = id(node); at != 0; at = parent(at)) ++depth;
+    return depth;
+  }
 
   // Every byte on the way from the node to its descendants, but for UTF-8's continuation bytes.
   const ByteSet& below(const Node& node) const { return below_[id(node)]; }

@@ -100,6 +100,8 @@ def pick(rng, allowed, vocabulary):
 def check(matcher, constraint, vocabulary, tokens):
     allowed = mask_of(matcher, vocabulary)
     wrong = allowed ^ reference_mask(constraint, vocabulary, tokens)
+    if isinstance(constraint, mw.StructuralTag):  # Its free text takes special tokens too.
+        wrong -= vocabulary.special_token_ids - set(vocabulary.eos_token_ids)
     assert not wrong, (vocabulary.decode(tokens), [vocabulary.decode([t]) for t in wrong][:9])
     assert allowed and matcher.error is None
     return allowed

@@ -1,0 +1,82 @@
+// Terms with their far counts left out.
+//
+// `.{0,1990}` and `.{0,1985}` are different states, but no token is long enough to tell either from
+// `.*`. A relaxed term has every text of the original, and exactly the same texts up to some
+// length, its horizon. So the many states of a counted pattern can share one scan.
+#include "regex/terms.hpp"
+
+namespace maskwright {
+namespace {
+
+// Leaving out a smaller count would merge too few states to pay for the extra scan.
+constexpr uint32_t kFewestRounds = 4;
+
+}  // namespace
+
+Relaxed Terms::relax(TermId id, uint32_t distance, Relaxation how) {
+  const Term& term = (*this)[id];
+  if (term.farthest_count < distance || term.quotes) return {id, kNever};
+  return relaxed_.get({id, distance, static_cast<uint32_t>(how)},
+                      [&] { return relax_anew(id, distance, how); });
+}
+
+Relaxed Terms::relax_anew(TermId id, uint32_t distance, Relaxation how) {
+  const Term& term = (*this)[id];
+  Cost horizon = kNever;
+  const auto inner = [&](TermId part, Relaxation inner_how) {
+    budget_.spend(4);
+    const Relaxed relaxed = relax(part, distance, inner_how);
+    horizon = std::min(horizon, relaxed.horizon);
+    return relaxed.term;
+  };
+  std::vector<TermId> parts;
+  TermId result = id;
+  switch (term.kind) {
+    case Term::kCat:
+      for (; (*this)[result].kind == Term::kCat && (*this)[result].farthest_count >= distance;
+           result = (*this)[result].tail) {
+        parts.push_back(inner((*this)[result].head, how));
+      }
+      result = inner(result, how);
+      for (auto part = parts.rbegin(); part != parts.rend(); ++part) result = cat(*part, result);
+      break;
+    case Term::kAlt:
+    case Term::kAnd:
+      for (const TermId part : term.parts) parts.push_back(inner(part, how));
+      result = combine(term.kind, parts);
+      break;
+    case Term::kNot:
+      result = negate(
+          inner(term.head, how == Relaxation::kNarrow ? Relaxation::kWiden : Relaxation::kNarrow));
+      break;
+    case Term::kAhead:
+      result = ahead(inner(term.head, how));
+      break;
+    case Term::kAfter:
+      result = after(Before{term.before}, inner(term.head, how));
+      break;
+    case Term::kRepeat: {
+      const Cost round = (*this)[term.head].shortest;
+      const Cost least = times(round, term.count.least);
+      const Cost most = times(std::max<Cost>(round, 1), term.count.most);
+      Window count = term.count;
+      if (how == Relaxation::kNarrow) {
+        if (least > distance && count.least >= kFewestRounds) return {kNothing, least - 1};
+      } else if (count.bounded() && most >= distance && count.most >= kFewestRounds) {
+        count.most = kUnbounded;
+        horizon = most;
+      }
+      if (how == Relaxation::kWidenPrefixes && least > distance + round && !count.bounded()) {
+        count.least = static_cast<uint32_t>(distance / round + 1);
+        horizon = std::min<Cost>(horizon, distance);
+      }
+      result = repeat(inner(term.head, how), count);
+      break;
+    }
+    default:
+      break;
+  }
+  return horizon == kNever ? Relaxed{id, kNever} : Relaxed{result, horizon};
+}
+
+}  // namespace maskwright
