@@ -96,7 +96,7 @@ def in_order(
 
     If all of them were refused, as when their common constraint is at fault, that is raised.
     """
-    from tqdm.auto import tqdm
+    from tqdm.auto import tqdm  # type: ignore[import-untyped]
 
     with closing(completed):
         shown = tqdm(completed, total=count, unit="prompt", disable=not (progress and count))

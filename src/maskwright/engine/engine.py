@@ -64,9 +64,7 @@ class Engine:
         self.has_chat_template = self._prompts.has_chat_template
 
     @overload
-    def generate(  # type: ignore[overload-overlap]  # A string is a sequence of strings.
-        self, prompt: Prompt, constraint: Any = None, **options: Any
-    ) -> Output: ...
+    def generate(self, prompt: Prompt, constraint: Any = None, **options: Any) -> Output: ...
 
     @overload
     def generate(

@@ -158,11 +158,9 @@ class Request:
 
 def as_data(value: Any) -> Any:
     """A dataclass or a Pydantic model as a dict, as transformers gives it to a chat template."""
-    if isinstance(value, type):
-        return value
-    if is_dataclass(value):
+    if is_dataclass(value) and not isinstance(value, type):
         return asdict(value)
-    return value.model_dump() if hasattr(value, "model_dump") else value
+    return value.model_dump() if hasattr(type(value), "model_dump") else value
 
 
 def _text_of(message: Mapping[str, Any]) -> str:

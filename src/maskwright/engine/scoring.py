@@ -52,6 +52,10 @@ class Scoring(Task):
         """By the key of a blank prompt, and under None for the request's own."""
         self._cached_tokens: int | None = None
         self._result: Update | None = None
+        self._current: bytes | None = None
+        """The key of the prompt in `tokens`. Its first `_scored` spellings have whole scores."""
+        self._scores: Scores = np.empty(0)
+        self._scored = 0
         self._next_prompt()
 
     @property
@@ -149,9 +153,7 @@ class Scoring(Task):
         if not todo:
             self._result = self._answer()
             return
-        self._current: bytes | None = todo[0]
-        self._scores: Scores = np.empty(0)
-        self._scored = 0
+        self._current, self._scored = todo[0], 0
         self.cache, self.tokens = None, self._prompt
         if self._current is not None:
             self.tokens = self._blanks[self._current]

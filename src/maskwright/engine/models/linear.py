@@ -29,7 +29,7 @@ class _ReorderedLinear(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         rows = inputs.reshape(-1, inputs.shape[-1])
-        parts = [self._multiply(part) for part in rows.split(ROW_COUNTS[-1])]
+        parts = [self._multiply(part) for part in torch.split(rows, ROW_COUNTS[-1])]
         output = parts[0] if len(parts) == 1 else torch.cat(parts)
         return output.view(*inputs.shape[:-1], output.shape[1])
 
