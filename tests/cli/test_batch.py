@@ -2,12 +2,13 @@
 
 import json
 import re
+import resource
 from pathlib import Path
 
 import pytest
 
 from maskwright.cli.prompts import Input
-from maskwright.cli.results import Results
+from maskwright.cli.results import JsonLines, Results
 
 PATTERN = "[0-9]{6}"
 PROMPTS = "".join(json.dumps({"id": n, "prompt": "Größe?"}) + "\n" for n in range(6))
@@ -106,6 +107,25 @@ def test_resuming_changes_the_file_in_place(batch, save):
     )
 
 
+def test_a_full_disk_costs_no_result(tmp_path):
+    def result(index, **fields):
+        return {"index": index, "input": {}, "finish_reason": "stop", "key": "k"} | fields
+
+    path, form = tmp_path / "out", JsonLines()
+    path.write_text(
+        form.record(result(0, finish_reason="error", key="old")) + form.record(result(1))
+    )
+    results, limits = Results(path, form), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (path.stat().st_size, limits[1]))
+    try:
+        results.resume([["k"], ["k"]])
+        with pytest.raises(OSError, match="too large"):
+            results.replace({1: result(1, text="long" * 100)})
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert path.read_text() == form.record(result(1))
+
+
 # Written by version 0.1.0, whose results have no "parsed" and whose default key order is "schema".
 FIRST_FORMAT = Path(__file__).with_name("first_format.jsonl").read_text("utf-8").splitlines()
 FIRST_PROMPTS = (
@@ -114,7 +134,7 @@ FIRST_PROMPTS = (
 )
 
 
-@pytest.mark.parametrize("case", map(json.loads, FIRST_FORMAT))
+@pytest.mark.parametrize("case", [json.loads(line) for line in FIRST_FORMAT])
 def test_results_in_the_first_format_still_resume(run, save, case):
     save("g", 'root ::= "é" | "it\'s"\n')
     content = "\n".join(case["results"]) + "\n"

@@ -92,5 +92,6 @@ def test_a_template_reads_only_its_own_braces(read):
 
 
 def test_one_field_can_be_the_rows_own_text(read):
-    line = read(CLEAN, "{id}: {review}", text_field="review")[0]
+    line, _, empty = read(CLEAN + "3,\n", "{id}: {review}", text_field="review")
+    assert empty.error == 'there is no text in "review"'
     assert line.quoted == line.blanked == ROWS[0]["review"]

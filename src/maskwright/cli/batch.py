@@ -186,7 +186,7 @@ class Batch:
 
 def _control_tokens(engine: Engine) -> list[str]:
     """The texts that the tokenizer would read as control tokens in a raw prompt."""
-    added = getattr(engine.tokenizer, "get_added_vocab", dict)()
+    added: dict[str, int] = getattr(engine.tokenizer, "get_added_vocab", dict)()
     special = engine.vocabulary.special_token_ids
     return [text for text, token in added.items() if token in special or text[:1] in "<["]
 

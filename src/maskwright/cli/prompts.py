@@ -127,6 +127,8 @@ class Input:
             (text,) = field_texts(line.fields, [self.text_field]).values()
         except ValueError as error:
             return replace(line, error=f"--text-field: {error}")
+        if not text.strip():
+            return replace(line, error=f'there is no text in "{self.text_field}"')
         return replace(line, quoted=text, blanked=text)
 
 
@@ -159,8 +161,9 @@ def _as_request(line: Line) -> Line:
     fields = line.fields
     if problem := line.error or _problem(fields):
         return replace(line, error=problem)
+    prompt = fields["prompt" if "prompt" in fields else "messages"]
     sampling = {name: fields[name] for name in _SAMPLING_FIELDS if fields.get(name) is not None}
-    return replace(line, prompt=fields.get("prompt", fields.get("messages")), sampling=sampling)
+    return replace(line, prompt=prompt, sampling=sampling)
 
 
 def _problem(fields: dict[str, Any]) -> str | None:

@@ -70,7 +70,10 @@ class Regular:
 
     @property
     def code(self) -> bytes:
-        """Rows of 32-bit words, parts first: kind, two counts, the parts' rows, the numbers."""
+        """The tree as the kernel reads it: a row of 32-bit words for each node, children first.
+
+        A row has the kind, how many parts and numbers there are, the parts' rows, and the numbers.
+        """
         if self._code is None:
             words: list[int] = []
             texts: list[MarkedText] = []
@@ -181,18 +184,18 @@ def repeat(part: Regular, least: int = 0, most: int = UNBOUNDED) -> Regular:
     return Regular(Kind.REPEAT, (part,), (least, most))
 
 
-def ahead(rest: Regular) -> Regular:
-    """The empty text, where all that remains of the text is in `rest`.
+def ahead(remainder: Regular) -> Regular:
+    """The empty text, at a position where the whole rest of the text is in `remainder`.
 
     `(?=a)` is `ahead(concat(a, ANYTHING))`, and `$` is `ahead(EMPTY)`. The text in question is
     that of the whole tree. An intersection or a complement that holds an assertion must therefore
     reach to the end of the text, as it does at the top of a tree or directly inside `ahead`.
     """
-    return Regular(Kind.AHEAD, (rest,))
+    return Regular(Kind.AHEAD, (remainder,))
 
 
 def behind(before: Before) -> Regular:
-    """The empty text, after one of these. A word character is ASCII, as for ECMA-262's `\\b`."""
+    """The empty text, where what comes before is of these kinds. `WORD` is ASCII only."""
     return Regular(Kind.BEHIND, (), (int(before),))
 
 

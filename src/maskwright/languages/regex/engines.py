@@ -6,7 +6,7 @@ the sets off the engine that will validate the output keeps us exact as those ch
 
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import lru_cache
 from typing import Protocol
 
@@ -18,7 +18,7 @@ Runs = list[tuple[int, int]]
 _BLOCK = 4096
 
 
-class Engine(Protocol):
+class Engine(Hashable, Protocol):
     """A regex engine. `flags` are inline flag letters, with "a" for ASCII classes."""
 
     def complaint(self, pattern: str, flags: str) -> str | None:
