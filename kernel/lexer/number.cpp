@@ -157,15 +157,17 @@ std::pair<int, int> NumberRule::magnitudes(bool negative) const {
 }
 
 // Whether a permitted value has this magnitude, starts with the prefix's significant digits, and
-// has no more than `digits` of them.
-bool NumberRule::reaches(const Prefix& prefix, int magnitude, int digits, Budget& budget) const {
+// has no more than `digits` of them. It must also pass the test, which takes the values in order.
+template <class Test>
+bool NumberRule::reaches(const Prefix& prefix, int magnitude, int digits, Budget& budget,
+                         Test test) const {
   const std::string& start = prefix.significant;
   const auto& [low, high] = sizes_[prefix.negative];
   const auto [least, greatest] = magnitudes(prefix.negative);
   if (magnitude < least || magnitude > greatest) return false;
   budget.spend(8);
   const Decimal first(start, magnitude - static_cast<int>(start.size()));
-  if (allows(first, prefix.negative)) return true;
+  if (allows(first, prefix.negative) && test(first)) return true;
 
   int unit = magnitude - std::min(digits, precision_);
   if (step_) unit = std::max(unit, step_->exponent);
@@ -183,8 +185,60 @@ bool NumberRule::reaches(const Prefix& prefix, int magnitude, int digits, Budget
     if (value.magnitude() != magnitude || value.compare_start(start) != 0 || value > high) {
       return false;
     }
-    if (allows(value, prefix.negative)) return true;
+    if (value != first && allows(value, prefix.negative) && test(value)) return true;
   }
+}
+
+bool NumberRule::reaches(const Prefix& prefix, int magnitude, int digits, Budget& budget) const {
+  return reaches(prefix, magnitude, digits, budget, [](const Decimal&) { return true; });
+}
+
+// Without a step, it tries only the values that a double tells apart.
+template <class Test>
+bool NumberRule::any_nonzero_value(const Prefix& prefix, Budget& budget, Test test) const {
+  const int written = static_cast<int>(prefix.significant.size());
+  if (written == 0) {
+    const std::string_view ways = prefix.phase == Prefix::kWhole ? "." : "123456789-";
+    return std::ranges::any_of(ways, [&](char byte) {
+      const auto longer = extend(prefix, byte);
+      return longer && any_nonzero_value(*longer, budget, test);
+    });
+  }
+  const auto [least, greatest] = magnitudes(prefix.negative);
+  const auto signed_test = [&](const Decimal& size) { return test(size, prefix.negative); };
+  const bool is_integer = form_ == kInteger;
+  const int first = std::max(least, is_integer ? written : step_ ? -kScaledMagnitude : -300);
+  const int last = std::min(greatest, is_integer ? width_ : kScaledMagnitude);
+  const int most = written + room(prefix), digits = step_ ? most : std::clamp(15, written, most);
+  for (int magnitude = first; magnitude <= last; ++magnitude) {
+    if (reaches(prefix, magnitude, is_integer ? magnitude : digits, budget, signed_test))
+      return true;
+  }
+  return false;
+}
+
+std::optional<bool> NumberRule::can_become(std::string_view text, const Wanted& wanted,
+                                           size_t tries, Budget& budget) const {
+  const size_t mark = text.find_first_of("eE");
+  Prefix prefix;
+  for (const char byte : text.substr(0, mark)) {
+    auto longer = extend(std::move(prefix), byte);
+    if (!longer) return std::nullopt;
+    prefix = std::move(*longer);
+  }
+  if (prefix.significant.empty() && zero_allowed_ && wanted("0")) return true;
+  if (prefix.phase != Prefix::kStart && sizes_[prefix.negative].high.is_zero()) return false;
+  if (mark != std::string_view::npos)
+    return prefix.significant.empty() ? std::optional(false) : std::nullopt;
+  bool found = false;
+  const bool stopped = any_nonzero_value(prefix, budget, [&](const Decimal& size, bool negative) {
+    const std::string spelling =
+        form_ == kInteger ? size.count_of(0) : size.digits + 'e' + std::to_string(size.exponent);
+    found = wanted(negative ? '-' + spelling : spelling);
+    return found || tries-- == 0;
+  });
+  const bool saw_every_value = !stopped && (form_ == kInteger || step_);
+  return found || saw_every_value ? std::optional(found) : std::nullopt;
 }
 
 bool NumberRule::reaches_scaled(const Prefix& prefix, int digits, Budget& budget) const {

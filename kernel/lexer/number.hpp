@@ -1,6 +1,7 @@
 // JSON numbers under bounds and steps. A prefix is allowed if a permitted value is within reach.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -42,6 +43,16 @@ class NumberRule {
   bool can_complete(const NumberPrefix& prefix, Budget& budget) const;
   // Whether it is plain to see that its completions have more values than any output can use up.
   bool is_inexhaustible(const NumberPrefix& prefix) const;
+  // Whether a text that can be completed can become a number that is `wanted`, which is given one
+  // spelling of each value. Nothing if about `tries` values do not settle it.
+  using Wanted = std::function<bool(std::string_view)>;
+  std::optional<bool> can_become(std::string_view text, const Wanted& wanted, size_t tries,
+                                 Budget& budget) const;
+  // Whether a bound keeps the numbers of one sign among the doubles that have few digits.
+  bool has_tiny_bounds() const {
+    return std::ranges::any_of(
+        sizes_, [](const Sizes& s) { return !s.high.is_zero() && s.high.magnitude() < -200; });
+  }
   // Zero for a complete prefix. Any other that can be completed has a next byte that lowers it.
   Cost distance(const NumberPrefix& prefix, Budget& budget) const;
 
@@ -51,7 +62,12 @@ class NumberRule {
   };
 
   bool allows(const Decimal& size, bool negative) const;
+  template <class Test>
+  bool reaches(const NumberPrefix& prefix, int magnitude, int digits, Budget& budget,
+               Test test) const;
   bool reaches(const NumberPrefix& prefix, int magnitude, int digits, Budget& budget) const;
+  template <class Test>
+  bool any_nonzero_value(const NumberPrefix& prefix, Budget& budget, Test test) const;
   bool reaches_scaled(const NumberPrefix& prefix, int digits, Budget& budget) const;
   std::pair<int, int> magnitudes(bool negative) const;
   void find_exponents(NumberPrefix& prefix) const;

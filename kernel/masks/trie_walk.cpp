@@ -113,10 +113,11 @@ void TrieWalk::walk_literals(const Place& place, Literals literals, uint32_t dep
     const Trie::Node* child = place.trie->child(*place.node, byte);
     if (child == nullptr) continue;
     // One way on that cannot be a repeat is enough, so it is safe to look at the first only.
-    const bool recheck = place.recheck || uniqueness_.decides_item(same[0].next);
+    const bool recheck =
+        place.recheck || uniqueness_.note_literal(same[0], depth + 1, place.trie->own(*child));
     add(place.trie->own(*child), recheck);
     if (same[0].text.size() == depth + 1) {
-      enqueue({place.trie, child, false, recheck}, same[0].next);
+      enqueue({place.trie, child, false, recheck}, parser_.after(same[0]));
       same = same.subspan(1);
     }
     walk_literals(place.at(*child), same, depth + 1);

@@ -5,11 +5,11 @@ namespace maskwright {
 void MaskParts::gather(std::span<const Config> configs, ConstraintCache& cache, Output& output) {
   bitmaps_.clear();
   lists_.clear();
-  rechecks_.lists.clear();
-  rechecks_.bitmaps.clear();
+  rechecks_.begin(configs);
   for (const Config& config : configs) {
     if (!config.in_lexeme()) {
       add(cache.stack_masks.whole(config), cache, output);
+      cache.uniqueness.list_rechecks(config, nullptr, {}, output, rechecks_);
       continue;
     }
     const Scan& inside = cache.stack_masks.inside(config);

@@ -17,15 +17,7 @@ class MaskParts {
   // Tests each such token in the row once, and clears it if it fails.
   template <class Test>
   void recheck(std::span<Word> row, Test test) {
-    passed_.clear();
-    const auto visit = [&](Token token) {
-      if (!has_bit(row, token)) return;
-      clear_bit(row, token);
-      if (test(token)) passed_.push_back(token);
-    };
-    for (const auto tokens : rechecks_.lists) std::ranges::for_each(tokens, visit);
-    for (const Bitmap* bitmap : rechecks_.bitmaps) for_each_bit(*bitmap, visit);
-    for (const Token token : passed_) set_bit(row, token);
+    rechecks_.apply(row, test);
   }
 
  private:
@@ -35,7 +27,6 @@ class MaskParts {
   std::vector<const Bitmap*> bitmaps_;
   std::vector<std::span<const Token>> lists_;
   Rechecks rechecks_;
-  std::vector<Token> passed_;
 };
 
 }  // namespace maskwright

@@ -59,7 +59,7 @@ Cost Search::cost_of(const Config& config) {
   }
   Cost best = kNever;
   for (const auto& literal : literals_of(config, parser_.expand(config.stack))) {
-    best = std::min(best, plus(literal.text.size() - config.used, parser_.cost(literal.next)));
+    best = std::min(best, plus(literal.text.size() - config.used, parser_.cost_after(literal)));
   }
   return best;
 }
@@ -94,7 +94,8 @@ bool Search::descend(const Config& start, size_t steps_left) {
       levels_.pop_back();
       continue;
     }
-    const Option option = options_[level.next++];
+    Option option = options_[level.next++];
+    if (option.literal != nullptr) option.next.stack = parser_.after(*option.literal);
     if (Level& start = levels_[level.start]; level.detours + option.detour > start.allowance) {
       start.cut_short = true;
       continue;
@@ -115,9 +116,11 @@ bool Search::arrived(const Option& option, const Config& from, bool& blocked) {
   const bool checks_string = from.in_lexeme() && !to.in_lexeme() && stepper_.role(from).distinct;
   blocked = (checks_item && uniqueness_.bars_start(to.terminal, output_)) ||
             (checks_string && uniqueness_.bars_end(from, output_));
-  if (blocked) return false;
+  const std::optional<bool> is_unused = uniqueness_.has_unused_number(to, output_);
+  if ((blocked |= is_unused == false)) return false;
   if (to.between() && parser_.expand(to.stack).accepting) return true;
   if (vocabulary_ != nullptr) return false;
+  if (is_unused == true) return true;
   if ((checks_item || checks_string) && !uniqueness_.decides_item(to.stack)) return true;
   return !uniqueness_.may_dead_end(to) || (!to.in_lexeme() && uniqueness_.can_be_new(to, output_));
 }
@@ -139,24 +142,25 @@ void Search::push(const Option& option) {
 void Search::list_terminals(const Config& config) {
   const size_t first = options_.size();
   const Expansion& expansion = parser_.expand(config.stack);
-  const auto add = [&](Cost own, StackId stack, Option option) {
+  const auto add = [&](Cost own, Cost after, Option option) {
     budget_.spend(6);
-    option.cost = plus(own, parser_.cost(stack));
+    option.cost = plus(own, after);
     options_.push_back(option);
   };
   for (const auto& literal : literals_of(config, expansion)) {
     const std::string_view text = literal.text.substr(config.used);
-    add(text.size(), literal.next, {0, {literal.next}, text});
+    add(text.size(), parser_.cost_after(literal),
+        {0, {literal.next}, text, kNone, false, &literal});
   }
   if (config.between()) {
     for (const Expansion::Lexeme& lexeme : expansion.lexemes) {
       // One that may be empty has been stepped over as well, and that is the better way.
       const Cost own = std::max<Cost>(program_.costs[program_.terminals[lexeme.terminal].node], 1);
-      add(own, lexeme.next, {0, stepper_.enter(lexeme, output_)});
+      add(own, parser_.cost(lexeme.next), {0, stepper_.enter(lexeme, output_)});
     }
     for (const Expansion::Tokens& way : expansion.tokens) {
       const Token token = vocabulary_ ? way.set->example(*vocabulary_, stops_) : kNone;
-      if (token != kNone) add(1, way.next, {0, {way.next}, {}, token});
+      if (token != kNone) add(1, parser_.cost(way.next), {0, {way.next}, {}, token});
     }
   }
 

@@ -39,6 +39,7 @@ class Search {
     std::string_view text = {};
     Token token = kNone;
     bool detour = false;  // A byte that brings the end of its lexeme no nearer.
+    const Expansion::Literal* literal = nullptr;  // If set, `next` is known only once it is taken.
   };
   struct Level {
     Option taken;

@@ -42,8 +42,13 @@ bool Stepper::allows(std::span<const Config> from, Token token, Output& output) 
 }
 
 bool Stepper::can_complete(const Config& config, Output& output) {
-  if (!uniqueness_.may_dead_end(config) || uniqueness_.has_values_to_spare(config)) return true;
-  return uniqueness_.can_be_new(config, output) || Search(*this, output).avoids_repeat(config);
+  if (!uniqueness_.may_dead_end(config)) return true;
+  if (const auto known = uniqueness_.can_complete(config, output)) return *known;
+  if (!uniqueness_.is_before_entry(config)) return Search(*this, output).avoids_repeat(config);
+  // Dozens of tokens end in the same comma, and differ only in their whitespace.
+  auto& verdict = output.next_entry_can_be_new(uniqueness_.name_of_entry(config));
+  if (!verdict) verdict = Search(*this, output).avoids_repeat(config);
+  return *verdict;
 }
 
 void Stepper::read(std::span<const Config> from, std::string_view bytes, Output& output) {
@@ -112,7 +117,7 @@ void Stepper::step_lexeme(Config config, uint8_t byte, Output& output) {
 void Stepper::step_literals(const Config& config, const Expansion& expansion, uint8_t byte) {
   Literals left = narrow(literals_of(config, expansion), config.used, byte);
   if (!left.empty() && left[0].text.size() == config.used + 1) {
-    next_.push_back({left[0].next});
+    next_.push_back({parser_.after(left[0])});
     left = left.subspan(1);
   }
   if (left.empty()) return;

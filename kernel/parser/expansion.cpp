@@ -3,7 +3,7 @@
 // The frames that are already on the stacks run first. Only they can return, as a node that may
 // be empty is stepped over where it is called. The nodes that they call are then entered from the
 // highest rank down, so each is entered once, with all of its callers known.
-#include "parser/parser.hpp"
+#include "parser/config.hpp"
 
 namespace maskwright {
 
@@ -13,6 +13,7 @@ const Expansion& Parser::first_expand(StackId id) {
   narrowed_.clear();
   calls_.clear();
   accepting_ = false;
+  offering_ = kNone;
   waiting_.clear();
   resume(id);
   run_and_predict();
@@ -98,24 +99,38 @@ void Parser::run_object(const Frame& at) {
     const Id after = progress_id(rule.take(progresses_[at.progress], at.index));
     return call_or_skip(rule.value(at.index), go(kAfterEntry, 0, after));
   }
-  rule.list_keys(progresses_[at.progress], program_.costs, budget_, keys_);
+  rule.list_keys(progresses_[at.progress], program_.costs, budget_, keys_,
+                 at.stage == kEntry ? SIZE_MAX : 1);
   if (at.stage != kEntry) {
     if (rule.can_close(progresses_[at.progress])) offer(rule.terminals.close, at.below);
     if (keys_.empty()) return;
     const TerminalId lead = at.stage == kOpened ? rule.terminals.gap : rule.terminals.comma;
     return offer(lead, go(kEntry, 0, at.progress));
   }
-  // The key decides the position, so the frames for a key are the same from wherever it is reached.
-  Progress common = progresses_[at.progress];
-  common.position = 0;
-  const Id progress = progress_id(common);
-  for (const uint32_t key : keys_) {
-    if (key < rule.properties.size()) {
-      literals_.emplace_back(rule.properties[key].literal, go(kColon, key, progress));
-    } else {
-      offer(rule.extras[key - rule.properties.size()].terminal, go(kColon, key, progress));
-    }
+  const StackId entry = frame(at);
+  for (; !keys_.empty() && keys_.back() >= rule.properties.size(); keys_.pop_back()) {
+    const TerminalId terminal = rule.extras[keys_.back() - rule.properties.size()].terminal;
+    lexemes_.emplace_back(terminal, after_key(entry, keys_.back()));
   }
+  // Inside an item of a tight array, `Uniqueness` must see each key's own frame.
+  if (offering_ == kNone && !program_.has_tight_arrays && !keys_.empty()) {
+    offering_ = entry;
+    return offered_.swap(keys_);
+  }
+  for (const uint32_t key : keys_)
+    literals_.emplace_back(rule.properties[key].literal, after_key(entry, key));
+}
+
+// The key decides the position, so the frame for a key is the same from wherever it is reached.
+StackId Parser::after_key(StackId entry, uint32_t key) {
+  const Frame at = top(entry);
+  Id progress = at.progress;
+  if (progresses_[progress].position != 0) {
+    Progress common = progresses_[progress];
+    common.position = 0;
+    progress = progress_id(common);
+  }
+  return frame({at.node, kColon, key, progress, at.below});
 }
 
 void Parser::run_members(const Frame& at) {
@@ -215,6 +230,40 @@ StateId Parser::start_of(NodeId node) {
   return starts_[node];
 }
 
+std::span<const Expansion::Literal> Parser::finish_literals() {
+  size_t count = 0;
+  if (offering_ != kNone) {
+    const ObjectRule& rule = program_.objects[program_.nodes[top(offering_).node].detail];
+    const auto literal_of = [&](uint32_t key) { return rule.properties[key].literal; };
+    if (literals_.empty()) {
+      sort_offered_keys(rule);
+      budget_.spend(2 * offered_.size());
+      const auto literals = arena_.filled(offered_.size(), Expansion::Literal{});
+      for (const uint32_t key : offered_)
+        literals[count++] = {program_.literals[literal_of(key)], offering_, key};
+      return literals;
+    }
+    for (const uint32_t key : offered_)
+      literals_.emplace_back(literal_of(key), after_key(offering_, key));
+  }
+  const auto literals = arena_.filled(literals_.size(), Expansion::Literal{});
+  for_each_merged(literals_, [&](Id literal, StackId next) {
+    literals[count++] = {program_.literals[literal], next};
+  });
+  return literals.first(count);
+}
+
+void Parser::sort_offered_keys(const ObjectRule& rule) {
+  if (rule.ordered) {
+    std::ranges::sort(offered_, {}, [&](uint32_t key) { return rule.properties[key].literal; });
+    return;
+  }
+  is_offered_.assign(rule.properties.size(), false);
+  for (const uint32_t key : offered_) is_offered_[key] = true;
+  std::ranges::copy_if(rule.by_literal, offered_.begin(),
+                       [&](uint32_t key) { return is_offered_[key]; });
+}
+
 const Expansion* Parser::finish_expansion() {
   budget_.spend(12);
   Expansion expansion;
@@ -230,12 +279,11 @@ const Expansion* Parser::finish_expansion() {
   expansion.lexemes = lexemes.first(std::exchange(count, 0));
   for (const auto& lexeme : expansion.lexemes) expansion.first |= lexer_.next_bytes(lexeme.start);
 
-  const auto literals = arena_.filled(literals_.size(), Expansion::Literal{});
-  for_each_merged(literals_, [&](Id literal, StackId next) {
-    literals[count++] = {program_.literals[literal], next};
-    expansion.first.add(program_.literals[literal][0]);
-  });
-  expansion.literals = literals.first(std::exchange(count, 0));
+  expansion.literals = finish_literals();
+  for (Literals left = expansion.literals; !left.empty();) {
+    expansion.first.add(left[0].text[0]);
+    left = left.subspan(narrow(left, 0, left[0].text[0]).size());
+  }
 
   const auto tokens = arena_.filled(tokens_.size(), Expansion::Tokens{});
   for_each_merged(

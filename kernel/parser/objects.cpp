@@ -1,5 +1,7 @@
 #include "parser/objects.hpp"
 
+#include <optional>
+
 #include "tokens/bitmap.hpp"
 
 namespace maskwright {
@@ -22,10 +24,11 @@ Cost entry_cost(const ObjectRule& rule, const Progress& progress, Costs costs, u
   return plus(value, property.name.size() + 2);
 }
 
-// Picks the keys that an object still has to get: first those it must have, then the cheapest.
-class Plan {
+// Finds one way to close an object. It adds the required keys and those that they need, and then
+// the cheapest keys that reach `goal` and the least count.
+class ClosingPlan {
  public:
-  Plan(const ObjectRule& rule, const Progress& progress, Costs costs, Budget& budget)
+  ClosingPlan(const ObjectRule& rule, const Progress& progress, Costs costs, Budget& budget)
       : rule_(rule),
         progress_(progress),
         costs_(costs),
@@ -135,7 +138,9 @@ void ObjectRule::prepare() {
     for (const uint32_t need : property.needs) {
       require(need < properties.size(), "a needed key is not a name");
       has_needs = properties[need].tracked = true;
+      property.plain = properties[need].plain = false;
     }
+    property.plain &= property.marks == 0;
     if (!extras.empty()) sorted_names.push_back(property.name);
   }
   std::ranges::sort(sorted_names);
@@ -166,22 +171,30 @@ Progress ObjectRule::take(Progress progress, uint32_t key) const {
 }
 
 void ObjectRule::list_keys(const Progress& progress, Costs costs, Budget& budget,
-                           std::vector<uint32_t>& keys) const {
+                           std::vector<uint32_t>& keys, size_t most) const {
   keys.clear();
   if (progress.count >= count.most) return;
-  // In the usual object, it can be closed after any key, so `closing_cost` need not be asked.
   const bool any_key_is_safe =
       !has_needs && !count.bounded() && progress.count + 1 >= count.least && progress.marks == goal;
-  for (uint32_t key = progress.position; key < properties.size() + extras.size(); ++key) {
-    budget.spend(1);
+  // Without an order, all plain required keys leave the same ways to close. So do the optional
+  // ones.
+  std::optional<bool> is_plain_safe[2];
+  const auto is_safe = [&](uint32_t key) {
+    std::optional<bool> own;
+    const bool is_plain = !ordered && key < properties.size() && properties[key].plain;
+    std::optional<bool>& known = is_plain ? is_plain_safe[properties[key].required] : own;
+    if (!known) known = closing_cost(take(progress, key), costs, budget) != kNever;
+    return *known;
+  };
+  uint32_t key = progress.position;
+  for (; key < properties.size() + extras.size() && keys.size() < most; ++key) {
     const Id previous = key < properties.size() ? properties[key].previous : kNone;
     if (previous != kNone && !is_taken(*this, progress, previous)) continue;
-    if (entry_cost(*this, progress, costs, key) != kNever &&
-        (any_key_is_safe || closing_cost(take(progress, key), costs, budget) != kNever)) {
+    if (entry_cost(*this, progress, costs, key) != kNever && (any_key_is_safe || is_safe(key)))
       keys.push_back(key);
-    }
     if (ordered && key < properties.size() && properties[key].required) break;
   }
+  budget.spend(1 + (key - progress.position) / 2);
 }
 
 bool ObjectRule::can_close(const Progress& progress) const {
@@ -199,7 +212,7 @@ bool ObjectRule::can_close(const Progress& progress) const {
 
 Cost ObjectRule::closing_cost(const Progress& progress, Costs costs, Budget& budget) const {
   budget.spend(4 + properties.size() / 4);
-  return Plan(*this, progress, costs, budget).finish();
+  return ClosingPlan(*this, progress, costs, budget).finish();
 }
 
 }  // namespace maskwright

@@ -17,6 +17,7 @@ struct ObjectRule {
     std::vector<uint32_t> needs{};
 
     bool tracked = false;  // Whether `Progress::words` records it.
+    bool plain = true;     // No `needs` and no `marks` involve it.
     Id previous = kNone;   // The key before it in `sequence`.
     bool spellable = true;
     Id literal = kNone;
@@ -40,10 +41,12 @@ struct ObjectRule {
   Terminals terminals{};
   bool has_needs = false;
   std::vector<std::string_view> sorted_names{};  // If there are extras.
+  std::vector<uint32_t> by_literal{};            // The properties, sorted by their text in quotes.
 
   void prepare();
 
   Progress start() const;
+  // The progress after an entry with this key.
   Progress take(Progress progress, uint32_t key) const;
   NodeId value(uint32_t key) const {
     return key < properties.size() ? properties[key].value : extras[key - properties.size()].value;
@@ -52,8 +55,9 @@ struct ObjectRule {
     const size_t names = properties.size();
     return goal & (key < names ? properties[key].marks : extras[key - names].marks);
   }
-  void list_keys(const Progress& progress, Costs costs, Budget& budget,
-                 std::vector<uint32_t>& keys) const;
+  // The keys that can come next, in order, or the first `most` of them.
+  void list_keys(const Progress& progress, Costs costs, Budget& budget, std::vector<uint32_t>& keys,
+                 size_t most = SIZE_MAX) const;
   bool can_close(const Progress& progress) const;
   // The cost of one good way to the end, the closing brace included.
   Cost closing_cost(const Progress& progress, Costs costs, Budget& budget) const;

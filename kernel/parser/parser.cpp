@@ -107,6 +107,18 @@ Cost Parser::cost(StackId id) {
   return stacks_[id].cost - 1;
 }
 
+// Working out a closing cost takes a pass over the keys, so one pass serves for all the plain ones.
+Cost Parser::cost_after(const Expansion::Literal& literal) {
+  if (literal.key == kNone) return cost(literal.next);
+  const ObjectRule& rule = program_.objects[program_.nodes[top(literal.next).node].detail];
+  const ObjectRule::Property& property = rule.properties[literal.key];
+  if (rule.ordered || !property.plain || rule.count.least > 0) return cost(after(literal));
+  const Cost closing = cost(literal.next);
+  if (!property.required) return plus(closing, plus(program_.costs[property.value], 1));
+  return closing -
+         std::min(closing, property.name.size() + 2 + program_.costs[rule.punctuation.colon]);
+}
+
 Cost Parser::frame_cost(const Frame& frame) {
   const Node& node = program_.nodes[frame.node];
   const std::vector<Cost>& costs = program_.costs;

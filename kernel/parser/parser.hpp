@@ -20,7 +20,10 @@ struct Expansion {
   };
   struct Literal {
     std::string_view text;
-    StackId next;
+    StackId next;  // Pass it through `Parser::after` to go on from it.
+    // For a declared key whose frame is yet to be made: its number. `next` is then the stack that
+    // offers it. An object offers many keys at each step, and the output takes only one.
+    uint32_t key = kNone;
   };
   struct Tokens {
     const TokenSet* set;
@@ -67,7 +70,13 @@ class Parser {
   const Expansion& expand(StackId id) {
     return stacks_[id].expansion ? *stacks_[id].expansion : first_expand(id);
   }
+  // The stack that remains after the literal.
+  StackId after(const Expansion::Literal& literal) {
+    return literal.key == kNone ? literal.next : after_key(literal.next, literal.key);
+  }
   Cost cost(StackId stack);
+  // The cost of `after(literal)`.
+  Cost cost_after(const Expansion::Literal& literal);
 
   // Ids count up from zero, and a stack refers only to stacks with lower ids.
   size_t size() const { return stacks_.size(); }
@@ -92,6 +101,7 @@ class Parser {
   std::vector<StackId> merge_tops(uint32_t depth);
   StackId series_after(NodeId node, uint32_t parts, StackId below);
   StackId repeat_after(NodeId node, uint32_t count, StackId below);
+  StackId after_key(StackId entry, uint32_t key);
   Id progress_id(const Progress& progress);
   Cost frame_cost(const Frame& frame);
 
@@ -109,6 +119,8 @@ class Parser {
   void predict(NodeId node, StackId below);
   template <class Visit>
   void for_each_merged(std::vector<Link>& links, Visit visit);
+  std::span<const Expansion::Literal> finish_literals();
+  void sort_offered_keys(const ObjectRule& rule);
   const Expansion* finish_expansion();
   StateId start_of(NodeId node);
 
@@ -136,6 +148,10 @@ class Parser {
   std::vector<Link> guarded_;                // A guard that was met, and the stack below it.
   std::vector<Expansion::Lexeme> narrowed_;  // Lexemes of which a guard forbids some texts.
   std::vector<uint32_t> keys_;
+  // The first object that offers declared keys, and those keys. They are not in `literals_`.
+  StackId offering_ = kNone;
+  std::vector<uint32_t> offered_;
+  std::vector<uint8_t> is_offered_;
   bool accepting_ = false;
 };
 

@@ -270,6 +270,7 @@ class Preparation {
           if (rule.capacity && !rule.checks) option.terminal = distinct_string(option.value, kNone);
         }
       }
+      program_.has_tight_arrays |= rule.tight;
       const bool exhaustible = rule.capacity && *rule.capacity < kInexhaustible;
       rule.terminals = punctuation(rule.punctuation, rule.checks, exhaustible);
     }
@@ -290,10 +291,18 @@ class Preparation {
     }
     texts = std::move(sorted);
     for (Id& id : program_.brackets) id = places[id];
+    std::vector<const ObjectRule*> last_users(texts.size());
     for (ObjectRule& rule : program_.objects) {
       for (ObjectRule::Property& property : rule.properties) {
         property.literal = places[property.literal];
+        require(std::exchange(last_users[property.literal], &rule) != &rule,
+                "an object has a name twice");
       }
+      if (rule.ordered) continue;
+      rule.by_literal.resize(rule.properties.size());
+      std::iota(rule.by_literal.begin(), rule.by_literal.end(), 0);
+      std::ranges::sort(rule.by_literal, {},
+                        [&](uint32_t key) { return rule.properties[key].literal; });
     }
     for (Node& node : nodes_) {
       if (node.kind != Node::kLiterals) continue;

@@ -8,6 +8,12 @@
 
 namespace maskwright {
 
+// Where to put the tokens that stay inside the value, and those that may go past its end.
+struct RepeatTokens {
+  TokenLists& inner;
+  TokenLists& closers;
+};
+
 struct Avoided {
   std::span<const std::string_view> names;  // Sorted.
   const Entries& entries;
@@ -17,9 +23,17 @@ struct Avoided {
 
 // `written` is the string so far, from its opening quote, and `node` stands for its end.
 void find_string_repeats(const Avoided& avoided, std::string_view written, const Trie& trie,
-                         const Trie::Node& node, std::vector<std::span<const Token>>& rechecks);
-// The same for an integer, but only the tokens that end within it.
-void find_integer_repeats(const Entries& entries, const std::string& written, const Trie& trie,
-                          const Trie::Node& node, std::vector<std::span<const Token>>& rechecks);
+                         const Trie::Node& node, RepeatTokens found);
+
+// A whole key or item that must be new: a string, or else a number.
+struct Sought {
+  bool is_string = false;
+  bool exhaustible = false;                   // See `Avoided`.
+  std::span<const std::string_view> names{};  // The same.
+
+  // `written` is the value so far, which may be nothing yet, and `node` stands for its end.
+  void find(const Entries& entries, std::string_view written, const Trie& trie,
+            const Trie::Node& node, RepeatTokens found) const;
+};
 
 }  // namespace maskwright

@@ -1,10 +1,20 @@
 // What a stack alone says about repeats, whatever the output holds.
+#include <atomic>
+
 #include "unique/uniqueness.hpp"
 
 namespace maskwright {
 namespace {
 
 constexpr size_t kMostExplored = 256;
+
+std::atomic<uint64_t> instances = 0;
+
+bool spells_everything(const Vocabulary& vocabulary) {
+  size_t count = 0;
+  for (const auto& [first, last] : vocabulary.string_alphabet()) count += last - first + 1;
+  return vocabulary.is_complete() && count >= 0x110000 - 0x800;
+}
 
 }  // namespace
 
@@ -17,6 +27,8 @@ Uniqueness::Uniqueness(const Program& program, const Vocabulary& vocabulary, Lex
       budget_(budget),
       checks_items_(std::ranges::any_of(
           program.arrays, [](const ArrayRule& rule) { return rule.capacity.has_value(); })),
+      spells_everything_(spells_everything(vocabulary)),
+      name_(Digest{}.with(++instances)),
       facts_(1) {}
 
 // The reference is valid until the parser makes another stack.
@@ -43,10 +55,9 @@ Uniqueness::Facts& Uniqueness::facts(StackId id) {
   return facts_[id];
 }
 
-bool Uniqueness::is_integer_item(TerminalId terminal, StackId next) {
+bool Uniqueness::is_indexed_number(TerminalId terminal) const {
   const Node& node = program_.nodes[program_.terminals[terminal].node];
-  return ends_item(next) && item_depth(next) == 0 && node.kind == Node::kNumber &&
-         program_.numbers[node.detail].form() == NumberRule::kInteger;
+  return node.kind == Node::kNumber && !program_.numbers[node.detail].has_tiny_bounds();
 }
 
 bool Uniqueness::is_at_risk(const Config& config) {
@@ -83,7 +94,7 @@ bool Uniqueness::can_still_differ(StackId id) {
       found = found || is_inexhaustible(lexeme);
       if (!role.checks_item && !role.exhaustible) reach(lexeme.next);
     }
-    for (const Expansion::Literal& literal : expansion.literals) reach(literal.next);
+    for (const Expansion::Literal& literal : expansion.literals) reach(parser_.after(literal));
   }
   return *(facts(id).can_differ = found);
 }

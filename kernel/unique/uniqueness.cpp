@@ -10,8 +10,50 @@ bool Uniqueness::is_compared(const Expansion::Lexeme& lexeme) {
 }
 
 bool Uniqueness::has_values_to_spare(const Config& config) {
-  return config.in_lexeme() && !program_.nodes[role(config).node].count.bounded() &&
-         lexer_.is_inexhaustible(config.state);
+  const Window window = program_.nodes[role(config).node].count;
+  if (!window.bounded()) return lexer_.is_inexhaustible(config.state);
+  // Two more characters of a free string give a trillion values.
+  return spells_everything_ && lexer_.takes_anything(config.state) &&
+         config.used + 2 <= window.most;
+}
+
+std::optional<bool> Uniqueness::can_complete(const Config& config, Output& output) {
+  if (config.in_lexeme() && has_values_to_spare(config)) return true;
+  if (const auto known = has_unused_number(config, output)) return known;
+  if (is_before_entry(config) && has_unused_values(config.stack, output)) return true;
+  return can_be_new(config, output) ? std::optional(true) : std::nullopt;
+}
+
+// If the stack starts with an entry, a lower bound on how many values that can have. Otherwise
+// zero.
+uint32_t Uniqueness::capacity_at(StackId entry) {
+  if (!spells_everything_ || !parser_.members(entry).empty() || item_depth(entry) > 0) return 0;
+  const Parser::Frame& top = parser_.top(entry);
+  if (top.stage != Parser::kEntry) return 0;
+  const Node& node = program_.nodes[top.node];
+  if (node.kind == Node::kArray) {
+    const ArrayRule& rule = program_.arrays[node.detail];
+    return rule.counters.empty() ? rule.capacity.value_or(0) : 0;
+  }
+  const ObjectRule& rule = program_.objects[node.detail];
+  return rule.properties.empty() && rule.extras.size() == 1 && !rule.bare ? rule.extras[0].capacity
+                                                                          : 0;
+}
+
+// Tries values rather than spellings, of which each value has hundreds: 5, 5.0, 50e-1 and so on.
+std::optional<bool> Uniqueness::has_unused_number(const Config& config, Output& output) {
+  if (!config.in_lexeme() || !is_indexed_number(config.terminal) || !is_whole_item(config.stack))
+    return std::nullopt;
+  const NumberRule& rule = program_.numbers[program_.nodes[role(config).node].detail];
+  const Container& container = output.container_before(config.start);
+  const auto is_unused = [&](std::string_view number) {
+    budget_.spend(32);
+    return !has_value(container.entries, number);
+  };
+  const auto found =
+      rule.can_become(output.text().substr(config.start), is_unused, container.size() + 1, budget_);
+  // Under a union of stacks, another array may take the number although it is a repeat.
+  return found == false && !parser_.members(config.stack).empty() ? std::nullopt : found;
 }
 
 bool Uniqueness::repeats(const Config& config, Output& output) {
@@ -39,7 +81,9 @@ bool Uniqueness::is_novel(const Config& config, Output& output) {
   if (name != names.end() && name->starts_with(std::string_view(key).substr(1))) return false;
   if (any_starts_with(output.before(config.start), key)) return false;
   key[0] = kInner;
-  const auto is_known = [&](const Entries* entries) { return any_starts_with(*entries, key); };
+  const auto is_known = [&](const Container* outer) {
+    return any_starts_with(outer->entries, key);
+  };
   return std::ranges::none_of(output.around(config.start, item_depth(config.stack)), is_known);
 }
 

@@ -6,28 +6,24 @@
 //
 // - A step asks `bars_start` and `bars_end`, which read the earlier entries back from the output.
 // - A cached mask ignores the rule. `list_rechecks` names the tokens in it that could lead to a
-//   repeat, and the matcher tries each of those with a step.
+//   repeat, and the matcher tries each of those with a step. In a long container, the results are
+//   kept from one entry to the next (verdicts.hpp).
 #pragma once
 
-#include "parser/config.hpp"
-#include "unique/output.hpp"
+#include "unique/rechecks.hpp"
+#include "unique/repeat_tokens.hpp"
 
 namespace maskwright {
 
-// Tokens that a cached mask may allow wrongly. They need not all be in the mask.
-struct Rechecks {
-  std::vector<std::span<const Token>> lists;
-  std::vector<const Bitmap*> bitmaps;
-
-  bool empty() const { return lists.empty() && bitmaps.empty(); }
-};
-
-// A node of a token trie at which a key or item starts that must be new. The tokens to recheck
-// under it depend on the output, so a cached mask keeps the node and not the tokens.
+// A node of a token trie at which a key or item starts that must be new, or the comma or bracket
+// after one. The tokens to recheck under it depend on the output, so a cached mask keeps the node
+// and not the tokens.
 struct EntryStart {
   const Trie* trie;
   const Trie::Node* node;
   TerminalId terminal;
+  StackId next;
+  bool exhaustible = false;  // For a string: whether a prefix can run out of completions.
 };
 
 class Uniqueness {
@@ -49,9 +45,19 @@ class Uniqueness {
   }
   // Whether every way on from the configuration might end in a repeat, for some output.
   bool may_dead_end(const Config& config) { return program_.may_dead_end && is_at_risk(config); }
-  // Two quick proofs that such a configuration can be completed after all. If both say no, it
-  // takes a search (matcher/search.hpp).
-  bool has_values_to_spare(const Config& config);
+  // Whether such a configuration can be completed, where that is quick to tell. Otherwise it takes
+  // a search (matcher/search.hpp).
+  std::optional<bool> can_complete(const Config& config, Output& output);
+  // The same for a number that is a whole item. Nothing for any other configuration.
+  std::optional<bool> has_unused_number(const Config& config, Output& output);
+  // Whether the configuration is in the comma or whitespace before an entry, or just after it.
+  bool is_before_entry(const Config& config) const {
+    if (config.in_lexeme()) return role(config).separator;
+    return config.between() && parser_.top(config.stack).stage == Parser::kEntry;
+  }
+  // A key under which to remember whether the entry after such a configuration can be new.
+  Digest name_of_entry(const Config& config) const { return name_.with(config.stack); }
+  // True only if the configuration can be completed.
   bool can_be_new(const Config& config, Output& output);
   // Whether the terminal just before the stack may be the last chance for an item to differ.
   bool decides_item(StackId stack) { return ends_item(stack) || may_force_repeat(stack); }
@@ -64,7 +70,12 @@ class Uniqueness {
   bool note_lexeme(const Expansion::Lexeme& lexeme, const Trie& trie, const Trie::Node& node,
                    bool in_same_container, std::vector<EntryStart>& starts,
                    std::vector<Token>& tokens);
-  // When a mask is used. For a configuration in a lexeme, given the tokens that stay in it.
+  // The same for the tokens that end after the first `depth` bytes of a literal.
+  bool note_literal(const Expansion::Literal& literal, uint32_t depth,
+                    std::span<const Token> tokens) {
+    return checks_items_ && needs_recheck(literal, depth, tokens);
+  }
+  // When a mask is used. For a configuration, given the tokens that stay in its lexeme, if any.
   void list_rechecks(const Config& config, const Bitmap* bitmap, std::span<const Token> tokens,
                      Output& output, Rechecks& rechecks);
   // The same for the starts that `note_lexeme` found.
@@ -84,6 +95,29 @@ class Uniqueness {
   bool repeats(const Config& config, Output& output);
   bool is_novel(const Config& config, Output& output);
   bool has_unused_literal(const Config& config, Output& output);
+  bool has_values_to_spare(const Config& config);
+  uint32_t capacity_at(StackId entry);
+  // True only if the stack starts with an entry that has values which its container lacks.
+  bool has_unused_values(StackId entry, Output& output) {
+    const uint32_t capacity = capacity_at(entry);
+    return capacity > 0 && output.count_entries() < capacity;
+  }
+  // Whether a string can reach a prefix that has finitely many completions.
+  bool can_run_out(const Terminal& role, StateId state) {
+    return program_.nodes[role.node].count.bounded() || !lexer_.endless(state);
+  }
+
+  // In rechecks.cpp.
+  bool needs_recheck(const Expansion::Literal& literal, uint32_t depth,
+                     std::span<const Token> tokens);
+  void list_number_rechecks(StackId next, uint32_t start, const Trie& trie, const Trie::Node& node,
+                            Output& output, TokenLists& lists);
+  void list_literal_rechecks(const Config& config, Output& output, Rechecks& rechecks);
+  void list_punctuation_rechecks(const EntryStart& start, Output& output, Rechecks& rechecks);
+  void find_repeats(const Sought& sought, Container& container, std::string_view written,
+                    const Trie& trie, const Trie::Node& node, Rechecks& rechecks);
+  // Adds what the configuration allows up to the end of its entry to a key for `Verdicts`.
+  Digest with_config(Digest digest, const Config& config) const;
 
   // In stacks.cpp.
   Facts& facts(StackId id);
@@ -96,8 +130,11 @@ class Uniqueness {
   }
   // Whether the stack is inside such an item, and what is left of it may be unable to make it new.
   bool may_force_repeat(StackId id) { return item_depth(id) > 0 && !can_still_differ(id); }
-  // Whether the lexeme is a whole item, and surely new once no earlier one starts with its text.
-  bool is_integer_item(TerminalId terminal, StackId next);
+  // Whether the terminal before the stack is an item by itself, and inside no other such item.
+  bool is_whole_item(StackId next) { return ends_item(next) && item_depth(next) == 0; }
+  // Whether the terminal is a number that is surely new if no earlier one has its significant
+  // digits.
+  bool is_indexed_number(TerminalId terminal) const;
   bool is_at_risk(const Config& config);
   bool can_still_differ(StackId id);
   bool expects_endless_items(const Parser::Frame& frame) const;
@@ -108,7 +145,14 @@ class Uniqueness {
   Lexer& lexer_;
   Parser& parser_;
   Budget& budget_;
-  const bool checks_items_;              // Whether any array has `uniqueItems`.
+  const bool checks_items_;  // Whether any array has `uniqueItems`.
+  const bool
+      spells_everything_;  // Whether the vocabulary has all of Unicode, as capacities assume.
+  const Digest
+      name_;  // Verdicts are keyed by ids, which mean nothing to another cache's `Uniqueness`.
+  // The mask under way: the container whose verdicts it uses, and the entries that they lack.
+  const Container* remembered_ = nullptr;
+  Entries new_entries_;
   std::vector<Facts> facts_;             // By stack.
   FlatMap<Key<1>, bool> inexhaustible_;  // By node.
 };

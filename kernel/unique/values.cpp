@@ -40,6 +40,14 @@ std::string canonical_number(std::string_view text, Numbers numbers) {
   return spelling;
 }
 
+std::string significant_digits(std::string_view number) {
+  std::string digits;
+  for (const char byte : number.substr(0, number.find_first_of("eE"))) {
+    if (byte <= '9' && byte >= (digits.empty() ? '1' : '0')) digits += byte;
+  }
+  return digits;
+}
+
 std::string canonical_scalar(std::string_view& text, Numbers numbers) {
   if (text[0] == '"') {
     std::string value = "\"";
@@ -109,6 +117,42 @@ std::string canonical(std::string_view text, Numbers numbers) {
     open.back().second.push_back(std::move(value));
   }
   return {};
+}
+
+std::string digits_form(std::string_view number) {
+  return '#' + significant_digits(number).substr(0, kIndexedDigits);
+}
+
+std::vector<std::string> digits_forms(std::string_view number) {
+  std::string digits = significant_digits(number);
+  if (digits.empty()) return {std::string(kZeroDigits)};
+  digits.resize(kIndexedDigits + 1, '0');
+  const uint64_t value = std::stoull(digits);
+  std::vector<std::string> forms;
+  // Rounding moves a number by less than one in its 15th digit.
+  for (const uint64_t near : {value - 1, value + 1}) {
+    std::string form = '#' + std::to_string(near).substr(0, kIndexedDigits);
+    if (forms.empty() || forms[0] != form) forms.push_back(std::move(form));
+  }
+  // Near the smallest doubles, it can change every digit.
+  const size_t mark = number.find_first_of("eE");
+  if (mark != npos && std::atoi(std::string(number.substr(mark + 1, 5)).c_str()) < -200)
+    forms.emplace_back(kZeroDigits);
+  return forms;
+}
+
+std::vector<std::string_view> numbers_in(std::string_view text) {
+  std::vector<std::string_view> numbers;
+  for (size_t at; (at = text.find_first_of("\"0123456789")) != npos;) {
+    text.remove_prefix(at);
+    if (std::string skipped; text[0] == '"') {
+      read_string(text, skipped);
+    } else {
+      numbers.push_back(text.substr(0, text.find_first_not_of("0123456789.eE+-")));
+      text.remove_prefix(numbers.back().size());
+    }
+  }
+  return numbers;
 }
 
 std::vector<std::string> take_strings(std::string_view& text) {

@@ -21,6 +21,18 @@ enum class Numbers { kRounded, kExact };
 // Of the first value in `text`.
 std::string canonical(std::string_view text, Numbers numbers = Numbers::kRounded);
 
+// Numbers are also indexed by their first significant digits, which a prefix shares with all of its
+// completions, however those place the point. Such a form is '#' and up to this many digits.
+inline constexpr size_t kIndexedDigits = 14;
+inline constexpr std::string_view kZeroDigits = "#0";
+// The form for a number, or for the start of one.
+std::string digits_form(std::string_view number);
+// The forms, padded with zeros, of all numbers that round to the same double as this one.
+std::vector<std::string> digits_forms(std::string_view number);
+
+// The numbers in a JSON text, as they are written.
+std::vector<std::string_view> numbers_in(std::string_view text);
+
 // The values of the strings, keys included, in a part of a JSON text that starts outside one.
 // It leaves in `text` the last string, if that reaches the end and so may go on.
 std::vector<std::string> take_strings(std::string_view& text);

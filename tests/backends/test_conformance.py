@@ -190,6 +190,12 @@ CASES = {
         ['{"uniqueItems": [], "set": [1, 1]}'],
         by_peers("/properties/set/uniqueItems"),
     ),
+    "quote": value(
+        record(said={"type": "string", "x-quote-from": "ebb and flood"}),
+        ['{"said": "and flood"}'],
+        ['{"said": "ebb flood"}'],
+        by_peers("/properties/said/x-quote-from"),
+    ),
     "contains": value(
         {"items": BOOLEAN, "type": "array", "contains": {"const": True}},
         ["[false, true]"],

@@ -39,9 +39,9 @@ def read_type(subschema: Subschema) -> list[Shape]:
     given = subschema.data["type"]
     if isinstance(given, str) and given in TYPES:
         return [TYPES[given]]
-    path = (subschema.path, "type")
     names = given if isinstance(given, list) else [given]
-    for name in names:
+    for at, name in enumerate(names):
+        path = (subschema.path, "type", at) if names is given else (subschema.path, "type")
         if not isinstance(name, str):
             raise values.malformed(name, "the name of a type, in quotes", path)
         if name not in TYPES:
