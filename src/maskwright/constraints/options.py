@@ -35,7 +35,7 @@ _NO_OPTIONS = SchemaOptions()
 
 def options_in(schema: Any, location: str = "") -> SchemaOptions:
     """The options at the top of a schema, given as data, whose pointer is `location`."""
-    given = schema.get(OPTIONS_KEYWORD) if isinstance(schema, Mapping) else None
+    given = schema.get(OPTIONS_KEYWORD) if isinstance(schema, (dict, Mapping)) else None
     if given is None:
         return _NO_OPTIONS
     location += pointer(OPTIONS_KEYWORD)
@@ -56,8 +56,10 @@ def check_option(name: str, value: object, location: str = "") -> None:
     elif name == "whitespace":
         is_valid = isinstance(value, str) and value != ""
         expected = '"bounded", "compact", "any" or a regex'
+    elif value in _ALLOWED[name]:
+        return
     else:
-        is_valid, expected = value in _ALLOWED[name], _listed(_ALLOWED[name], "or")
+        is_valid, expected = False, _listed(_ALLOWED[name], "or")
     if not is_valid:
         raise ConstraintError(f"{name} must be {expected}, not {value!r:.80}", location)
 

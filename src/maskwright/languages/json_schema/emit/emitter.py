@@ -99,8 +99,10 @@ class Emitter:
         found = self._punctuation.get(bracket)
         if found is None:
             gap, colon, comma, close = self._style.spacing
-            parts = [self.builder.add(Text(part)) for part in (gap, colon, comma, close[bracket])]
-            found = self._punctuation[bracket] = Punctuation(*parts)
+            other = self._punctuation.get("]" if bracket == "}" else "}")
+            add = self.builder.add
+            shared = other[:3] if other else (add(Text(gap)), add(Text(colon)), add(Text(comma)))
+            found = self._punctuation[bracket] = Punctuation(*shared, add(Text(close[bracket])))
         return found
 
     def _has_containers(self, term: Term) -> bool:

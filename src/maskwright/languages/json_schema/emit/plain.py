@@ -46,6 +46,8 @@ MANY_CONSTANTS = 64
 _NO_CONTEXT = SchemaContext(Budget(Limits()), [])
 (_NUMBER,), (_INTEGER,) = (number_nodes(_NO_CONTEXT, shape) for shape in (NUMBERS, INTEGERS))
 
+_WORDS = Literals(("false", "null", "true"))
+
 PLAIN_NODES: dict[Shape, Node] = {STRINGS: String(), NUMBERS: _NUMBER, INTEGERS: _INTEGER}
 """The nodes for the shapes that only a `type` restricts."""
 
@@ -69,8 +71,7 @@ def _any_value(target: EmitTarget, subschema: Subschema) -> Node | None:
     array = _array_of(target, ANY, 0, UNBOUNDED)
     punctuation, extras = target.punctuation("}"), _any_extras(target)
     any_object = Object(punctuation, extras=extras, ordered=target.key_order != "any")
-    words = Literals(("false", "null", "true"))
-    return one_of(target.builder, (_NUMBER, PLAIN_NODES[STRINGS], array, any_object, words))
+    return one_of(target.builder, (_NUMBER, PLAIN_NODES[STRINGS], array, any_object, _WORDS))
 
 
 def _any_extras(target: EmitTarget) -> tuple[Extra, ...]:

@@ -13,6 +13,7 @@ from maskwright.languages.json_schema.source.values import describe
 from maskwright.languages.json_schema.terms import ANY, NEVER, TYPED, Path, Subschema, locate
 
 _MOST_WARNINGS = 100
+_TYPE_AND_ANNOTATIONS = frozenset(("type", "title", "description", "default", "examples"))
 
 
 class Scope(NamedTuple):
@@ -46,6 +47,9 @@ class Document:
 
     def child(self, parent: Subschema, data: Any, path: Path) -> Subschema:
         """The subschema for some data inside another. A bare `$ref` gives way to its target."""
+        is_short = type(data) is dict and data.keys() <= _TYPE_AND_ANNOTATIONS
+        if is_short and type(name := data.get("type")) is str and name in TYPED:
+            return TYPED[name]  # Most subschemas are like this.
         made = self._make(data, parent.scope, path, parent.depth + 1)
         return self._resolved(made) if made.groups == REF else made
 
