@@ -5,6 +5,10 @@
 CASES is a folder of MaskBench's own files, or a `.jsonl` or `.jsonl.xz` file with `spec`, `accept`
 and `reject` on each line. Each engine has a process of its own, and they take each schema in turn,
 so that a noisy machine slows them alike. Times cover the schemas that every engine passed.
+
+Some valid instances have their keys in another order than the schema lists them. A schema counts as
+one of those if Maskwright blocks a valid instance by default, and none with `key_order="any"`. The
+engines that can take keys in any order are then told to, and the table gives coverage both ways.
 """
 
 import argparse
@@ -26,6 +30,8 @@ import llama
 import numpy as np
 from schema_engines import ENGINES
 
+import maskwright as mw
+
 PATIENCE_SECONDS = 30
 OUTCOMES = ["pass", "refused", "blocks valid", "allows invalid", "crash or timeout"]
 
@@ -38,7 +44,7 @@ class Result(NamedTuple):
 
 
 def read_cases(path):
-    """Each case as a dict with `spec`, `accept`, `reject` and perhaps `options`."""
+    """Each case as a dict with `spec`, `accept` and `reject`."""
     if not path.is_dir():
         with (lzma.open if path.suffix == ".xz" else open)(path, "rt", encoding="utf-8") as lines:
             cases = [json.loads(line) for line in lines if line.strip()]
@@ -51,6 +57,35 @@ def read_cases(path):
             text = json.dumps(test["data"], ensure_ascii=False)
             cases[-1]["accept" if test["valid"] else "reject"].append(text)
     return cases
+
+
+def out_of_order(cases):
+    """For each case, whether its valid texts need keys in any order."""
+    tokens = [*(bytes([byte]) for byte in range(256)), b"<eos>"]
+    compiler = mw.Compiler(mw.Vocabulary(tokens, eos_token_ids=[256]), backend="native")
+
+    def takes_all(case, key_order):
+        matcher = compiler.compile(mw.JsonSchema(case["spec"], key_order=key_order)).matcher()
+        texts = ([*text.encode(), 256] for text in case.get("accept", []))
+        return all(matcher.validate(text) == len(text) for text in texts)
+
+    def needs_any(case):
+        try:
+            return not takes_all(case, "schema") and takes_all(case, "any")
+        except ValueError:
+            return False
+
+    return list(map(needs_any, cases))
+
+
+def with_key_orders(cases, usual):
+    """Decided in another process, so that the timed ones inherit nothing that was compiled."""
+    with multiprocessing.Pool(1) as pool:
+        needs = pool.apply(out_of_order, (cases,))
+    return [
+        case | {"options": {"key_order": "any" if need else usual}}
+        for case, need in zip(cases, needs, strict=True)
+    ]
 
 
 def follows(engine, compiled, tokens, times):
@@ -136,7 +171,7 @@ def figures(results):
     }
 
 
-def table(results, timed):
+def table(cases, results, timed):
     counts = [Counter(result.outcome for result in runs) for runs in results.values()]
     columns = [figures(runs) for runs in timed.values()]
     rows = [["", *results], ["---"] * (len(results) + 1)]
@@ -144,6 +179,17 @@ def table(results, timed):
     rows += [[f"{key}, µs", *(f"{column[key]:,.1f}" for column in columns)] for key in columns[0]]
     lines = [f"| {' | '.join(row)} |" for row in rows]
     lines.append(f"\nTimes are over the {len(next(iter(timed.values()))):,} schemas that all pass.")
+    if "maskwright" in results:
+        passed = [
+            case["options"]["key_order"]
+            for case, result in zip(cases, results["maskwright"], strict=True)
+            if result.outcome == "pass"
+        ]
+        lines.append(
+            f"Of {len(cases):,} schemas, Maskwright passes {len(passed):,}. {passed.count('any'):,}"
+            f' of those need key_order="any", so {len(passed) - passed.count("any"):,} pass in'
+            " the schema's own order."
+        )
     if "llguidance" in results and "maskwright" in results:
         pairs = zip(results["maskwright"], results["llguidance"], strict=True)
         hard = [ours.masks for ours, theirs in pairs if theirs.outcome == "refused"]
@@ -185,15 +231,17 @@ def main():
     parser.add_argument("cases", type=Path)
     parser.add_argument("--sample", type=int, help="use a fixed random sample of this size")
     parser.add_argument("--engines", nargs="+", choices=installed, default=installed)
+    parser.add_argument(
+        "--key-order", choices=["schema", "loose"], default="schema", help="for the other schemas"
+    )
     parser.add_argument("--output", type=Path, default=Path("build/maskbench"))
     args = parser.parse_args()
 
     if not args.cases.exists() or not (cases := read_cases(args.cases)):
         parser.error(f"no cases in {args.cases}")
     random.Random(0).shuffle(cases)
-    rows = list(
-        zip(*(results_of(name, cases[: args.sample]) for name in args.engines), strict=True)
-    )
+    cases = with_key_orders(cases[: args.sample], args.key_order)
+    rows = list(zip(*(results_of(name, cases) for name in args.engines), strict=True))
     passed = [row for row in rows if all(result.outcome == "pass" for result in row)]
     if not any(row[0].cold for row in passed):
         parser.error("no schema with a valid text passed on every engine")
@@ -201,7 +249,7 @@ def main():
         dict(zip(args.engines, zip(*some, strict=True), strict=True)) for some in (rows, passed)
     )
     args.output.mkdir(parents=True, exist_ok=True)
-    (args.output / "table.md").write_text(text := table(results, timed), encoding="utf-8")
+    (args.output / "table.md").write_text(text := table(cases, results, timed), encoding="utf-8")
     print(text, end="")
     plot(timed, args.output)
 

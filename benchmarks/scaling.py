@@ -1,28 +1,21 @@
-"""Times how masks scale: with the batch, the vocabulary, and the length and depth of the output.
+"""Times how masks scale: with the vocabulary, and with the length and depth of the output.
 
-    python benchmarks/scaling.py [--threads N]
+    python benchmarks/scaling.py
 
 Each line sets a figure beside the one that it should be judged by, from the same run. Both are the
 best of several rounds. The memory figure needs Linux.
 """
 
-import argparse
 import json
 import random
 from multiprocessing import get_context
 from time import perf_counter
-from timeit import repeat
 
 import llama
-import llguidance
-import llguidance.numpy
 import numpy as np
 from maskbench import follows
 from memory import resident_megabytes
-from schema_engines import Llguidance, Maskwright
-
-import maskwright as mw
-from maskwright.backends.native import fill_rows
+from schema_engines import Maskwright
 
 ROUNDS = 7
 SENTENCE = "the parcel left our depot early and should reach you by noon unless it snows again"
@@ -97,28 +90,6 @@ def along_the_output(engine):
     yield "With Llama 4's 202k tokens", large, "with Llama 3's 128k", small
 
 
-def batch(ours, theirs, threads, sequences=256, drafts=4):
-    """Milliseconds for the masks of sequences that are all at different places."""
-    rng = random.Random(0)
-    compiled, template = ours.compile(ORDERS, {}), theirs.compile(ORDERS, {})
-    our_jobs, their_jobs = [], []
-    for i in range(sequences):
-        tokens, row = tokens_of(orders(3, seed=i)), i * (drafts + 1)
-        at = rng.randrange(len(tokens) - drafts - 1)
-        matcher, peer = compiled.matcher(), template.deep_copy()
-        assert all(map(matcher.accept, tokens[:at])) and peer.consume_tokens(tokens[:at])
-        our_jobs.append((matcher, row, tokens[at : at + drafts]))
-        their_jobs.append((peer, row, tokens[at : at + drafts]))
-    mask = mw.allocate_bitmask(sequences * (drafts + 1), ours.vocabulary.size)
-    executor = llguidance.LLExecutor(threads)
-    fill_theirs = llguidance.numpy.fill_next_token_bitmask_par_with_draft_tokens
-    fills = (
-        lambda: fill_rows(our_jobs, mask, threads),
-        lambda: fill_theirs(executor, their_jobs, mask),
-    )
-    return [min(repeat(fill, number=1, repeat=3 * ROUNDS)) * 1000 for fill in fills]
-
-
 def prepare(ours):
     """Milliseconds and megabytes, from a loaded tokenizer to the first masks."""
 
@@ -138,14 +109,8 @@ def preparation():
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--threads", type=int, default=2, help="for the batch")
-    threads = parser.parse_args().threads
-
     rows = list(preparation())
     engine = Maskwright()
-    ours, theirs = batch(engine, Llguidance(), threads)
-    rows.append((f"256 sequences with 4 drafts, {threads} threads, ms", ours, "llguidance", theirs))
     rows += [(f"{what}, µs a mask", *rest) for what, *rest in along_the_output(engine)]
     print("| What | Maskwright | Beside | | Ratio |\n|---|---|---|---|---|")
     for what, figure, other, beside in rows:

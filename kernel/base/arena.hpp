@@ -40,7 +40,7 @@ class Arena {
     static_assert(std::is_trivially_destructible_v<T> && alignof(T) <= 8);
     const size_t size = (count * sizeof(T) + 7) & ~size_t{7};
     if (size > free_.size()) {
-      const size_t block = std::max(size, std::clamp<size_t>(bytes_, 8 << 10, 64 << 10));
+      const size_t block = std::max(size, std::clamp<size_t>(bytes_, 4 << 10, 64 << 10));
       blocks_.push_back(std::unique_ptr<std::byte[]>(new std::byte[block]));
       free_ = {blocks_.back().get(), block};
       bytes_ += block;

@@ -34,7 +34,7 @@ class FlatMap {
 
   // False, and no change, if the key is there already.
   bool insert(const K& key, const V& value) {
-    if (2 * size_ >= slots_.size()) grow();
+    if (8 * size_ >= 5 * slots_.size()) grow();
     Slot& slot = slots_[probe(key)];
     if (slot.round == round_) return false;
     slot = {key, round_, value};
@@ -84,7 +84,9 @@ class FlatMap {
   }
 
   void grow() {
-    std::vector<Slot> old(slots_.empty() ? 64 : 4 * slots_.size());
+    // A small map grows fast, to rehash seldom. For a large one, touching new pages costs more.
+    const size_t size = slots_.size();
+    std::vector<Slot> old(size == 0 ? 32 : size < 2048 ? 4 * size : 2 * size);
     old.swap(slots_);
     for (const Slot& slot : old) {
       if (slot.round == round_) slots_[probe(slot.key)] = slot;

@@ -26,9 +26,9 @@ Lexer::Lexer(const Vocabulary& vocabulary, Budget& budget)
       budget_(budget),
       texts_(vocabulary.alphabet(), budget),
       strings_(vocabulary.string_alphabet(), budget),
-      unknown_row_(arena_.filled<StateId>(256, kNone).data()) {
+      unknown_row_(arena_.keep<StateId>(kNone)) {
   intern({.syntax = kText, .phase = kClosed, .final = true, .next_bytes = ByteSet()});
-  rows_[kDead] = arena_.filled(256, kDead).data();
+  rows_[kDead] = {arena_.keep(kDead)};
 }
 
 StateId Lexer::start_text(const Code& code) { return between(kText, texts_.load(code)); }
@@ -44,10 +44,13 @@ StateId Lexer::start_string(const Code& code) {
 StateId Lexer::intern(const State& state) {
   return ids_.get(state.digest, [&] {
     budget_.spend(24);
+    // `states_` grows last and sets the size, so running out of memory leaves the three in step.
+    summaries_.resize(states_.size());
+    rows_.resize(states_.size());
     summaries_.push_back({static_cast<uint32_t>(length(state, 0)), state.phase == kBetweenChars,
                           state.phase == kClosed, state.accepting});
+    rows_.push_back({unknown_row_});
     states_.push_back(arena_.keep(state));
-    rows_.push_back(unknown_row_);
     return static_cast<StateId>(states_.size() - 1);
   });
 }
@@ -85,7 +88,8 @@ StateId Lexer::number_state(const NumberRule& rule, const NumberPrefix& prefix) 
 
 StateId Lexer::first_step(StateId from, uint8_t byte) {
   const ByteSet& possible = next_bytes(from);
-  if (!possible.has(byte)) return rows_[from] == unknown_row_ ? kDead : rows_[from][byte] = kDead;
+  if (!possible.has(byte))
+    return rows_[from].next == unknown_row_ ? kDead : rows_[from].at(byte) = kDead;
   budget_.spend(4);
   const State& state = (*this)[from];
   StateId to = kDead;
@@ -96,11 +100,14 @@ StateId Lexer::first_step(StateId from, uint8_t byte) {
                  rule.extend(numbers_[state.number].prefix, static_cast<char>(byte))) {
     to = number_state(rule, *longer);
   }
-  if (rows_[from] == unknown_row_) {
-    budget_.spend(100);
-    rows_[from] = arena_.filled<StateId>(256, kNone).data();
+  if (rows_[from].next == unknown_row_) {
+    const uint32_t first = possible.lowest(), size = possible.highest() + 1 - first;
+    budget_.spend(4 + size / 2);
+    const auto next = arena_.filled<StateId>(size + 1, kNone);
+    next.back() = kDead;
+    rows_[from] = {next.data(), first, size};
   }
-  return rows_[from][byte] = to;
+  return rows_[from].at(byte) = to;
 }
 
 StateId Lexer::step_regular(const State& from, uint8_t byte) {
@@ -333,7 +340,7 @@ Cost Lexer::universal_suffix(StateId id) {
 }
 
 size_t Lexer::bytes() const {
-  return texts_.bytes() + strings_.bytes() + arena_.bytes() + states_.capacity() * 24 +
+  return texts_.bytes() + strings_.bytes() + arena_.bytes() + states_.capacity() * 32 +
          ids_.bytes() + numbers_.capacity() * sizeof(Number);
 }
 

@@ -58,7 +58,7 @@ class Lexer {
   const Summary& summary(StateId id) const { return summaries_[id]; }
 
   StateId step(StateId from, uint8_t byte) {
-    const StateId to = rows_[from][byte];
+    const StateId to = rows_[from].at(byte);
     return to != kNone ? to : first_step(from, byte);
   }
   // Whether a step from `from` to `to` starts a character.
@@ -115,6 +115,13 @@ class Lexer {
   size_t bytes() const;
 
  private:
+  // A state's transitions, for the range of bytes that it can take. kNone is one not yet known.
+  struct Row {
+    StateId* next;  // One more than `size`: the last is for every byte outside the range.
+    uint32_t first = 0, size = 0;
+
+    StateId& at(uint8_t byte) const { return next[std::min(byte - first, size)]; }
+  };
   struct Number {
     const NumberRule* rule;
     NumberPrefix prefix;
@@ -141,7 +148,7 @@ class Lexer {
   Arena arena_;
   std::vector<State*> states_;
   std::vector<Summary> summaries_;
-  std::vector<StateId*> rows_;  // States share `unknown_row_` until a step from them is taken.
+  std::vector<Row> rows_;  // States share `unknown_row_` until a step from them is taken.
   StateId* unknown_row_;
   FlatMap<Digest, StateId> ids_;
   FlatMap<Key<2>, StateId> narrowed_;

@@ -51,6 +51,7 @@ class Revision {
     StateId state, base_state;
     uint32_t used, depth;
     bool same_exits = true;  // On the way here, the lexeme could end at the same places in both.
+    bool has_tails = false;  // It can end here, and the tokens that leave it get tails.
   };
 
   void walk(const Trie::Node& node, const Position& at) {
@@ -68,6 +69,8 @@ class Revision {
       if (!base_request_.allows(lexer_, next.base_state, 0)) next.base_state = Lexer::kDead;
       const bool same_future = next.state == next.base_state &&
                                (next.state == Lexer::kDead || !difference_.longest_same);
+      const bool leaves = at.has_tails && request_.may_follow(child.byte);
+      if (leaves) open_exits_.push_back(at.depth);
       if (same_future && at.same_exits) {
         inherit(child);
       } else if (next.state == Lexer::kDead) {
@@ -75,6 +78,7 @@ class Revision {
       } else {
         enter(child, next);
       }
+      if (leaves) open_exits_.pop_back();
     }
   }
 
@@ -122,9 +126,8 @@ class Revision {
     // The base has no tails for an exit that it left in the trie, so this scan must leave it too.
     const bool stays = exits && std::ranges::count(base_exit_nodes_, trie_.id(node)) > 0;
     if (stays) exit_nodes_.push_back(trie_.id(node));
-    if (exits && !stays) open_exits_.push_back(at.depth);
+    at.has_tails = exits && !stays;
     walk(node, at);
-    if (exits && !stays) open_exits_.pop_back();
   }
 
   void spend(size_t work) {

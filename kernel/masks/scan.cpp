@@ -57,6 +57,8 @@ class Scanner {
   }
 
  private:
+  using Range = std::pair<uint32_t, uint32_t>;  // Of tokens, in the order of the trie.
+
   // A run whose tokens are in a bitmap, up to `longest` characters from the token's start.
   struct Cover {
     Run run;
@@ -142,7 +144,7 @@ class Scanner {
   void enter(const Trie::Node& node, StateId state, uint32_t used, const Cover* dense) {
     ++depth_;
     const bool long_enough = used >= request_.window.least;
-    if (request_.has_exits() && lexer_.summary(state).accepting && long_enough) {
+    if (request_.has_exits() && lexer_.summary(state).accepting && long_enough && can_leave(node)) {
       walk_past_exit(node, state, used, dense);
     } else if (open_exits_ == 0 && long_enough && is_crowded(node)) {
       sweep(node, state, used);
@@ -150,6 +152,12 @@ class Scanner {
       walk(node, state, used, dense);
     }
     --depth_;
+  }
+
+  bool can_leave(const Trie::Node& node) const {
+    return std::ranges::any_of(trie_.children(node), [&](const Trie::Node& child) {
+      return request_.may_follow(child.byte);
+    });
   }
 
   // Whether the walk has had to visit so much of the trie before this node that it should sweep.
@@ -188,7 +196,7 @@ class Scanner {
         for (const Token twin : tokens) set_bit(swept_, twin);
       }
       swept_nodes_.push_back({next, now, static_cast<uint16_t>(from.depth + 1)});
-      if (exits) {
+      if (exits && can_leave(node)) {
         swept_nodes_.back().state = Lexer::kDead;
         depth_ = from.depth + 1;
         walk_past_exit(node, next, now, nullptr);
@@ -217,20 +225,32 @@ class Scanner {
     walk(node, state, used, dense);
     const auto ranges = std::span(left_).subspan(std::exchange(first_left_, outer));
     size_t count = 0;
-    for (const auto& [begin, end] : ranges) count += end - begin;
     budget_.spend(ranges.size());
+    for_each_leaving(node, ranges, [&](uint32_t begin, uint32_t end) { count += end - begin; });
     if (count > kMostTailsCopied && 2 * count > node.size()) {
       exit_nodes_.push_back(trie_.id(node));
     } else {
       budget_.spend(count);
-      for (const auto& [begin, end] : ranges) {
+      for_each_leaving(node, ranges, [&](uint32_t begin, uint32_t end) {
         for (uint32_t i = begin; i < end; ++i) {
           const Tail tail = trie_.tail(i);
           tails_.push_back({tail.token, tail.offset + depth_});
         }
-      }
+      });
     }
     if (--open_exits_ == 0) left_.clear();
+  }
+
+  // Visits the parts of the sorted ranges of tokens whose next byte can follow the lexeme.
+  template <class Visit>
+  void for_each_leaving(const Trie::Node& node, std::span<const Range> ranges, Visit visit) const {
+    const Trie::Node* child = trie_.children(node).data();
+    for (auto [begin, end] : ranges) {
+      for (; begin < end; begin = child->end) {
+        while (child->end <= begin) ++child;
+        if (request_.may_follow(child->byte)) visit(begin, std::min(end, child->end));
+      }
+    }
   }
 
   const ScanRequest& request_;
@@ -246,8 +266,8 @@ class Scanner {
   Bitmap swept_;  // Empty until the scan turns to sweeping.
   std::vector<Swept> swept_nodes_;
   uint32_t depth_ = 0, open_exits_ = 0;
-  std::vector<std::pair<uint32_t, uint32_t>> left_;  // Tokens that left, under the open exits.
-  size_t first_left_ = 0;                            // Those of the innermost start here.
+  std::vector<Range> left_;  // Tokens that left, under the open exits.
+  size_t first_left_ = 0;    // Those of the innermost start here.
   std::vector<Id> exit_nodes_;
   std::vector<Tail> tails_;
 };

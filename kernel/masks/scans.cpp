@@ -29,20 +29,29 @@ const T* Scans::keep(std::shared_ptr<const T> value) {
   return kept;
 }
 
-Key<6> Scans::key_of(const Request& request) {
+Key<7> Scans::key_of(const Request& request) {
   const auto [high, low] = address_of(request.node);
   const uint32_t flags = request.last | request.unending << 1 | request.needs_lengths << 2;
-  return {high, low, request.state, request.window.least, request.window.most, flags};
+  return {high,
+          low,
+          request.state,
+          request.window.least,
+          request.window.most,
+          flags,
+          request.follow ? request.terminal : TerminalId(kNone)};
 }
 
 // From the vocabulary's cache, where other constraints may have left it.
 template <class Make>
 const Scan& Scans::shared(const Request& request, bool has_lengths, Make make) {
   const uint32_t flags = request.last | request.unending << 1 | has_lengths << 2;
-  const Digest key = lexer_[request.state]
-                         .digest.with(request.trie->name())
-                         .with(request.trie->id(*request.node), flags)
-                         .with(request.window.least, request.window.most);
+  Digest key = lexer_[request.state]
+                   .digest.with(request.trie->name())
+                   .with(request.trie->id(*request.node), flags)
+                   .with(request.window.least, request.window.most);
+  if (request.follow != nullptr) {
+    for (const uint64_t word : request.follow->words()) key = key.with(word);
+  }
   const Scan& found = *keep(cache_.get<Scan>(key, make));
   keep(found.bitmap);
   keep(found.exits);
@@ -54,6 +63,7 @@ const Scan& Scans::at(const Trie& trie, const Trie::Node& node, TerminalId termi
   const Terminal& role = program_.terminals[terminal];
   const Window bounds = program_.nodes[role.node].count;
   Request request{{&trie, &node, state, bounds.after(used), role.last}, terminal, !bounds.open()};
+  request.follow = follow_of(role.node);
   if (request.window.least > node.longest && lexer_.takes_anything(state)) {
     request.window = {node.longest + 1u, kUnbounded};
   }
@@ -167,6 +177,28 @@ const Scan& Scans::revised(const Request& request, const Request& base_request, 
   return shared(request, request.needs_lengths, [&] {
     return *revise(request, base_request, base, difference, cache_, lexer_, budget_);
   });
+}
+
+// Known for a text that is used only under guards, as a name is that no letter may follow.
+const ByteSet* Scans::follow_of(NodeId lexeme) {
+  if (!follows_) {
+    std::map<NodeId, ByteSet> follows;
+    ByteSet unguarded;  // Guards do not apply to JSON's strings and numbers.
+    for (const Node& node : program_.nodes) {
+      if (node.kind == Node::kString) unguarded.add('"');
+      if (node.kind == Node::kNumber) unguarded |= ByteSet("-0123456789");
+      if (node.kind != Node::kGuarded) continue;
+      follows[node.parts[0]] |= lexer_.next_bytes(program_.start(node, lexer_));
+    }
+    for (auto& [node, bytes] : follows) bytes |= unguarded;
+    for (size_t i = 0; i < program_.nodes.size() && !follows.empty(); ++i) {
+      if (program_.nodes[i].kind == Node::kGuarded) continue;
+      for (const NodeId part : program_.nodes[i].parts) follows.erase(part);
+    }
+    follows_ = std::move(follows);
+  }
+  const auto found = follows_->find(lexeme);
+  return found == follows_->end() ? nullptr : &found->second;
 }
 
 bool Scans::can_revise(const Request& request) const {

@@ -51,9 +51,10 @@ class Scans {
   const Scan& from_scratch(const Request& request);
   const Scan& revised(const Request& request, const Request& base_request, const Scan& base,
                       const Difference& difference);
+  const ByteSet* follow_of(NodeId lexeme);
   bool can_revise(const Request& request) const;
   bool pays_to_revise(const Scan& base, Cost longest_same) const;
-  static Key<6> key_of(const Request& request);
+  static Key<7> key_of(const Request& request);
   template <class Make>
   const Scan& shared(const Request& request, bool has_lengths, Make make);
   template <class T>
@@ -63,7 +64,8 @@ class Scans {
   VocabularyCache& cache_;
   Lexer& lexer_;
   Budget& budget_;
-  FlatMap<Key<6>, const Scan*> scans_;
+  FlatMap<Key<7>, const Scan*> scans_;
+  std::optional<std::map<NodeId, ByteSet>> follows_;
   FlatMap<Key<3>, Id> model_places_;
   std::vector<Model> models_;
   FlatMap<Key<2>, bool> kept_addresses_;

@@ -54,6 +54,8 @@ void Matcher::fill(std::span<Word> row) {
       may_stop = fill_text(words);
     } catch (const OutOfWork&) {
       failure_ = kOutOfWork;
+    } catch (const std::bad_alloc&) {
+      failure_ = kOutOfMemory;
     }
   }
   if (!may_stop) {
@@ -130,8 +132,10 @@ bool Matcher::accept(int64_t token) {
     return advance(static_cast<Token>(token));
   } catch (const OutOfWork&) {
     failure_ = kOutOfWork;
-    return false;
+  } catch (const std::bad_alloc&) {
+    failure_ = kOutOfMemory;
   }
+  return false;
 }
 
 size_t Matcher::validate(std::span<const int64_t> tokens) {

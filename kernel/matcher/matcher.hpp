@@ -10,7 +10,7 @@ namespace maskwright {
 
 class Matcher {
  public:
-  enum Failure : uint8_t { kNoFailure, kOutOfWork, kBarredByStop, kNoToken };
+  enum Failure : uint8_t { kNoFailure, kOutOfWork, kBarredByStop, kNoToken, kOutOfMemory };
 
   Matcher(std::shared_ptr<Constraint> constraint, std::vector<Token> stops);
 
@@ -63,6 +63,10 @@ class Matcher {
     return std::span(configs_).subspan(steps_.back().first_config);
   }
   StepLock lock_step() const { return StepLock(*cache_, constraint_->limits().step_work); }
+  // A completion runs to the end of the output, and no batch waits for it as it does for a mask.
+  StepLock lock_completion() const {
+    return StepLock(*cache_, std::min(constraint_->limits().step_work, INT64_MAX / 10) * 10);
+  }
   bool is_stop(Token token) const { return std::ranges::find(stops_, token) != stops_.end(); }
   bool is_open() const { return failure_ == kNoFailure && !is_finished(); }
   void start();

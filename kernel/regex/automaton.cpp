@@ -10,7 +10,7 @@ namespace {
 // For a lower least length, a search is as quick as looking for a loop.
 constexpr uint32_t kShortestStretch = 8;
 constexpr size_t kMostLookedUp = 64;
-constexpr uint64_t kMostExcerptsCounted = 4096;
+constexpr uint64_t kMostExcerptsCounted = 1024;
 
 }  // namespace
 

@@ -39,7 +39,7 @@ class Automaton {
   // A length from which on the term has a text of every length, or kNever if none is easily found.
   Cost stretch(TermId term);
   // How many texts it has with a length in the window, up to `cap`. Excerpts are too many to visit
-  // but too few to reach most caps, so for those it stops at a lower bound of some thousands.
+  // but too few to reach most caps, so for those it stops at a lower bound of about a thousand.
   uint64_t count(TermId term, Window window, uint64_t cap);
 
   // Whether every prefix of its texts is known to have infinitely many completions.

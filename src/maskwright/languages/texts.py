@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from maskwright.languages.regex.classes import ranges_of
+from maskwright.languages.regex.lengths import split_length
 from maskwright.program import Builder
 from maskwright.program.nodes import Literals, OneOf, Series, Text
 from maskwright.program.regular import EMPTY, UNBOUNDED, Kind, Regular, chars, repeat, union
@@ -31,7 +32,7 @@ def add_language(builder: Builder, language: Regular) -> int:
         if least > 1 or most != UNBOUNDED:
             # As a bound on the length, a count adds no states to the automaton.
             return builder.add(Text(repeat(language.parts[0]), least, most))
-    return builder.add(Text(language))
+    return builder.add(Text(*split_length(language)))
 
 
 def compact_union(options: list[Regular]) -> Regular:
