@@ -7,6 +7,7 @@ namespace maskwright {
 std::span<const Config> Stepper::take(std::span<const Config> from, Token token, Output& output) {
   const std::string_view text = vocabulary_.text(token);
   take(text.empty() ? from.first(0) : from, text, output);
+  if (program_.limits_tokens) count_token();
   if (program_.token_sets.empty()) return now_;
   next_ = now_;
   for (const Config& config : from) {

@@ -48,6 +48,7 @@ class Stepper {
   void step_lexeme(Config config, uint8_t byte, Output& output);
   void step_literals(const Config& config, const Expansion& expansion, uint8_t byte);
   void merge();
+  void count_token();  // In token_limits.cpp.
 
   const Program& program_;
   const Vocabulary& vocabulary_;

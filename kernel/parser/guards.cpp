@@ -28,7 +28,8 @@ void Parser::expand_guarded() {
       const NodeId node = program_.terminals[terminal].node;
       if (program_.nodes[node].kind != Node::kText) return false;
       const StateId whole = start_of(node), start = lexer_.narrowed(whole, allowed);
-      if (start != whole && start != Lexer::kDead) narrowed_.push_back({terminal, start, link.second});
+      if (start != whole && start != Lexer::kDead)
+        narrowed_.push_back({terminal, start, link.second});
       return start != whole;
     };
     lexemes_.erase(std::remove_if(lexemes_.begin() + lexemes, lexemes_.end(), is_narrowed),

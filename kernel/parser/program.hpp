@@ -28,8 +28,10 @@ struct Node {
   Kind kind;
   std::vector<NodeId> parts{};
   Window count{};
-  Id detail = 0;               // An index into the program's list for this kind.
-  std::vector<Id> literals{};  // For kLiterals: indices into `Program::literals`.
+  Id detail = 0;                      // An index into the program's list for this kind.
+  std::vector<Id> literals{};         // For kLiterals: indices into `Program::literals`.
+  uint32_t most_tokens = kUnbounded;  // For kText, with `cut`: see matcher/token_limits.cpp.
+  bool cut = false;
 
   TerminalId terminal = kNone;  // For kText, kString and kNumber.
   uint32_t rank = 0;            // Above that of every node that it can start with.
@@ -70,6 +72,7 @@ struct Program {
   std::vector<TokenSet> token_sets;
   std::vector<ObjectRule> objects;
   std::vector<ArrayRule> arrays;
+  bool limits_tokens = false;  // Whether any node has `most_tokens`.
 
   std::vector<Terminal> terminals;
   std::vector<Cost> costs;  // By node. Zero exactly if the node matches the empty text.

@@ -173,6 +173,15 @@ Node load_node(PyObject* node, Program& program) {
   if (kind == "Number") {
     return {.kind = Node::kNumber, .detail = append(program.numbers, number(fields(node, 7)))};
   }
+  if (kind == "TokenLimited") {
+    const Items f = fields(node, 3);
+    const nb::object code = nb::getattr(f[0], "code", nb::none());
+    program.limits_tokens = true;
+    return {.kind = Node::kText,
+            .detail = append(program.codes, load_code(code)),
+            .most_tokens = word(f[1]),
+            .cut = flag(f[2])};
+  }
   if (kind == "Guarded") {
     const Items f = fields(node, 2);
     const nb::object code = nb::getattr(f[1], "code", nb::none());

@@ -33,7 +33,9 @@ void Overlaps::for_each_step(TermId lead, TermId other, Visit visit) {
     for (Char low = move.chars.low; low <= move.chars.high;) {
       while (at != others.end() && at->chars.high < low) ++at;
       const bool shared = at != others.end() && at->chars.low <= low;
-      const Char limit = shared ? at->chars.high : at == others.end() ? kLastChar : at->chars.low - 1;
+      const Char limit = shared               ? at->chars.high
+                         : at == others.end() ? kLastChar
+                                              : at->chars.low - 1;
       const CharRange range{low, std::min(limit, move.chars.high)};
       visit(range, move.target, shared ? at->target : Terms::kNothing);
       low = range.high + 1;

@@ -6,7 +6,18 @@ from maskwright.languages.regex.classes import ranges_of
 from maskwright.languages.regex.lengths import split_length
 from maskwright.program import Builder
 from maskwright.program.nodes import Literals, OneOf, Series, Text
-from maskwright.program.regular import EMPTY, UNBOUNDED, Kind, Regular, chars, repeat, union
+from maskwright.program.regular import (
+    ANY_CHARACTER,
+    ANYTHING,
+    EMPTY,
+    UNBOUNDED,
+    Kind,
+    Regular,
+    chars,
+    intersection,
+    repeat,
+    union,
+)
 
 _FEW = 32
 """Up to this many texts, a class or a product of alternatives is listed instead."""
@@ -32,7 +43,23 @@ def add_language(builder: Builder, language: Regular) -> int:
         if least > 1 or most != UNBOUNDED:
             # As a bound on the length, a count adds no states to the automaton.
             return builder.add(Text(repeat(language.parts[0]), least, most))
-    return builder.add(Text(*split_length(language)))
+    return builder.add(bounded_text(language))
+
+
+def bounded_text(language: Regular) -> Text:
+    """A `Text`, with a bound such as that of `A & /.{0,80}/s` kept beside the automaton."""
+    least, most, others = 0, UNBOUNDED, []
+    pending = [language]
+    for part in pending:
+        if part.kind is Kind.INTERSECTION:
+            pending += part.parts
+        elif part is not language and part.kind is Kind.REPEAT and part.parts[0] == ANY_CHARACTER:
+            least, most = max(least, part.numbers[0]), min(most, part.numbers[1])
+        else:
+            others.append(part)
+    if most == UNBOUNDED or least > most:
+        return Text(*split_length(language))
+    return Text(intersection(*others) if others else ANYTHING, least, most)
 
 
 def compact_union(options: list[Regular]) -> Regular:

@@ -27,6 +27,18 @@ class Text(NamedTuple):
     most: int = UNBOUNDED
 
 
+class TokenLimited(NamedTuple):
+    """A text in a regular language, never empty, that takes up to `most` tokens.
+
+    From the last of those on, it ends as soon as it is a match. If `cut`, it ends as soon as a
+    character is whole.
+    """
+
+    language: Regular
+    most: int
+    cut: bool
+
+
 class String(NamedTuple):
     """A JSON string, quotes included, whose value is in a language and of a bounded length.
 
@@ -194,6 +206,7 @@ class Array(NamedTuple):
 Node = (
     Literals
     | Text
+    | TokenLimited
     | String
     | Number
     | Tokens

@@ -27,6 +27,7 @@ from maskwright.program.nodes import (
     Series,
     String,
     Text,
+    TokenLimited,
     Tokens,
 )
 from maskwright.program.regular import (
@@ -95,6 +96,8 @@ class Translation:
                 return self._members(node)
             case Guarded():
                 raise Refusal("the longest match of Lark's lexer (lexer=False does without it)")
+            case TokenLimited():
+                raise Refusal("max_tokens")
             case Series(parts):
                 return rules.series(*map(self._rule_of, parts))
             case OneOf(parts):

@@ -2,6 +2,8 @@
 
 import re
 
+from maskwright.languages.grammar.macros import MACROS, read_macro
+from maskwright.languages.grammar.options import RuleOptions
 from maskwright.languages.grammar.reader import Reader
 from maskwright.languages.grammar.syntax import (
     Chain,
@@ -10,19 +12,16 @@ from maskwright.languages.grammar.syntax import (
     Name,
     Pattern,
     Rules,
-    TokenSet,
     Word,
 )
-from maskwright.languages.regex.classes import negate
+from maskwright.languages.regex.classes import negate, shorthand
 from maskwright.languages.source import Source
 from maskwright.program.regular import ANY_CHARACTER, chars
 
 _NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*", re.ASCII)
-_AFTER_RULE_NAME = re.compile(r"(?:\[ *([a-z_]{1,40})[^\]\n]{0,200}\])?\s*::=")
+_AFTER_RULE_NAME = re.compile(r"(?:\[ *[a-z_][^\]\n]{0,500}\])?\s*::=")
 _RULE_ON_NEXT_LINE = re.compile(r"\n[ \t]*[\w.-]+[ \t]*::=", re.ASCII)
-_ID = re.compile(r"[0-9]{1,9}")
-_TOKEN_MACROS = {"Token": False, "ExcludeToken": True}
-_OTHER_MACROS = ("TagDispatch", "TokenTagDispatch", "Regex", "Substring")
+_SHORTHAND = re.compile(r"\\([dswDSW])")
 
 
 def read_gbnf(source: Source) -> Rules:
@@ -39,13 +38,11 @@ class _GbnfReader(Reader):
             name = _NAME.match(self.text, start)
             if not name:
                 raise self.expected("a rule, as in name ::= ...")
-            head = _AFTER_RULE_NAME.match(self.text, name.end())
-            if head and head[1]:
-                reason = f"the rule option {head[1]} is not supported"
-                raise self.source.unsupported(reason, head.start(1))
             self.advance(name.end())
+            options = RuleOptions(self) if self.take("[") else None
             self.expect("::=")
-            self.define(Definition(name[0], start, self.alternatives()))
+            rule = Definition(name[0], start, self.alternatives())
+            self.define(options.applied_to(rule) if options else rule)
         return self.rules
 
     def atom(self) -> Expression | None:
@@ -54,7 +51,7 @@ class _GbnfReader(Reader):
             case '"':
                 text, end = self.string()
                 self.advance(end)
-                return Word(text)
+                return Word(text, start)
             case "[":
                 return self._class()
             case "(" if self.text.startswith("(=", start):
@@ -64,6 +61,8 @@ class _GbnfReader(Reader):
             case ".":
                 self.advance(start + 1)
                 return Pattern(ANY_CHARACTER, start)
+            case "\\" if letter := self.match(_SHORTHAND):
+                return Pattern(chars(shorthand(letter[1], "")), start)
             case "<" | "!":
                 return self.token(negated=self.take("!"))
             case "" | "|" | ")":
@@ -74,12 +73,8 @@ class _GbnfReader(Reader):
         if _AFTER_RULE_NAME.match(self.text, name.end()):
             return None
         self.advance(name.end())
-        if self.text.startswith("(", name.end()):
-            if name[0] in _TOKEN_MACROS:
-                return TokenSet(self._ids(), _TOKEN_MACROS[name[0]], start)
-            if name[0] in _OTHER_MACROS:
-                reason = f"the macro {name[0]} is not supported: use a structural tag instead"
-                raise self.source.unsupported(reason, start)
+        if name[0] in MACROS and self.text.startswith("(", name.end()):
+            return read_macro(self, name[0], start)
         self.rules.uses.append(use := Name(name[0], start))
         return use
 
@@ -98,9 +93,13 @@ class _GbnfReader(Reader):
         start = self.at
         negated = self.text.startswith("^", start + 1)
         at = start + 1 + negated
-        ranges = []
+        ranges: list[tuple[int, int]] = []
         while not self.text.startswith("]", at):
             first = at
+            if letter := _SHORTHAND.match(self.text, at):
+                ranges += shorthand(letter[1], "")
+                at = letter.end()
+                continue
             low, at = self._class_member(at)
             high = low
             if self.text.startswith("-", at) and not self.text.startswith("-]", at):
@@ -109,7 +108,9 @@ class _GbnfReader(Reader):
                 raise self.source.error(f"the range {self.text[first:at]} is out of order", first)
             ranges.append((ord(low), ord(high)))
         self.advance(at + 1)
-        return Pattern(chars(negate(ranges) if negated else ranges), start)
+        return Pattern(
+            chars(negate(ranges) if negated else ranges), start, self.text[start : at + 1]
+        )
 
     def _class_member(self, at: int) -> tuple[str, int]:
         self.spend()
@@ -125,15 +126,3 @@ class _GbnfReader(Reader):
             self.rules.warnings.append(f"{place}: lookahead hints (= ...) have no effect")
         self.group("(=", ")")
         return Chain(())
-
-    def _ids(self) -> tuple[tuple[int, int], ...]:
-        self.expect("(")
-        ids: list[tuple[int, int]] = []
-        while not self.take(")"):
-            if ids:
-                self.expect(",")
-            digits = self.match(_ID)
-            if not digits:
-                raise self.expected("a token id")
-            ids.append((int(digits[0]), int(digits[0])))
-        return tuple(ids)

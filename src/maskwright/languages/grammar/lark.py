@@ -1,4 +1,4 @@
-"""Reads Lark, with llguidance's inline JSON, special tokens, lazy rules and regex operators."""
+"""Reads Lark, with the extensions of llguidance and XGrammar."""
 
 import json
 import re
@@ -7,26 +7,32 @@ from typing import Any
 
 from maskwright.constraints import json_text
 from maskwright.errors import ConstraintError
-from maskwright.languages.grammar.library import LIBRARY
+from maskwright.languages.grammar.imports import Imports
+from maskwright.languages.grammar.options import RuleOptions, write_stops_once
+from maskwright.languages.grammar.parametric import read_condition, read_value
 from maskwright.languages.grammar.reader import Reader
 from maskwright.languages.grammar.syntax import (
     Alternatives,
     Both,
-    Chain,
+    Conditional,
+    Declared,
     Definition,
     Expression,
     Json,
     Loop,
     Name,
+    Nested,
     Not,
     Pattern,
     Rules,
     Word,
 )
+from maskwright.languages.grammar.terminals import NO_DECLARE
 from maskwright.languages.regex import Dialect, parse_dialect
 from maskwright.languages.regex.classes import ignoring_case
+from maskwright.languages.regex.excerpts import substrings, word_chunks
 from maskwright.languages.source import Source
-from maskwright.program.regular import chars, concat
+from maskwright.program.regular import Regular, chars, concat
 
 _NAME = re.compile(r"[A-Za-z_]\w*(?:-\w+)*", re.ASCII)
 _TREE_MARKS = re.compile(r"[?!]{1,2}")
@@ -38,6 +44,7 @@ _TILDE_COUNTS = re.compile(r"~ *([0-9]+)(?: *\.\. *([0-9]+))?")
 _TEMPLATE_USE = re.compile(r"\{(?![ 0-9,}]*\})")
 _ANY_CASE = re.compile(r"i(?!\w)")
 _LINE_ENDS = re.compile(r"\n\s*(?:(?:#|//)[^\n]*\s*)*")
+_OPTIONS = ("allow_initial_skip", "ignore_once", "no_forcing", "allow_invalid_utf8")
 _EXTENT = json.JSONDecoder(parse_float=str, parse_int=str)
 
 
@@ -46,30 +53,45 @@ def read_lark(source: Source, lexer: bool) -> Rules:
     return _LarkReader(source, lexer).read()
 
 
+def _is_terminal(name: str) -> bool:
+    return name.lstrip("_")[:1].isupper()
+
+
 class _LarkReader(Reader):
     BLANKS = re.compile(r"[^\S\n]*(?:\\[ \r]*\n[^\S\n]*)*(?:(?:#|//)[^\n]*)?")
 
-    def __init__(self, source: Source, lexer: bool) -> None:
+    def __init__(self, source: Source, lexer: bool, at: int = 0, level: int = 0) -> None:
+        """A grammar inside `%lark` starts at `at`, and has a `level` above zero."""
+        self._level = level
         self._parameters: tuple[str, ...] = ()
+        self._is_parametric = False
         self._changes: list[tuple[str, Definition]] = []
-        super().__init__(source, "start")
+        self._stops: dict[str, str] = {}
+        super().__init__(source, "start", at)
         self.rules.imports = True
         self.rules.lexer = lexer
+        self._imports = Imports(self.rules, lambda module: _LarkReader(module, lexer).read())
 
     def read(self) -> Rules:
         self.match(_LINE_ENDS)
-        while self.at < len(self.text):
+        while not self._is_at_end():
             if self.text.startswith("%", self.at):
                 self._directive()
             else:
                 self.define(self._definition())
-            if not self.match(_LINE_ENDS) and self.at < len(self.text):
+            if not self.match(_LINE_ENDS) and not self._is_at_end():
                 raise self.expected("the end of the line")
+        self._imports.finish()
         for directive, change in self._changes:
             self._change(directive, change)
+        if self._stops:
+            write_stops_once(self.rules, self._stops)
         if self.rules.start not in self.rules.definitions:
             self._start_at_first_rule()
         return self.rules
+
+    def _is_at_end(self) -> bool:
+        return self.at >= len(self.text) or (self._level > 0 and self.text[self.at] == "}")
 
     def _start_at_first_rule(self) -> None:
         """As vLLM does, though Lark itself refuses such a grammar."""
@@ -94,7 +116,13 @@ class _LarkReader(Reader):
             operands.append(super().option())
         if self.take("->"):
             self._name()
-        return operands[0] if len(operands) == 1 else Both(tuple(operands), start)
+        option = operands[0] if len(operands) == 1 else Both(tuple(operands), start)
+        if not self.text.startswith("%if", self.at):
+            return option
+        if not self._is_parametric:
+            raise self.source.error("%if needs a parametric rule, as in name::_ : ...", self.at)
+        self.take("%if")
+        return Conditional(option, read_condition(self))
 
     def counts(self) -> tuple[int, int] | None:
         start = self.at
@@ -118,7 +146,7 @@ class _LarkReader(Reader):
             case "~":
                 return self._negation()
             case "%":
-                return self._inline_json()
+                return self._inline()
             case "@":
                 raise self.source.unsupported("a grammar cannot refer to another with @", start)
         return self._use() if _NAME.match(self.text, start) else None
@@ -127,16 +155,11 @@ class _LarkReader(Reader):
         character = self.text[start + 1]
         return character if character in "\"'\\/" else "\\" + character
 
-    def _required_atom(self) -> Expression:
-        if (atom := self.atom()) is None:
-            raise self.expected("a literal, a regex or a name")
-        return atom
-
     def _negation(self) -> Expression:
         start, negated = self.at, False
         while self.take("~"):
             negated = not negated
-        operand = self._required_atom()
+        operand = self.required_atom()
         return Not(operand, start) if negated else operand
 
     def _name(self) -> str:
@@ -159,37 +182,23 @@ class _LarkReader(Reader):
         name = self._name()
         self._parameters = self._names("}") if self.take("{") else ()
         priority = int(found[0][1:]) if (found := self.match(_PRIORITY)) else 0
-        suffix = self._attributes() if self.take("[") else None
-        if self.text.startswith("::", self.at):
-            reason = '"::" is not supported: a Lark rule is written name: ..., without parameters'
-            raise self.source.unsupported(reason, self.at)
+        self._is_parametric = self.take("::")
+        if self._is_parametric and not self.take("_"):
+            raise self.expected('":", or "::_ :" for a parametric rule')
+        options = RuleOptions(self) if self.take("[") else None
         self.expect(":")
-        body = self.alternatives()
-        parameters, self._parameters = self._parameters, ()
-        terminal = suffix is not None or name.lstrip("_")[:1].isupper()
-        if terminal and parameters:
-            raise self.source.error(f"the terminal {name} cannot be a template", start)
-        if suffix is not None:
-            return Definition(name, start, Chain((body, suffix)), terminal=True, lazy=True)
-        return Definition(name, start, body, terminal, parameters=parameters, priority=priority)
-
-    def _attributes(self) -> Expression | None:
-        """What a lazy rule ends with after its body, or None if the rule is not lazy."""
-        suffix: Expression | None = None
-        while True:
-            start, name = self.at, self._name()
-            if name not in ("capture", "lazy", "suffix"):
-                raise self.source.unsupported(f"the rule attribute {name} is not supported", start)
-            if name == "suffix":
-                self.expect("=")
-                suffix = self._required_atom()
-            elif name == "lazy":
-                suffix = suffix or Chain(())
-            elif self.take("="):
-                self._required_atom()
-            if not self.take(","):
-                self.expect("]")
-                return suffix
+        body, terminal = self.alternatives(), _is_terminal(name)
+        parameters, parametric = self._parameters, self._is_parametric
+        self._parameters, self._is_parametric = (), False
+        rule = Definition(name, start, body, terminal, False, parameters, parametric, priority)
+        if options is not None:
+            rule = options.applied_to(rule)
+            if isinstance(options.stop, Word):
+                self._stops[name] = options.stop.text
+        if rule.terminal and (parameters or parametric):
+            what = f"the terminal {name}" if terminal else f"{name}, with these options,"
+            raise self.source.error(f"{what} cannot be a template or have a parameter", start)
+        return rule
 
     def _directive(self) -> None:
         start = self.at
@@ -203,6 +212,11 @@ class _LarkReader(Reader):
                 self._changes.append((directive, self._definition()))
             case "%llguidance" | "%grammar_options":
                 self._options(start)
+            case "%declare" if self.source.pointer == "python.lark":
+                while name := self.match(_NAME):  # It is refused only if an import leads to it.
+                    self.define(Definition(name[0], start, Declared(name[0], start), True))
+            case "%declare":
+                raise self.source.unsupported(NO_DECLARE, start)
             case _:
                 raise self.source.unsupported(f"the directive {directive} is not supported", start)
 
@@ -219,13 +233,7 @@ class _LarkReader(Reader):
         else:
             names = {self._name() if self.take("->") else path[0].rpartition(".")[2]: path[0]}
         for name, full_name in names.items():
-            if full_name not in LIBRARY:
-                reason = f"cannot import {full_name}: only the terminals of Lark's common can be"
-                raise self.source.unsupported(reason, start)
-            language = parse_dialect(Source(LIBRARY[full_name], self.source.budget), Dialect.LARK)
-            earlier = self.rules.definitions.get(name)
-            if earlier is None or earlier.body != Pattern(language, earlier.offset):
-                self.define(Definition(name, start, Pattern(language, start), terminal=True))
+            self._imports.add(name, full_name, start)
 
     def _change(self, directive: str, change: Definition) -> None:
         earlier = self.rules.definitions.get(change.name)
@@ -247,17 +255,54 @@ class _LarkReader(Reader):
         if not isinstance(options, dict):
             raise self.source.error("the options must be a JSON object", start)
         for name, value in options.items():
-            if name not in ("allow_initial_skip", "no_forcing"):
+            if name not in _OPTIONS or (name == "allow_invalid_utf8" and value):
                 raise self.source.unsupported(f"the option {name!r} is not supported", start)
             if not isinstance(value, bool):
                 raise self.source.error(f"the option {name} must be true or false", start)
-        self.rules.ignores_at_start = options.get("allow_initial_skip", self.rules.ignores_at_start)
+        rules = self.rules
+        rules.ignores_at_start = options.get("allow_initial_skip", rules.ignores_at_start)
+        rules.ignores_once = options.get("ignore_once", rules.ignores_once)
 
-    def _inline_json(self) -> Json:
+    def _inline(self) -> Expression | None:
         start = self.at
-        if (directive := self._directive_name()) != "%json":
-            raise self.source.unsupported(f"{directive} is not supported inside a rule", start)
-        return Json(self._json(), start)
+        if self.text.startswith("%if", start):
+            return None
+        match directive := self._directive_name():
+            case "%json":
+                return Json(self._json(), start)
+            case "%regex":
+                return Pattern(self._substrings(start), start)
+            case "%lark":
+                return self._nested(start)
+        raise self.source.unsupported(f"{directive} is not supported inside a rule", start)
+
+    def _substrings(self, start: int) -> Regular:
+        match self._json():
+            case {"substring_chunks": [*chunks], **others} if all(type(c) is str for c in chunks):
+                pass
+            case {"substring_words": str(text), **others}:
+                chunks = word_chunks(text)
+            case {"substring_chars": str(text), **others}:
+                chunks = list(text)
+            case _:
+                others = {"": None}
+        if others:
+            forms = "substring_chunks (a list of strings), substring_words or substring_chars"
+            raise self.source.unsupported(f"%regex takes one of {forms}", start)
+        return substrings(chunks, self.source.budget)
+
+    def _nested(self, start: int) -> Nested:
+        self.match(_LINE_ENDS)
+        if not self.text.startswith("{", self.at):
+            raise self.expected('"{"')
+        if self._level >= self.source.limits.nesting:
+            raise self.source.too_deep("the grammar", start)
+        inner = _LarkReader(self.source, self.rules.lexer, self.at + 1, self._level + 1)
+        rules = inner.read()
+        if not self.text.startswith("}", inner.at):
+            raise self.source.error("this %lark is never closed", start)
+        self.advance(inner.at + 1)
+        return Nested(rules, start)
 
     def _json(self) -> Any:
         self.match(_LINE_ENDS)
@@ -321,7 +366,7 @@ class _LarkReader(Reader):
                 while self.take(","):
                     arguments.append(self.alternatives())
             self.expect("}")
-        use = Name(name, start, tuple(arguments))
+        use = Name(name, start, tuple(arguments), read_value(self) if self.take("::") else None)
         if name not in self._parameters:
             self.rules.uses.append(use)
         elif arguments:

@@ -38,13 +38,13 @@ class Reader(ABC):
 
     BLANKS: ClassVar[re.Pattern[str]]
 
-    def __init__(self, source: Source, start: str) -> None:
+    def __init__(self, source: Source, start: str, at: int = 0) -> None:
         self.source = source
         self.text = source.text
         self.rules = Rules(source, start)
         self.at = 0
         self.depth = 0
-        self.advance(int(self.text.startswith("\ufeff")))
+        self.advance(at or int(self.text.startswith("\ufeff")))
 
     @abstractmethod
     def atom(self) -> Expression | None:
@@ -53,6 +53,12 @@ class Reader(ABC):
     @abstractmethod
     def other_escape(self, start: int) -> str:
         """The text for a backslash at `start` and the character after it, which is not special."""
+
+    def required_atom(self) -> Expression:
+        """The next item, which must be there."""
+        if (atom := self.atom()) is None:
+            raise self.expected("a literal, a regex or a name")
+        return atom
 
     def is_text(self, line_end: int) -> bool:
         """Whether the line end at this place, in a literal or a class, is one of its characters."""

@@ -12,6 +12,7 @@ from maskwright.languages.grammar.lexer import Lexer
 from maskwright.languages.grammar.library import LIBRARY
 from maskwright.languages.grammar.scannerless import Scannerless
 from maskwright.languages.grammar.syntax import Definition, Expression, Name, Rules
+from maskwright.languages.grammar.token_limits import write_token_limited
 from maskwright.languages.simplify import EMPTY, NOTHING, Embedded, Rule
 from maskwright.program.nodes import Tokens
 
@@ -121,6 +122,9 @@ class _Writer:
 
     def _use(self, use: Name, context: int) -> int:
         definition = self._rules.definitions[use.name]
+        if definition.most_tokens is not None:
+            limited = write_token_limited(use, self._rules, self._context)
+            return self._graph.series([limited, self._terminals.gap])
         if definition.terminal:
             body = self._terminals.terminal(use, context)
             if (use.name, body) not in self._nodes:

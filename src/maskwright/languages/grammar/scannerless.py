@@ -1,4 +1,4 @@
-"""Terminals without a lexer, as in GBNF: each may end wherever the rest of the grammar can go on."""
+"""Terminals without a lexer, as in GBNF: each may end wherever the grammar can go on."""
 
 from maskwright.languages.context import Context
 from maskwright.languages.grammar import syntax
@@ -11,7 +11,7 @@ from maskwright.languages.simplify import EMPTY
 from maskwright.languages.simplify.emptiness import filled_text
 from maskwright.languages.texts import compact_union
 from maskwright.program.nodes import Text
-from maskwright.program.regular import Kind, Regular, repeat
+from maskwright.program.regular import UNBOUNDED, Kind, Regular, repeat
 
 
 class Scannerless:
@@ -60,8 +60,9 @@ class Scannerless:
                 reason = "lookaround and anchors in %ignore need the lexer"
                 raise self._rules.source.unsupported(reason, offset)
             is_loop = piece.kind is Kind.REPEAT and piece.numbers[0] <= 1 <= piece.numbers[1]
-            pieces.append(piece.parts[0] if is_loop else piece)
-        return self._graph.text(repeat(compact_union(pieces))) if pieces else EMPTY
+            pieces.append(piece.parts[0] if is_loop and not self._rules.ignores_once else piece)
+        most = 1 if self._rules.ignores_once else UNBOUNDED
+        return self._graph.text(repeat(compact_union(pieces), 0, most)) if pieces else EMPTY
 
     def _language(self, expression: Expression, offset: int) -> Regular:
         language = self._terminals.language(expression, offset)

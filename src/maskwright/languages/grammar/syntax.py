@@ -123,6 +123,14 @@ class Conditional:
     holds: Callable[[int], bool]
 
 
+@dataclass(frozen=True, slots=True)
+class Declared:
+    """A terminal from `%declare`, which only a program beside the parser can produce."""
+
+    name: str
+    offset: int
+
+
 Expression = (
     Word
     | Words
@@ -137,6 +145,7 @@ Expression = (
     | Json
     | Nested
     | Conditional
+    | Declared
 )
 
 
@@ -177,6 +186,12 @@ class Definition:
     """Those of a template."""
     parametric: bool = False
     priority: int = 0
+    marker: Expression | None = None
+    """What a lazy rule ends with, after its body."""
+    most_characters: int | None = None
+    most_tokens: int | None = None
+    may_use_rules: bool = False
+    """Whether it is a rule that its options made a terminal."""
 
 
 @dataclass(eq=False)
@@ -189,6 +204,8 @@ class Rules:
     uses: list[Name] = field(default_factory=list)
     ignored: list[Expression] = field(default_factory=list)
     ignores_at_start: bool = True
+    ignores_once: bool = False
+    """Whether one match of what is ignored has to cover all of a gap."""
     imports: bool = False
     """Whether its syntax can import terminals."""
     lexer: bool = False

@@ -7,6 +7,7 @@ from maskwright.constraints.options import OPTIONS_KEYWORD, options_in
 from maskwright.errors import ConstraintError, LimitError
 from maskwright.languages.budget import Budget
 from maskwright.languages.json_schema.context import SchemaContext
+from maskwright.languages.json_schema.emit import guidance
 from maskwright.languages.json_schema.emit import whitespace as whitespaces
 from maskwright.languages.json_schema.emit.closing import ClosedView
 from maskwright.languages.json_schema.emit.emitter import Emitter, Style
@@ -53,11 +54,15 @@ class SchemaLowering:
         if whitespace not in self._spacings:
             where = f"{location}/{OPTIONS_KEYWORD}/whitespace" if own.whitespace else ""
             self._spacings[whitespace] = whitespaces.spacing(whitespace, context, where)
+        spacing = self._spacings[whitespace]
+        if isinstance(schema, dict) and guidance.KEYWORD in schema:
+            guided = guidance.guided_spacing(schema, spacing, location, context)
+            spacing = spacing if own.whitespace else guided
         document = Document(schema, location, context)
         algebra = Algebra(Reader(document, context), context)
         try:
             root = document.root()
-            style = Style(self._spacings[whitespace], key_order, extra_keys)
+            style = Style(spacing, key_order, extra_keys)
             emitter = Emitter(self._builder, algebra, document, style, root)
             index = emitter.emit(root)
             if plainly_has_value(self._builder.nodes, index):

@@ -10,6 +10,8 @@ class Dialect(Enum):
     """ECMA-262, as a search."""
     REGEX = auto()
     """ECMA-262, matched whole. `{,3}` and `[^]]` mean what they do in Python."""
+    XGRAMMAR = auto()
+    """The same as `REGEX`, but only ASCII letters have another case."""
     LARK = auto()
     """Python's syntax and Unicode classes, matched whole, as a terminal of a grammar."""
     PYTHON = auto()
@@ -27,7 +29,7 @@ class Dialect(Enum):
     @property
     def is_ecma(self) -> bool:
         """Whether `\\w` and `\\d` are ASCII by default, and `.` stops at any kind of line end."""
-        return self in (Dialect.SCHEMA, Dialect.REGEX)
+        return self in (Dialect.SCHEMA, Dialect.REGEX, Dialect.XGRAMMAR)
 
 
 ENGINE_DIALECTS = {"rust-regex": Dialect.RUST_SEARCH, "python-re": Dialect.PYTHON_SEARCH}

@@ -135,7 +135,12 @@ class Parser:
         self._add_assertion(LINE_END if "m" in self._group.flags else END)
 
     def _cases(self, point: int, at: int) -> Ranges:
-        return ignoring_case([(point, point)])
+        return self._in_any_case([(point, point)])
+
+    def _in_any_case(self, ranges: Ranges) -> Ranges:
+        if self._dialect is not Dialect.XGRAMMAR:
+            return ignoring_case(ranges)
+        return [*ranges, *ignoring_case([(lo, min(hi, 0x7F)) for lo, hi in ranges if lo < 0x80])]
 
     def _add_text(self, literal: str, at: int) -> None:
         if "i" in self._group.flags:
@@ -153,7 +158,7 @@ class Parser:
         self._spend(len(ranges) // 8, at)
         if "i" in self._group.flags:
             self._spend(sum(min(high - low, 4096) for low, high in ranges) // 8, at)
-            ranges = ignoring_case(ranges)
+            ranges = self._in_any_case(ranges)
         self._add(chars(negate(ranges) if negated else ranges))
 
     def _read_class(self, start: int) -> int:
@@ -168,7 +173,7 @@ class Parser:
         return end
 
     def _bracket_is_member(self, at: int) -> bool:
-        if self._dialect is Dialect.REGEX:
+        if self._dialect in (Dialect.REGEX, Dialect.XGRAMMAR):
             return _STRAY_BRACKET.match(self._pattern, at + 1) is not None
         return not self._dialect.is_ecma
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from maskwright.languages.budget import Budget
 from maskwright.languages.source import Source
-from maskwright.languages.texts import listed, shared_length
+from maskwright.languages.texts import bounded_text, listed, shared_length
 from maskwright.program.nodes import Literals, OneOf, Repeat, Series, Text, Tokens
 from maskwright.program.regular import UNBOUNDED, Regular
 
@@ -98,7 +98,7 @@ class GrammarGraph:
     def text(self, language: Regular) -> int:
         """A text of a regular language."""
         texts = listed(language)
-        return self.add(Text(language)) if texts is None else self.literals(texts)
+        return self.add(bounded_text(language)) if texts is None else self.literals(texts)
 
     def series(self, parts: Iterable[int]) -> int:
         """The parts one after the other. Neighbouring literals become one."""

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from string import ascii_letters, digits
 from typing import NamedTuple
 
-from maskwright.languages.regex.classes import ranges_of
 from maskwright.languages.regex.measures import has_assertion, widths
 from maskwright.languages.simplify.graph import Node
 from maskwright.program.nodes import Literals, Text
@@ -75,7 +74,9 @@ def of_leaf(node: Node) -> Traits | None:
             alphabet = _alphabet_of("".join(set("".join(texts))))
             return Traits(size, 2, shortest, alphabet, varied=size > 1 and shortest == 1)
         case Text(language, 0, most) if most == UNBOUNDED and not has_assertion(language):
-            size, alphabet = _survey(language)
+            if (survey := _survey(language)) is None:
+                return None
+            size, alphabet = survey
             shortest, longest = widths(language)
             wide = longest >= _LONG and longest > 2 * shortest and _is_wide(alphabet)
             return _bounded(Traits(size, language.depth, shortest, alphabet, True, wide))
@@ -128,16 +129,18 @@ def _is_wide(alphabet: int) -> bool:
     return bool(alphabet & _SPACE_OR_BEYOND_ASCII) or (alphabet & _LETTERS).bit_count() > 12
 
 
-def _survey(language: Regular) -> tuple[int, int]:
-    """The number of its nodes, and its alphabet."""
+def _survey(language: Regular) -> tuple[int, int] | None:
+    """The number of its nodes, and its alphabet. None if it quotes a text, which is best alone."""
     nodes, alphabet = [language], 0
     for node in nodes:
         if len(nodes) > _LARGEST:
             break
         nodes += node.parts
+        if node.kind is Kind.EXCERPTS:
+            return None
         if node.kind is Kind.TEXT:
             alphabet |= sum({1 << min(point, 128) for point in node.numbers})
         elif node.kind is Kind.CHARS:
-            for low, high in ranges_of(node)[:129]:
+            for low, high in zip(node.numbers[:258:2], node.numbers[1:258:2], strict=True):
                 alphabet |= (2 << min(high, 128)) - (1 << min(low, 128))
     return len(nodes), alphabet

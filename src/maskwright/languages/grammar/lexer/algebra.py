@@ -74,11 +74,6 @@ def without_empty(language: Regular) -> Regular:
     return intersection(language, SOMETHING)
 
 
-def optional(loop: Regular) -> Regular:
-    """The repetition, or the empty text."""
-    return repeat(loop.parts[0], 0, loop.numbers[1])
-
-
 def shortest_matches(language: Regular) -> Regular:
     """The texts of which no proper prefix is in the language too."""
     return intersection(language, complement(concat(language, SOMETHING)))

@@ -1,17 +1,20 @@
-"""Where ignored text may stand.
+"""The nodes for ignored text, which follows the longest match too.
 
 Spaces and closed comments can follow any terminal. A comment that runs to the end of its line must
 be followed by a newline. If newlines are not ignored themselves, such a comment is offered only in
 front of the terminals that can end it, and at the end of the output.
 """
 
+from maskwright.languages.context import Context
 from maskwright.languages.grammar.lexer import algebra
-from maskwright.languages.grammar.lexer.guards import Guards, Piece
+from maskwright.languages.grammar.lexer.guards import Guards
 from maskwright.languages.grammar.lexer.overlaps import Verdict
+from maskwright.languages.grammar.lexer.pieces import Piece, any_piece, unmerged
 from maskwright.languages.grammar.lexer.table import Terminal
-from maskwright.languages.regex.classes import ranges_of
+from maskwright.languages.grammar.syntax import Rules
+from maskwright.languages.simplify import EMPTY
 from maskwright.languages.texts import compact_union
-from maskwright.program.regular import NOTHING, Kind, Regular, repeat
+from maskwright.program.regular import NOTHING, UNBOUNDED, Kind, Regular, repeat
 
 
 def separators_of(ignored: list[Terminal]) -> Regular:
@@ -21,34 +24,79 @@ def separators_of(ignored: list[Terminal]) -> Regular:
 
 
 class Gaps:
-    """Sorts the ignored terminals by what has to follow them."""
+    """A gap is all the ignored text between two terminals. Each of its nodes may be empty."""
 
-    def __init__(self, ignored: list[Terminal], used: list[Terminal], guards: Guards) -> None:
-        self.anywhere: list[Piece] = []
-        """Those with a guard that some separator passes."""
-        self.leading: list[Piece] = []
-        """Those that only certain terminals can follow."""
+    def __init__(
+        self,
+        rules: Rules,
+        ignored: list[Terminal],
+        used: list[Terminal],
+        guards: Guards,
+        context: Context,
+    ) -> None:
         self._guards = guards
-        follow = sum(terminal.bit for terminal in used)
-        plain, guarded = [], []
+        self._context = context
+        graph, follow = context.graph, sum(terminal.bit for terminal in used)
+        plain: dict[Terminal, Regular] = {}
+        guarded: list[Piece] = []
         for terminal in ignored:
             characters = _characters(terminal)
             pieces = [] if characters else guards.ignored_pieces(terminal, follow)
             if any(piece.allowed for piece in pieces):
                 guarded += pieces
+                if rules.ignores_once:
+                    reason = f"ignore_once is not supported with {terminal.label}: it has no end"
+                    raise rules.source.unsupported(reason, terminal.offset)
             else:
-                plain.append(characters or algebra.without_empty(terminal.language))
+                whole = algebra.without_empty(terminal.language)
+                plain[terminal] = whole if rules.ignores_once else characters or whole
                 guards.separators |= terminal.bit
-        self.plain = repeat(compact_union(plain), 1) if plain else None
-        """One or more of those that need no guard."""
-        for piece in guarded:
-            is_closed = guards.is_separable(piece.extensions)
-            (self.anywhere if is_closed else self.leading).append(piece)
 
-    def leading_to(self, terminal: Terminal) -> list[Piece]:
-        """The pieces of `leading` that the terminal can follow."""
+        self._leading = [piece for piece in guarded if not guards.is_separable(piece.extensions)]
+        comments = [piece for piece in guarded if guards.is_separable(piece.extensions)]
+        self.usual = self.after_guard = EMPTY
+        """After a guard, the gap must not be merged with the terminal that follows it."""
+        if plain:
+            one, most = compact_union(list(plain.values())), 1 if rules.ignores_once else UNBOUNDED
+            spaces = graph.repeat(unmerged(Piece(repeat(one, 1, most)), context), 0, 1)
+            more = graph.repeat(graph.series([any_piece(comments, context), spaces]))
+            self.usual = graph.series([graph.text(repeat(one, 0, most)), more])
+            self.after_guard = graph.series([spaces, more])
+
+        self.swallowed = 0
+        """The terminals that a run of ignored spaces would take in, such as `"\\n"` under `WS`."""
+        self.before_swallowed = self.before_any = EMPTY
+        """The gaps for where only those can follow, and for where others can too."""
+        runs = [terminal for terminal in plain if _is_run(terminal)]
+        if len(runs) == 1 and not comments and not rules.ignores_once:
+            self._part_from_run(runs[0], [plain[t] for t in plain if t is not runs[0]], used)
+
+    def leading_to(self, terminal: Terminal) -> int:
+        """The node for the comments that may stand in front of this terminal only."""
+        if not self._leading:
+            return EMPTY
         verdict = self._guards.verdict
-        return [p for p in self.leading if verdict(p.extensions, terminal) == Verdict.FREE]
+        pieces = [p for p in self._leading if verdict(p.extensions, terminal) == Verdict.FREE]
+        return self._context.graph.repeat(any_piece(pieces, self._context))
+
+    def at_end(self) -> int:
+        """The node for those comments at the end of the output."""
+        return self._context.graph.repeat(any_piece(self._leading, self._context))
+
+    def _part_from_run(self, run: Terminal, others: list[Regular], used: list[Terminal]) -> None:
+        context, graph = self._context, self._context.graph
+        pieces = self._guards.ignored_pieces(run, sum(terminal.bit for terminal in used))
+        if len(pieces) != 1 or pieces[0].allowed is None:
+            return
+        for terminal in used:
+            if self._guards.verdict(pieces[0].extensions, terminal) == Verdict.BLOCKED:
+                self.swallowed |= terminal.bit
+        if self.swallowed and others:
+            closed = algebra.chain([repeat(run.language.parts[0]), compact_union(others)])
+            self.before_swallowed = graph.repeat(unmerged(Piece(repeat(closed, 1)), context), 0, 1)
+        if self.swallowed:
+            last = graph.repeat(any_piece(pieces, context), 0, 1)
+            self.before_any = graph.series([self.before_swallowed, last])
 
 
 def _characters(terminal: Terminal) -> Regular | None:
@@ -57,4 +105,10 @@ def _characters(terminal: Terminal) -> Regular | None:
     if language.kind is Kind.REPEAT and language.numbers[0] <= 1 <= language.numbers[1]:
         language = language.parts[0]
     merged = compact_union(algebra.flattened(language, Kind.UNION))
-    return merged if merged.kind is Kind.CHARS and ranges_of(merged) else None
+    return merged if merged.kind is Kind.CHARS and merged.numbers else None
+
+
+def _is_run(terminal: Terminal) -> bool:
+    language = terminal.language
+    is_loop = language.kind is Kind.REPEAT and language.numbers[1] == UNBOUNDED
+    return is_loop and _characters(terminal) is not None

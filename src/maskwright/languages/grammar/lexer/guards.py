@@ -6,11 +6,13 @@ terminals. Where none can, a follower that the guard would shut out is exempt fr
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 from maskwright.languages.grammar.lexer import algebra
 from maskwright.languages.grammar.lexer.algebra import SOMETHING, any_of, difference
 from maskwright.languages.grammar.lexer.overlaps import NO_EXTENSIONS, Ending, Verdict, members
+from maskwright.languages.grammar.lexer.pieces import Piece, Texts
 from maskwright.languages.grammar.lexer.table import (
     END,
     NOT_TERMINALS,
@@ -23,16 +25,6 @@ from maskwright.languages.texts import compact_union
 from maskwright.program import regular
 from maskwright.program.regular import ANYTHING, NOTHING, Regular, concat, intersection
 from maskwright.program.solver import Solver
-
-Texts = Regular | list[str]
-
-
-class Piece(NamedTuple):
-    """Some texts of a terminal, and the texts that the next terminal may have. None allows all."""
-
-    texts: Texts
-    allowed: Regular | None = None
-    extensions: int = NO_EXTENSIONS
 
 
 class Use(NamedTuple):
@@ -49,10 +41,12 @@ class Use(NamedTuple):
 class Guards:
     """`ignored` has the terminals of `%ignore`, and `separators` those that need no guard."""
 
-    def __init__(self, rules: Rules, table: TerminalTable, ignored: int) -> None:
+    def __init__(
+        self, rules: Rules, table: TerminalTable, ignored: int, widest: Callable[[], dict[int, int]]
+    ) -> None:
+        """`widest` gives, for each terminal's index, all that are ever tried beside it."""
         self.separators = 0
-        self.contexts: dict[int, int] = {}
-        """For each terminal's index, all the terminals that are ever tried beside it."""
+        self._widest = cache(widest)
         self._rules = rules
         self._table = table
         self._overlaps = table.overlaps
@@ -108,7 +102,7 @@ class Guards:
     def verdict(self, extensions: int, follower: Terminal) -> int:
         """The worst `Verdict` on a follower, over all its uses."""
         if follower.index not in self._narrowest:
-            removed = self.lost_texts(follower, self.contexts.get(follower.index, 0), warn=False)
+            removed = self.lost_texts(follower, self._widest().get(follower.index, 0), warn=False)
             index = None if removed is None else follower.index
             if removed is not None and removed is not NOTHING:
                 index = self._bit_of(difference(follower.language, removed)).bit_length() - 1

@@ -71,7 +71,7 @@ def _shortest(items: list[Regular]) -> Regular:
 
 
 def _with_ordered_choice(item: Regular) -> Regular:
-    r"""In `(\\.|[^"])*?"`, a backslash takes the quote with it, as the first option is tried first."""
+    r"""In `(\\.|[^"])*?"`, a backslash takes a quote along: the first option is tried first."""
     if not isinstance(item, LazyRepeat) or item.parts[0].kind is not Kind.UNION:
         return item
     options = list(item.parts[0].parts)

@@ -1,9 +1,12 @@
 """Finds the lookbehind at a terminal's start. The lexer makes it a guard on the terminal before."""
 
 from maskwright.errors import UnsupportedError
+from maskwright.languages.grammar.lexer.algebra import flattened, rebuilt
 from maskwright.languages.grammar.lexer.lookahead import looks_outside
+from maskwright.languages.regex.assertions import lookbehind
 from maskwright.languages.regex.marks import Lookbehind
-from maskwright.program.regular import Kind, Regular
+from maskwright.languages.regex.measures import widths
+from maskwright.program.regular import Kind, Regular, concat
 
 
 def leading_lookbehind(language: Regular) -> Lookbehind | None:
@@ -19,6 +22,19 @@ def leading_lookbehind(language: Regular) -> Lookbehind | None:
             "in all of its alternatives"
         )
     return marks[0]
+
+
+def with_inner_lookbehinds(language: Regular) -> Regular:
+    """The terminal, with each lookbehind that follows other parts made a condition on those."""
+    if language.kind is not Kind.CONCAT:
+        return rebuilt(language, with_inner_lookbehinds) if has_lookbehind(language) else language
+    items: list[Regular] = []
+    for item in flattened(language, Kind.CONCAT):
+        found = None
+        if isinstance(item, Lookbehind) and any(widths(earlier)[0] for earlier in items):
+            found = lookbehind(items, item.barred, wanted=False)
+        items = found or [*items, with_inner_lookbehinds(item)]
+    return concat(*items)
 
 
 def has_lookbehind(language: Regular) -> bool:

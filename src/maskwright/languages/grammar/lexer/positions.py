@@ -86,12 +86,12 @@ class Positions:
             seen.update(self._callers[rule])
         return True
 
-    def contexts(self, keywords: int) -> list[int]:
+    def contexts(self, reserved: int) -> list[int]:
         """For each position, the terminals that the lexer tries there.
 
         Where the position opens its rule, those at the rule's use are to be added. Lark's LALR
         tables forget from where a rule was used, so after a rule they also try all that follows it
-        elsewhere. That is kept for the `keywords`, and for them only.
+        elsewhere. That is kept for the `reserved` terminals only.
         """
         size = len(self.owner)
         inner, full = [0] * size, [0] * size
@@ -102,7 +102,7 @@ class Positions:
                 beyond |= self.follow(position)
             for position in group:
                 (after,) = self._successors[position]
-                inner[after] |= within | (beyond & keywords)
+                inner[after] |= within | (beyond & reserved)
                 full[after] |= beyond
         forward = [
             [] if self.terminal[node] or not self._is_passable(node) else list(successors)

@@ -12,7 +12,7 @@ from maskwright.languages.grammar import syntax
 from maskwright.languages.grammar.lexer import algebra
 from maskwright.languages.grammar.lexer.laziness import lazy_matches
 from maskwright.languages.grammar.lexer.lookahead import separate_lookaheads
-from maskwright.languages.grammar.lexer.lookbehind import leading_lookbehind
+from maskwright.languages.grammar.lexer.lookbehind import leading_lookbehind, with_inner_lookbehinds
 from maskwright.languages.grammar.lexer.overlaps import LONGER, SAME, SHORTER, Overlaps
 from maskwright.languages.grammar.syntax import Expression, Rules
 from maskwright.languages.grammar.terminals import Terminals
@@ -84,7 +84,8 @@ class TerminalTable:
         )
         self.terminals: dict[int, Terminal] = {}
         """By index."""
-        self.keywords = 0
+        self.reserved = 0
+        """The keywords, and the terminals that outrank another by their priority."""
         self._rules = rules
         self._languages = languages
         self._others: dict[int, Regular] = {}
@@ -112,7 +113,10 @@ class TerminalTable:
         """One terminal for each alternative of the expression."""
         label, offset, priority, _ = self._describe(expression)
         options = algebra.flattened(self._languages.language(expression, offset), Kind.UNION)
-        return [self._add(Terminal(label, offset, o, None, priority)) for o in options]
+        terminals = [self._add(Terminal(label, offset, o, None, priority)) for o in options]
+        if any(terminal.index < 0 and terminal.words is None for terminal in terminals):
+            raise self._rules.source.unsupported("a substring cannot be ignored", offset)
+        return [terminal for terminal in terminals if terminal.index >= 0]
 
     def add_language(self, language: Regular) -> int:
         """The bit for a language that is no terminal, such as a lookahead's violations."""
@@ -141,7 +145,7 @@ class TerminalTable:
             else:
                 self._relate(own, rival, relations)
                 if relations & SAME and self._is_keyword_of(own, rival, separators):
-                    self.keywords |= own.bit
+                    self.reserved |= own.bit
                     own.everywhere |= own.longer & rival.bit
 
     def _anything(self) -> int:
@@ -149,6 +153,7 @@ class TerminalTable:
 
     def _relate(self, own: Terminal, rival: Terminal, relations: int) -> None:
         outranks = rival.priority > own.priority
+        self.reserved |= rival.bit * outranks
         own_is_lazy = own.is_lazy_rule or own.is_lazy_regex
         rival_is_lazy = rival.is_lazy_rule or rival.is_lazy_regex
         if relations & LONGER and (outranks or not own_is_lazy):
@@ -207,6 +212,8 @@ class TerminalTable:
         return self._add(terminal)
 
     def _add(self, terminal: Terminal) -> Terminal:
+        if self._features_of(terminal.language) & _LOOKBEHIND:
+            terminal.language = with_inner_lookbehinds(terminal.language)
         language = terminal.language
         features = self._features_of(language)
         if features & _LAZY and not terminal.is_lazy_rule:

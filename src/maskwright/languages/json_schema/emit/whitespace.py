@@ -42,7 +42,7 @@ def spacing(option: str, context: SchemaContext, location: str) -> Spacing:
         gap = _parse(option, context)
     except ConstraintError as error:
         raise type(error)(f"the whitespace pattern is refused: {error}", location) from None
-    return _spacing(gap, gap)
+    return around_marks(gap, gap)
 
 
 def _parse(pattern: str, context: SchemaContext) -> Regular:
@@ -62,15 +62,19 @@ def _parse(pattern: str, context: SchemaContext) -> Regular:
 @lru_cache(maxsize=3)
 def _named(option: str) -> Spacing:
     if option == "compact":
-        return _spacing(EMPTY, EMPTY)
+        return around_marks(EMPTY, EMPTY)
     if option == "any":
-        return _spacing(ANY_WHITESPACE, ANY_WHITESPACE)
+        return around_marks(ANY_WHITESPACE, ANY_WHITESPACE)
     space = repeat(text(" "), 0, 1)
     indentation = repeat(chars([(9, 9), (32, 32)]), 0, _MOST_INDENTATION)
-    return _spacing(union(space, concat(repeat(text("\r"), 0, 1), text("\n"), indentation)), space)
+    return around_marks(
+        union(space, concat(repeat(text("\r"), 0, 1), text("\n"), indentation)), space
+    )
 
 
-def _spacing(gap: Regular, before_mark: Regular) -> Spacing:
+def around_marks(gap: Regular, before_mark: Regular) -> Spacing:
+    """The punctuation with `gap` after a bracket or a comma, and `before_mark` elsewhere."""
+
     def joined(*parts: Regular) -> Regular:
         return concat(*[part for part in parts if part is not EMPTY])
 

@@ -1,0 +1,36 @@
+"""The rule option `max_tokens`, which the kernel enforces as it takes each token."""
+
+from maskwright.languages.context import Context
+from maskwright.languages.grammar.lexer.algebra import difference, without_empty
+from maskwright.languages.grammar.lexer.laziness import lazy_matches
+from maskwright.languages.grammar.syntax import Name, Rules
+from maskwright.languages.grammar.terminals import Terminals
+from maskwright.languages.regex.measures import matches_empty
+from maskwright.languages.simplify import Embedded
+from maskwright.program.nodes import TokenLimited
+from maskwright.program.regular import ANY_CHARACTER, ANYTHING, concat
+from maskwright.program.solver import Solver
+
+
+def write_token_limited(use: Name, rules: Rules, context: Context) -> int:
+    """The node for a rule with this option. The lexer leaves such a rule out of its contest."""
+    rule, graph = rules.definitions[use.name], context.graph
+    terminals = Terminals(rules, graph)
+    language = terminals.language(use, rule.offset)
+    if rules.lexer and not rule.lazy:
+        language = lazy_matches(language)
+    assert rule.most_tokens is not None
+    if rule.marker is not None:
+        # The rule ends without its marker where the tokens run out, so any start has to be whole.
+        body, solver = terminals.language(rule.body, rule.offset), Solver(context.limits)
+        unfinished = concat(
+            difference(concat(ANY_CHARACTER, ANYTHING), body), ANY_CHARACTER, ANYTHING
+        )
+        if not solver.is_empty(difference(body, difference(ANYTHING, unfinished))):
+            reason = (
+                "max_tokens beside stop or suffix needs a body that can end anywhere, as /.*/ can"
+            )
+            raise rules.source.unsupported(reason, rule.offset)
+    limited = TokenLimited(without_empty(language), rule.most_tokens, rule.marker is not None)
+    node = graph.add(Embedded(context.builder.add(limited)))
+    return graph.repeat(node, 0, 1) if matches_empty(language) else node
