@@ -15,6 +15,7 @@ from maskwright.constraints import (
 from maskwright.constraints.quote import Quote
 from maskwright.errors import ConstraintError
 from maskwright.limits import Limits
+from maskwright.samples import sample
 from maskwright.vocabulary import Vocabulary
 
 __all__ = [
@@ -34,4 +35,5 @@ __all__ = [
     "Vocabulary",
     "allocate_bitmask",
     "apply_bitmask",
+    "sample",
 ]

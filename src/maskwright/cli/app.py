@@ -7,6 +7,7 @@ import typer
 
 from maskwright.cli.check import check
 from maskwright.cli.generate import generate
+from maskwright.cli.sample import sample
 from maskwright.cli.serve import serve
 from maskwright.cli.terminal import one_line_errors, quieten_libraries
 
@@ -17,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (generate, check, serve):
+for command in (generate, check, sample, serve):
     app.command()(one_line_errors()(command))  # Typer would swallow Ctrl-C without a word.
 
 

@@ -2,19 +2,24 @@
 
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from maskwright.cli import constraints as flags
+from maskwright.cli.expected import expected_after
 from maskwright.cli.files import read_text
 from maskwright.cli.mismatch import Checker
 from maskwright.cli.terminal import FAILED
 from maskwright.compiler import Compiler
 from maskwright.constraints import Constraint, Grammar, JsonSchema, StructuralTag
+from maskwright.constraints.request_fields import DEFAULT_KEY_ORDER
 from maskwright.errors import ConstraintError
 from maskwright.languages import TokenNames, lower
+from maskwright.languages.grammar.advice import advise
 from maskwright.limits import Limits
 from maskwright.vocabulary import Vocabulary
 
@@ -31,7 +36,7 @@ def check(
     choice: flags.ChoiceFlag = None,
     grammar: flags.GrammarFlag = None,
     structural_tag: flags.StructuralTagFlag = None,
-    key_order: flags.KeyOrderFlag = "schema",
+    key_order: flags.KeyOrderFlag = DEFAULT_KEY_ORDER,
     whitespace: flags.WhitespaceFlag = "bounded",
     extra_keys: flags.ExtraKeysFlag = "forbid",
     backend: flags.BackendFlag = "auto",
@@ -39,6 +44,8 @@ def check(
         str | None,
         Option(metavar="NAME", help="Use this model's tokens, for a constraint that names some."),
     ] = None,
+    lexer: flags.LexerFlag = True,
+    quote_from: flags.QuoteFromFlag = None,
 ) -> None:
     """Compile a constraint, list its warnings, and show where a text fails it. Needs no model."""
     source = flags.ConstraintFlags(
@@ -51,6 +58,8 @@ def check(
         key_order,
         whitespace,
         extra_keys,
+        lexer,
+        quote_from,
     )
     if (constraint := source.read()) is None:
         raise typer.BadParameter("give a constraint, such as --json-schema FILE")
@@ -60,13 +69,15 @@ def check(
         if model is None and _names_tokens(constraint, compiler.limits):
             if text is not None:
                 raise ValueError("it names tokens, so checking a text needs them: add --model")
-            _print_warnings(lower(constraint, compiler.limits).warnings)
+            _print_warnings(
+                lower(constraint, compiler.limits).warnings, constraint, compiler.limits
+            )
             print(
                 "ok: the constraint is well formed; add --model to check the tokens that it names"
             )
             return
         compiled = compiler.compile(constraint)
-    _print_warnings(compiled.warnings)
+    _print_warnings(compiled.warnings, constraint, compiler.limits)
     if text is None:
         print(f"ok: the {compiled.backend} backend enforces the constraint")
         return
@@ -75,13 +86,21 @@ def check(
         print(f"ok: {text_file} is valid")
         return
     print(f"{text_file}: {mismatch}")
+    if isinstance(constraint, Grammar) and not _names_tokens(constraint, compiler.limits):
+        with suppress(ConstraintError):
+            for line in expected_after(mismatch.before, constraint, compiler.limits):
+                print(line)
     if options := _options_that_accept(compiler, constraint, text):
         print(f"hint: it is valid with {options}")
     sys.exit(FAILED)
 
 
-def _print_warnings(warnings: Iterable[str]) -> None:
-    for warning in warnings:
+def _print_warnings(warnings: Iterable[str], constraint: Constraint, limits: Limits) -> None:
+    advice = []
+    if isinstance(constraint, Grammar):
+        with suppress(ConstraintError):  # Another backend may take what ours cannot read.
+            advice = advise(constraint, limits)
+    for warning in (*warnings, *advice):
         print(f"warning: {warning}")
 
 
@@ -106,16 +125,22 @@ def _bytes_only() -> Vocabulary:
 
 def _options_that_accept(compiler: Compiler, constraint: Constraint, text: str) -> str:
     """The flags with which the text passes, if it fits the schema and only breaks our defaults."""
-    if not isinstance(constraint, JsonSchema):
-        return ""
-    given = {name: getattr(constraint, name) for name in _RELAXED}
 
-    def accepts(changes: dict[str, Any]) -> bool:
+    def admits(other: Constraint) -> bool:
         try:
-            compiled = compiler.compile(JsonSchema(constraint.text, **(given | changes)))
+            compiled = compiler.compile(other)
         except ConstraintError:
             return False
         return Checker(compiled, compiler.vocabulary).mismatch(text) is None
+
+    if isinstance(constraint, Grammar) and admits(replace(constraint, lexer=False)):
+        return "--no-lexer, but Lark's lexer would split it into other terminals"
+    if not isinstance(constraint, JsonSchema):
+        return ""
+    given = {name: getattr(constraint, name) for name in (*_RELAXED, "quote_from")}
+
+    def accepts(changes: dict[str, Any]) -> bool:
+        return admits(JsonSchema(constraint.text, **(given | changes)))
 
     if not accepts(needed := _RELAXED):
         return ""

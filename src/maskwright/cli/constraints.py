@@ -1,4 +1,4 @@
-"""The flags that name a constraint, which `generate` and `check` share."""
+"""The flags that name a constraint, which `generate`, `check` and `sample` share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +22,7 @@ from maskwright.constraints import (
     StructuralTag,
     json_text,
 )
+from maskwright.constraints.kinds import with_quote_source
 
 JsonSchemaFlag = Annotated[
     str | None, Option(metavar="FILE", help="A JSON Schema, in JSON or YAML.")
@@ -42,6 +43,12 @@ WhitespaceFlag = Annotated[
 ExtraKeysFlag = Annotated[
     ExtraKeys, Option(help="Keys that a schema neither declares nor rules out.")
 ]
+LexerFlag = Annotated[
+    bool, Option(help="End a Lark grammar's terminals where Lark's lexer does, or else anywhere.")
+]
+QuoteFromFlag = Annotated[
+    str | None, Option(metavar="FILE", help='The text that "x-quote-from": true stands for.')
+]
 BackendFlag = Annotated[
     Literal["auto", "native", "guidance", "xgrammar", "outlines"],
     Option(help="The engine that makes the masks."),
@@ -61,6 +68,8 @@ class ConstraintFlags:
     key_order: KeyOrder
     whitespace: str
     extra_keys: ExtraKeys
+    lexer: bool = True
+    quote_from: str | None = None
 
     def __post_init__(self) -> None:
         if len(self._given()) > 1:
@@ -68,6 +77,12 @@ class ConstraintFlags:
 
     def read(self) -> Constraint | None:
         """The constraint, if a flag names one."""
+        constraint = self._as_given()
+        if constraint is None or self.quote_from is None:
+            return constraint
+        return with_quote_source(constraint, unix_lines(read_text(self.quote_from)))
+
+    def _as_given(self) -> Constraint | None:
         if self.json_schema is not None:
             document = _read_document(self.json_schema)
             with self.located():
@@ -82,11 +97,12 @@ class ConstraintFlags:
             with self.located():
                 return StructuralTag(
                     json_text.dumps(document),
+                    key_order=self.key_order,
                     whitespace=self.whitespace,
                     extra_keys=self.extra_keys,
                 )
         if self.grammar is not None:
-            return Grammar(unix_lines(read_text(self.grammar)))
+            return Grammar(unix_lines(read_text(self.grammar)), lexer=self.lexer)
         if self.json_object:
             return JsonObject(whitespace=self.whitespace)
         if self.regex is not None:

@@ -47,7 +47,7 @@ def test_syntax(grammar, accepted, rejected):
         ('root ::= "a"{3,2}', 1, 13, "out of order"),
         ('root ::= "a"{x}', 1, 13, "a count"),
         ("root ::= [z-a]", 1, 11, "out of order"),
-        (r"root ::= [\d]", 1, 11, r"unknown escape \d"),
+        (r"root ::= [\q]", 1, 11, r"unknown escape \q"),
         (r'root ::= "\ud800"', 1, 11, "surrogate"),
         ('root ::= "a"\nroot ::= "b"', 2, 1, "twice"),
         ('root ::= "a"\nx ::= valeu\nvalue ::= "v"', 2, 7, "did you mean value"),
@@ -68,7 +68,6 @@ def test_an_error_says_where(grammar, line, column, words):
 @pytest.mark.parametrize(
     ("grammar", "name"),
     [
-        ('root ::= TagDispatch(("<a>", x))\nx ::= "x"', "TagDispatch"),
         ('root ::= x\nx[temperature=0.7] ::= "x"', "temperature"),
     ],
 )

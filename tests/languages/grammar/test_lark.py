@@ -62,6 +62,7 @@ def test_each_import_matches_what_larks_own_does(name):
     (terminal,) = lark.Lark(grammar, parser="lalr").terminals
     theirs, ours = re.compile(terminal.pattern.to_regexp()), COMPILER.compile(mw.Grammar(grammar))
     texts = {"Z", "f", "_a1", "aZ", "# a", "// a", "-- a", "--\n", "/***/", "/*/*/", "/**/*/"}
+    texts |= {"0x_f", "0o7", "0b1", "1_0", "00", "01", "1.j", "rb'a'", "'''a''b'''", "'''a''''"}
     for alphabet, length in (("1.e-", 4), ('"\\a', 4), (" \t\r\n\xa0", 2)):
         texts |= {"".join(text) for n in range(length + 1) for text in product(alphabet, repeat=n)}
     expected = {text for text in texts if (found := theirs.match(text)) and found[0] == text}
@@ -97,13 +98,8 @@ def test_an_error_says_where(grammar, location, words):
     ("grammar", "name"),
     [
         ('start: "a"\n%declare INDENT', "%declare"),
-        ('start: %regex {"substring_chars": "ab"}', "%regex"),
-        ('start: %lark {\nstart: "a"\n}', "%lark"),
         ("start: @other", "@"),
-        ("start: x\nx[max_tokens=3]: /.*/", "max_tokens"),
-        ('start: x\nx[stop="a"]: /.*/', "stop"),
         ('%llguidance {"allow_invalid_utf8": true}\nstart: "a"', "allow_invalid_utf8"),
-        ("%import python.NAME\nstart: NAME", "python.NAME"),
         ("start: /a/l", "flag l"),
     ],
 )

@@ -3,13 +3,15 @@
 import re
 from typing import Literal
 
+from maskwright.languages.budget import Budget
 from maskwright.languages.context import Context
 from maskwright.languages.grammar.gbnf import read_gbnf
 from maskwright.languages.grammar.lark import read_lark
 from maskwright.languages.grammar.rules import write_rules
+from maskwright.languages.grammar.syntax import Rules
 from maskwright.languages.source import Source
 
-__all__ = ["Syntax", "syntax_of", "write_grammar"]
+__all__ = ["Syntax", "read_grammar", "syntax_of", "write_grammar"]
 
 Syntax = Literal["gbnf", "lark"]
 
@@ -23,11 +25,18 @@ def write_grammar(
 
     `pointer` is its place in a structural tag. Without one, it is the whole constraint.
     """
-    source = Source(text, context.budget, pointer)
+    rules = read_grammar(text, pointer, syntax, context.budget, lexer)
+    return write_rules(rules, context, is_whole=not pointer)
+
+
+def read_grammar(
+    text: str, pointer: str, syntax: Syntax | None, budget: Budget, lexer: bool
+) -> Rules:
+    """The grammar's rules, as they are written."""
+    source = Source(text, budget, pointer)
     source.spend(len(text) // 64 + (text.count("\n") + text.count("\\")) // 4, 0)
     is_gbnf = (syntax or syntax_of(text)) == "gbnf"
-    rules = read_gbnf(source) if is_gbnf else read_lark(source, lexer)
-    return write_rules(rules, context, is_whole=not pointer)
+    return read_gbnf(source) if is_gbnf else read_lark(source, lexer)
 
 
 def syntax_of(text: str) -> Syntax:

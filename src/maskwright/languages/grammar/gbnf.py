@@ -60,7 +60,7 @@ class _GbnfReader(Reader):
                 return self.group("(", ")")
             case ".":
                 self.advance(start + 1)
-                return Pattern(ANY_CHARACTER, start)
+                return Pattern(ANY_CHARACTER, start, ".")
             case "\\" if letter := self.match(_SHORTHAND):
                 return Pattern(chars(shorthand(letter[1], "")), start)
             case "<" | "!":

@@ -1,5 +1,6 @@
 """Writes the rules of a grammar into a graph."""
 
+from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Protocol
 
@@ -17,6 +18,9 @@ from maskwright.languages.simplify import EMPTY, NOTHING, Embedded, Rule
 from maskwright.program.nodes import Tokens
 
 _MOST_SUGGESTIONS = 1000
+
+Prober = Callable[[Expression, str, Rules], int]
+"""Gives a node that may stand in for a terminal in a rule of this name: see `probes`."""
 
 
 class TerminalWriter(Protocol):
@@ -38,13 +42,13 @@ class TerminalWriter(Protocol):
         """The node for the ignored text that may stand only at the very end."""
 
 
-def write_rules(rules: Rules, context: Context, is_whole: bool) -> int:
+def write_rules(rules: Rules, context: Context, is_whole: bool, probe: Prober | None = None) -> int:
     """The node for the start rule. `is_whole` says that nothing can follow it."""
     _check_names(rules)
     instantiate(rules)
     try:
         terminals = Lexer(rules, context, is_whole) if rules.lexer else Scannerless(rules, context)
-        root = _Writer(rules, context, terminals).write()
+        root = _Writer(rules, context, terminals, probe).write()
     except _kernel.OutOfWork:
         what = "the terminals are too costly to compare (lexer=False does without that)"
         limit, location = context.limits.automaton_work, rules.source.locate(0)
@@ -83,7 +87,11 @@ def _hint(name: str, rules: Rules) -> str:
 class _Writer:
     """Ignored text follows each terminal, so that the parser need not guess what comes after it."""
 
-    def __init__(self, rules: Rules, context: Context, terminals: TerminalWriter) -> None:
+    def __init__(
+        self, rules: Rules, context: Context, terminals: TerminalWriter, probe: Prober | None
+    ) -> None:
+        self._probe = probe
+        self._rule_name = rules.start
         self._rules = rules
         self._context = context
         self._graph = context.graph
@@ -96,6 +104,7 @@ class _Writer:
         start = self._node(self._rules.root, terminals.start_context())
         while self._pending:
             definition, context, index = self._pending.pop()
+            self._rule_name = definition.name
             self._graph.define(index, self._node(definition.body, context))
         gap = terminals.gap if self._rules.ignores_at_start else EMPTY
         return self._graph.series([gap, start, terminals.ending()])
@@ -104,7 +113,7 @@ class _Writer:
         graph = self._graph
         graph.spend(1)
         match expression:
-            case Name():
+            case Name(name) if not self._rules.definitions[name].terminal:
                 return self._use(expression, context)
             case syntax.Chain(items):
                 return graph.series([self._node(item, context) for item in items])
@@ -112,24 +121,34 @@ class _Writer:
                 return graph.one_of([self._node(option, context) for option in options])
             case syntax.Loop(body, least, most):
                 return graph.repeat(self._node(body, context), least, most) if most else EMPTY
-            case syntax.TokenSet():
-                return graph.series([self._tokens(expression), self._terminals.gap])
-            case syntax.Json():
-                return graph.series([self._json(expression), self._terminals.gap])
             case syntax.Nested(rules):
-                return graph.series([write_rules(rules, self._context, False), self._terminals.gap])
-        return self._terminals.terminal(expression, context)
+                return graph.series(
+                    [write_rules(rules, self._context, False, self._probe), self._terminals.gap]
+                )
+        node = self._terminal(expression, context)
+        if self._probe is None or node == EMPTY:
+            return node
+        return graph.one_of([node, self._probe(expression, self._rule_name, self._rules)])
+
+    def _terminal(self, expression: Expression, context: int) -> int:
+        graph, terminals = self._graph, self._terminals
+        if isinstance(expression, syntax.TokenSet):
+            return graph.series([self._tokens(expression), terminals.gap])
+        if isinstance(expression, syntax.Json):
+            return graph.series([self._json(expression), terminals.gap])
+        if not isinstance(expression, Name):
+            return terminals.terminal(expression, context)
+        definition = self._rules.definitions[expression.name]
+        if definition.most_tokens is not None:
+            limited = write_token_limited(expression, self._rules, self._context)
+            return graph.series([limited, terminals.gap])
+        body = terminals.terminal(expression, context)
+        if (key := (expression.name, body)) not in self._nodes:  # An error can then name it.
+            graph.define(self._reserve(definition, key), body)
+        return self._nodes[key]
 
     def _use(self, use: Name, context: int) -> int:
         definition = self._rules.definitions[use.name]
-        if definition.most_tokens is not None:
-            limited = write_token_limited(use, self._rules, self._context)
-            return self._graph.series([limited, self._terminals.gap])
-        if definition.terminal:
-            body = self._terminals.terminal(use, context)
-            if (use.name, body) not in self._nodes:
-                self._graph.define(self._reserve(definition, (use.name, body)), body)
-            return self._nodes[use.name, body]
         key = use.name, self._terminals.context_of(use, context)
         if key not in self._nodes:
             self._pending.append((definition, key[1], self._reserve(definition, key)))

@@ -165,6 +165,8 @@ def label_of(expression: Expression) -> str:
             label = f"{json.dumps(texts[0], ensure_ascii=False)} | ..."
         case Pattern(spelling=spelling) if spelling:
             label = spelling
+        case Json():
+            label = "%json"
         case _:
             label = "a terminal"
     return label if len(label) <= 60 else f"{label[:57]}..."

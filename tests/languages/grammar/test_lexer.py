@@ -1,0 +1,226 @@
+"""A Lark grammar's terminals end where Lark's lexer ends them."""
+
+import random
+from itertools import product
+
+import lark
+import pytest
+from text_outputs import COMPILER, check, outputs_up_to, refusal, walk
+
+import maskwright as mw
+from maskwright.errors import UnsupportedError
+
+SPACED = '\nNAME: /[a-z]+/\nNUM: /[0-9]+/\n%ignore " "'
+TOOLS = r"""
+start: (call)* text
+text: ANY
+call: head "=f>" /[0-9]+/ "</function>"
+head[lazy]: ANY "<function"
+ANY: /(.|\n)*/
+"""
+
+CASES = {
+    "longest match": ("start: NUM NUM" + SPACED, ["1 2", "12 3"], ["12"]),
+    "keyword": (
+        'start: "if" NAME | NAME "=" NAME' + SPACED,
+        ["if x", "ifx = y", "x = if", "if if"],
+        ["ifx", "if = x"],
+    ),
+    "keyword, through a rule": (
+        'start: "if" e | e "=" e\ne: NAME | "(" e ")"' + SPACED,
+        ["x = if", "(if) = x"],
+        ["if = x"],
+    ),
+    "keyword after the same terminal": (
+        'start: "(" "if" NUM | "(" NAME ")"' + SPACED,
+        ["(if 1", "(iff)"],
+        ["(if)"],
+    ),
+    "keyword where no name can come": ('start: "def" NAME' + SPACED, ["def f"], ["deff"]),
+    "keyword beside a number": ('start: "top" NUM ":" NAME' + SPACED, ["top3:a"], []),
+    "keyword in any case": ('start: "IF"i NUM | NAME' + SPACED, ["If 1", "iff"], ["if"]),
+    "operators": (
+        'start: NAME ("+" start | "++") | "+" NUM' + SPACED,
+        ["a++", "a+ +1"],
+        ["a++1"],
+    ),
+    "extension of several characters": (
+        "start: N W\nN: /[0-9]+(e[0-9])?/\nW: /[a-z][a-z0-9]*/\n%ignore / /",
+        ["1ex", "1 e5", "1e5e5", "1e5x"],
+        ["1e5"],
+    ),
+    "priority": (
+        'start: A "!" | NAME\nA.2: /ab/' + SPACED,
+        ["ab!", "ac"],
+        ["ab", "abc"],
+    ),
+    "equal regexes both stand": ('start: A "!" | NAME\nA: /ab/' + SPACED, ["ab!", "ab"], []),
+    "comment with no way to end": ('start: "a" "b"\n%ignore /#[^\\n]*/', ["ab", "ab#x"], ["a#b"]),
+    "comment before a newline": (
+        'start: "a" "\\n" "b"\n%ignore /#[^\\n]*/',
+        ["a#b\nb"],
+        ["a\n#b", "#a\nb"],
+    ),
+    "comment and ignored newlines": (
+        'start: "a" "b"\n%ignore /#[^\\n]*/\n%ignore /\\s+/',
+        ["a#b\nb", "a #\n #\nb#"],
+        ["a#b"],
+    ),
+    "operator that would open a comment": (
+        'start: NAME "-" "-"? NAME\n%ignore /--.*/' + SPACED,
+        ["a- -b", "a-b--c"],
+        ["a--b"],
+    ),
+    "newline that ignored spaces would take": (
+        'start: "a" "\\n" "b"\n%ignore /\\s+/',
+        ["a\nb", "a\n b"],
+        ["a \nb"],
+    ),
+    "newline that may hold a comment": (
+        "start: NAME NL NAME\nNL: (/\\n/ | /#.*/)+" + SPACED,
+        ["a#c\nb"],
+        ["a#cb", "a\n#c b"],
+    ),
+    "lazy regex": ('start: TEXT\nTEXT: /".*?"/', ['"a"'], ['"a" and "b"']),
+    "lazy regex in parts": ('start: T\nT: "/*" /.*?/ "*/"', ["/***/"], ["/**/*/"]),
+    "lazy regex with a greedy end": (r"start: /<.*?>[a-z]*/", ["<a>bc"], ["<a>b>"]),
+    "lazy regex with escapes": (r"""start: /'(\\.|.)*?'/""", [r"'a\'b'"], [r"'a\'", "'a'b'"]),
+    "lazy regex at its end": ('start: /a+?/ "b"', ["ab"], ["aab"]),
+    "lookbehind after a lazy part": (
+        'start: S\nS: "\'" /.*?/ /(?<!\\\\)(\\\\\\\\)*?/ "\'"',
+        [r"'a\''", r"'\\'"],
+        [r"'\'", "'a'b'"],
+    ),
+    "lazy rule ends its rivals": (
+        TOOLS,
+        ["", "a <func b", "a<function=f>1</function>b"],
+        ["<function", "<function=f>x</function>", "a<function=g>"],
+    ),
+    "free text in a loop": (
+        TOOLS.replace("(call)* text", "(text | call)*"),
+        ["a<function=f>1</function>b"],
+        ["a<function=g>"],
+    ),
+    "negative lookahead": ('start: /a(?!b)/ ("b" | "c")?', ["a", "ac"], ["ab"]),
+    "positive lookahead": ('start: /a(?=b)/ ("b" | "c")?\n%ignore " "', ["ab"], ["a", "ac", "a b"]),
+    "lookahead that sees past the end": (
+        'start: S+\nS: /"(?!"")[^"]*"/\n%ignore " "',
+        ['"" "a"', '"a""b"'],
+        ['"""a"'],
+    ),
+    "word boundaries": (
+        'start: NUM /\\bto\\b/ NUM\nNUM: /[0-9]+/\n%ignore " "',
+        ["1 to 2"],
+        ["1to 2", "1 to2"],
+    ),
+    "boundary under a priority": (
+        "start: IF NUM | NAME\nIF.2: /if\\b/" + SPACED,
+        ["if 1", "iffy"],
+        ["if", "if1"],
+    ),
+    "lookbehind": ('start: ("a" | "b") (/(?<!a)c/ | "d")', ["bc", "ad"], ["ac"]),
+    "large count": ('start: /[a-z]{1,5000}/ NAME' + SPACED, ["a b"], ["ab"]),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("grammar", "accepted", "rejected"), CASES.values(), ids=CASES)
+def test_where_terminals_end(grammar, accepted, rejected):
+    compiled = check(mw.Grammar(grammar), accepted, rejected)
+    assert compiled.warnings == ()
+    rng = random.Random(0)
+    for steps in range(8):
+        walk(compiled, rng, steps)
+
+
+def test_without_the_lexer_a_terminal_ends_anywhere():
+    check(mw.Grammar("start: NUM NUM" + SPACED, lexer=False), ["12"], ["1"])
+    check(mw.Grammar('start: /".*?"/', lexer=False), ['"a" and "b"'], [])
+    assert isinstance(refusal(mw.Grammar('start: /a(?!b)/ "c"', lexer=False)), UnsupportedError)
+
+
+@pytest.mark.parametrize(
+    ("grammar", "text", "words"),
+    [
+        ('start: /a+/ "ab"', "aab", 'longest match of /a+/ would leave no way to write "ab"'),
+        ("start: N N\nN: /[0-9]+/", "12", "longest match of N"),
+        ('start: /.{1,90}/ "."', "Yes.", 'no way to write "."'),
+    ],
+)
+def test_an_alternative_that_could_never_be_written_is_kept(grammar, text, words):
+    (warning,) = check(mw.Grammar(grammar), [text], []).warnings
+    assert words in warning
+
+
+def test_a_terminal_that_never_wins_is_named():
+    grammar = mw.Grammar('start: A "!" | B "?"\nA.2: /[a-z]+/\nB: "if"')
+    warning = check(grammar, ["if!"], ["if?"]).warnings[0]
+    assert warning == "line 3, column 1: B can never win where A can come too"
+
+
+@pytest.mark.parametrize(
+    "grammar",
+    [
+        'start: x "b" | "-" x "c"\nx: /a(?!b)/',
+        'start: "a" /(?<=a)b/\n%ignore " "',
+        "start: /(?<=a)b/",
+    ],
+)
+def test_lookaround_that_could_leave_a_dead_end_is_refused(grammar):
+    assert isinstance(refusal(mw.Grammar(grammar)), UnsupportedError)
+
+
+def test_a_grammar_inside_a_tag_does_not_block_what_follows_it():
+    inner = {"type": "grammar", "grammar": "start: /[a-z]+/"}
+    elements = [inner, {"type": "const_string", "value": "end"}]
+    tag = {"type": "structural_tag", "format": {"type": "sequence", "elements": elements}}
+    check(mw.StructuralTag(tag), ["abend"], ["end"])
+
+
+TERMINALS = ['"a"', '"ab"', '"b"', '"1"', "W", "N", "P"]
+DEFINITIONS = "W: /[ab]+/\nN: /1+(a1)?/\nP.2: /b1/\n"
+
+
+def random_grammar(rng):
+    def sequence(names):
+        items = rng.choices(TERMINALS + names, k=rng.randint(1, 3))
+        return " ".join(item + rng.choice(["", "", "", "?", "+"]) for item in items)
+
+    rules = {"start": ["x", "x"], "x": []}
+    lines = [f"{name}: {sequence(uses)} | {sequence(uses)}" for name, uses in rules.items()]
+    return "\n".join([*lines, DEFINITIONS + rng.choice(['%ignore " "', '%ignore " "', ""])])
+
+
+def parses(parser, text):
+    try:
+        parser.parse(text)
+    except lark.exceptions.LarkError:
+        return False
+    return True
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_grammars_have_no_dead_ends_and_lark_parses_their_outputs(seed):
+    grammar = random_grammar(random.Random(seed))
+    compiled = COMPILER.compile(mw.Grammar(grammar))
+    outputs = outputs_up_to(compiled, "ab1 ", 4)
+    if not any("longest match" in warning for warning in compiled.warnings):
+        earley = lark.Lark(grammar, parser="earley")
+        # An extension that three terminals spell between them is beyond a guard.
+        assert [text for text in outputs if "1a1" not in text and not parses(earley, text)] == []
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        'start: "a" W | W "1" W',
+        'start: item+\nitem: "ab" N | W',
+        "start: (P | W) N?",
+        'start: x "1" x | "b" x\nx: W',
+    ],
+)
+def test_the_outputs_are_those_of_larks_contextual_lexer(rules):
+    grammar = f'{rules}\n{DEFINITIONS}%ignore " "'
+    parser = lark.Lark(grammar, parser="lalr")
+    texts = ["".join(text) for length in range(5) for text in product("ab1 ", repeat=length)]
+    expected = {text for text in texts if parses(parser, text)}
+    assert outputs_up_to(COMPILER.compile(mw.Grammar(grammar)), "ab1 ", 4) == expected
