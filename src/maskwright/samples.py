@@ -121,8 +121,9 @@ class _Walker:
                     and not self._is_quote(tokens[-1])
                     and rng.random() < 0.85
                 ):
-                    matcher.rollback(1)
-                    tokens.pop()
+                    matcher.rollback(opener := min(2, len(tokens)))
+                    del tokens[-opener:]
+                    was_free = not tokens
                     continue
                 was_free = bool(is_free)
                 if not len(allowed) or (
@@ -174,9 +175,9 @@ def _words_of(program: Program, constraint: Constraint) -> list[str]:
     words: list[str] = []
     for node in program.nodes:
         if isinstance(node, Literals):
-            words += node.texts
+            words += [text for text in node.texts if not text.startswith('"')]
         elif isinstance(node, Object):
-            words += [json.dumps(name, ensure_ascii=False) for name in node.names]
+            words += [json.dumps(name, ensure_ascii=False) + ":" for name in node.names]
         elif isinstance(node, Members):
             words += node.object.names
     if isinstance(constraint, Grammar):
