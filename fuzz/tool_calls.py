@@ -17,7 +17,7 @@ import maskwright as mw
 
 with atheris.instrument_imports(include=["maskwright.tools"]):
     from maskwright.tools import Reply, Tool, Toolset
-    from maskwright.tools.formats import FORMATS, format_named
+    from maskwright.tools.families import FORMATS, format_named
 
 TOOLS = [
     Tool("rest"),

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import maskwright as mw
 from maskwright.tools import Reply, Tool, ToolCall, Toolset
-from maskwright.tools.formats import format_named
+from maskwright.tools.families import format_named
 
 DIG = Tool(
     "dig",

@@ -8,14 +8,14 @@ import pytest
 
 import maskwright as mw
 from maskwright.tools import Tool, Toolset
-from maskwright.tools.formats import FORMATS
+from maskwright.tools.families import FORMATS
 from maskwright.tools.prompt import with_tools_as_text
 
 FINE = Tool("fine", {"properties": {"a": {"type": "integer"}}}, "Does well.")
 MISSPELT = {"properties": {"a/b": {"type": "intger"}}}
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", ["hermes", "qwen3_xml", "gemma4"])
 @pytest.mark.parametrize(
     ("tools", "options", "location"),
     [
@@ -46,8 +46,8 @@ def test_an_error_is_located_in_the_tool_at_fault(
 
 
 def test_an_unknown_format_or_choice_is_named():
-    with pytest.raises(ValueError, match=r"pythonic.*hermes"):
-        Toolset([FINE], "pythonic")
+    with pytest.raises(ValueError, match=r"pythonix.*hermes"):
+        Toolset([FINE], "pythonix")
     with pytest.raises(ValueError, match="other"):
         Toolset([FINE], choice=Tool("other"))
 

@@ -9,8 +9,8 @@ from maskwright.engine import Engine
 from maskwright.errors import ConstraintError
 from maskwright.server.errors import ApiError
 from maskwright.server.events import Arguments, Call, CallEnd, Part, Text
-from maskwright.server.interim import Reply, Tool, ToolFormat, Toolset
 from maskwright.server.request import Conversation, Structure
+from maskwright.tools import Reply, Tool, ToolFormat, Toolset
 
 _TOOL_POINTER = re.compile(r"^/tools/(\d+)(/parameters|/input)?")
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from maskwright.server.interim import format_named
+from maskwright.tools import format_named
 
 
 @dataclass(frozen=True, kw_only=True)

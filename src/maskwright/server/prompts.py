@@ -8,8 +8,8 @@ from typing import Any
 
 from maskwright.engine import Chat, Engine, RequestError
 from maskwright.server.errors import ApiError
-from maskwright.server.interim import HistoryAdapter, ToolFormat
 from maskwright.server.request import Conversation, Json
+from maskwright.tools import HistoryAdapter, ToolFormat
 
 _THINKING_SWITCHES = ("enable_thinking", "thinking")
 """The template variables that turn reasoning on and off: Qwen's, and DeepSeek's."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from maskwright.constraints import Constraint, ExtraKeys, KeyOrder
-from maskwright.server.interim import Tool
+from maskwright.tools import Tool
 
 Json = dict[str, Any]
 

@@ -10,9 +10,9 @@ from maskwright.engine import Chat, Engine, Request, RequestError, SamplingParam
 from maskwright.server.calls import Calls, check_tool_choice
 from maskwright.server.config import ServerConfig
 from maskwright.server.errors import ApiError
-from maskwright.server.interim import format_named
 from maskwright.server.prompts import ChatTemplate
 from maskwright.server.request import Conversation, NeutralRequest, RawPrompts
+from maskwright.tools import format_named
 
 
 @dataclass(frozen=True)

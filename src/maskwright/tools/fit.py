@@ -1,36 +1,72 @@
-"""Checks JSON text against a tool's schema, with the engine itself over a vocabulary of bytes."""
+"""Checks finished values against a constraint, with the engine itself over a byte vocabulary."""
 
-from functools import cache
+import re
+from collections.abc import Mapping
+from functools import cached_property, lru_cache
+from typing import Any
 
-from maskwright.backends.interface import Matcher
-from maskwright.compiler import Compiler
-from maskwright.constraints import JsonSchema
+from maskwright.backends.native import NativeBackend, NativeConstraint
+from maskwright.constraints import Constraint, ExtraKeys, JsonSchema
+from maskwright.constraints.json_text import loads
+from maskwright.constraints.options import OPTIONS_KEYWORD, QUOTE_KEYWORD, options_in
+from maskwright.errors import ConstraintError, LimitError
+from maskwright.languages import lower
+from maskwright.languages.budget import Budget
+from maskwright.languages.json_schema import SchemaLowering
 from maskwright.limits import Limits
+from maskwright.program import Builder, Program
 from maskwright.vocabulary import Vocabulary
 
+_EOS = 256
+_QUOTES_THE_REQUEST = re.compile(rf'"{QUOTE_KEYWORD}"(?=\s*:\s*true)')
 
-@cache
-def _compiler() -> Compiler:
+
+def without_quote_source(schema: str) -> Any:
+    """A schema's text as data, with any string for a quote from a text that is not known yet."""
+    return loads(_QUOTES_THE_REQUEST.sub('"x-any-string"', schema))
+
+
+@lru_cache(maxsize=4)
+def _backend(limits: Limits) -> NativeBackend:
     tokens = [*(bytes([byte]) for byte in range(256)), b"<eos>"]
-    vocabulary = Vocabulary(tokens, eos_token_ids=[256])
-    return Compiler(vocabulary, "native", limits=Limits(cache_bytes=32 << 20))
+    return NativeBackend(Vocabulary(tokens, eos_token_ids=[_EOS]), limits)
 
 
 class Fit:
-    """Some JSON text that can be continued to fit a schema. Extending it leaves it as it was."""
+    """A lowered constraint, any node of which can judge a text. It is lowered on first use."""
 
-    def __init__(self, matcher: Matcher, text: str = "") -> None:
-        self._matcher = matcher
-        self.text = text
+    def __init__(self, constraint: Constraint, limits: Limits) -> None:
+        self._constraint = constraint
+        self._limits = limits
+        self._loaded: dict[int, NativeConstraint | None] = {}
 
     @classmethod
-    def start(cls, schema: JsonSchema) -> "Fit":
-        """The empty text. Raises `ConstraintError` for a schema that cannot be enforced."""
-        return cls(_compiler().compile(schema).matcher())
+    def of_schema(cls, schema: Mapping[str, Any], extra_keys: ExtraKeys, limits: Limits) -> "Fit":
+        """For JSON that fits the schema, whatever its whitespace and the order of its keys."""
+        own = {"extra_keys": options_in(schema).extra_keys or extra_keys}
+        options = own | {"key_order": "any", "whitespace": "any"}
+        return cls(JsonSchema({**schema, OPTIONS_KEYWORD: options}), limits)
 
-    def extended(self, text: str) -> "Fit | None":
-        """This text and then that one, or None if they can no longer fit."""
-        matcher = self._matcher.fork()
-        if all(map(matcher.accept, text.encode(errors="surrogatepass"))):
-            return Fit(matcher, self.text + text)
-        return None
+    @cached_property
+    def program(self) -> Program:
+        """The nodes. For a schema, the root is the value itself, with no whitespace around it."""
+        if not isinstance(self._constraint, JsonSchema):
+            return lower(self._constraint, self._limits).program
+        builder = Builder()
+        lowering = SchemaLowering(builder, Budget(self._limits), [])
+        return builder.finish(lowering.lower(without_quote_source(self._constraint.text)))
+
+    def admits(self, text: str, node: int | None = None) -> bool:
+        """Whether the text is one of the node's, or by default the root's."""
+        node = self.program.root if node is None else node
+        if node not in self._loaded:
+            try:
+                self._loaded[node] = _backend(self._limits).load(Program(self.program.nodes, node))
+            except LimitError:
+                raise
+            except ConstraintError:
+                self._loaded[node] = None  # The node has no text at all.
+        if (loaded := self._loaded[node]) is None:
+            return False
+        matcher = loaded.matcher()
+        return all(map(matcher.accept, [*text.encode(errors="surrogatepass"), _EOS]))

@@ -1,140 +1,101 @@
-"""How each model family spells its tool calls, as data.
+"""How a model family spells a reply with tool calls, as data.
 
-A reply is free text and then, if it has any calls, one run of them:
+A run of calls is
 
-    opening (begin NAME middle ARGUMENTS end) separator (...) ... closing
+    start NAME middle ARGUMENTS end (joint NAME middle ARGUMENTS end)... closing
+
+Every text is a template, as `languages/tags/patterns.py` defines it.
 """
 
-import json
-import re
+import secrets
+import string
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
 
+from maskwright.languages.tags.patterns import Pattern, literal_start, pattern, written
+from maskwright.languages.tags.styles import JSON, Style
 from maskwright.tools.tool import ToolCall
-from maskwright.vocabulary import Vocabulary
+from maskwright.tools.writer import write_arguments
 
-ID = "\0"
-"""Stands in a `middle` or an `end` for an id that the model gives its call. It is not kept."""
-
-ID_PATTERN = "[A-Za-z0-9]{9}"
+SHORTEST_MARKER = 3
+"""A start of fewer characters is too common in text to show by itself that a call begins."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ToolFormat:
     """One family's spelling. Where a field lists several texts, the first is the usual one."""
 
-    triggers: tuple[str, ...]
-    """Free text ends at one of these. Each is a prefix of one of the `starts`."""
+    name: str = ""
+    """Its name as `format_named` takes it. Empty if it is only known from a chat template."""
 
-    openings: tuple[str, ...] = ("",)
-    begins: tuple[str, ...]
-    """The calls after the first take only the usual one."""
+    triggers: tuple[str, ...] = ()
+    """Free text ends at one of these. Each of the `starts` begins with one."""
+
+    starts: tuple[str, ...] = ()
+    first_starts: tuple[str, ...] = ()
+    """Starts that count only at the beginning of the reply, such as the `[` of a Python list."""
 
     middles: tuple[str, ...]
-    ends: tuple[str, ...]
-    separator: str
+    style: Style = JSON
+    ends: tuple[str, ...] = ("",)
+
+    joints: tuple[str, ...] = ()
+    """There are none if the family writes one call a turn."""
+
     closings: tuple[str, ...] = ("",)
 
-    style: Literal["json", "qwen_xml"] = "json"
-    """How the arguments are written, by the name that a structural tag gives it."""
+    preambles: tuple[str, ...] = ()
+    """Markup that may begin any reply, such as an empty reasoning block."""
+
+    text_starts: tuple[str, ...] = ()
+    """What comes before the content, in a family that gives it a channel of its own."""
+
+    text_ends: tuple[str, ...] = ()
+    turn_ends: tuple[str, ...] = ()
+    """Markup that may end a reply, after its content and after its calls."""
 
     id_prefix: str = "call_"
     id_length: int = 24
-    """The shape of a call's id. Mistral's chat templates take nine letters and digits only."""
+    """The shape of a call's id: the prefix, which may have `{name}`, and so many random letters.
+
+    Without letters, the call's index follows the prefix.
+    """
 
     @property
-    def starts(self) -> tuple[str, ...]:
-        """What may come before the first call's name."""
-        return tuple(opening + begin for opening in self.openings for begin in self.begins)
+    def takes_text_after_calls(self) -> bool:
+        """Whether plain text can follow a run of calls. It cannot where text needs a channel."""
+        return not self.text_starts and bool(self.triggers)
 
     @property
-    def joint(self) -> str:
-        """What comes between the end of one call and the name of the next."""
-        return self.separator + self.begins[0]
+    def needs_text_start(self) -> bool:
+        """Whether only its `text_starts` tell content from a call that begins with its name."""
+        return bool(self.text_starts) and "" in self.first_starts
+
+    def barred_beginnings(self, names: Iterable[str]) -> list[Pattern]:
+        """What plain text cannot begin with, since it would be read as a call."""
+        found: list[Pattern] = []
+        for start in self.first_starts:
+            if len(literal_start(start).strip()) >= SHORTEST_MARKER:
+                found.append(pattern("{gap}" + start))
+                continue
+            for name in names:
+                found += [pattern(f"{{gap}}{start}{{name}}{m}", name=name) for m in self.middles]
+        return found
+
+    def new_call_id(self, name: str, index: int) -> str:
+        """An id for a turn's call, of a shape that the family's chat template takes."""
+        alphabet = string.ascii_letters + string.digits
+        letters = "".join(secrets.choice(alphabet) for _ in range(self.id_length))
+        return self.id_prefix.replace("{name}", name) + (letters or str(index))
 
     def write(self, calls: Iterable[ToolCall]) -> str:
         """The calls as the model would write them."""
-        written = (
-            call.name + self.middles[0] + self._arguments(call.arguments) + self.ends[0]
-            for call in calls
-        )
-        return self.starts[0] + self.joint.join(written) + self.closings[0]
-
-    def _arguments(self, text: str) -> str:
-        if self.style == "json":
-            return text
-        values = {
-            key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            for key, value in json.loads(text).items()
-        }
-        return "".join(f"<parameter={key}>\n{text}\n</parameter>\n" for key, text in values.items())
-
-
-FORMATS = {
-    "hermes": ToolFormat(
-        triggers=("<tool_call>",),
-        begins=('<tool_call>\n{"name": "',),
-        middles=('", "arguments": ',),
-        ends=("}\n</tool_call>",),
-        separator="\n",
-        closings=("", "\n"),  # Or a model that ends its line would be forced into another call.
-    ),
-    "llama3_json": ToolFormat(
-        triggers=('{"name":', '{"type": "function", "name":', "<|python_tag|>"),
-        openings=("", "<|python_tag|>"),
-        begins=('{"name": "', '{"type": "function", "name": "'),  # The second is Meta's encoder's.
-        middles=('", "parameters": ',),
-        ends=("}",),
-        separator="; ",
-    ),
-    "mistral": ToolFormat(
-        triggers=("[TOOL_CALLS]",),
-        openings=("[TOOL_CALLS][", "[TOOL_CALLS] ["),  # SentencePiece adds the space.
-        begins=('{"name": "',),
-        middles=('", "arguments": ',),
-        ends=("}", f', "id": "{ID}"}}'),
-        separator=", ",
-        closings=("]",),
-        id_prefix="",
-        id_length=9,
-    ),
-    "qwen3_xml": ToolFormat(
-        triggers=("<tool_call>",),
-        begins=("<tool_call>\n<function=",),
-        middles=(">\n",),
-        # The line end after the last parameter is allowed whatever the whitespace option is.
-        ends=("</function>\n</tool_call>", "\n</function>\n</tool_call>"),
-        separator="\n",
-        closings=("", "\n"),
-        style="qwen_xml",
-    ),
-}
-
-_MISTRAL_V11 = ToolFormat(
-    triggers=("[TOOL_CALLS]",),
-    begins=("[TOOL_CALLS]",),
-    middles=("[ARGS]", f"[CALL_ID]{ID}[ARGS]"),
-    ends=("",),
-    separator="",
-    id_prefix="",
-    id_length=9,
-)
-
-
-def pattern_of(texts: Iterable[str]) -> str:
-    """A regex for any one of a format's texts."""
-    options = (ID_PATTERN.join(map(re.escape, text.split(ID))) for text in texts)
-    return f"(?:{'|'.join(options)})"
-
-
-def format_named(name: str, vocabulary: Vocabulary | None = None) -> ToolFormat:
-    """The format of that name, in the spelling of the model that has this vocabulary."""
-    if name not in FORMATS:
-        raise ValueError(f'unknown tool format "{name}" (known: {", ".join(FORMATS)})')
-    if name == "mistral" and vocabulary is not None:
-        # Mistral changed its spelling with version 11 of its tokenizer, which adds this token.
-        special = (vocabulary.tokens[token] for token in vocabulary.special_token_ids)
-        if _MISTRAL_V11.middles[0].encode() in special:
-            return _MISTRAL_V11
-    return FORMATS[name]
+        start = (self.first_starts or self.starts)[0]
+        joint = self.joints[0] if self.joints else self.closings[0] + "\n" + start
+        text = ""
+        for index, call in enumerate(calls):
+            head = (joint if index else start) + "{name}" + self.middles[0]
+            text += written(pattern(head, name=call.name, index=str(index)))
+            text += write_arguments(call.arguments, self.style)
+            text += written(pattern(self.ends[0], name=call.name, index=str(index)))
+        return text + written(pattern(self.closings[0]))

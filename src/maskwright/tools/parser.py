@@ -1,18 +1,26 @@
 """Splits a reply into content and tool calls as it streams in.
 
-The result does not depend on how the text is cut into pieces. A call is given once, when it is
-whole, so its arguments always fit. No part of a call is ever content, finished or not.
+The result does not depend on how the text is cut into pieces. No part of a call is ever content,
+finished or not.
 """
 
-import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from itertools import product
-from typing import Literal
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
-from maskwright.tools.arguments import ArgumentReader
-from maskwright.tools.formats import ID, ToolFormat, pattern_of
-from maskwright.tools.tool import MAX_NAME_LENGTH, ToolCall
+from maskwright.languages.tags.patterns import GAP, Pattern, pattern
+from maskwright.languages.tags.styles import JSON
+from maskwright.tools.arguments import ArgumentReader, Output
+from maskwright.tools.fit import Fit
+from maskwright.tools.formats import ToolFormat
+from maskwright.tools.literals import copy_json
+from maskwright.tools.scanner import END, Emit, Mismatch, Scanner, Step
+from maskwright.tools.tags import followed_by, spaced_ends
+from maskwright.tools.tool import CallDelta, ToolCall
+
+Besides = Literal["text", "answer", "lookalike"]
+"""What a reply may be apart from calls: text around them, an answer in their place, or an answer
+that may begin just as they do."""
 
 
 @dataclass(frozen=True)
@@ -20,120 +28,240 @@ class Reply:
     """A reply, or what one piece of text adds to it."""
 
     content: str = ""
+
     calls: tuple[ToolCall, ...] = ()
+    """The calls that are whole. Their arguments fit the schema."""
+
+    parts: tuple[str | CallDelta, ...] = field(default=(), compare=False, repr=False)
+    """The content and the `deltas`, in the order in which they were written."""
+
+    @property
+    def deltas(self) -> tuple[CallDelta, ...]:
+        """The names and the arguments as far as they are known, also of a call that is cut."""
+        return tuple(part for part in self.parts if isinstance(part, CallDelta))
 
     def __add__(self, later: "Reply") -> "Reply":
-        return Reply(self.content + later.content, self.calls + later.calls)
+        return Reply(
+            self.content + later.content, self.calls + later.calls, self.parts + later.parts
+        )
+
+
+class Target(NamedTuple):
+    """What the parser knows of a tool. `input` judges a custom tool's text, if anything does."""
+
+    arguments: Fit
+    is_custom: bool = False
+    input: Fit | None = None
 
 
 class ReplyParser:
     """Reads one reply that a `Toolset`'s constraint allows. `Toolset.parser` makes one."""
 
-    def __init__(
-        self,
-        format: ToolFormat,
-        names: Iterable[str],
-        reader: Callable[[str], ArgumentReader],
-        besides: Literal["text", "answer", "lookalike"],
-    ) -> None:
-        """`besides` is what the constraint allows apart from calls: text before them, an answer
-        in their place, or an answer that may begin just as they do.
-        """
+    def __init__(self, format: ToolFormat, targets: Mapping[str, Target], besides: Besides) -> None:
         self._format = format
-        self._names = tuple(names)
-        self._new_reader = reader
-        self._trigger = re.compile(pattern_of(format.triggers))
-        self._head = self._head_after(format.starts)
+        self._targets = targets
         self._besides = besides
+        self._scanner = Scanner()
+        self._steps: Step[None] | None = (
+            self._read_text() if besides == "text" else self._read_either()
+        )
+        self._failure: str | None = None
 
-        self._step = self._read_text if besides == "text" else self._read_start
-        self._held = ""
-        """The text that is not yet given out, as content or as a call."""
-        self._call: tuple[str, ArgumentReader, int] | None = None
-        """The open call's name and reader, and where its arguments begin in the held text."""
-        self._undecided = Reply()
-        """Where an answer may look like calls: both readings of the text, until its end decides."""
+        self._parts: list[tuple[int | None, str | None, list[str]]] = []
+        """What is not yet given out: a call's index or None for content, its name, the text."""
+        self._calls: list[ToolCall] = []
+        self._count = 0
+        self._is_undecided = False
+        """Set while calls may still turn out to be an answer that looks like them."""
+        self._space = ""
+        """Whitespace that is content only if more content follows it."""
+        self._has_content = False
 
     def feed(self, text: str) -> Reply:
         """What is settled now that `text` has come."""
-        self._held += text
-        return self._step()
+        self._scanner.add(text)
+        self._advance()
+        return Reply() if self._is_undecided else self._settled()
 
     def finish(self, *, complete: bool = True) -> Reply:
         """What was held back. `complete` is False if the reply was cut short, as by a budget.
 
         Raises `ValueError` if a reply that is said to be complete ends inside a call.
         """
-        held, self._held = self._held, ""
-        if self._step == self._read_text:
-            return Reply(held if complete else held[: self._unsettled(held)])
-        if self._step != self._read_calls:
-            return Reply(held if complete else "")
-        if not complete or held in self._format.closings:
-            return Reply(calls=self._undecided.calls)
-        if self._besides == "lookalike":
-            return Reply(self._undecided.content + held)
-        raise ValueError(f"the reply ends in a tool call that cannot be read: {held[:80]!r}")
+        if complete:
+            self._scanner.is_final = True
+            self._advance()
+            if self._failure is not None:
+                raise ValueError(
+                    f"the reply ends in a tool call that cannot be read: {self._failure}"
+                )
+        if self._space and not self._count:
+            self._add(None, None, self._space)
+        self._steps, self._space = None, ""
+        return self._settled()
 
-    def _read_text(self) -> Reply:
-        """In free text, which a trigger ends. Whitespace before the trigger belongs to it."""
-        held = self._held
-        if trigger := self._trigger.search(held):
-            self._held, self._step = held[trigger.start() :], self._read_calls
-            return Reply(held[: trigger.start()].rstrip()) + self._step()
-        settled = held[: self._unsettled(held)].rstrip()
-        self._held = held[len(settled) :]
-        return Reply(settled)
+    def _advance(self) -> None:
+        if self._steps is None:
+            return
+        try:
+            next(self._steps)
+            return
+        except StopIteration:
+            pass
+        except Mismatch:
+            scanner = self._scanner
+            self._failure = repr(scanner.text[max(scanner.position - 40, 0) :][:80])
+        except RecursionError:
+            self._failure = "its arguments nest too deeply"
+        self._steps = None
 
-    def _unsettled(self, text: str) -> int:
-        """Where the longest tail begins that may grow into a trigger."""
-        triggers = self._format.triggers
-        for start in range(max(0, len(text) - max(map(len, triggers))), len(text)):
-            if any(trigger.startswith(text[start:]) for trigger in triggers):
-                return start
-        return len(text)
+    def _settled(self) -> Reply:
+        parts = tuple(
+            "".join(texts) if index is None else CallDelta(index, name, "".join(texts))
+            for index, name, texts in self._parts
+        )
+        content = "".join(part for part in parts if isinstance(part, str))
+        reply = Reply(content, tuple(self._calls), parts)
+        self._parts, self._calls = [], []
+        return reply
 
-    def _read_start(self) -> Reply:
-        """At the start of a reply that is either an answer or calls, until it shows which."""
-        middles = [middle.partition(ID)[0] for middle in self._format.middles]
-        heads = list(map("".join, product(self._format.starts, self._names, middles)))
-        if any(self._held.startswith(head) for head in heads):
-            self._step = self._read_calls
-        elif any(head.startswith(self._held) for head in heads):
-            return Reply()
+    def _add(self, index: int | None, name: str | None, text: str) -> None:
+        if name is None and self._parts and self._parts[-1][0] == index:
+            self._parts[-1][2].append(text)
         else:
-            self._step = self._read_answer
-        return self._step()
+            self._parts.append((index, name, [text]))
 
-    def _read_answer(self) -> Reply:
-        held, self._held = self._held, ""
-        return Reply(held)
+    def _add_text(self, text: str) -> None:
+        """Whitespace next to a call is no content, except once between two texts."""
+        kept = text.rstrip()
+        if kept:
+            is_first_after_calls = self._count and not self._has_content
+            self._add(None, None, kept.lstrip() if is_first_after_calls else self._space + kept)
+            self._space, self._has_content = "", True
+        self._space += text[len(kept) :]
 
-    def _read_calls(self) -> Reply:
-        held, calls = self._held, []
-        while call := self._read_call():
-            calls.append(call)
-        if self._besides != "lookalike":
-            return Reply(calls=tuple(calls))
-        self._undecided += Reply(held[: len(held) - len(self._held)], tuple(calls))
-        return Reply()
+    def _read_text(self) -> Step[None]:
+        """Free text, with calls in it."""
+        scanner, format = self._scanner, self._format
+        if (yield from scanner.take(_after_gap(format.preambles))):
+            yield from scanner.take([(GAP,)])
+        name = yield from self._head(_after_gap(format.first_starts))
+        if name is None:
+            yield from scanner.take(_after_gap(format.text_starts))
+        triggers: list[Pattern] = [(trigger,) for trigger in format.triggers]
+        while True:
+            if name is not None:
+                yield from self._run(name)
+            ends = format.turn_ends if name is not None else ()
+            finals = [(*pattern(end.strip()), GAP, END) for end in (*ends, *format.text_ends)]
+            stop = yield from scanner.until([*triggers, *finals], self._add_text)
+            if stop is None or stop.which >= len(triggers):
+                return
+            name = yield from self._triggered(format.triggers[stop.which])
 
-    def _read_call(self) -> ToolCall | None:
-        if self._call is None:
-            head = self._head.match(self._held)
-            if head is None or head[1] not in self._names:
-                return None
-            self._call = head[1], self._new_reader(head[1]), head.end()
-        name, reader, start = self._call
-        whole = reader.read(self._held[start:])
-        if whole is None:
-            return None
-        arguments, length = whole
-        self._held, self._call = self._held[start + length :], None
-        self._head = self._head_after([self._format.joint])
-        return ToolCall(name, arguments)
+    def _triggered(self, trigger: str) -> Step[str]:
+        """The name of the call that begins at this trigger, or at one that overlaps it."""
+        for character in trigger:
+            if name := (yield from self._head(list(map(pattern, self._format.starts)))):
+                self._space = ""
+                return name
+            self._space += character
+            self._scanner.position += 1
+        raise Mismatch
 
-    def _head_after(self, starts: Iterable[str]) -> re.Pattern[str]:
-        """What comes before a call's arguments. Its group is the name."""
-        name = f"(.{{1,{MAX_NAME_LENGTH}}}?)"
-        return re.compile(pattern_of(starts) + name + pattern_of(self._format.middles))
+    def _read_either(self) -> Step[None]:
+        """Either calls or an answer."""
+        scanner, format = self._scanner, self._format
+        with scanner.bookmark() as start:
+            yield from scanner.take(_after_gap(format.preambles))
+            name = yield from self._head(_after_gap((*format.first_starts, *format.starts)))
+            if name is not None and self._besides == "lookalike":
+                self._is_undecided = True
+                try:
+                    yield from self._run_to_end(name)
+                    return
+                except Mismatch:
+                    self._parts, self._calls, name = [], [], None
+                    self._is_undecided = False
+            if name is None:
+                scanner.position = start
+        if name is not None:
+            return (yield from self._run_to_end(name))
+        yield from scanner.take(_after_gap(filter(None, format.text_starts)))
+        yield from scanner.until((), lambda text: self._add(None, None, text))
+
+    def _run_to_end(self, name: str) -> Step[None]:
+        yield from self._run(name)
+        ends = _after_gap(end.strip() for end in ("", *self._format.turn_ends))
+        yield from self._scanner.expect([(*end, GAP, END) for end in ends])
+
+    def _head(self, starts: Sequence[Pattern]) -> Step[str | None]:
+        """Move past one of the starts, a tool's name and a middle. If they are not here, stay."""
+        scanner, middles = self._scanner, self._format.middles
+        with scanner.bookmark() as position:
+            if (yield from scanner.take(starts)):
+                names = [name for name in self._targets for _ in middles]
+                heads = [
+                    pattern("{name}" + m, name=name) for name in self._targets for m in middles
+                ]
+                if match := (yield from scanner.take(heads)):
+                    return names[match.which]
+            scanner.position = position
+        return None
+
+    def _run(self, first: str) -> Step[None]:
+        """A run of calls, from after the head of its first."""
+        name: str | None = first
+        while name is not None:
+            yield from self._call(name)
+            name = yield from self._head(list(map(pattern, self._format.joints)))
+        yield from self._scanner.expect(list(map(pattern, self._format.closings)))
+
+    def _call(self, name: str) -> Step[None]:
+        scanner, style, target = self._scanner, self._format.style, self._targets[name]
+        index, pieces = self._count, list[str]()
+        self._count += 1
+        self._add(index, name, "")
+
+        def emit(text: str) -> None:
+            if text:
+                pieces.append(text)
+                self._add(index, None, text)
+
+        ends = [pattern(end, name=name) for end in spaced_ends(self._format)]
+        if not style.brackets[1]:
+            ends = [(GAP, *pattern(end.lstrip(), name=name)) for end in self._format.ends]
+        if style == JSON and not target.is_custom:
+            if not (yield from scanner.peek([("{",)])):
+                raise Mismatch
+            yield from copy_json(scanner, emit)
+        else:
+            out = _InputOutput(emit) if target.is_custom else Output(emit)
+            reader = ArgumentReader(scanner, style, target.arguments, followed_by(self._format))
+            yield from reader.arguments(ends, out)
+        yield from scanner.expect(ends)
+
+        last = "" if target.is_custom else "}"
+        arguments = "".join(pieces) + last
+        # JSON that the constraint admitted needs no second look, unless it may be an answer.
+        is_checked = style != JSON or self._besides == "lookalike"
+        fit = target.input if target.is_custom else target.arguments
+        if is_checked and fit is not None and not fit.admits(arguments):
+            raise Mismatch
+        self._add(index, None, last)
+        self._calls.append(ToolCall(name, arguments))
+
+
+class _InputOutput(Output):
+    """Keeps only the text of the one string that a custom tool's arguments hold."""
+
+    def __init__(self, emit: Emit) -> None:
+        super().__init__(len)
+        self._emit = emit
+
+    def characters(self, text: str) -> None:
+        self._emit(text)
+
+
+def _after_gap(templates: Iterable[str]) -> list[Pattern]:
+    return [pattern("{gap}" + template) for template in templates]

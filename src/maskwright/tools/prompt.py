@@ -11,18 +11,22 @@ _EXAMPLE = ToolCall("TOOL_NAME", '{"ARGUMENT": "VALUE"}')
 
 
 def with_tools_as_text(
-    messages: Iterable[Mapping[str, Any]], tools: Sequence[Tool], format: ToolFormat
+    messages: Iterable[Mapping[str, Any]],
+    tools: Sequence[Tool],
+    format: ToolFormat,
+    *,
+    keeps_results: bool = False,
 ) -> list[dict[str, Any]]:
     """The messages, with the tools described in the system message.
 
-    Earlier calls are written as the model would write them, and their results come from the user.
-    The messages are as chat templates take them: a call's arguments are a dict.
+    Earlier calls are written as the model would write them, and their results come from the user
+    unless `keeps_results`. The messages are as chat templates take them: a call's arguments are a dict.
     """
     plain: list[dict[str, Any]] = []
     previous_role = None
     for message in messages:
         role, content = message["role"], message.get("content") or ""
-        if role == "tool":
+        if role == "tool" and not keeps_results:
             result = f"<tool_response>\n{content}\n</tool_response>"
             if previous_role == "tool":  # Many templates insist that the speakers take turns.
                 plain[-1]["content"] += "\n" + result
@@ -50,7 +54,11 @@ def _call(name: str, arguments: Mapping[str, Any]) -> ToolCall:
 def _instructions(tools: Sequence[Tool], format: ToolFormat) -> str:
     listing = "\n".join(
         json.dumps(
-            {"name": tool.name, "description": tool.description, "parameters": dict(tool.schema)},
+            {
+                "name": tool.name,
+                "description": tool.definition["function"].get("description", ""),
+                "parameters": dict(tool.schema),
+            },
             ensure_ascii=False,
         )
         for tool in tools

@@ -19,62 +19,153 @@ from maskwright.constraints import (
     json_text,
 )
 from maskwright.languages import lower
+from maskwright.languages.tags.patterns import GAP, Pattern, literal_start, pattern
+from maskwright.languages.tags.styles import JSON
 from maskwright.limits import Limits
-from maskwright.tools.formats import ID, ID_PATTERN, ToolFormat
+from maskwright.program.regular import UNBOUNDED
+from maskwright.tools.formats import ToolFormat
+from maskwright.tools.tool import INPUT
 
 Node = dict[str, Any]
 
+_MOST_SPACE = 8
+_TAG = re.compile(r"<[^<>{]+>")
+_SYNTAX = re.compile(r"[\\^$.*+?()\[\]{}|]")
 
-def json_schema(schema: Any, key_order: KeyOrder, style: str = "json") -> Node:
+
+def spaced_ends(format: ToolFormat) -> tuple[str, ...]:
+    """The format's ends. In markup, a line end may come before each whatever `whitespace` is."""
+    if format.style.quotes:
+        return format.ends
+    return (*format.ends, *("\n" + end for end in format.ends))
+
+
+def followed_by(format: ToolFormat) -> list[str]:
+    """The texts that show that a call's arguments are over, for `raw_strings.boundaries`."""
+    found = []
+    for end in map(str.lstrip, format.ends):
+        if tags := _TAG.findall(end):
+            # A later tag counts too, or a model that left one out would go on inside the string.
+            found += [literal_start(end).partition(">")[0], *tags[1:]]
+        else:
+            sequels = (*format.joints, *format.closings)
+            found += [literal_start(end + sequel.lstrip())[: len(end) + 1] for sequel in sequels]
+    return [text for text in dict.fromkeys(found) if text]
+
+
+def arguments(schema: Any, format: ToolFormat, key_order: KeyOrder) -> Node:
+    """An object that fits the schema, in the format's style."""
+    node = json_schema(schema, key_order) | {"style": format.style.as_data()}
+    return node if format.style.escapes else node | {"followed_by": followed_by(format)}
+
+
+def custom_input(content: Node, format: ToolFormat) -> Node:
+    """Arguments whose one string is a text of `content`."""
+    style = format.style
+    quote = '"' if style.escapes else "".join(style.quotes[:1])
+    key = f'"{INPUT}"' if style.quoted_keys else INPUT
+    label = dict(style.types).get("string", "")
+    head = f"{style.brackets[0]}{{gap}}{style.key.replace(' {gap}', '{gap}')}"
+    before = (*pattern(head, key=key, type=label), quote + style.padding)
+    after = (style.padding + quote, *pattern(f"{style.end}{{gap}}{style.brackets[1]}", key=key))
+    inside = {"type": "json_escaped", "content": content} if style.escapes else content
+    return _sequence([_spelled(before), inside, _spelled(after)])
+
+
+def json_schema(schema: Any, key_order: KeyOrder) -> Node:
     """A value that fits the schema."""
-    node: Node = {"type": "json_schema", "json_schema": schema, "style": style}
+    node: Node = {"type": "json_schema", "json_schema": schema, "style": JSON.as_data()}
     return node | {"any_order": True} if key_order == "any" else node
 
 
-def one_of(nodes: Sequence[Node]) -> Node:
-    """Any one of the nodes."""
-    return nodes[0] if len(nodes) == 1 else {"type": "or", "elements": list(nodes)}
+class ReplyTags:
+    """The nodes for whole replies. `arguments` has each tool's, and a reply has up to `most` calls."""
+
+    def __init__(self, format: ToolFormat, arguments: Mapping[str, Node], most: int) -> None:
+        self._format = format
+        self._arguments = arguments
+        self._most = most if format.joints else 1
+        self._preamble = _optional(_any_of(_after_gap(format.preambles)))
+
+    def calls_only(self) -> Node:
+        """A run of calls, and nothing else."""
+        format = self._format
+        start = _any_of(_after_gap((*format.first_starts, *format.starts)))
+        return _sequence([self._preamble, start, self._run([]), self._turn_end()])
+
+    def calls_or(self, answer: Node) -> Node:
+        """A run of calls, or else the answer."""
+        text_start = _optional(_any_of(_after_gap(filter(None, self._format.text_starts))))
+        whole = _sequence([text_start, answer])
+        return _one_of([self.calls_only(), whole]) if self._arguments else whole
+
+    def text_and_calls(self) -> Node:
+        """Free text, with calls in it if there are tools."""
+        format = self._format
+        text_end = _optional(_any_of(map(pattern, format.text_ends)))
+        replies = [_sequence([self._first_text(""), text_end])]
+        if self._arguments:
+            starts = [_any_of(_after_gap(format.first_starts))] if format.first_starts else []
+            starts += [
+                _sequence([self._first_text(trigger), self._start_after(trigger)])
+                for trigger in format.triggers
+            ]
+            detours, text_after = [], None
+            if format.takes_text_after_calls:
+                text_after = self._text("")
+                detours = [
+                    _sequence([self._closing(), self._text(trigger), self._start_after(trigger)])
+                    for trigger in format.triggers
+                ]
+            ending = self._turn_end()
+            replies.append(_sequence([_one_of(starts), self._run(detours), text_after, ending]))
+        return _sequence([self._preamble, _one_of(replies)])
+
+    def _run(self, detours: list[Node]) -> Node:
+        """From the first name to the closing. A detour leads from one call to the next by text."""
+        call = _one_of([self._call(name, node) for name, node in self._arguments.items()])
+        more = None
+        if self._most > 1:
+            joint = _one_of([_any_of(map(pattern, self._format.joints)), *detours])
+            content = _sequence([joint, call])
+            more = {"type": "repeat", "content": content, "min": 0, "max": self._most - 1}
+        return _sequence([call, more, self._closing()])
+
+    def _call(self, name: str, arguments: Node) -> Node:
+        heads = [pattern("{name}" + middle, name=name) for middle in self._format.middles]
+        ends = [pattern(end, name=name) for end in spaced_ends(self._format)]
+        return _sequence([_any_of(heads), arguments, _any_of(ends)])
+
+    def _closing(self) -> Node:
+        return _any_of(map(pattern, self._format.closings))
+
+    def _turn_end(self) -> Node | None:
+        # A line end is allowed too, or a model that ends its line would be forced to go on.
+        return _optional(_any_of(map(pattern, ("\n", *self._format.turn_ends))))
+
+    def _start_after(self, trigger: str) -> Node:
+        starts = [start for start in self._format.starts if start.startswith(trigger)]
+        return _any_of(pattern(start[len(trigger) :]) for start in starts)
+
+    def _first_text(self, trigger: str) -> Node:
+        """The text that a reply begins with, and then the trigger."""
+        format, options = self._format, []
+        if marked := _after_gap(filter(None, format.text_starts)):
+            options.append(_sequence([_any_of(marked), self._text(trigger)]))
+        if not format.needs_text_start or "" in format.text_starts:
+            barred = _regex(format.barred_beginnings(self._arguments))
+            if barred and format.preambles:
+                barred = f"{_regex(_after_gap(format.preambles))}?{barred}"
+            options.append(self._text(trigger, barred))
+        return _one_of(options)
+
+    def _text(self, trigger: str, barred_start: str = "") -> Node:
+        text = {"type": "any_text", "excludes": self._format.triggers, "special_tokens": False}
+        text |= {"excludes_start": barred_start} if barred_start else {}
+        return _tag("", text, trigger) if trigger else text
 
 
-def runs_of_calls(
-    format: ToolFormat, arguments: Mapping[str, Node], *, many: bool
-) -> dict[str, list[Node]]:
-    """For each trigger, the nodes that follow it: a run of one call, or of `many`."""
-    calls = {
-        "type": "tags_with_separator",
-        "tags": [_call(name, node, format) for name, node in arguments.items()],
-        "separator": format.joint,
-        "at_least_one": True,
-        "stop_after_first": not many,
-    }
-    runs = {}
-    for trigger in format.triggers:
-        rests = [start[len(trigger) :] for start in format.starts if start.startswith(trigger)]
-        runs[trigger] = [node for node in (_text(rests), calls, _text(format.closings)) if node]
-    return runs
-
-
-def _call(name: str, arguments: Node, format: ToolFormat) -> Node:
-    """A call from its name on."""
-    match format.middles, format.ends:
-        case [middle], [end]:
-            return _tag(name + middle, arguments, end)
-    parts = (_text(format.middles), arguments, _text(format.ends))
-    return _tag(name, _sequence([part for part in parts if part]), "")
-
-
-def calls_only(runs: Mapping[str, list[Node]]) -> Node:
-    """One of the runs, and nothing else."""
-    return one_of([_sequence([_const(trigger), *nodes]) for trigger, nodes in runs.items()])
-
-
-def text_then_calls(runs: Mapping[str, list[Node]]) -> Node:
-    """Free text, and then at most one of the runs."""
-    rules = [[trigger, _sequence(nodes)] for trigger, nodes in runs.items()]
-    return {"type": "dispatch", "rules": rules, "loop": False}
-
-
-def of(constraint: Constraint, key_order: KeyOrder) -> Node:
+def of(constraint: Constraint, key_order: KeyOrder, limits: Limits) -> Node:
     """Any constraint as a node."""
     match constraint:
         case JsonSchema():
@@ -82,25 +173,29 @@ def of(constraint: Constraint, key_order: KeyOrder) -> Node:
         case JsonObject():
             return json_schema({"type": "object"}, key_order)
         case Regex():
-            return {"type": "regex", "pattern": constraint.pattern}
+            node: Node = {"type": "regex", "pattern": constraint.pattern}
+            flags = constraint.python_flags
+            return node if flags is None else node | {"python_flags": flags}
         case Choice():
             return {"type": "or", "elements": [_const(text) for text in constraint.options]}
         case Grammar():
-            return {"type": "grammar", "grammar": constraint.text}
+            node = {"type": "grammar", "grammar": constraint.text}
+            return node if constraint.lexer else node | {"lexer": False}
         case StructuralTag():
-            lower(constraint, Limits())  # A malformed one is refused before it is taken apart.
+            lower(constraint, limits)  # A malformed one is refused before it is taken apart.
             spec = json_text.loads(constraint.text)
-            return spec.get("format") or _of_structures(spec["structures"], spec["triggers"])
+            return spec.get("format") or _of_structures(spec)
 
 
-def _of_structures(structures: list[Node], triggers: list[str]) -> Node:
+def _of_structures(spec: Node) -> Node:
     """The legacy form of a structural tag as a node."""
     tags = []
-    for structure in structures:
+    for structure in spec["structures"]:
         schema = structure.get("schema")
-        content = of(JsonSchema(True if schema is None else schema), "schema")
-        tags.append(_tag(structure["begin"], content, structure["end"]))
-    return {"type": "triggered_tags", "triggers": triggers, "tags": tags}
+        data = json_text.loads(JsonSchema(True if schema is None else schema).text)
+        tags.append(_tag(structure["begin"], json_schema(data, "schema"), structure["end"]))
+    node = {"type": "triggered_tags", "triggers": spec["triggers"], "tags": tags}
+    return node | {"at_least_one": bool(spec.get("at_least_one"))}
 
 
 def relocate(location: str, root: Node, parts: Iterable[tuple[Node, str]]) -> str:
@@ -120,27 +215,56 @@ def relocate(location: str, root: Node, parts: Iterable[tuple[Node, str]]) -> st
     return places[id(node)] + re.sub("^/(json_schema|pattern|grammar)", "", inside)
 
 
-def _text(options: Sequence[str]) -> Node | None:
-    """One of the texts, which may include the empty one. None if that is the only one."""
-    nodes = [_spelled(text) for text in options if text]
-    if not nodes:
-        return None
-    return {"type": "optional", "content": one_of(nodes)} if "" in options else one_of(nodes)
+def _after_gap(templates: Iterable[str]) -> list[Pattern]:
+    return [pattern("{gap}" + template) for template in templates]
 
 
-def _spelled(text: str) -> Node:
-    before, has_id, after = text.partition(ID)
-    if not has_id:
-        return _const(text)
-    return _sequence([_const(before), {"type": "regex", "pattern": ID_PATTERN}, _const(after)])
+def _any_of(patterns: Iterable[Pattern]) -> Node:
+    return _one_of([_spelled(pieces) for pieces in dict.fromkeys(patterns)])
+
+
+def _spelled(pieces: Pattern) -> Node:
+    bounded = [GAP._replace(most=_MOST_SPACE) if piece == GAP else piece for piece in pieces]
+    return _sequence(
+        [
+            _const(piece)
+            if isinstance(piece, str)
+            else {"type": "regex", "pattern": _regex([(piece,)])}
+            for piece in bounded or [""]
+        ]
+    )
+
+
+def _regex(patterns: Sequence[Pattern]) -> str:
+    """A regex for any of the patterns. Empty if there are none."""
+    options = [
+        "".join(
+            _SYNTAX.sub(r"\\\g<0>", piece)
+            if isinstance(piece, str)
+            else f"{piece.characters}{{{piece.least},{'' if piece.most == UNBOUNDED else piece.most}}}"
+            for piece in pieces
+        )
+        for pieces in patterns
+    ]
+    return f"(?:{'|'.join(options)})" if options else ""
+
+
+def _one_of(nodes: Sequence[Node]) -> Node:
+    return nodes[0] if len(nodes) == 1 else {"type": "or", "elements": list(nodes)}
+
+
+def _optional(node: Node) -> Node | None:
+    """The node or nothing. None if the node is an empty choice."""
+    return None if node.get("elements") == [] else {"type": "optional", "content": node}
 
 
 def _const(text: str) -> Node:
     return {"type": "const_string", "value": text}
 
 
-def _sequence(nodes: list[Node]) -> Node:
-    return {"type": "sequence", "elements": nodes}
+def _sequence(nodes: Iterable[Node | None]) -> Node:
+    elements = [node for node in nodes if node is not None]
+    return elements[0] if len(elements) == 1 else {"type": "sequence", "elements": elements}
 
 
 def _tag(begin: str, content: Node, end: str) -> Node:

@@ -1,17 +1,28 @@
 """A tool, and a call to one."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, make_dataclass
+from typing import Any, get_type_hints
 
-from maskwright.constraints import JsonSchema
+from maskwright.constraints import Grammar, JsonSchema, Regex
+from maskwright.errors import ConstraintError
 
 MAX_NAME_LENGTH = 256
+INPUT = "input"
+"""The one argument under which a model writes a custom tool's text."""
+
+_INPUT_SCHEMA = {
+    "type": "object",
+    "properties": {INPUT: {"type": "string"}},
+    "required": [INPUT],
+    "additionalProperties": False,
+}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Tool:
-    """A function that the model may call."""
+    """A function that the model may call. In place of a name, it takes a Python function."""
 
     name: str
 
@@ -20,12 +31,66 @@ class Tool:
 
     description: str = ""
 
+    strict: bool = True
+    """If False, a faulty schema is repaired, with a warning, instead of refused."""
+
+    is_custom: bool = field(default=False, init=False)
+    input: Regex | Grammar | None = field(default=None, init=False)
+    """What the text of a custom tool must fit."""
+
+    def __init__(
+        self,
+        name: str | Callable[..., Any],
+        parameters: Mapping[str, Any] | type | None = None,
+        description: str = "",
+        strict: bool = True,
+    ) -> None:
+        if callable(name):
+            function, name = name, getattr(name, "__name__", type(name).__name__)
+            parameters = _signature_type(function, name) if parameters is None else parameters
+            description = description or inspect.getdoc(function) or ""
+        vars(self).update(name=name, parameters=parameters, description=description, strict=strict)
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any]) -> "Tool":
+        """The tool with the function's name, docstring and parameters."""
+        return cls(function)
+
+    @classmethod
+    def custom(
+        cls, name: str, description: str = "", input: Regex | Grammar | None = None
+    ) -> "Tool":
+        """A tool that takes one text instead of arguments: any text, or one that fits `input`."""
+        if not isinstance(input, Regex | Grammar | None):
+            raise TypeError(f"input must be a Regex, a Grammar or None, not {type(input).__name__}")
+        tool = cls(name, _INPUT_SCHEMA, description)
+        vars(tool).update(is_custom=True, input=input)
+        return tool
+
     @property
     def schema(self) -> Mapping[str, Any]:
         """The parameters as a JSON schema. It is empty if there are none."""
         if self.parameters is None or isinstance(self.parameters, Mapping):
             return self.parameters or {}
         return dict(JsonSchema(self.parameters).schema)
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        """The tool as chat templates take it. A custom tool is a function of one string."""
+        function: dict[str, Any] = {"name": self.name}
+        if description := f"{self.description}\n\n{self._input_note()}".strip("\n"):
+            function["description"] = description
+        if self.parameters is not None:
+            function["parameters"] = dict(self.schema)
+        return {"type": "function", "function": function}
+
+    def _input_note(self) -> str:
+        match self.input:
+            case Regex():
+                return f"The input must match this regular expression: {self.input.pattern}"
+            case Grammar():
+                return f"The input must follow this grammar:\n{self.input.text}"
+        return ""
 
 
 @dataclass(frozen=True)
@@ -35,4 +100,39 @@ class ToolCall:
     name: str
 
     arguments: str
-    """The JSON text of an object that fits the tool's schema."""
+    """The JSON text of an object that fits the tool's schema, or a custom tool's text."""
+
+
+@dataclass(frozen=True)
+class CallDelta:
+    """A piece of a call that is being written. One call's `arguments` join to its `ToolCall`'s."""
+
+    index: int
+    """Which of the reply's calls it belongs to, from 0."""
+
+    name: str | None
+    """The tool's name in a call's first delta, and None in the later ones."""
+
+    arguments: str
+
+
+def _signature_type(function: Callable[..., Any], name: str) -> type:
+    """A type whose values are the function's keyword arguments."""
+    if isinstance(function, type):
+        return function
+    try:
+        hints = get_type_hints(function, include_extras=True)
+    except (NameError, TypeError) as error:
+        raise ConstraintError(f"the annotations of {name} cannot be read: {error}") from None
+    members: list[Any] = []
+    for parameter in inspect.signature(function).parameters.values():
+        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            continue
+        member = [parameter.name, hints.get(parameter.name, Any)]
+        if (default := parameter.default) is not parameter.empty:
+            is_mutable = type(default).__hash__ is None
+            member.append(
+                field(default_factory=default.copy) if is_mutable else field(default=default)
+            )
+        members.append(tuple(member))
+    return make_dataclass(name, members, kw_only=True, namespace={"__doc__": " "})

@@ -15,26 +15,31 @@ from maskwright.constraints import (
     StructuralTag,
 )
 from maskwright.errors import ConstraintError
+from maskwright.limits import Limits
+from maskwright.program.regular import UNBOUNDED
 from maskwright.tools import tags
-from maskwright.tools.arguments import ArgumentReader, JsonReader, XmlReader
+from maskwright.tools.families import format_named
 from maskwright.tools.fit import Fit
-from maskwright.tools.formats import format_named
-from maskwright.tools.parser import Reply, ReplyParser
+from maskwright.tools.formats import ToolFormat
+from maskwright.tools.lenient import repair
+from maskwright.tools.parser import Besides, Reply, ReplyParser, Target
 from maskwright.tools.tool import MAX_NAME_LENGTH, Tool
 from maskwright.vocabulary import Vocabulary
 
 # Every format writes a name as it stands, so it cannot hold what would end it or need an escape.
 _NAME = re.compile(r'[^\x00-\x1f"\\<>\[\]\ud800-\udfff]+')
 _NO_ARGUMENTS = {"type": "object", "properties": {}, "additionalProperties": False}
+_JSON_START = re.compile(r"\s*\[?\s*(\{|$)")
 
 
 class Toolset:
     """Tools in one model's format. Any number of threads may share it.
 
-    `choice` is "auto" (text, then any calls), "required" (calls only), or the one `Tool` to call,
-    once. With `answer`, "auto" means either calls or a reply that fits that constraint.
-    `whitespace`, `key_order` and `extra_keys` are as for `JsonSchema`. They hold for every schema,
-    the answer's too. `vocabulary` tells Mistral's two spellings apart.
+    `choice` is "auto" (text and calls), "required" (calls only), "none" (no calls), or the one
+    `Tool` to call, once. `allowed` names the tools that may be called, by default all. With
+    `answer`, a reply without calls fits that constraint. `whitespace`, `key_order` and `extra_keys`
+    are as for `JsonSchema`. They hold for every schema, the answer's too. `vocabulary` tells
+    Mistral's two spellings apart.
 
     A `ConstraintError` is located at `/tools/N` or `/answer`.
     """
@@ -42,67 +47,73 @@ class Toolset:
     def __init__(
         self,
         tools: Iterable[Tool],
-        format: str = "hermes",
+        format: str | ToolFormat = "hermes",
         *,
-        choice: Literal["auto", "required"] | Tool = "auto",
+        choice: Literal["auto", "required", "none"] | Tool = "auto",
+        allowed: Iterable[str] | None = None,
         parallel: bool = True,
+        max_tool_calls: int = 64,
         answer: Constraint | None = None,
         whitespace: str = "bounded",
-        key_order: KeyOrder = "schema",
+        key_order: KeyOrder = "loose",
         extra_keys: ExtraKeys = "forbid",
         vocabulary: Vocabulary | None = None,
+        limits: Limits | None = None,
     ) -> None:
         tools = tuple(tools)
-        if choice not in ("auto", "required", *tools):
-            raise ValueError(f'choice must be "auto", "required" or one of the tools: {choice!r}')
-        self._format = format_named(format, vocabulary)
-        self._places = _places(tools)
-        self._schemas = {
-            tool.name: _arguments_schema(tool, self._parameters_place(tool.name))
-            for tool in ((choice,) if isinstance(choice, Tool) else tools)
+        if type(max_tool_calls) is not int or not 0 < max_tool_calls < UNBOUNDED:
+            raise ValueError(f"max_tool_calls must be a whole number from 1: {max_tool_calls!r}")
+        self._format = _resolved(format, vocabulary)
+        self._limits = limits or Limits()
+        self._warnings: list[str] = []
+        self._parts: list[tuple[tags.Node, str]] = []
+        self._targets: dict[str, Target] = {}
+        arguments = {
+            tool.name: self._read_tool(tool, place, key_order, extra_keys)
+            for place, tool in _callable(tools, choice, allowed).items()
         }
 
-        self._arguments = {
-            name: tags.json_schema(schema, key_order, self._format.style)
-            for name, schema in self._schemas.items()
-        }
-        many = parallel and not isinstance(choice, Tool)
-        runs = tags.runs_of_calls(self._format, self._arguments, many=many)
-        self._answer = None
-        if answer is not None and choice == "auto":
-            with _inside("/answer"):
-                self._answer = tags.of(answer, key_order)
-        if choice != "auto":
-            self._root = tags.calls_only(runs)
-        elif self._answer is None:
-            self._root = tags.text_then_calls(runs)
+        most = max_tool_calls if parallel and not isinstance(choice, Tool) else 1
+        replies = tags.ReplyTags(self._format, arguments, most)
+        self._besides: Besides = "text"
+        if choice not in ("auto", "none"):
+            self._root, answer = replies.calls_only(), None
+        elif answer is None:
+            self._root = replies.text_and_calls()
         else:
-            self._root = tags.one_of([tags.calls_only(runs), self._answer])
+            with _inside("/answer"):
+                self._parts.append((tags.of(answer, key_order, self._limits), "/answer"))
+            self._root = replies.calls_or(self._parts[-1][0])
+            starts = (*self._format.first_starts, *self._format.starts)
+            is_json = isinstance(answer, JsonSchema | JsonObject)
+            is_distinct = is_json and not any(map(_JSON_START.match, starts))
+            self._besides = "answer" if is_distinct else "lookalike"
         self._constraint = StructuralTag(
             {"type": "structural_tag", "format": self._root},
             whitespace=whitespace,
             extra_keys=extra_keys,
+            key_order=key_order,
+            quote_from=getattr(answer, "quote_from", None),
         )
-
-        self._besides: Literal["text", "answer", "lookalike"] = "text"
-        if self._answer is not None:
-            calls_look_like_json = any(start.startswith("{") for start in self._format.starts)
-            is_distinct = isinstance(answer, JsonSchema | JsonObject) and not calls_look_like_json
-            self._besides = "answer" if is_distinct else "lookalike"
-
-        # The parser needs the schemas where the text alone does not settle what it means.
-        self._fits: dict[str, Fit] = {}
-        if self._format.style != "json" or self._besides == "lookalike":
-            self._fits = {name: self._fit(name, extra_keys) for name in self._schemas}
 
     @property
     def constraint(self) -> StructuralTag:
         """What the reply must fit."""
         return self._constraint
 
+    @property
+    def format(self) -> ToolFormat:
+        """How the calls are spelled."""
+        return self._format
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Each repair to the schema of a tool that is not `strict`, with its location."""
+        return tuple(self._warnings)
+
     def parser(self) -> ReplyParser:
         """A parser for one reply that streams in."""
-        return ReplyParser(self._format, self._schemas, self._reader, self._besides)
+        return ReplyParser(self._format, self._targets, self._besides)
 
     def parse(self, text: str, *, complete: bool = True) -> Reply:
         """A whole reply. `complete` is False if it was cut short, as by a token budget."""
@@ -111,24 +122,28 @@ class Toolset:
 
     def locate(self, error: ConstraintError) -> ConstraintError:
         """An error from compiling `constraint`, located in the tool or the answer at fault."""
-        parts = [(self._answer, "/answer")] if self._answer is not None else []
-        parts += [(tag, self._parameters_place(name)) for name, tag in self._arguments.items()]
-        return type(error)(error.reason, tags.relocate(error.location, self._root, parts))
+        return type(error)(error.reason, tags.relocate(error.location, self._root, self._parts))
 
-    def _parameters_place(self, name: str) -> str:
-        return f"{self._places[name]}/parameters"
-
-    def _reader(self, name: str) -> ArgumentReader:
-        if self._format.style == "json":
-            return JsonReader(self._format.ends, self._fits.get(name))
-        return XmlReader(self._format.ends, self._fits[name])
-
-    def _fit(self, name: str, extra_keys: ExtraKeys) -> Fit:
-        schema = self._schemas[name]
-        with _inside(self._parameters_place(name)):
-            return Fit.start(
-                JsonSchema(schema, key_order="any", whitespace="any", extra_keys=extra_keys)
-            )
+    def _read_tool(
+        self, tool: Tool, place: str, key_order: KeyOrder, extra_keys: ExtraKeys
+    ) -> tags.Node:
+        """The node for the tool's arguments."""
+        with _inside(f"{place}/parameters"):
+            schema = tool.schema or _NO_ARGUMENTS
+        if not tool.strict:
+            schema, warnings = repair(schema, self._limits, f"{place}/parameters", extra_keys)
+            self._warnings += warnings
+        with _inside(f"{place}/parameters"):
+            schema = _narrowed_to_objects(schema)
+            fit = Fit.of_schema(schema, extra_keys, self._limits)
+        if tool.input is None:
+            self._targets[tool.name] = Target(fit, tool.is_custom)
+            node = tags.arguments(schema, self._format, key_order)
+            self._parts.append((node, f"{place}/parameters"))
+            return node
+        self._targets[tool.name] = Target(fit, True, Fit(tool.input, self._limits))
+        self._parts.append((tags.of(tool.input, key_order, self._limits), f"{place}/input"))
+        return tags.custom_input(self._parts[-1][0], self._format)
 
 
 @contextmanager
@@ -139,11 +154,43 @@ def _inside(place: str) -> Iterator[None]:
         raise type(error)(error.reason, place + error.location) from None
 
 
-def _places(tools: tuple[Tool, ...]) -> dict[str, str]:
-    """Each tool's JSON pointer, by its name."""
+def _resolved(format: str | ToolFormat, vocabulary: Vocabulary | None) -> ToolFormat:
+    if isinstance(format, str):
+        format = format_named(format, vocabulary)
+    elif not isinstance(format, ToolFormat):
+        raise TypeError(
+            f"format must be a name or what detect_format returns for a chat template that "
+            f"writes calls, not {format!r:.80}"
+        )
+    return format
+
+
+def _callable(
+    tools: tuple[Tool, ...], choice: str | Tool, allowed: Iterable[str] | None
+) -> dict[str, Tool]:
+    """The tools that the reply may call, by their JSON pointers."""
+    if choice not in ("auto", "required", "none", *tools):
+        raise ValueError(
+            f'choice must be "auto", "required", "none" or one of the tools: {choice!r}'
+        )
+    if choice == "none":
+        return {}
+    _check_names(tools)
+    known = {tool.name for tool in tools}
+    names = known if allowed is None else {allowed} if isinstance(allowed, str) else set(allowed)
+    if unknown := sorted(names - known):
+        raise ValueError(f'allowed names "{unknown[0]}", which is not one of the tools')
+    if isinstance(choice, Tool):
+        names = names & {choice.name}
+    if not names and choice != "auto":
+        raise ValueError("choice asks for a call, but allowed leaves no tool to call")
+    return {f"/tools/{index}": tool for index, tool in enumerate(tools) if tool.name in names}
+
+
+def _check_names(tools: tuple[Tool, ...]) -> None:
     if not tools:
         raise ConstraintError("there must be at least one tool", "/tools")
-    places: dict[str, str] = {}
+    seen = set()
     for index, tool in enumerate(tools):
         if len(tool.name) > MAX_NAME_LENGTH or not _NAME.fullmatch(tool.name):
             raise ConstraintError(
@@ -151,19 +198,16 @@ def _places(tools: tuple[Tool, ...]) -> dict[str, str]:
                 'or any of " \\ < > [ ]',
                 f"/tools/{index}/name",
             )
-        if tool.name in places:
+        if tool.name in seen:
             raise ConstraintError(f'two tools are named "{tool.name}"', f"/tools/{index}/name")
-        places[tool.name] = f"/tools/{index}"
-    return places
+        seen.add(tool.name)
 
 
-def _arguments_schema(tool: Tool, place: str) -> Mapping[str, Any]:
-    """The tool's schema, narrowed to objects. It stays the root, so that its `$ref`s hold."""
-    schema = tool.schema or _NO_ARGUMENTS
+def _narrowed_to_objects(schema: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The schema stays the root, so that its `$ref`s hold."""
     kinds = schema.get("type", "object")
     if "object" not in (kinds if isinstance(kinds, list) else [kinds]):
         raise ConstraintError(
-            f"a tool's arguments are an object, so the type cannot be {json.dumps(kinds)}",
-            f"{place}/type",
+            f"a tool's arguments are an object, so the type cannot be {json.dumps(kinds)}", "/type"
         )
     return {**schema, "type": "object"}

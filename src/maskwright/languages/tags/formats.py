@@ -9,6 +9,7 @@ from maskwright.languages.regex import Dialect, parse_dialect
 from maskwright.languages.simplify import EMPTY
 from maskwright.languages.source import Source
 from maskwright.languages.tags.dispatch import Dispatcher
+from maskwright.languages.tags.escaping import json_escaped
 from maskwright.languages.tags.fields import Field, suggestion
 from maskwright.languages.tags.markers import Ends, Markers
 from maskwright.languages.tags.schemas import write_schema
@@ -24,8 +25,9 @@ from maskwright.program.regular import (
 
 _FIELDS = {
     "const_string": ("value",),
-    "regex": ("pattern",),
-    "grammar": ("grammar", "syntax"),
+    "regex": ("pattern", "python_flags"),
+    "grammar": ("grammar", "syntax", "lexer"),
+    "json_escaped": ("content",),
     "json_schema": (
         "json_schema",
         "style",
@@ -71,6 +73,7 @@ class Formats:
         self._markers = Markers(context)
         self._dispatcher = Dispatcher(context, self._markers, self)
         self._depth = 0
+        self._schemas: dict[str, int] = {}
 
     def write(self, format: Field, ends: Ends) -> int:
         """Any format, inside a tag with these ends."""
@@ -120,11 +123,15 @@ class Formats:
             case "const_string":
                 return markers.literal(format.get("value").text())
             case "regex":
-                return graph.text(self._language(format.get("pattern")))
+                return graph.text(self._language(format.get("pattern"), _flags(format)))
+            case "json_escaped":
+                return json_escaped(
+                    self.write(format.get("content"), Ends()), format, self._context
+                )
             case "grammar":
                 return self._grammar(format)
             case "json_schema":
-                return write_schema(format, format.get("style", "json"), self._context)
+                return self._schema(format)
             case "qwen_xml_parameter":
                 return write_schema(format, Field("qwen_xml", format.location), self._context)
             case "any_text":
@@ -155,6 +162,13 @@ class Formats:
             case _:
                 return dispatcher.token_dispatch(format, ends, self.write)
 
+    def _schema(self, format: Field) -> int:
+        """A tag has no references, so one that needs a schema twice repeats it. It is read once."""
+        key = repr(format.value)
+        if key not in self._schemas:
+            self._schemas[key] = write_schema(format, format.get("style", "json"), self._context)
+        return self._schemas[key]
+
     def _check_type(self, format: Field, kind: str) -> None:
         """Where only one type can stand, it need not be given."""
         given = format.get("type", kind)
@@ -170,16 +184,18 @@ class Formats:
         excluded = self._markers.ids(format.get("exclude_tokens", []).items())
         return self._markers.other_token(excluded | ends.tokens)
 
-    def _language(self, pattern: Field) -> Regular:
+    def _language(self, pattern: Field, python_flags: str | None = None) -> Regular:
         source = Source(pattern.text(), self._context.budget, pattern.location)
-        return parse_dialect(source, Dialect.REGEX)
+        dialect = Dialect.REGEX if python_flags is None else Dialect.PYTHON
+        return parse_dialect(source, dialect, python_flags or "", self._context.warnings)
 
     def _grammar(self, format: Field) -> int:
         grammar, syntax = format.get("grammar"), format.get("syntax", "")
         if syntax.text() and syntax.value not in _SYNTAXES:
             raise syntax.unsupported(f"the syntax {json.dumps(syntax.value)} is not supported")
         named = _SYNTAXES.get(syntax.value)
-        return write_grammar(grammar.text(), grammar.location, named, self._context)
+        lexer = format.get("lexer", True).flag()
+        return write_grammar(grammar.text(), grammar.location, named, self._context, lexer)
 
     def _any_text(self, format: Field, ends: Ends, closers: list[str]) -> int:
         """Free text, and then one of the closers."""
@@ -218,6 +234,16 @@ class Formats:
         if not format.get("stop_after_first", False).flag():
             tags = graph.series([tags, graph.repeat(graph.series([separator, tags]))])
         return graph.repeat(tags, int(format.get("at_least_one", False).flag()), 1)
+
+
+def _flags(format: Field) -> str | None:
+    """The inline flags with which Python's `re` would read the pattern, if it is one of those."""
+    flags = format.get("python_flags", False)
+    if flags.value is False:
+        return None
+    if not set(flags.text()) <= set("aimsx"):
+        raise flags.error('python_flags has only the letters of "aimsx"')
+    return flags.text()
 
 
 def _counts(format: Field) -> tuple[int, int]:

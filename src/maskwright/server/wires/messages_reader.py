@@ -7,7 +7,6 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
-from maskwright.server.interim import Tool
 from maskwright.server.request import (
     Conversation,
     Json,
@@ -20,6 +19,7 @@ from maskwright.server.wires.bodies import NOT_OFFERED, OFF, ConversationBody, E
 from maskwright.server.wires.decoding import Fields, checked, refusal
 from maskwright.server.wires.messages_blocks import Blocks, Turn, messages_of, system_text
 from maskwright.server.wires.structured import NamedSchema, Source
+from maskwright.tools import Tool
 
 _MODES: Mapping[str, Literal["none", "auto", "required", "named"]] = {
     "none": "none",

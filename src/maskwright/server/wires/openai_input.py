@@ -11,9 +11,9 @@ from pydantic import Field
 from maskwright.constraints import Grammar, Regex
 from maskwright.errors import ConstraintError
 from maskwright.server.errors import ApiError
-from maskwright.server.interim import Tool
 from maskwright.server.request import OfferedTool, ToolChoice
 from maskwright.server.wires.decoding import Fields, checked, refusal
+from maskwright.tools import Tool
 
 _TEXT_KEYS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
 """By a content part's type, the key of its text."""
