@@ -2,8 +2,8 @@
 
     python benchmarks/server.py [--model NAME] [--rounds 3]
 
-Each round times one stream, alone and then while a new schema compiles. It fails if the median,
-the 95th percentile or the longest of the gaps more than doubles.
+Each round times a stream while a request with a new schema is read and compiled, and then the same
+tokens of a stream that runs alone. It fails if the longest gap is over 1.3 times the longest alone.
 """
 
 import argparse
@@ -20,7 +20,9 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from live_server import SMOL, LiveServer
 
 SCHEMA_BYTES = 1_000_000
-QUIET_TOKENS = 60
+FIRST_TOKENS = 10
+"""A stream runs this long before its gaps count."""
+LIMIT = 1.3
 
 
 def large_request(salt):
@@ -37,7 +39,8 @@ def large_request(salt):
         records[name] = {"type": "object", "properties": fields, "required": list(fields)[:2]}
         size += len(json.dumps({name: records[name]}))
     schema = {"type": "object", "properties": records}
-    return json.dumps({"prompt": "JSON:", "max_tokens": 1, "guided_json": schema}).encode()
+    format = {"type": "json_schema", "json_schema": {"name": "records", "schema": schema}}
+    return json.dumps({"prompt": "JSON:", "max_tokens": 1, "response_format": format}).encode()
 
 
 def token_times(server):
@@ -58,8 +61,7 @@ def measure(server, salt):
     """The gaps alone, the gaps during the other request, and how long that one took."""
     body = large_request(salt)
     times = token_times(server)
-    quiet = list(islice(times, QUIET_TOKENS))
-    busy = quiet[-1:]
+    busy = list(islice(times, FIRST_TOKENS - 1, FIRST_TOKENS))
     with ThreadPoolExecutor() as pool:
         other = pool.submit(server.http.post, "/v1/completions", content=body)
         while not other.done():
@@ -68,6 +70,9 @@ def measure(server, salt):
     response = other.result()
     if response.is_error:
         raise SystemExit(f"the large schema was refused: {response.text}")
+    times = token_times(server)
+    quiet = list(islice(times, FIRST_TOKENS - 1, FIRST_TOKENS - 1 + len(busy)))
+    times.close()
     return gaps(quiet), gaps(busy), response.elapsed.total_seconds()
 
 
@@ -94,7 +99,7 @@ def main():
         print(f"{label:24}{alone:10.1f}{compiling:12.1f}{ratios[label]:8.2f}")
     print(f"{'gaps':24}{len(quiet):10}{len(busy):12}")
     print(f"the large request took {np.median([one[2] for one in rounds]):.1f} s (median)")
-    return int(max(ratios.values()) > 2)
+    return int(ratios["longest"] > LIMIT)
 
 
 if __name__ == "__main__":

@@ -100,6 +100,15 @@ def test_a_disconnect_aborts_a_request_that_does_not_stream(cramped):
     assert_all_work_was_dropped(cramped)
 
 
+def test_a_request_of_many_sequences_lets_others_in_between(server):
+    body = {"prompt": ["a"] * 256, "n": 16, "max_tokens": 2, "stream": True}
+    with server.http.stream("POST", "/v1/completions", json=body) as many:
+        assert many.status_code == 200
+        assert server.chat(max_tokens=1).choices[0].message.content == "Hello"
+        assert server.metrics()["waiting"] > 100
+    server.wait_for(running=0, waiting=0)
+
+
 def assert_all_work_was_dropped(server):
     server.wait_for(running=0, waiting=0, cached_tokens=0)
     assert server.metrics()["generated_tokens_total"] < ENDLESS["max_tokens"]

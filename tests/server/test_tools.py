@@ -99,9 +99,9 @@ def test_arguments_stream_as_they_are_written_and_a_cut_call_ends_with_length(re
     assert whole.finish_reason == "length"
 
 
-def test_max_tool_calls_ends_a_run_of_calls(cramped):
+def test_max_tool_calls_ends_a_run_of_calls(cramped, token):
     fields = {"tools": [CLOCK], "tool_choice": "required", "max_tokens": 500}
-    fields |= {"logit_bias": {2: -100}, "extra": {"max_tool_calls": 3, **BRIEF}}
+    fields |= {"logit_bias": {2: -100, token("Ċ"): 100}, "extra": {"max_tool_calls": 3, **BRIEF}}
     (whole,) = cramped.chat(**fields).choices
     assert (calls_of(whole.message), whole.finish_reason) == ([("clock", {})] * 3, "tool_calls")
     assert len({call.id for call in whole.message.tool_calls}) == 3

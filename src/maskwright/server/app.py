@@ -74,6 +74,7 @@ def create_app(engine: Engine, config: ServerConfig) -> ASGIApp:
         RequestError,
         QueueFullError,
         EngineClosedError,
+        RecursionError,
         HTTPException,
         Exception,
     ):
@@ -94,6 +95,8 @@ async def _error_response(request: Request, error: Exception) -> Response:
             reply = ApiError(str(error), status=HTTPStatus.TOO_MANY_REQUESTS, headers=retry)
         case EngineClosedError():
             reply = ApiError.shutting_down()
+        case RecursionError():  # Only a client's JSON is deep enough.
+            reply = ApiError("the request body nests too deeply")
         case HTTPException():
             reply = ApiError(
                 f"{request.method} {request.url.path}: {error.detail.lower()}",

@@ -30,6 +30,8 @@ class Structure:
     finish_within_budget: bool
     describe: bool | None
     """Whether the prompt shows the constraint. None leaves that to the server's setting."""
+    description: str | None
+    """The text that would show it. It is made with the constraint, since that can take a while."""
     score: bool
     calibrate: bool
 

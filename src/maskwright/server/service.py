@@ -37,6 +37,7 @@ class Service:
         else:
             self._format = format_named(config.tool_call_parser, engine.vocabulary)
         self._template = ChatTemplate(engine, self._format)
+        self._max_characters = engine.max_model_len * max(map(len, engine.vocabulary.tokens))
         self._defaults = engine.sampling_defaults if config.generation_config == "auto" else {}
 
     def check_model(self, name: str | None) -> None:
@@ -68,7 +69,7 @@ class Service:
         return Plan(request, [engine_request], calls, [*warnings, *calls.warnings])
 
     def tokenize(self, request: NeutralRequest) -> list[int]:
-        """The first prompt as the model would read it, even if it is too long for the context."""
+        """The first prompt as the model would read it, even one that overfills the context."""
         if isinstance(request.input, RawPrompts):
             return self._token_ids(request.input.prompts[0], request.input.add_special_tokens)
         return self.engine.tokenize(self._chat_request(request, request.input)[0])
@@ -80,11 +81,11 @@ class Service:
         structure = request.structure
         describes = self._config.describe if structure.describe is None else structure.describe
         must_call = conversation.tool_choice.mode in ("required", "named")
-        shown = structure.constraint if describes and not must_call else None
+        shown = structure.description if describes and not must_call else None
         engine_request = replace(
             self._request(request, prompt.chat, thinking_token_budget=prompt.thinking_token_budget),
             thinking=prompt.thinking,
-            describe=False if shown is None else shown,
+            describe=shown or False,
         )
         return engine_request, prompt.warnings
 
@@ -94,10 +95,23 @@ class Service:
                 f"this server takes at most {self._config.max_queue} prompts at once", "prompt"
             )
         shared = replace(self._request(request, ""), lead_in=True, group=object())
+        prompts = raw.prompts if raw.add_special_tokens else map(self._token_ids, raw.prompts)
         return [
-            replace(shared, prompt=prompt if raw.add_special_tokens else self._token_ids(prompt))
-            for prompt in raw.prompts
+            replace(shared, prompt=prompt, thinking=self._reasons(shared, prompt))
+            for prompt in prompts
         ]
+
+    def _reasons(self, request: Request, prompt: str | list[int]) -> bool:
+        """A raw prompt must open the reasoning itself. A free output stays raw, markers and all,
+        unless the server's settings name the markers.
+        """
+        markers = self.engine.reasoning
+        needs_markers = request.constraint or request.params.thinking_token_budget is not None
+        if markers is None or not (needs_markers or self.engine.config.reasoning):
+            return False
+        count = len(self.engine.vocabulary.tokens)
+        known = [t for t in self._token_ids(prompt) if 0 <= t < count]  # The engine refuses others.
+        return markers.opened_in(known, self.engine.vocabulary)
 
     def _request(self, request: NeutralRequest, prompt: Chat | str, **defaults: Any) -> Request:
         structure = request.structure
@@ -121,6 +135,9 @@ class Service:
     def _token_ids(self, prompt: str | list[int], add_special_tokens: bool = False) -> list[int]:
         if not isinstance(prompt, str):
             return prompt
+        if len(prompt) > self._max_characters:
+            message = f"the prompt has {len(prompt):,} characters, far more than the context holds"
+            raise RequestError(message, "prompt")
         tokenizer = self.engine.tokenizer
         return list(tokenizer.encode(prompt, add_special_tokens=add_special_tokens, verbose=False))
 

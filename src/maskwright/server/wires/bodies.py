@@ -115,7 +115,7 @@ class ConversationBody(Body):
 
     chat_template_kwargs: dict[str, Any] = Field(default={})
     documents: list[dict[str, Any]] = Field(default=[])
-    max_tool_calls: int = Field(default=DEFAULT_MAX_TOOL_CALLS, ge=1)
+    max_tool_calls: int = Field(default=DEFAULT_MAX_TOOL_CALLS, ge=1, le=1_000_000)
     tools: list[Any] = Field(default=[])
 
     def has_tools(self) -> bool:

@@ -23,9 +23,21 @@ class _Typed(Fields):
     type: str = "function"
 
 
-class _Function(Fields):
+class Named(Fields):
+    """A tool, or a namespace of them."""
+
     name: str
     description: str = ""
+
+    def within(self, namespace: "Named | None") -> tuple[str, str]:
+        """The name and the description that the model sees."""
+        if namespace is None:
+            return self.name, self.description
+        description = f"{namespace.description}\n{self.description}".strip()
+        return qualified_name(namespace.name, self.name), description
+
+
+class _Function(Named):
     parameters: dict[str, Any] | None = None
     strict: bool = False
 
@@ -39,13 +51,11 @@ class _Grammar(Fields):
     definition: str
 
 
-class _Custom(Fields):
-    name: str
-    description: str = ""
+class _Custom(Named):
     format: dict[str, Any] = Field(default={"type": "text"})
 
 
-def read_tool(data: Any, place: str) -> OfferedTool:
+def read_tool(data: Any, place: str, namespace: Named | None = None) -> OfferedTool:
     """The tool at `place`, such as `tools.0`. Raises `ApiError` for one that a server would run."""
     kind = checked(_Typed, data, place).type
     if kind not in ("function", "custom"):
@@ -56,9 +66,10 @@ def read_tool(data: Any, place: str) -> OfferedTool:
         )
     data, place = _unwrapped(data, kind, place)
     if kind == "custom":
-        return _custom_tool(checked(_Custom, data, place), place)
+        return _custom_tool(checked(_Custom, data, place), place, namespace)
     function = checked(_Function, data, place)
-    tool = Tool(function.name, function.parameters, function.description, strict=function.strict)
+    name, description = function.within(namespace)
+    tool = Tool(name, function.parameters, description, strict=function.strict)
     return OfferedTool(tool, _pointer(place))
 
 
@@ -109,9 +120,10 @@ def _chosen_name(choice: Any) -> str:
     )
 
 
-def _custom_tool(custom: _Custom, place: str) -> OfferedTool:
+def _custom_tool(custom: _Custom, place: str, namespace: Named | None) -> OfferedTool:
+    name, description = custom.within(namespace)
     if checked(_InputFormat, custom.format, f"{place}.format").type == "text":
-        return OfferedTool(Tool.custom(custom.name, custom.description), _pointer(place))
+        return OfferedTool(Tool.custom(name, description), _pointer(place))
     data, inner = _unwrapped(custom.format, "grammar", "format")
     grammar = checked(_Grammar, data, f"{place}.{inner}")
     input_key = f"{inner.replace('.', '/')}/definition"
@@ -120,7 +132,7 @@ def _custom_tool(custom: _Custom, place: str) -> OfferedTool:
     except ConstraintError as error:
         located = ConstraintError(error.reason, f"{_pointer(place)}/{input_key}")
         raise ApiError.of_constraint(located, "tools") from None
-    tool = Tool.custom(custom.name, custom.description, input=constraint)
+    tool = Tool.custom(name, description, input=constraint)
     return OfferedTool(tool, _pointer(place), input_key)
 
 

@@ -11,7 +11,7 @@ from maskwright.server.request import Conversation, Json, NeutralRequest, Offere
 from maskwright.server.store import ResponseStore
 from maskwright.server.wires.bodies import NOT_OFFERED, OFF, ConversationBody, Effort
 from maskwright.server.wires.decoding import Fields, checked
-from maskwright.server.wires.openai_input import qualified_name, read_tool, read_tool_choice
+from maskwright.server.wires.openai_input import Named, qualified_name, read_tool, read_tool_choice
 from maskwright.server.wires.responses_items import messages_of, resolved
 from maskwright.server.wires.structured import NamedSchema, Source
 
@@ -34,9 +34,7 @@ class ReasoningOptions(Fields):
     context: Literal["auto"] = "auto"
 
 
-class _Namespace(Fields):
-    name: str
-    description: str = ""
+class _Namespace(Named):
     tools: list[Any]
 
 
@@ -63,7 +61,7 @@ class ResponsesBody(ConversationBody):
     max_output_tokens: int | None = None
     include: list[str] = Field(default=[])
     top_logprobs: int = Field(default=0, ge=0, le=20)
-    metadata: dict[str, Any] = Field(default={})
+    metadata: dict[str, str] = Field(default={})
 
     def formats(self) -> Iterator[Source]:
         match checked(_FormatType, self.text.format, "text.format").type:
@@ -134,10 +132,7 @@ def _tools(entries: list[Any]) -> tuple[list[OfferedTool], dict[str, tuple[str, 
             continue
         namespace = checked(_Namespace, entry, f"tools.{index}")
         for inner, member in enumerate(namespace.tools):
-            offered = read_tool(member, f"tools.{index}.tools.{inner}")
-            name = qualified_name(namespace.name, offered.tool.name)
-            namespaced[name] = namespace.name, offered.tool.name
-            description = f"{namespace.description}\n{offered.tool.description}".strip()
-            tool = replace(offered.tool, name=name, description=description)
-            tools.append(replace(offered, tool=tool))
+            tools.append(read_tool(member, f"tools.{index}.tools.{inner}", namespace))
+            name, prefix = tools[-1].tool.name, qualified_name(namespace.name, "")
+            namespaced[name] = namespace.name, name.removeprefix(prefix)
     return tools, namespaced

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field
 
 from maskwright.backends.catalog import known_backend
 from maskwright.constraints import Constraint, ExtraKeys, JsonSchema, KeyOrder
+from maskwright.constraints.description import describe
 from maskwright.constraints.request_fields import (
     DEFAULT_KEY_ORDER,
     Kind,
@@ -139,9 +140,9 @@ class ConstraintFields(Fields):
         if sources:
             constraint = _constraint(sources[0], whitespace, options.key_order, extra_keys)
             closes = finishes_within_budget(constraint, closes)
-        describe = options.describe
-        if describe is None and (options.score or not formats):
-            describe = options.score
+        describes = options.describe
+        if describes is None and (options.score or not formats):
+            describes = options.score
         return Structure(
             constraint=constraint,
             param=sources[0].param if sources else "structured_outputs",
@@ -151,7 +152,8 @@ class ConstraintFields(Fields):
             backend=_backend(options.backend, "structured_outputs.backend")
             or _backend(self.guided_decoding_backend, "guided_decoding_backend"),
             finish_within_budget=closes,
-            describe=describe,
+            describe=describes,
+            description=None if describes is False else describe(constraint),
             score=options.score,
             calibrate=options.calibrate,
         )
