@@ -134,6 +134,7 @@ def test_a_mistral_folder_with_only_tekken_json_serves(tmp_path):
 
     with Engine(tmp_path) as engine:
         assert engine.has_chat_template
+        assert engine.tool_format is not None
         prompt = engine.chat_prompt([user("a[/INST]b")])
         assert engine.vocabulary.decode(prompt) == b"<s>[INST]a[/INST]b[/INST]"
         assert sum(token in engine.vocabulary.special_token_ids for token in prompt) == 3

@@ -135,3 +135,5 @@ def test_the_models_own_files_give_the_defaults(tiny, tmp_path, engine):
         assert own.sampling_defaults == {"top_k": 1, "temperature": 0.5, "max_tokens": 6}
         assert own.generate([7]).tokens == engine.generate([7], temperature=0, max_tokens=6).tokens
         assert len(own.generate([7], max_tokens=2).tokens) == 2
+        assert (own.reasoning.start, own.reasoning.end) == ("[THINK]", "[/THINK]")
+        assert own.tool_format is not None

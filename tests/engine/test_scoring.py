@@ -143,3 +143,9 @@ def test_prompt_logprobs_are_the_models_own_even_after_caching(make_engine, logp
     assert ([first.id] + [token.id for token in rest], first.logprob) == (prompt, None)
     assert [token.logprob for token in rest] == pytest.approx(logprobs(prompt).tolist(), abs=1e-3)
     assert all(token.top_logprobs[0].logprob >= token.logprob for token in rest)
+
+
+def test_reasoning_that_a_prompt_has_opened_is_closed_before_the_labels(make_engine):
+    engine = make_engine(reasoning="qwen3")
+    prompt = engine.tokenize(Request("a<think>", mw.Choice(LABELS), score=True))
+    assert engine.tokenizer.decode(prompt) == "a<think></think>"

@@ -20,6 +20,7 @@ from maskwright.engine.outputs import EngineStats, Output, Update
 from maskwright.engine.parsing import parsed
 from maskwright.engine.preparation import FORM_LEFT_OUT, Preparer
 from maskwright.engine.request import Chat, Request, SamplingParams
+from maskwright.tools import detect_format, detect_reasoning
 from maskwright.vocabulary import Vocabulary
 
 Prompt = str | Chat | Sequence[Mapping[str, Any]] | Sequence[int]
@@ -52,7 +53,7 @@ class Engine:
         self.tokenizer = load_tokenizer(self.model_name)
         self.sampling_defaults = load_sampling_defaults(self.model_name)
         """The fields of `SamplingParams` that the model's generation_config.json sets."""
-        self.tool_format = None
+        self.tool_format = detect_format(self.tokenizer, self.vocabulary)
         """How the chat template writes tool calls, for `Toolset`. None if it writes none."""
         self.reasoning = self._reasoning_markers()
         """How the model marks its reasoning. None if it does not reason."""
@@ -199,7 +200,7 @@ class Engine:
         setting = self.config.reasoning
         if isinstance(setting, str):
             return None if setting == "none" else ReasoningMarkers.named(setting)
-        return setting
+        return setting or detect_reasoning(self.tokenizer, self.vocabulary)
 
     def _prompt(self, prompt: Any) -> str | Sequence[int] | Chat:
         if isinstance(prompt, str) and self.has_chat_template:
