@@ -40,6 +40,7 @@ def generate(
     key_order: flags.KeyOrderFlag = DEFAULT_KEY_ORDER,
     whitespace: flags.WhitespaceFlag = "bounded",
     extra_keys: flags.ExtraKeysFlag = "forbid",
+    lexer: flags.LexerFlag = True,
     backend: flags.BackendFlag = "auto",
     system: Annotated[str | None, Option(metavar="TEXT", help="A system message.")] = None,
     raw: Annotated[
@@ -127,6 +128,7 @@ def generate(
         key_order,
         whitespace,
         extra_keys,
+        lexer,
     )
     params = SamplingParams(
         max_tokens=max_tokens,
