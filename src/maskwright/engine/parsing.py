@@ -1,14 +1,10 @@
 """From a finished output's text to the value that its request asked for."""
 
-import json
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
-from maskwright.constraints import Choice, Constraint, JsonObject, JsonSchema
+from maskwright.constraints.forms import as_constraint, parse
 from maskwright.constraints.request_fields import finishes_within_budget
 from maskwright.engine.outputs import Output
-from maskwright.engine.preparation import as_constraint
 from maskwright.engine.request import Chat, Request
 
 
@@ -26,16 +22,4 @@ def parsed(request: Request, output: Output) -> Output:
     if not is_complete:
         return output
     start = request.prompt.continued_text if isinstance(request.prompt, Chat) else ""
-    return replace(output, parsed=_value(start + output.text, request.constraint))
-
-
-def _value(text: str, form: Any) -> Any:
-    if isinstance(form, JsonSchema | JsonObject | Mapping | str | bool):
-        return json.loads(text)
-    if isinstance(form, Choice):
-        return form.parse(text)
-    if form is None or isinstance(form, Constraint):
-        return None
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(form).validate_json(text)
+    return replace(output, parsed=parse(start + output.text, request.constraint))

@@ -3,13 +3,14 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from maskwright.backends.catalog import known_backend
-from maskwright.constraints import Choice, Constraint, JsonSchema
+from maskwright.constraints import Choice, Constraint
 from maskwright.constraints.description import describe, with_description
+from maskwright.constraints.forms import as_constraint
 from maskwright.constraints.kinds import needs_quote_source, with_quote_source
-from maskwright.constraints.request_fields import DEFAULT_KEY_ORDER, finishes_within_budget
+from maskwright.constraints.request_fields import finishes_within_budget
 from maskwright.decoding import DecodingRules, ReasoningMarkers, RequestError
 from maskwright.engine.labels import BLANK_TEXTS, Labels
 from maskwright.engine.request import Chat, Request, decoding_rules
@@ -52,13 +53,6 @@ class _Description(NamedTuple):
 
     constraint: Constraint | None
     text: str
-
-
-def as_constraint(value: Any) -> Constraint | None:
-    """A request's `constraint`, which may be a schema or a Python type, as a constraint."""
-    if value is None or isinstance(value, Constraint):
-        return value
-    return JsonSchema(value, key_order=DEFAULT_KEY_ORDER)
 
 
 @dataclass(frozen=True)
