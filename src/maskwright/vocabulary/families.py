@@ -4,12 +4,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from maskwright.vocabulary.plamo import read_plamo
 from maskwright.vocabulary.table import TokenTable
 from maskwright.vocabulary.tokenizer_json import piece_bytes, read_tokenizer_json
 
 # Where wrappers keep the tokenizer that does the work: transformers' two kinds, mistral-common's
-# layers, and the wrappers that transformers and vLLM put around those.
-_INNER = ("backend_tokenizer", "sp_model", "instruct_tokenizer", "tokenizer", "_model")
+# layers, the wrappers that transformers and vLLM put around those, and Kimi's around tiktoken.
+_INNER = (
+    *("backend_tokenizer", "sp_model", "instruct_tokenizer", "tokenizer", "_model"),
+    *("model", "_tokenizer"),
+)
 
 # A protobuf that is appended to another overrides its fields. This one is
 # `normalizer_spec { add_dummy_prefix: false, remove_extra_whitespaces: false }`.
@@ -26,6 +30,8 @@ def read(tokenizer: Any) -> TokenTable:
         return _read_sentencepiece(tokenizer)
     if hasattr(tokenizer, "encode_ordinary"):
         return read_tiktoken(tokenizer)
+    if hasattr(tokenizer, "aho_corasick") and hasattr(tokenizer, "data"):
+        return _with_wrapper(read_plamo(tokenizer.data), tokenizer)
     for name in _INNER:
         if (inner := getattr(tokenizer, name, None)) is not None:
             return _with_wrapper(read(inner), tokenizer)

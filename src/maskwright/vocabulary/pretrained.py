@@ -1,17 +1,29 @@
 """Finds a model's tokenizer and configs, in a folder or on the hub, without transformers."""
 
+import base64
 import importlib
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from maskwright.vocabulary import families
+from maskwright.vocabulary.plamo import read_plamo
 from maskwright.vocabulary.table import TokenTable
 from maskwright.vocabulary.tokenizer_json import read_tokenizer_json
 
 _NAMED_TOKENS = ("eos_token", "bos_token", "unk_token", "pad_token")
+
+_TIKTOKEN_LINE = re.compile(rb"[A-Za-z0-9+/]+=* \d+\r?\n")
+
+# A tiktoken file does not say how text is cut into words before it is merged; the model's own code
+# does. This is the usual way. It never changes what a mask allows, only how forced text is split.
+_TIKTOKEN_WORDS = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 
 
 def read(name: str, revision: str | None) -> tuple[TokenTable, int | None]:
@@ -72,14 +84,22 @@ def _read_tokenizer(model: _ModelFiles) -> TokenTable:
     if path := model.find("tekken.json"):
         tekken = _reader("mistral_common.tokens.tokenizers.tekken", path)
         return families.read(tekken.Tekkenizer.from_file(path))
+    if path := model.find("tokenizer.jsonl"):
+        try:
+            with path.open(encoding="utf-8-sig") as lines:
+                return read_plamo([json.loads(line) for line in lines if line.strip()])
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise ValueError(f"{path} is not a PLaMo tokenizer: {error!r}") from error
+    if path := model.find("tiktoken.model"):
+        return _read_tiktoken_file(path, model)
     if path := model.find("tokenizer.model"):
+        if _TIKTOKEN_LINE.match(path.read_bytes()):
+            return _read_tiktoken_file(path, model)
         sentencepiece = _reader("sentencepiece", path)
         try:
             return families.read(sentencepiece.SentencePieceProcessor(model_file=str(path)))
         except RuntimeError as error:
-            raise ValueError(
-                f"{path} is not a SentencePiece model: for tiktoken, use Vocabulary.from_tiktoken"
-            ) from error
+            raise ValueError(f"{path} is neither a SentencePiece nor a tiktoken model") from error
     if path := model.find("vocab.json"):
         return families.read(
             _reader("transformers", path).AutoTokenizer.from_pretrained(
@@ -87,9 +107,26 @@ def _read_tokenizer(model: _ModelFiles) -> TokenTable:
             )
         )
     raise OSError(
-        f"found no tokenizer.json, tekken.json or tokenizer.model for {model.name}: "
-        "check the name and the network"
+        "found no tokenizer.json, tekken.json, tokenizer.model, tiktoken.model or tokenizer.jsonl "
+        f"for {model.name}: check the name and the network"
     )
+
+
+def _read_tiktoken_file(path: Path, model: _ModelFiles) -> TokenTable:
+    """The file has a token in base 64 and its id on each line. Every added token is special."""
+    try:
+        lines = (line.split() for line in path.read_bytes().splitlines() if line.strip())
+        ranks = {base64.b64decode(token, validate=True): int(rank) for token, rank in lines}
+    except ValueError as error:
+        raise ValueError(f"{path} is not a tiktoken model: {error}") from error
+    added = model.json("tokenizer_config.json").get("added_tokens_decoder") or {}
+    encoding = _reader("tiktoken", path).Encoding(
+        path.name,
+        pat_str=_TIKTOKEN_WORDS,
+        mergeable_ranks=ranks,
+        special_tokens={token["content"]: int(at) for at, token in added.items()},
+    )
+    return families.read_tiktoken(encoding)
 
 
 def _reader(module: str, path: Path) -> ModuleType:

@@ -109,10 +109,10 @@ def _splitter(spec: _Step) -> Callable[[str], list[int]]:
         truncation=None,
         padding=None,
     )
-    return _Splitter(json.dumps(spec))
+    return Splitter(json.dumps(spec))
 
 
-class _Splitter:
+class Splitter:
     """Splits text with a `tokenizer.json`, and reads a special token's spelling as plain text."""
 
     def __init__(self, text: str) -> None:
@@ -126,4 +126,4 @@ class _Splitter:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A `Tokenizer` pickles by itself, but loses `encode_special_tokens`.
-        return _Splitter, (self._tokenizer.to_str(),)
+        return Splitter, (self._tokenizer.to_str(),)

@@ -139,6 +139,7 @@ class Faulty:
 
     def __init__(self, compiled, method):
         self._matcher, self._method = compiled.matcher(), method
+        self.vocabulary = compiled.vocabulary
 
     def matcher(self, stop_token_ids):
         return self
@@ -159,7 +160,7 @@ def test_an_exception_fails_the_request_and_never_reaches_the_scheduler(compiler
     assert allowed(grammar) == {31, EOS}
     assert grammar.validate_tokens([EOS]) == []
     assert not grammar.accept_tokens("r", [EOS]) and not grammar.is_terminated()
-    assert len(caplog.records) == 1
+    assert "MemoryError" in caplog.text
 
 
 def test_a_new_mask_allows_everything(backend):

@@ -1,100 +1,23 @@
 """Start-up and validation, on stand-ins that have the names and signatures of vLLM's seams."""
 
-import enum
+import asyncio
 import json
 import logging
 import os
 import subprocess
 import sys
-from functools import cached_property
-from types import ModuleType, SimpleNamespace
+from types import SimpleNamespace
 
+import jsonschema
+import numpy as np
 import pytest
+from host_schemas import LONG_LIST, slow_schema
+from vllm_stand_ins import StructuredOutputsParams, VLLMValidationError
 
 from maskwright.integrations.vllm import register
 
-Options = enum.Enum("Options", "JSON")
-KINDS = ("json", "json_object", "regex", "choice", "grammar", "structural_tag")
 CONFIG = SimpleNamespace(backend="auto", disable_any_whitespace=False)
 EOS = 2
-
-
-class VLLMValidationError(Exception):
-    def __init__(self, message, *, parameter=None):
-        super().__init__(message)
-        self.parameter = parameter
-
-
-def stand_ins(tokenizer, version):
-    """Fresh classes, by the module that they are in."""
-
-    class StructuredOutputManager:
-        def __init__(self, vllm_config):
-            self.vllm_config, self.tokenizer = vllm_config, tokenizer
-            vars(self).update({"backend": None} if version < "0.35" else {"backends": {}})
-
-        def grammar_init(self, request):
-            structured = request.structured_output_request
-            name = structured.params._backend
-            backend = self.backend if version < "0.35" else self.backends[name]
-            structured.grammar = backend.compile_grammar(*structured.structured_output_key)
-
-    class StructuredOutputBackend:
-        def compile_grammar(self, request_type, grammar_spec, stop_token_ids=None): ...
-
-    class StructuredOutputRequest(SimpleNamespace):
-        @cached_property
-        def structured_output_key(self):
-            return Options.JSON, self.params.json
-
-    class SamplingParams:
-        def __init__(self, stops=(), **fields):
-            defaults = {"disable_any_whitespace": False, "whitespace_pattern": None}
-            self.structured_outputs = SimpleNamespace(**dict.fromkeys(KINDS) | defaults | fields)
-            self.all_stop_token_ids, self.ignore_eos = set(stops), True
-
-        def _validate_structured_outputs(
-            self, model_config, structured_outputs_config, tokenizer
-        ): ...
-
-    class AsyncLLM(SimpleNamespace):
-        async def generate(self, prompt, sampling_params, request_id):
-            yield
-
-    class ToolParser(SimpleNamespace):
-        default_tool_strict_level = "auto"
-
-    return {
-        "": {"__version__": version},
-        ".exceptions": {"VLLMValidationError": VLLMValidationError},
-        ".sampling_params": {"SamplingParams": SamplingParams},
-        ".v1.structured_output": {"StructuredOutputManager": StructuredOutputManager},
-        ".v1.structured_output.backend_types": {"StructuredOutputBackend": StructuredOutputBackend},
-        ".v1.structured_output.request": {"StructuredOutputRequest": StructuredOutputRequest},
-        ".v1.engine.async_llm": {"AsyncLLM": AsyncLLM},
-        ".entrypoints.generate.base.protocol": {"validate_structural_tag_payload": None},
-        ".parser.abstract_parser": {"_xgrammar_supports": lambda structured_outputs: False},
-        ".tool_parsers.abstract_tool_parser": {"ToolParser": ToolParser},
-        ".tool_parsers.tool_strict_level": {"ToolStrictLevel": SimpleNamespace(PARAMETER="all")},
-    }
-
-
-@pytest.fixture
-def version():
-    return "0.35.0"
-
-
-@pytest.fixture
-def vllm(monkeypatch, smol_tokenizer, version):
-    """Every stand-in by its name. The plugin is asked for, but not yet registered."""
-    monkeypatch.setenv("MASKWRIGHT_VLLM", "1")
-    everything = {}
-    for path, names in stand_ins(smol_tokenizer, version).items():
-        module = ModuleType(f"vllm{path}")
-        vars(module).update(names)
-        monkeypatch.setitem(sys.modules, module.__name__, module)
-        everything |= names
-    return SimpleNamespace(**everything)
 
 
 @pytest.fixture
@@ -110,8 +33,12 @@ def validate(vllm, model_config, smol_tokenizer):
 
 
 def start_engine(vllm, model_config, config=CONFIG):
-    return vllm.StructuredOutputManager(
-        SimpleNamespace(model_config=model_config, structured_outputs_config=config)
+    return vllm.StructuredOutputManager(vllm_config(model_config, config))
+
+
+def vllm_config(model_config, config=CONFIG):
+    return SimpleNamespace(
+        model_config=model_config, structured_outputs_config=config, num_speculative_tokens=2
     )
 
 
@@ -302,13 +229,9 @@ def test_a_schema_travels_as_text_and_its_request_can_be_used_again(
     assert vars(params.structured_outputs) == sent
 
 
-def test_generate_refuses_before_a_stream_can_start(vllm, model_config, smol_tokenizer):
+def test_generate_refuses_before_a_stream_can_start(vllm, model_config):
     register()
-    engine = vllm.AsyncLLM(
-        model_config=model_config,
-        vllm_config=SimpleNamespace(structured_outputs_config=CONFIG),
-        input_processor=SimpleNamespace(tokenizer=smol_tokenizer),
-    )
+    engine = vllm.AsyncLLM(vllm_config(model_config))
     params = vllm.SamplingParams(regex="(")
     with pytest.raises(VLLMValidationError):
         engine.generate("Hello", params, "r")
@@ -316,10 +239,114 @@ def test_generate_refuses_before_a_stream_can_start(vllm, model_config, smol_tok
     assert hasattr(engine.generate("Hello", sampling_params=params, request_id="r"), "__anext__")
 
 
-def test_tools_are_strict_where_we_enforce_their_format_and_take_any_answer(vllm):
+@pytest.mark.parametrize("way", ["route", "generate"])
+def test_the_event_loop_turns_during_a_large_compile(vllm, model_config, way):
     register()
-    assert vllm.ToolParser(structural_tag_model="hermes").default_tool_strict_level == "all"
-    assert vllm.ToolParser(structural_tag_model="minimax").default_tool_strict_level == "auto"
+    config, schema = vllm_config(model_config), slow_schema(1500)
+    if way == "route":
+        request = vllm.ChatCompletionRequest(guided_json=schema)
+        step = vllm.OnlineRenderer(config).render_chat(request)
+    else:
+        step = anext(vllm.AsyncLLM(config).generate("Hello", vllm.SamplingParams(json=schema), "r"))
+
+    async def serve():
+        task = asyncio.ensure_future(step)
+        for _ in range(3):
+            await asyncio.sleep(0)
+        assert not task.done()
+        await task
+
+    with pytest.raises(VLLMValidationError, match=r"^/properties/legs/type: "):
+        asyncio.run(serve())
+
+
+def test_an_answer_goes_beside_tools_even_if_xgrammar_refuses_it(vllm):
+    register()
     fits = sys.modules["vllm.parser.abstract_parser"]._xgrammar_supports
     assert fits(vllm.SamplingParams(json={"not": {"const": 1}}).structured_outputs)
     assert not fits(vllm.SamplingParams(json={"type": "intger"}).structured_outputs)
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ({"guided_regex": "a", "guided_json": None}, {"regex": "a"}),
+        ({"guided_json": False}, {"json": "false"}),
+        ({"guided_whitespace_pattern": " "}, None),
+        ({"guided_regex": "a", "structured_outputs": {"regex": "b"}}, {"regex": "b"}),
+        (
+            {"guided_whitespace_pattern": " ", "structured_outputs": {"json_object": True}},
+            {"json_object": True, "whitespace_pattern": " "},
+        ),
+        ({"guided_regex": "a", "guided_choice": ["a"]}, "guided_choice and one of another kind"),
+        ({"guided_regex": "a", "structured_outputs": {"json": {}}}, "guided_regex and one of"),
+        ({"guided_choice": "a"}, "^guided_choice: "),
+    ],
+)
+def test_the_guided_fields_are_read_as_on_our_server(vllm, body, expected):
+    register()
+    newer = body.get("structured_outputs")
+    body = body | {"structured_outputs": newer and StructuredOutputsParams(**newer)}
+    request = vllm.CompletionRequest(**body)
+    if isinstance(expected, str):
+        with pytest.raises(VLLMValidationError, match=expected):
+            request.extract_structured_outputs()
+    else:
+        expected = expected and StructuredOutputsParams(**expected)
+        assert request.extract_structured_outputs() == request.structured_outputs == expected
+
+
+@pytest.mark.parametrize(
+    ("regex", "stop", "text", "reason"),
+    [
+        ("a, b, c", ",", "a, b, c", None),
+        ("a, b(, c)?", ",", "a, b", ","),
+        ("[a-c, ]+", " b,", "a,", " b,"),
+    ],
+)
+def test_a_stop_string_ends_only_a_complete_output(
+    vllm, validate, model_config, smol_tokenizer, regex, stop, text, reason
+):
+    processor = vllm.LLMEngine(vllm_config(model_config)).output_processor
+    params = validate(regex=regex, stop=[stop])
+    processor.add_request(SimpleNamespace(request_id="r", sampling_params=params))
+    detokenizer = processor.request_states["r"].detokenizer
+    assert detokenizer.update([*smol_tokenizer.encode("a, b, c"), EOS], True) == reason
+    assert detokenizer.output_text == text
+
+
+def allowed(row):
+    return np.flatnonzero(np.unpackbits(row.view(np.uint8), bitorder="little")).tolist()
+
+
+@pytest.mark.parametrize(("version", "second"), [("0.32.0", 2), ("0.33.0", 3), ("0.36.0", None)])
+def test_a_step_is_filled_in_the_rows_of_its_version(vllm, validate, model_config, second):
+    manager = start_engine(vllm, model_config)
+    requests = {name: vllm.Request(validate(json={"const": int(name)})) for name in ("12", "34")}
+    for request in requests.values():
+        manager.grammar_init(request)
+    one, two, three, four = manager.tokenizer.encode("1234")
+    mask = manager.grammar_bitmask(requests, ["12", "34"], {"12": [one], "34": [three, -1]})
+    if second is None:
+        assert mask == "vLLM's own"
+    else:
+        assert len(mask) == second + 3 and (mask[-1] == -1).all()
+        assert (allowed(mask[1]), allowed(mask[second + 1])) == ([two], [four])
+
+
+def test_a_schema_can_ask_to_finish_within_the_budget(vllm, validate, model_config):
+    schema = LONG_LIST | {"x-maskwright": {"finish_within_budget": True}}
+    with pytest.raises(VLLMValidationError, match="finish_within_budget needs") as refusal:
+        validate(json=schema, max_tokens=3)
+    assert refusal.value.parameter == "max_tokens"
+
+    manager = start_engine(vllm, model_config)
+    request = vllm.Request(validate(json=schema, max_tokens=30))
+    request.num_output_tokens = 10  # Of reasoning.
+    manager.grammar_init(request)
+    tokens = []
+    while len(tokens) < 20 and EOS not in tokens:
+        tokens.append(allowed(manager.grammar_bitmask({"r": request}, ["r"], {})[0])[-1])
+        assert manager.accept_tokens(request, tokens[-1:])
+    text = manager.tokenizer.decode(tokens, skip_special_tokens=True)
+    jsonschema.validate(json.loads(text), LONG_LIST)

@@ -26,7 +26,7 @@ def register() -> None:
         raise RuntimeError(f"{_VARIABLE} must be 1 or 0, not {value!r}")
     try:
         import maskwright.backends.native  # noqa: F401
-        from maskwright.integrations.vllm.seams import install
+        from maskwright.integrations.vllm.plugin import install
 
         install()
     except ImportError as error:

@@ -1,4 +1,4 @@
-"""The engine's side: vLLM's `StructuredOutputBackend`, on a compiler and its cache."""
+"""vLLM's `StructuredOutputBackend`, on a compiler and its cache."""
 
 import json
 import logging
@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, cast
 
 from maskwright.bitmask import allocate_bitmask
 from maskwright.compiler import Compiler
-from maskwright.constraints.request_fields import Kind, constraint_of
-from maskwright.integrations.vllm.compilers import possible_stops
+from maskwright.constraints.request_fields import Kind, constraint_of, finishes_within_budget
 from maskwright.integrations.vllm.grammar import VllmGrammar
 
 if TYPE_CHECKING:
@@ -43,14 +42,12 @@ class VllmBackend:
         spec = Spec(grammar_spec) if isinstance(grammar_spec, str) else grammar_spec
         kind = cast(Kind, request_type.name.lower())
         value = json.loads(spec.text) if kind == "choice" else spec.text
-        compiled = self._compiler.compile(constraint_of(kind, value, spec.whitespace))
+        constraint = constraint_of(kind, value, spec.whitespace)
+        # A large one is lowered in a worker process, and leaves the GIL to the scheduler.
+        compiled = self._compiler.submit(constraint).result()
         for warning in compiled.warnings:
             _log.debug("Constraint warning: %s", warning)
-        vocabulary = self._compiler.vocabulary
-        stops = possible_stops(
-            (*vocabulary.eos_token_ids, *(stop_token_ids or ())), vocabulary.size
-        )
-        return VllmGrammar(compiled, stops)
+        return VllmGrammar(compiled, stop_token_ids or (), finishes_within_budget(constraint))
 
     def allocate_token_bitmask(self, max_num_seqs: int) -> "torch.Tensor":
         """A mask with that many rows, in which every token is allowed."""

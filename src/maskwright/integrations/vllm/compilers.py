@@ -1,11 +1,11 @@
 """One compiler for each model that a process serves, over the tokens that vLLM sees."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 from maskwright.compiler import Compiler
+from maskwright.integrations.cursors import possible_stops
 from maskwright.vocabulary import Vocabulary
 
 
@@ -17,6 +17,11 @@ class _Model:
     config: Any = field(compare=False)
 
 
+def takes_constraints(model_config: Any) -> bool:
+    """Whether the model of vLLM's `ModelConfig` writes text, and has a tokenizer."""
+    return not model_config.skip_tokenizer_init and model_config.runner_type != "pooling"
+
+
 def compiler_for(model_config: Any, tokenizer: Any) -> Compiler:
     """The compiler for vLLM's `ModelConfig` and tokenizer. Its masks have the model's width."""
     return _build(
@@ -24,17 +29,14 @@ def compiler_for(model_config: Any, tokenizer: Any) -> Compiler:
     )
 
 
-def possible_stops(stop_token_ids: Iterable[int], size: int) -> frozenset[int]:
-    """The stop tokens that a model with `size` logits can produce. Configs name others too."""
-    return frozenset(token for token in stop_token_ids if 0 <= token < size)
-
-
 @lru_cache(maxsize=2)
 def _build(model: _Model) -> Compiler:
     # vLLM stops at these and at the tokenizer's EOS, but not at the one in the model's own config.
     named = model.config.try_get_generation_config().get("eos_token_id")
     eos_ids = [named] if isinstance(named, int) else named or []
-    known = possible_stops(eos_ids, min(model.size, len(model.tokenizer)))
-    return Compiler(
-        Vocabulary.from_tokenizer(model.tokenizer, model.size, eos_token_ids=sorted(known))
-    )
+    try:
+        known = possible_stops(eos_ids, min(model.size, len(model.tokenizer)))
+        vocabulary = Vocabulary.from_tokenizer(model.tokenizer, model.size, eos_token_ids=known)
+    except (TypeError, ValueError) as error:
+        raise RuntimeError(f"Maskwright cannot use this model's tokenizer: {error}") from error
+    return Compiler(vocabulary)

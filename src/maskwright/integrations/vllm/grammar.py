@@ -1,17 +1,16 @@
-"""One sequence's matcher, as vLLM's `StructuredOutputGrammar`.
+"""One sequence's cursor, as vLLM's `StructuredOutputGrammar`.
 
-vLLM's scheduler calls these methods, and an exception there kills the server. So none of them
-raises. A grammar that has failed allows stop tokens only and then rejects them, which is how vLLM
-comes to end that one request with an error.
+vLLM's scheduler calls these methods, and an exception there kills the server. A cursor raises none.
+One that has failed allows stop tokens only and then rejects them, which is how vLLM comes to end
+that one request with an error.
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from maskwright.backends.interface import CompiledConstraint
+from maskwright.integrations.cursors import RequestCursor
 
 if TYPE_CHECKING:
     import torch
@@ -20,71 +19,46 @@ _log = logging.getLogger("vllm.maskwright")
 
 
 class VllmGrammar:
-    """Use it from one thread at a time. `stops` are the EOS ids and the request's own."""
+    """Use it from one thread at a time."""
 
-    def __init__(self, compiled: CompiledConstraint, stops: frozenset[int]) -> None:
-        self._compiled = compiled
-        self._stops = stops
-        self.reset()
+    def __init__(
+        self,
+        compiled: CompiledConstraint,
+        stop_token_ids: Iterable[int] = (),
+        finishes_within_budget: bool = False,
+    ) -> None:
+        self.place = RequestCursor(compiled, stop_token_ids)
+        self.finishes_within_budget = finishes_within_budget
 
     def reset(self) -> None:
         """Go back to the start of the output."""
-        self._matcher = self._compiled.matcher(self._stops)
-        self._is_broken = False
+        self.place.cursor.follow([])
 
     def accept_tokens(self, request_id: str, tokens: Sequence[int]) -> bool:
         """Take all of the tokens or none. They may be drafts, so a rejection is no fault."""
-        if self._is_broken:
-            return False
-        matcher = self._matcher
-        try:
-            # Validating first also keeps a draft that is too costly from failing the matcher.
-            if matcher.validate(tokens) == len(tokens):
-                return all(map(matcher.accept, tokens))
-            if reason := matcher.error:
-                _log.warning("Request %s has reached a dead end: %s", request_id, reason)
-        except Exception:
-            self._break()
+        cursor = self.place.cursor
+        # Validating first also keeps a draft that is too costly from failing the cursor.
+        if cursor.validate(tokens) == len(tokens) and all(map(cursor.accept, tokens)):
+            return True
+        if reason := cursor.error:
+            _log.warning("Request %s has reached a dead end: %s", request_id, reason)
         return False
 
     def validate_tokens(self, tokens: Sequence[int]) -> list[int]:
         """The drafts that would be accepted, up to and including the first stop token."""
-        if self._is_broken or self.is_terminated():
-            return []
-        try:
-            count = self._matcher.validate(tokens)
-        except Exception:
-            self._break()
-            return []
-        ends = (at + 1 for at in range(count) if tokens[at] in self._stops)
+        cursor = self.place.cursor
+        count = 0 if cursor.is_finished else cursor.validate(tokens)
+        ends = (at + 1 for at in range(count) if tokens[at] in cursor.stops)
         return list(tokens[: next(ends, count)])
 
     def rollback(self, num_tokens: int) -> None:
         """Undo the last tokens that were accepted."""
-        try:
-            self._matcher.rollback(num_tokens)
-        except Exception:
-            self._break()
+        self.place.cursor.rollback(num_tokens)
 
     def fill_bitmask(self, bitmask: "torch.Tensor", batch_index: int) -> None:
         """Overwrite one row with the tokens that may come next. It is never empty."""
-        mask = bitmask.numpy()
-        if not self._is_broken:
-            try:
-                self._matcher.fill_bitmask(mask, batch_index)
-                return
-            except Exception:
-                self._break()
-        words = mask[batch_index].view(np.uint32)
-        words[:] = 0
-        for token in self._stops:
-            words[token >> 5] |= np.uint32(1 << (token & 31))
+        self.place.cursor.fill(bitmask.numpy(), batch_index)
 
     def is_terminated(self) -> bool:
         """Whether a stop token has been accepted, after which vLLM stops masking."""
-        return self._matcher.is_finished and not self._is_broken
-
-    def _break(self) -> None:
-        if not self._is_broken:
-            _log.exception("A matcher raised, so its request fails")
-        self._is_broken = True
+        return self.place.has_started and self.place.cursor.is_finished

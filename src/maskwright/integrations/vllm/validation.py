@@ -1,22 +1,33 @@
-"""The API server's side: refuses a request that the engine could not enforce.
+"""Refuses a request that the engine could not enforce.
 
 It compiles just as the engine will. The verdict depends on the request and the model alone, so
 every API server and every engine agree.
 """
 
+from contextvars import ContextVar
 from typing import Any, get_args
 
+from maskwright.backends.interface import CompiledConstraint
 from maskwright.constraints import Constraint, JsonSchema, StructuralTag
-from maskwright.constraints.request_fields import Kind, constraint_of, whitespace_of
+from maskwright.constraints.request_fields import (
+    Kind,
+    constraint_of,
+    finishes_within_budget,
+    whitespace_of,
+)
 from maskwright.decoding.rules import RequestError
 from maskwright.errors import ConstraintError
-from maskwright.integrations.vllm.compilers import compiler_for, possible_stops
+from maskwright.integrations.cursors import RequestCursor
+from maskwright.integrations.vllm.compilers import compiler_for
 from maskwright.languages import lower
 from maskwright.limits import Limits
 
+compiled_answer: ContextVar[CompiledConstraint | None] = ContextVar("answer", default=None)
+"""While a request with tools is rendered, its own constraint, if that is compiled already."""
+
 
 def validate(sampling_params: Any, model_config: Any, config: Any, tokenizer: Any) -> None:
-    """Raises `RequestError` for a constrained request that cannot be served.
+    """Raises `RequestError` or `ConstraintError` for a constrained request that cannot be served.
 
     Otherwise it readies the request for the engine. `config` is vLLM's `StructuredOutputsConfig`.
     """
@@ -26,16 +37,16 @@ def validate(sampling_params: Any, model_config: Any, config: Any, tokenizer: An
         raise RequestError("structured outputs need a tokenizer: turn skip_tokenizer_init off")
 
     params = sampling_params.structured_outputs
-    compiler = compiler_for(model_config, tokenizer)
-    try:
-        constraint = _read(params, whitespace_for(params, config))
-        compiled = compiler.compile(constraint)
-    except ConstraintError as error:
-        raise RequestError(str(error)) from None
+    constraint = constraint_in(params, whitespace_for(params, config))
+    compiled = compiler_for(model_config, tokenizer).compile(constraint)
 
-    stops = possible_stops(sampling_params.all_stop_token_ids, compiler.vocabulary.size)
-    if reason := compiled.matcher(stops).error:
+    place = RequestCursor(compiled, sampling_params.all_stop_token_ids)
+    if reason := place.stop_token_fault():
         raise RequestError(reason, "stop_token_ids")
+    if finishes_within_budget(constraint):
+        max_tokens = sampling_params.max_tokens or model_config.max_model_len
+        if reason := place.budget_fault(max_tokens):
+            raise RequestError(reason, "max_tokens")
 
     # vLLM would sample on past the end of the output, with no mask.
     sampling_params.ignore_eos = False
@@ -48,8 +59,10 @@ def validate(sampling_params: Any, model_config: Any, config: Any, tokenizer: An
 
 def fits_in_tag(params: Any) -> bool:
     """Whether the constraint in a `StructuredOutputsParams` can go in a tag, beside tool calls."""
+    if (compiled := compiled_answer.get()) is not None:
+        return compiled.backend == "native"
     try:
-        lower(_read(params, "bounded"), Limits())
+        lower(constraint_in(params, "bounded"), Limits())
     except (ConstraintError, RequestError):
         return False
     return True
@@ -62,7 +75,8 @@ def whitespace_for(params: Any, config: Any) -> str:
     return whitespace_of(compact, pattern)
 
 
-def _read(params: Any, whitespace: str) -> Constraint:
+def constraint_in(params: Any, whitespace: str) -> Constraint:
+    """The constraint in a `StructuredOutputsParams`."""
     kinds = [kind for kind in get_args(Kind) if getattr(params, kind) is not None]
     if len(kinds) != 1:
         raise RequestError(

@@ -2,28 +2,40 @@
 
 import inspect
 import json
+import random
 from types import SimpleNamespace
 
+import jsonschema
 import numpy as np
 import pytest
 import vllm.v1.structured_output
+from host_schemas import HARD, LONG_LIST, response_format
 from vllm.config import ModelConfig, StructuredOutputsConfig
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
+from vllm.entrypoints.openai.completion.protocol import CompletionRequest
+from vllm.entrypoints.openai.responses.protocol import ResponsesRequest
 from vllm.exceptions import VLLMValidationError
 from vllm.parser import ParserManager
 from vllm.plugins import load_general_plugins
-from vllm.sampling_params import SamplingParams, StructuredOutputsParams
+from vllm.sampling_params import RequestOutputKind, SamplingParams, StructuredOutputsParams
 from vllm.tokenizers.hf import CachedHfTokenizer
+from vllm.v1.engine import EngineCoreOutput, EngineCoreRequest, FinishReason
 from vllm.v1.engine.async_llm import AsyncLLM
+from vllm.v1.engine.output_processor import OutputProcessor
 from vllm.v1.request import Request
 from vllm.v1.serial_utils import MsgpackDecoder, MsgpackEncoder
-from vllm_schemas import HARD, response_format
 
 from maskwright.integrations.vllm import register
-from maskwright.integrations.vllm.seams import _TOOL_FORMATS
+from maskwright.integrations.vllm.compilers import compiler_for
+from maskwright.integrations.vllm.seams import find_seams
+from maskwright.integrations.vllm.stop_strings import guard_stop_strings
 
 DRAFTS = 3
+LOGS_STATS = next(
+    name for name in inspect.signature(OutputProcessor).parameters if "_stats" in name
+)
 EOS = 2
+SEAMS = find_seams()  # Before the plugin replaces any.
 STOPS = {0, EOS}
 SEVENS = HARD["multipleOf"][1]
 TOOLS = [{"type": "function", "function": {"name": "f", "parameters": SEVENS}}]
@@ -60,18 +72,47 @@ class Host:
             module = vllm.v1.structured_output
             patch.setattr(module, "cached_tokenizer_from_config", lambda **_: tokenizer)
             self.manager = module.StructuredOutputManager(self.config)
+            self.outputs = OutputProcessor(tokenizer, **{LOGS_STATS: False})
+            compiler = compiler_for(model_config, tokenizer)
+            guard_stop_strings(self.outputs, self.config, compiler, SEAMS)
 
-    def add(self, structured_outputs, **fields):
+    def validated(self, structured_outputs, **fields):
         params = SamplingParams(structured_outputs=structured_outputs, **fields)
         config = self.config
         params._validate_structured_outputs(
             config.model_config, config.structured_outputs_config, self.tokenizer
         )
         params.update_from_generation_config({}, EOS)
-        params = MsgpackDecoder(SamplingParams).decode(MsgpackEncoder().encode(params))
-        request = Request("r", [1], params, None)
+        return MsgpackDecoder(SamplingParams).decode(MsgpackEncoder().encode(params))
+
+    def add(self, structured_outputs, **fields):
+        request = Request("r", [1], self.validated(structured_outputs, **fields), None)
         self.manager.grammar_init(request)
         return request
+
+    def detokenize(self, regex, text, step, **fields):
+        """The text and the stop reason that a client gets, if the engine writes `text` and ends."""
+        params = self.validated(StructuredOutputsParams(regex=regex), max_tokens=99, **fields)
+        params.output_kind = RequestOutputKind.DELTA
+        unset = dict.fromkeys(("mm_features", "pooling_params", "lora_request", "cache_salt"))
+        request = EngineCoreRequest(
+            request_id="r",
+            external_req_id="r",
+            prompt_token_ids=[1],
+            sampling_params=params,
+            arrival_time=0,
+            data_parallel_rank=None,
+            **unset,
+        )
+        self.outputs.add_request(request, None)
+        tokens, pieces = [*self.encode(text), EOS], []
+        for at in range(0, len(tokens), step):
+            reason = FinishReason.STOP if at + step >= len(tokens) else None
+            output = EngineCoreOutput("r", tokens[at : at + step], finish_reason=reason)
+            [reply] = self.outputs.process_outputs([output]).request_outputs
+            pieces.append(reply.outputs[0].text)
+            if reply.finished:
+                return "".join(pieces), reply.outputs[0].stop_reason
 
     def encode(self, text):
         return self.tokenizer.encode(text, add_special_tokens=False)
@@ -155,18 +196,105 @@ def test_a_constraint_wins_over_ignore_eos(host):
     assert request.sampling_params.eos_token_id == EOS
 
 
-def test_reasoning_may_end_inside_the_drafts(model_config, smol_name):
+@pytest.fixture(scope="module")
+def reasoning_host(model_config, smol_name):
     from transformers import AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(smol_name)
     tokenizer.add_tokens(["<think>", "</think>"])
-    host = Host(model_config, tokenizer, reasoning_parser="deepseek_r1")
+    return Host(model_config, tokenizer, reasoning_parser="deepseek_r1")
+
+
+def test_reasoning_may_end_inside_the_drafts(reasoning_host):
+    host = reasoning_host
     nine, end, one = host.encode("9</think>1")
     request = host.add(StructuredOutputsParams(regex="1"))
     free, still_free, first, last = host.masks(request, [nine, end, one])
     assert nine in free and nine in still_free
     assert first == {one} and last == STOPS
     assert host.commit(request, [nine, end, one, EOS])
+
+
+def test_a_batch_has_the_rows_that_vllm_would_fill_one_by_one(reasoning_host):
+    host = reasoning_host
+    nine, end, one, two = host.encode("9</think>12")
+    cases = {  # The output so far, the drafts, and how many rows can be sampled from.
+        "plain": ([end], [], 1),
+        "reasoning": ([nine], [nine, end, one], 4),
+        "refused": ([end], [one, nine, two], 2),
+        "drafting": ([end, one], [two, one], 3),
+    }
+    requests = {name: host.add(StructuredOutputsParams(regex="(12)+")) for name in cases}
+    for name, (output, _, _) in cases.items():
+        assert host.commit(requests[name], output)
+    arguments = (requests, list(cases), {name: case[1] for name, case in cases.items()})
+    ours = host.manager.grammar_bitmask(*arguments)
+    theirs = SEAMS.grammar_bitmask.original(host.manager, *arguments)
+    assert ours.shape == theirs.shape
+    row = 0
+    for _, drafts, reached in cases.values():
+        assert np.array_equal(ours[row : row + reached], theirs[row : row + reached])
+        row += DRAFTS + 1 if len(ours) == len(cases) * (DRAFTS + 1) else len(drafts) + 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_answer_finishes_within_what_the_reasoning_leaves(reasoning_host, seed):
+    host, rng = reasoning_host, random.Random(seed)
+    schema = LONG_LIST | {"x-maskwright": {"finish_within_budget": True}}
+    request = host.add(StructuredOutputsParams(json=schema), max_tokens=40)
+    reasoning = host.encode("Let me see. " * seed + "</think>")
+    for token in reasoning:
+        host.masks(request)
+        assert host.commit(request, [token])
+    while request.num_output_tokens < 40 and request.output_token_ids[-1] not in STOPS:
+        assert host.commit(request, [rng.choice(sorted(host.masks(request)[0]))])
+    answer = [token for token in request.output_token_ids[len(reasoning) :] if token not in STOPS]
+    jsonschema.validate(json.loads(host.tokenizer.decode(answer)), LONG_LIST)
+
+
+@pytest.mark.parametrize("step", [1, 4])
+@pytest.mark.parametrize(
+    ("regex", "text", "fields", "expected"),
+    [
+        ("a, b, c", "a, b, c", {"stop": ","}, ("a, b, c", None)),
+        ("a, b(, c)*", "a, b, c, c", {"stop": ","}, ("a, b", ",")),
+        ("a, b(, c)*", "a, b, c, c", {"stop": ",", "min_tokens": 5}, ("a, b, c", ",")),
+        ("[a-z ]+", "the water is", {"stop": "ter i"}, ("the wa", "ter i")),
+        ("é+!é", "éé!é", {"stop": ["é", "!"]}, ("éé!é", None)),
+        ("a;b;c?", "a;b;c", {"stop": ";", "include_stop_str_in_output": True}, ("a;b;", ";")),
+    ],
+)
+def test_a_stop_string_ends_only_a_complete_output(host, regex, text, fields, expected, step):
+    assert host.detokenize(regex, text, step, **fields) == expected
+
+
+def test_no_stop_string_ends_the_reasoning(reasoning_host):
+    reply = reasoning_host.detokenize("[a-z.]*", "Hm. So.</think>ab.c", 2, stop=".")
+    assert reply == ("Hm. So.</think>ab", ".")
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda **body: ChatCompletionRequest(messages=[], **body),
+        lambda **body: CompletionRequest(prompt="Hello", **body),
+        lambda **body: ResponsesRequest(input="Hello", text={"format": {"type": "text"}}, **body),
+    ],
+)
+def test_the_guided_fields_hold(host, make):
+    request = make(guided_json=SEVENS, guided_whitespace_pattern="\t?")
+    for _ in range(2):
+        params = request.to_sampling_params(16, {}).structured_outputs
+        assert host.takes(params, '{"year":\t2002}') and not host.takes(params, '{"year": 2002}')
+    with pytest.raises(VLLMValidationError, match=r"^guided_choice: "):
+        make(guided_choice="yes").to_sampling_params(16, {})
+    with pytest.raises(VLLMValidationError, match=r"one of another kind|both"):
+        make(guided_regex="a", structured_outputs={"choice": ["b"]}).to_sampling_params(16, {})
+
+
+def test_a_guided_field_goes_beside_tools(host):
+    tag = host.adjusted(tools=TOOLS, tool_choice="auto", guided_choice=["yes"])
+    assert host.takes(tag, call(2002)) and host.takes(tag, "yes") and not host.takes(tag, "no")
 
 
 def call(year):
@@ -187,20 +315,6 @@ def test_tools_with_a_hard_schema_allow_a_call_or_an_answer(host):
     assert not host.takes(tag, '{"year": 2001}')
 
 
-def test_the_formats_that_are_made_strict_compile(host):
-    from vllm.tool_parsers.structural_tag_registry import (
-        SUPPORTED_STRUCTURAL_TAG_MODELS,
-        get_model_structural_tag,
-    )
-
-    strict = [{"type": "function", "function": {**TOOLS[0]["function"], "strict": True}}]
-    tools = ChatCompletionRequest(messages=[], tools=strict).tools
-    for name in _TOOL_FORMATS & SUPPORTED_STRUCTURAL_TAG_MODELS:
-        tag = json.dumps(get_model_structural_tag(name, tools, "required", False).model_dump())
-        assert "multipleOf" in tag
-        assert not host.takes(StructuredOutputsParams(structural_tag=tag), "Hello")
-
-
 def test_a_bad_tag_is_refused_with_its_location(host):
     format = {"type": "json_schema", "json_schema": {"type": "intger"}}
     tag = host.adjusted(response_format={"type": "structural_tag", "format": format})
@@ -215,3 +329,8 @@ def test_generate_refuses_before_it_is_iterated(host):
     params = SamplingParams(structured_outputs=StructuredOutputsParams(regex="a("))
     with pytest.raises(VLLMValidationError, match="line 1, column 2"):
         AsyncLLM.generate(engine, "Hello", params, "r")
+
+
+def test_a_field_of_another_route_is_ignored_as_in_stock(host):
+    request = ChatCompletionRequest(messages=[], text="Hello", guided_regex="a")
+    assert host.takes(request.extract_structured_outputs(), "a")

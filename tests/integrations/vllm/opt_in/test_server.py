@@ -1,19 +1,17 @@
 """A real vLLM server with the plugin, in each topology, driven by the `openai` client."""
 
 import json
+import os
 import re
-import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from itertools import pairwise
 
 import jsonschema
 import openai
 import pytest
-import torch
-from huggingface_hub import snapshot_download
-from transformers import LlamaConfig, LlamaForCausalLM
-from vllm_schemas import HARD, NAME, PLAIN, YEAR, record, response_format
-from vllm_server import SMOL, VllmServer
+from host_schemas import HARD, LONG_LIST, NAME, PLAIN, YEAR, record, response_format, slow_schema
+from host_servers import copy_smol, finished, together, vllm_server
 
 TOOL_FLAGS = ("--enable-auto-tool-choice", "--tool-call-parser", "hermes")
 NGRAM = {"method": "ngram", "num_speculative_tokens": 3, "prompt_lookup_min": 1}
@@ -34,26 +32,8 @@ TYPO = {"type": "object", "properties": {"legs": {"type": "intger"}}}
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory, topology):
-    """SmolLM2, with two tokens that it never uses renamed as a reasoning parser's markers.
-
-    Drafts need its weights to be accepted. Elsewhere a tiny random model is quicker, and leaves
-    all the work to the masks.
-    """
-    folder = tmp_path_factory.mktemp("model")
-    source = Path(snapshot_download(SMOL, allow_patterns=["*.json", "model.safetensors"]))
-    for name in ("config.json", "generation_config.json", "model.safetensors"):
-        shutil.copyfile(source / name, folder / name)
-    if topology != "ngram":
-        sizes = {"hidden_size": 128, "intermediate_size": 128, "num_hidden_layers": 1}
-        heads = {"num_attention_heads": 2, "num_key_value_heads": 2}
-        torch.manual_seed(0)
-        config = LlamaConfig.from_pretrained(source, **sizes, **heads)
-        LlamaForCausalLM(config).save_pretrained(folder)
-    for name in ("tokenizer.json", "tokenizer_config.json"):
-        text = (source / name).read_text(encoding="utf-8")
-        text = text.replace("<repo_name>", "<think>").replace("<reponame>", "</think>")
-        (folder / name).write_text(text, encoding="utf-8")
-    return folder
+    """Drafts need real weights to be accepted."""
+    return copy_smol(tmp_path_factory.mktemp("model"), is_tiny=topology != "ngram")
 
 
 @pytest.fixture(scope="module", params=TOPOLOGIES)
@@ -63,20 +43,9 @@ def topology(request):
 
 @pytest.fixture(scope="module")
 def server(model, topology):
-    with VllmServer(model, *TOOL_FLAGS, *TOPOLOGIES[topology]) as server:
+    with vllm_server(model, *TOOL_FLAGS, *TOPOLOGIES[topology]) as server:
         yield server
         assert server.is_healthy()
-        assert "A matcher raised" not in server.log
-
-
-def together(function, items):
-    with ThreadPoolExecutor(16) as pool:
-        return list(pool.map(function, items))
-
-
-def finished(reply):
-    assert {choice.finish_reason for choice in reply.choices} == {"stop"}
-    return [choice.message.content for choice in reply.choices]
 
 
 def constrained(server, prompt="Answer.", **options):
@@ -189,8 +158,70 @@ def test_a_stream_is_valid(server):
     jsonschema.validate(json.loads(text), schema)
 
 
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("regex", "stop", "text"),
+    [("1,2,3", ",", "1,2,3"), ("1;2(;3){4}|1;2", ";", "1;2"), ("ab cd ef", "b c", "ab cd ef")],
+)
+def test_a_stop_string_ends_only_a_complete_output(server, regex, stop, text, stream):
+    extra = {"structured_outputs": {"regex": regex}}
+    reply = server.chat("Count.", stop=[stop], stream=stream, extra=extra)
+    if stream:
+        choices = [chunk.choices[0] for chunk in reply]
+        assert choices[-1].finish_reason == "stop"
+        assert "".join(choice.delta.content or "" for choice in choices) == text
+    else:
+        assert finished(reply) == [text]
+
+
+def test_a_stop_string_still_ends_an_output_that_could_go_on(server):
+    extra = {"structured_outputs": {"regex": "1;2(;3)*"}}
+    reply = server.chat("Count: 1;2;3", stop=[";"], n=4, temperature=1, extra=extra)
+    assert finished(reply) == ["1;2"] * 4
+
+
+def test_the_guided_fields_hold(server):
+    prompt, schema = HARD["multipleOf"]
+    [text] = finished(server.chat(prompt, extra={"guided_json": schema}))
+    jsonschema.validate(json.loads(text), schema)
+    reply = server.client.completions.create(
+        model=server.model, prompt="<think></think>Is it? ", extra_body={"guided_choice": ["oui"]}
+    )
+    assert reply.choices[0].text == "oui"
+    with pytest.raises(openai.BadRequestError, match="line 1, column 2"):
+        server.chat("Answer.", stream=True, extra={"guided_regex": "a(b"})
+    assert "NOT be constrained" not in server.log
+
+
+def test_a_schema_carries_our_options(server):
+    options = {"whitespace": "compact", "finish_within_budget": True}
+    format = response_format(LONG_LIST | {"x-maskwright": options})
+    reply = server.chat("Tell four long stories in JSON.", response_format=format, max_tokens=24)
+    text = reply.choices[0].message.content
+    jsonschema.validate(json.loads(text), LONG_LIST)
+    assert text.startswith('{"stories":["')
+    with pytest.raises(openai.BadRequestError, match="finish_within_budget"):
+        server.chat("Answer.", response_format=format, max_tokens=2, stream=True)
+
+
+def test_the_server_answers_during_a_large_compile(server):
+    def wait():
+        with pytest.raises(openai.BadRequestError, match="/properties/legs/type"):
+            server.chat("Answer.", response_format=response_format(slow_schema()), stream=True)
+
+    answered = [time.monotonic()]
+    with ThreadPoolExecutor(1) as pool:
+        compile = pool.submit(wait)
+        while not compile.done():
+            server.http.get("/v1/models")
+            answered.append(time.monotonic())
+        compile.result()
+    longest_gap = max(later - earlier for earlier, later in pairwise(answered))
+    assert longest_gap < (answered[-1] - answered[0]) / 2
+
+
 BAD_TAG = {"type": "structural_tag", "format": {"type": "json_schema", "json_schema": TYPO}}
-BAD_TOOLS = [{"type": "function", "function": {"name": "f", "parameters": TYPO}}]
+BAD_TOOLS = [{"type": "function", "function": {"name": "f", "parameters": TYPO, "strict": True}}]
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -241,3 +272,26 @@ def test_the_topology_really_runs(server, topology):
         assert {labels["engine"] for labels, count in samples if count} == {"0", "1"}
     else:
         assert "Worker_TP1" in server.log
+
+
+def test_the_engine_enforces_constraints_under_the_rust_front_end(tmp_path):
+    variables = {
+        "VLLM_USE_RUST_FRONTEND": "1",
+        "VLLM_RUST_FRONTEND_PATH": os.environ["RUST_FRONT_END"],
+    }
+    with vllm_server(copy_smol(tmp_path, is_tiny=True), **variables) as server:
+        for prompt, schema in HARD.values():
+            [text] = finished(server.chat(prompt, response_format=response_format(schema)))
+            jsonschema.validate(json.loads(text), schema)
+        format = response_format(LONG_LIST | {"x-maskwright": {"finish_within_budget": True}})
+        reply = server.chat("Answer.", response_format=format, max_tokens=24)
+        jsonschema.validate(json.loads(reply.choices[0].message.content), LONG_LIST)
+
+        # What docs/vllm.md says does not hold there.
+        with pytest.raises(openai.InternalServerError):
+            server.chat("Answer.", response_format=response_format(TYPO))
+        assert "/properties/legs/type" in server.log
+        extra = {"structured_outputs": {"regex": "1,2"}}
+        assert finished(server.chat("Answer.", stop=[","], extra=extra)) == ["1"]
+        reply = server.chat("Answer.", max_tokens=4, extra={"guided_choice": ["oui"]})
+        assert reply.choices[0].message.content != "oui"

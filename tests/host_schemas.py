@@ -1,4 +1,4 @@
-"""Prompts and schemas for a live vLLM. Each output is bounded, so that a small model finishes."""
+"""Prompts and schemas for a live host. Each output is bounded, so that a small model finishes."""
 
 
 def record(optional=(), **properties):
@@ -60,3 +60,12 @@ HARD = {
     ),
     "multipleOf": ('Answer in JSON: {"year": 1999}', record(year=YEAR | {"multipleOf": 7})),
 }
+
+LONG_LIST = record(stories={"type": "array", "items": {"type": "string"}, "minItems": 4})
+"""Its outputs have no bound, for `finish_within_budget`."""
+
+
+def slow_schema(width=6000):
+    """It takes seconds to compile, and is refused only at its last property."""
+    fields = {f"f{at}": {"type": "string", "pattern": f"^[a-f]{{2}}-{at}$"} for at in range(width)}
+    return {"type": "object", "properties": fields | {"legs": {"type": "intger"}}}

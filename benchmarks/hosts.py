@@ -1,9 +1,10 @@
-"""Sends the same requests to stock vLLM and to vLLM with the plugin, and judges the outputs.
+"""Sends the same requests to a stock host and to that host with the plugin, and judges the outputs.
 
-    python benchmarks/vllm_plugin.py [--model NAME] [--seeds 8] [--clients 16]
+    ~/.cache/maskwright/vllm/bin/python benchmarks/hosts.py vllm [--seeds 8] [--clients 16]
+    SGLANG_RUN=benchmarks/hosts.py .ci/sglang python3 sglang [--seeds 8] [--clients 16]
 
-Run it with a Python that has vLLM, such as the one that `make test-vllm` sets up. Plain schemas
-come first, and then those with keywords that XGrammar lacks. `jsonschema` is the judge.
+The first needs the environment that `make test-vllm` sets up. Plain schemas come first, and then
+those with keywords that XGrammar lacks. `jsonschema` is the judge.
 """
 
 import argparse
@@ -12,7 +13,6 @@ import os
 import sys
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -20,11 +20,12 @@ import jsonschema
 import openai
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from vllm_schemas import HARD, PLAIN, response_format
-from vllm_server import SMOL, VllmServer
+from host_schemas import HARD, PLAIN, response_format
+from host_servers import sglang_server, smol_folder, together, vllm_server
 
+HOSTS = {"vllm": vllm_server, "sglang": sglang_server}
 MAX_TOKENS = 64
-OUTCOMES = ("valid", "invalid", "unfinished", "error")
+OUTCOMES = ("valid", "invalid", "unfinished", "refused", "error")
 
 
 def ask(server, request):
@@ -38,6 +39,8 @@ def ask(server, request):
             seed=seed,
             max_tokens=MAX_TOKENS,
         )
+    except openai.BadRequestError:
+        return "refused", 0
     except openai.APIStatusError:
         return "error", 0
     choice, tokens = reply.choices[0], reply.usage.completion_tokens
@@ -54,8 +57,7 @@ def measure(server, cases, seeds, clients):
     """The cells of one row of the table."""
     requests = [(*case, seed) for seed in range(seeds) for case in cases.values()]
     start = time.perf_counter()
-    with ThreadPoolExecutor(clients) as pool:
-        outcomes, tokens = zip(*pool.map(partial(ask, server), requests), strict=True)
+    outcomes, tokens = zip(*together(partial(ask, server), requests, clients), strict=True)
     speed = sum(tokens) / (time.perf_counter() - start)
     counts = Counter(outcomes)
     shares = [f"{counts[outcome]}/{len(requests)}" for outcome in OUTCOMES]
@@ -68,7 +70,8 @@ def print_row(*cells):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--model", default=SMOL)
+    parser.add_argument("host", choices=HOSTS)
+    parser.add_argument("--model", help="a folder; by default SmolLM2-135M-Instruct's")
     parser.add_argument("--seeds", type=int, default=8, help="requests for each schema")
     parser.add_argument("--clients", type=int, default=16)
     args = parser.parse_args()
@@ -77,7 +80,7 @@ def main():
     print_row(*columns)
     print_row(*["---"] * len(columns))
     for backend in ("stock", "Maskwright"):
-        with VllmServer(args.model, plugin=backend != "stock") as server:
+        with HOSTS[args.host](args.model or smol_folder(), plugin=backend != "stock") as server:
             server.chat("Hello", response_format=response_format({"const": 1}))  # Warms it up.
             for name, cases in (("plain", PLAIN), ("hard", HARD)):
                 print_row(backend, name, *measure(server, cases, args.seeds, args.clients))

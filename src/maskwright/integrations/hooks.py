@@ -1,0 +1,67 @@
+"""Finds the places where a plugin reaches into its host, so that a missing one stops the start."""
+
+import inspect
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Seam:
+    """An attribute of one of the host's modules or classes, and its value before any change."""
+
+    owner: Any
+    name: str
+    original: Any
+
+    def replace(self, replacement: object) -> None:
+        """Puts `replacement` in the attribute's place."""
+        setattr(self.owner, self.name, replacement)
+
+
+@dataclass(frozen=True)
+class Host:
+    """An inference server. `tested` has the leading parts of its tested versions, oldest first."""
+
+    name: str
+    package: str
+    tested: tuple[str, ...]
+
+    @property
+    def version(self) -> str:
+        """The installed version."""
+        return str(import_module(self.package.partition(".")[0]).__version__)
+
+    @property
+    def release(self) -> str | None:
+        """The entry of `tested` that the installed version belongs to, if any."""
+        parts = self.version.partition("+")[0] + "."
+        return next((known for known in self.tested if parts.startswith(known + ".")), None)
+
+    @property
+    def supported(self) -> str:
+        """The tested versions, in words."""
+        return " to ".join(dict.fromkeys((self.tested[0], self.tested[-1])))
+
+    def find(self, path: str, *parameters: str) -> Seam:
+        """The attribute at `module:name.name`, whose parameters must begin with those given.
+
+        Raises `ImportError` if the host has no such attribute.
+        """
+        module, _, names = f"{self.package}.{path}".partition(":")
+        try:
+            found: Any = import_module(module)
+            for name in names.split("."):
+                owner, found = found, getattr(found, name)
+        except (ImportError, AttributeError) as error:
+            raise self.lacks(f"usable {module}.{names} ({error})") from error
+        if parameters and (*inspect.signature(found).parameters,)[: len(parameters)] != parameters:
+            raise self.lacks(f"{module}.{names}({', '.join(parameters)})")
+        return Seam(owner, name, found)
+
+    def lacks(self, what: str) -> ImportError:
+        """The error for something that the plugin needs and this version does not have."""
+        return ImportError(
+            f"{self.name} {self.version} has no {what}; "
+            f"the plugin supports {self.name} {self.supported}"
+        )

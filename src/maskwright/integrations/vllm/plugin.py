@@ -1,0 +1,33 @@
+"""Puts the plugin's parts in the places of vLLM's."""
+
+from maskwright.integrations.vllm import engine, front_end, guided_fields, tool_calls
+from maskwright.integrations.vllm.seams import MANAGER, VLLM, find_seams
+from maskwright.integrations.vllm.validation import fits_in_tag
+
+
+def install() -> None:
+    """Does so once. Raises `ImportError`, with nothing replaced, if vLLM lacks a seam."""
+    manager = VLLM.find(MANAGER).original
+    if getattr(manager, "_has_maskwright", False):
+        return
+    seams = find_seams()
+
+    seams.manager_init.replace(engine.starting_backend(seams.manager_init.original))
+    seams.grammar_init.replace(engine.passing_options(seams.grammar_init.original))
+    seams.grammar_bitmask.replace(engine.filling_in_one_call(seams.grammar_bitmask.original))
+
+    seams.validation.replace(front_end.validator(seams))
+    seams.generate.replace(front_end.validating_first(seams))
+    for seam in seams.client_inits:
+        seam.replace(front_end.starting_client(seam.original, seams))
+    for seam in seams.renders:
+        seam.replace(front_end.compiling_meanwhile(seam.original, seams))
+    for seam in seams.constraint_getters:
+        seam.replace(guided_fields.reading_guided_fields(seam.original, seams))
+    seams.ignored_fields.replace(frozenset())  # vLLM would warn that they have no effect.
+    seams.get_parser.replace(staticmethod(tool_calls.checking_arguments(seams)))
+
+    # These two ask XGrammar, which refuses some of what we enforce, and never says where.
+    seams.tag_check.replace(lambda *args, **kwargs: None)
+    seams.answer_check.replace(fits_in_tag)
+    manager._has_maskwright = True

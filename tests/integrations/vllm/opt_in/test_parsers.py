@@ -1,0 +1,378 @@
+"""Never worse than stock: every tool parser of this vLLM, with the plugin and without it.
+
+Valid calls are random walks through the tags that stock vLLM writes for strict tools. Whichever of
+them XGrammar admits under stock's constraint for a request, ours must admit too.
+"""
+
+import ast
+import base64
+import contextlib
+import copy
+import json
+import random
+import re
+from functools import cache, cached_property
+from itertools import islice
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import vllm
+import xgrammar
+from mistral_common.tokens.tokenizers.base import SpecialTokens
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from transformers import PreTrainedTokenizerFast
+from vllm.config import StructuredOutputsConfig
+from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
+from vllm.entrypoints.openai.responses.protocol import ResponsesRequest
+from vllm.exceptions import VLLMValidationError
+from vllm.parser import ParserManager
+from vllm.sampling_params import SamplingParams
+from vllm.tokenizers.mistral import MistralTokenizer
+from vllm.tool_parsers import ToolParserManager
+
+from maskwright.decoding.cursor import Cursor
+from maskwright.integrations.vllm import register
+from maskwright.integrations.vllm.compilers import compiler_for
+from maskwright.integrations.vllm.validation import constraint_in
+
+PARSERS = ToolParserManager.list_registered()
+WALKS = 2
+CONFIG = StructuredOutputsConfig()
+NAMED = {"type": "function", "function": {"name": "book"}}
+ANSWER = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
+FORMAT = {"type": "json_schema", "json_schema": {"name": "answer", "schema": ANSWER}}
+
+
+def record(**properties):
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+FIELDS = {
+    "city": {"type": "string"},
+    "nights": {"type": "integer"},
+    "rooms": {"type": "array", "items": {"type": "boolean"}, "maxItems": 2},
+}
+TOOLS = {"book": record(**FIELDS), "book_all": {"type": "object", "properties": {}}, "now": None}
+VALID = [
+    {"book": TOOLS["book"]},
+    {"book": record(**dict(reversed(FIELDS.items())))},
+    {"book": record(**FIELDS, note={"type": "integer"})},
+    {"book_all": TOOLS["book_all"], "now": TOOLS["book_all"]},
+]
+INVALID = {"book": record(**FIELDS | {"nights": {"type": "string", "enum": ["many"]}})}
+SLOPPY = {
+    "a": {"type": "object", "properties": {"x": {"type": "float"}}, "required": None},
+    "b": {"type": "dict", "properties": []},
+    "c": record(x={"$ref": "#/$defs/gone"}, y={"type": "string", "required": True}),
+    "d": record(**{"a>b": {"type": "string", "pattern": "(a)\\1"}}) | {"maxProperties": 3},
+}
+AROUND = [
+    ("", ""),
+    ("Sure.\n\n", ""),
+    ("</think>\n\n", ""),
+    ("<|python_tag|>", ""),
+    ("", "\nDone."),
+]
+RESPONSE_TEMPLATE = {  # For the parsers that read a model's format from its tokenizer.
+    "start_anchor": "<|start|>assistant",
+    "fields": {
+        "thinking": {"open": "<think>", "close": "</think>"},
+        "content": {"open": "<answer>", "close": "</answer>"},
+        "tool_calls": {
+            "open_pattern": r"<call=(?P<name>\w+)>",
+            "close": "</call>",
+            "content": "json",
+            "repeats": True,
+            "transform": {
+                "type": "function",
+                "function": {"name": "{name}", "arguments": "{content}"},
+            },
+        },
+    },
+}
+PLAIN_REPLIES = ["Hello.", "", '{"name": "Bob"}', "<think>Hm.</think>No.", '{"ok": true}']
+
+
+@pytest.fixture(scope="module")
+def tokenizer():
+    """Single bytes, and each marker that vLLM's parsers name. Those with a bar are special."""
+    folders = [
+        Path(vllm.__file__).parent / name for name in ("parser", "tool_parsers", "reasoning")
+    ]
+    source = "".join(path.read_text() for folder in folders for path in folder.rglob("*.py"))
+    source = re.sub(r"\{[\w.]*suffix\}", "", source)
+    found = re.findall(r"""["'](<[^<>\s"'{}\\()*]{1,40}>|\[/?[A-Z_]+\])["']""", source)
+    markers = sorted({*found, "<|python_tag|>", "<|constrain|>", "<|message|>", "<|channel|>"})
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+    inner = Tokenizer(models.BPE({piece: at for at, piece in enumerate(alphabet)}, []))
+    inner.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    inner.decoder = decoders.ByteLevel()
+    inner.add_special_tokens([text for text in markers if re.search("[|｜[]|think", text)])
+    inner.add_tokens(markers)
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=inner, eos_token="<eos of this test>")
+    tokenizer.response_template = RESPONSE_TEMPLATE
+    return tokenizer
+
+
+class Hosts:
+    """The constraints that stock vLLM and the plugin make of a request, and what they admit."""
+
+    def __init__(self, tokenizer):
+        self.tokenizer = tokenizer
+        self.model = SimpleNamespace(
+            model="markers",
+            is_diffusion=False,
+            get_vocab_size=lambda: len(tokenizer),
+            try_get_generation_config=dict,
+        )
+        self.tokens = cache(self.tokens)
+        self.tested = set()
+
+    @cached_property
+    def xgrammar(self):
+        stops = [self.tokenizer.eos_token_id]
+        info = xgrammar.TokenizerInfo.from_huggingface(self.tokenizer, stop_token_ids=stops)
+        return xgrammar.GrammarCompiler(info, max_threads=1)
+
+    def parsers(self, name):
+        """Stock's parser class, and the plugin's."""
+        ours = ParserManager.get_parser(
+            tool_parser_name=name, enable_auto_tools=True, is_harmony=name == "openai"
+        )
+        return ours.__bases__[-1], ours
+
+    def adjusted(self, parser, tools, strict=None, **body):
+        functions = [
+            {"name": name, "parameters": schema, "strict": strict} for name, schema in tools.items()
+        ]
+        request = ChatCompletionRequest(
+            messages=[{"role": "user", "content": "Hello"}],
+            tools=[{"type": "function", "function": one} for one in copy.deepcopy(functions)],
+            **copy.deepcopy(body),
+        )
+        return self.constraint_of(parser, request)
+
+    def constraint_of(self, parser, request):
+        return (
+            parser(self.tokenizer, request.tools)
+            .adjust_request(request)
+            .extract_structured_outputs()
+        )
+
+    def stock_grammar(self, params):
+        if params.structural_tag is not None:
+            return self.xgrammar.compile_structural_tag(params.structural_tag)
+        text = params.json if isinstance(params.json, str) else json.dumps(params.json)
+        return self.xgrammar.compile_json_schema(text)
+
+    def tokens(self, text):
+        return [*self.tokenizer.encode(text, add_special_tokens=False), self.tokenizer.eos_token_id]
+
+    def stock_admits(self, params):
+        if params is None:
+            return lambda text: True
+        grammar = self.stock_grammar(params)
+        return lambda text: all(
+            map(xgrammar.GrammarMatcher(grammar).accept_token, self.tokens(text))
+        )
+
+    def we_admit(self, params):
+        """Raises vLLM's error for a 400."""
+        if params is None:
+            return lambda text: True
+        SamplingParams(structured_outputs=params)._validate_structured_outputs(
+            self.model, CONFIG, self.tokenizer
+        )
+        compiler = compiler_for(self.model, self.tokenizer)
+        compiled = compiler.compile(constraint_in(params, "bounded"))
+        return lambda text: Cursor(compiled).follow(self.tokens(text))
+
+    def calls(self, stock, tools, choice="required"):
+        """Replies that call these tools, as stock vLLM would have a model write them."""
+        try:
+            params = self.adjusted(
+                stock, tools, True, tool_choice=choice, parallel_tool_calls=False
+            )
+        except VLLMValidationError:
+            return []
+        if params is None:
+            return []
+        grammar, rng = self.stock_grammar(params), random.Random(0)
+        quoted = re.findall(r'"(?:[^"\\\n]|\\.)+"', str(grammar.grammar))
+        literals = sorted({text for one in quoted if (text := unquoted(one))})
+        walks = (self.walk(grammar, literals, rng) for _ in range(4 * WALKS))
+        calls = list(islice(filter(None, walks), WALKS))
+        assert calls, "no walk came to an end"
+        return calls
+
+    def walk(self, grammar, literals, rng):
+        """Where text is free, it writes one letter and then whatever ends that text."""
+        matcher, text = xgrammar.GrammarMatcher(grammar), ""
+        mask = xgrammar.allocate_token_bitmask(1, len(self.tokenizer))
+        closers = ['"', *literals, *(one for one in self.tokenizer.added_tokens_encoder)]
+        for _ in range(400):
+            matcher.fill_next_token_bitmask(mask)
+            bits = np.unpackbits(mask.numpy().view(np.uint8), bitorder="little")
+            allowed = np.flatnonzero(bits[: len(self.tokenizer)]).tolist()
+            if self.tokenizer.eos_token_id in allowed:
+                return text
+            if len(allowed) > 100:
+                step = "x" if not text.endswith("x") else way_out(matcher, closers, rng)
+            else:
+                step = matcher.find_jump_forward_string()
+                if not step:
+                    steps = [self.tokenizer.decode([token]) for token in allowed]
+                    steps = [one for one in steps if one.strip(" \t\r\n\ufffd")] or steps
+                    step = rng.choice([one for one in steps if len(one) == 1] or steps)
+            if step is None or not all(map(matcher.accept_token, self.tokens(step)[:-1])):
+                return None
+            text += step
+        return None
+
+
+def way_out(matcher, closers, rng):
+    """A text after which `matcher` no longer takes just anything."""
+    for closer in rng.sample(closers, len(closers)):
+        probe = matcher.fork()
+        if probe.accept_string(closer) and not probe.accept_string("~ ~"):
+            return closer
+    return None
+
+
+def unquoted(literal):
+    """The text of a string in XGrammar's EBNF."""
+    with contextlib.suppress(SyntaxError):
+        return ast.literal_eval(literal)
+
+
+@pytest.fixture(scope="module")
+def hosts(tokenizer):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MASKWRIGHT_VLLM", "1")
+        register()
+    return Hosts(tokenizer)
+
+
+@pytest.fixture(params=PARSERS)
+def parsers(request, hosts):
+    stock, ours = hosts.parsers(request.param)
+    hosts.adjusted(stock, TOOLS)  # Raises if the parser does not find its tokens.
+    return stock, ours
+
+
+SHAPES = [
+    {"tool_choice": choice, "strict": strict}
+    for choice in ("auto", "required", NAMED, "none")
+    for strict in (None, True)
+] + [
+    {"tool_choice": "auto", "parallel_tool_calls": False},
+    {"tool_choice": "auto", "response_format": FORMAT},
+    {"tool_choice": "auto", "response_format": FORMAT, "strict": True},
+]
+
+
+def test_a_valid_reply_that_stock_admits_is_admitted(hosts, parsers):
+    stock, ours = parsers
+    calls = [call for tools in VALID for call in hosts.calls(stock, tools)]
+    calls += hosts.calls(stock, VALID[0], NAMED)
+    replies = [before + call + after for call in calls for before, after in AROUND] + PLAIN_REPLIES
+    barred = []
+    for shape in SHAPES:
+        try:
+            theirs = hosts.adjusted(stock, TOOLS, **shape)
+            stock_admits = hosts.stock_admits(theirs)
+        except (RuntimeError, ValueError, VLLMValidationError):
+            continue  # Stock refuses this request.
+        our = hosts.adjusted(ours, TOOLS, **shape)
+        if (case := repr((theirs, our, calls))) in hosts.tested:  # Many parsers share a format.
+            continue
+        hosts.tested.add(case)
+        we_admit = hosts.we_admit(our)
+        barred += [(shape, text) for text in replies if not we_admit(text) and stock_admits(text)]
+    assert not barred, "\n".join(map(repr, barred[:6]))
+
+
+@pytest.mark.parametrize("choice", ["auto", "required"])
+def test_sloppy_tools_are_served_unless_they_are_strict(hosts, parsers, choice):
+    stock, ours = parsers
+    for name, schema in SLOPPY.items():
+        try:
+            hosts.stock_admits(hosts.adjusted(stock, {name: schema}, tool_choice=choice))
+        except (RuntimeError, ValueError, TypeError, AttributeError, VLLMValidationError):
+            continue
+        hosts.we_admit(hosts.adjusted(ours, {name: schema}, tool_choice=choice))
+
+
+@pytest.mark.parametrize("choice", ["auto", "required"])
+@pytest.mark.parametrize(
+    "name",
+    ["hermes", "llama3_json", "qwen3_coder", "kimi_k2", "deepseek_v32", "glm47", "minimax_m2"],
+)
+def test_arguments_fit_their_schema_without_strict(hosts, name, choice):
+    stock, ours = hosts.parsers(name)
+    valid, invalid = hosts.calls(stock, VALID[0]), hosts.calls(stock, INVALID)
+    we_admit = hosts.we_admit(hosts.adjusted(ours, TOOLS, tool_choice=choice))
+    assert valid and all(map(we_admit, valid))
+    assert invalid and not any(map(we_admit, invalid))
+
+
+@pytest.mark.parametrize(
+    ("name", "reply"),
+    [
+        ("hermes", '<tool_call>\n{"name": "now"}\n</tool_call>'),
+        ("hermes", '<tool_call>{"name":"now","arguments":{}}</tool_call>'),
+        ("hermes", '<tool_call>\n{"arguments": {}, "name": "now"}\n</tool_call>'),
+        ("llama3_json", '<|python_tag|>{"name": "now", "arguments": {}}; {"name": "book_all"}'),
+        ("qwen3_coder", "Hm.</think>\n<tool_call>\n<function=now>\n</function>\n</tool_call>"),
+        ("qwen3_coder", "<tool_call>\n<function=book_all>\n</function>\n</tool_call>"),
+    ],
+)
+def test_other_spellings_of_a_call_stay_open(hosts, name, reply):
+    assert hosts.we_admit(hosts.adjusted(hosts.parsers(name)[1], TOOLS))(reply)
+
+
+def test_gpt_oss_can_call_its_built_in_tools(hosts):
+    stock, ours = hosts.parsers("openai")
+    reply = '<|channel|>analysis to=browser.search <|constrain|>json<|message|>{"query": "a"}'
+    for parser, admits in ((stock, hosts.stock_admits), (ours, hosts.we_admit)):
+        tools = [{"type": "web_search_preview"}]
+        request = ResponsesRequest(input="Hello", tools=tools)
+        request.tool_choice = "required"
+        params = hosts.constraint_of(parser, request)
+        assert params is not None and admits(params)(reply)
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=range(len(SHAPES)))
+def test_mistrals_own_grammars_are_served(hosts, tmp_path, shape):
+    """With a Tekken tokenizer from version 11, its parser writes Lark in place of a tag."""
+    special = [token.value for token in SpecialTokens]
+    vocab = [
+        {"rank": at, "token_bytes": base64.b64encode(bytes([at])).decode(), "token_str": None}
+        for at in range(256)
+    ]
+    config = {"pattern": r"\S+|\s", "version": "v13", "num_vocab_tokens": 256}
+    config |= {"default_vocab_size": 256 + len(special), "default_num_special_tokens": len(special)}
+    tokens = [
+        {"rank": at, "token_str": text, "is_control": True} for at, text in enumerate(special)
+    ]
+    file = {"config": config, "vocab": vocab, "special_tokens": tokens}
+    (tmp_path / "tekken.json").write_text(json.dumps(file))
+    mistral = Hosts(MistralTokenizer.from_pretrained(tmp_path))
+
+    def spelled(text):
+        ids = []
+        for part in re.split(r"(\[[A-Z_]+\])", text):
+            is_special = part in special
+            ids += (
+                [special.index(part)] if is_special else [len(special) + at for at in part.encode()]
+            )
+        return [*ids, special.index("</s>")]
+
+    mistral.tokens = spelled
+    params = mistral.adjusted(hosts.parsers("mistral")[1], TOOLS, **shape)
+    assert params.grammar is not None
+    we_admit = mistral.we_admit(params)
+    call = '[TOOL_CALLS]book[ARGS]{"city": "Oslo", "nights": 2, "rooms": []}'
+    assert we_admit("Hello." if shape["tool_choice"] == "none" else call)
