@@ -1,5 +1,7 @@
 """Structured output for language models: an output that finishes is valid."""
 
+from typing import TYPE_CHECKING
+
 from maskwright.backends.interface import CompiledConstraint, Matcher
 from maskwright.bitmask import allocate_bitmask, apply_bitmask
 from maskwright.compiler import Compiler
@@ -15,8 +17,10 @@ from maskwright.constraints import (
 from maskwright.constraints.quote import Quote
 from maskwright.errors import ConstraintError
 from maskwright.limits import Limits
-from maskwright.samples import sample
 from maskwright.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from maskwright.samples import sample
 
 __all__ = [
     "Choice",
@@ -37,3 +41,15 @@ __all__ = [
     "apply_bitmask",
     "sample",
 ]
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        # `sample` needs the kernel, which this import must not load. vLLM only logs an error in
+        # importing a plugin, and would then serve without it.
+        if name == "sample":
+            from maskwright.samples import sample
+
+            return sample
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
