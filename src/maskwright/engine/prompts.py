@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from maskwright.decoding import RequestError
-from maskwright.engine.control_tokens import ControlTokens
 from maskwright.engine.request import Chat
 from maskwright.vocabulary import Vocabulary
+from maskwright.vocabulary.control_tokens import ControlTokens
 
 _TEMPLATE_SETTINGS = ("chat_template", "continue_final_message")
 """The options of `apply_chat_template` that may be strings, and are no part of the conversation."""

@@ -1,13 +1,14 @@
 """What a caller asks of the engine. A bad value raises `RequestError`, which names the field."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass, field, is_dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 from maskwright.constraints import Constraint
 from maskwright.constraints.description import last_user_turn
 from maskwright.decoding import DecodingRules, RequestError
 from maskwright.decoding.rules import check_whole
+from maskwright.vocabulary.control_tokens import as_data
 
 MAX_LOGPROBS = 20
 
@@ -154,13 +155,6 @@ class Request:
     """Only requests with the same salt share cached prefixes."""
     group: Hashable | None = None
     """Requests with the same value queue as one, so that others get their turn between them."""
-
-
-def as_data(value: Any) -> Any:
-    """A dataclass or a Pydantic model as a dict, as transformers gives it to a chat template."""
-    if is_dataclass(value) and not isinstance(value, type):
-        return asdict(value)
-    return value.model_dump() if hasattr(type(value), "model_dump") else value
 
 
 def _text_of(message: Mapping[str, Any]) -> str:

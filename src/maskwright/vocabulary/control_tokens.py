@@ -9,14 +9,14 @@ spells any control token that covers a marked character with ordinary tokens.
 import re
 import secrets
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, is_dataclass
 from itertools import accumulate
 from typing import Any
 
 from tokenizers import AddedToken, Tokenizer
 
-from maskwright.engine.request import as_data
-from maskwright.vocabulary import Vocabulary
+from maskwright.vocabulary.core import Vocabulary
 
 _BRACKET = re.compile(r"[<>\[\]|\uff5c\u25c1\u25b7\u3010\u3011]")
 _ALPHANUMERIC = re.compile(r"[^\W_]")
@@ -27,27 +27,17 @@ _HTML_TAG = re.compile(
 )
 
 
-class ControlTokens:
-    """The control tokens of one transformers tokenizer."""
+class Marks:
+    """Marks a caller's text wherever it could start one of the given control tokens."""
 
-    def __init__(self, tokenizer: Any, vocabulary: Vocabulary) -> None:
-        self._tokenizer = tokenizer
-        template = str(tokenizer.chat_template)
-        self._spellings: dict[int, str] = {
-            token: added.content
-            for token, added in tokenizer.added_tokens_decoder.items()
-            if added.special
-            or token in vocabulary.special_token_ids
-            or _is_markup(added.content, template)
-        }
+    def __init__(self, spellings: Iterable[str]) -> None:
         # In lower case, because a template may change the case of a string.
-        self._whole = {spelling.lower() for spelling in self._spellings.values()}
+        self._whole = {spelling.lower() for spelling in spellings if spelling}
         self._prefixes = {text[:end] for text in self._whole for end in range(1, len(text))}
         starts = "|".join(map(re.escape, {text[0] for text in self._whole}))
         self._starts = re.compile(starts or "(?!)", re.IGNORECASE)
         # Digits come through `tojson`, `upper` and `trim` unchanged.
-        self._marker = str(10**30 + secrets.randbelow(9 * 10**30))
-        self._plain = self._without_added_tokens() if tokenizer.is_fast else None
+        self.marker = str(10**30 + secrets.randbelow(9 * 10**30))
 
     def mark(self, value: Any) -> Any:
         """A copy of a template's input, with every string in it marked, keys included."""
@@ -61,9 +51,37 @@ class ControlTokens:
             return list(map(self.mark, value))
         return value
 
+    def _marked(self, match: re.Match[str]) -> str:
+        text, start = match.string, match.start()
+        end = start + 1
+        while (piece := text[start:end].lower()) not in self._whole:
+            if piece not in self._prefixes or end > len(text):
+                # A string that ends in half a control token may meet the other half in the next.
+                is_half = not match[0].isalnum() and _BLANK_TO_END.match(text, end - 1)
+                return match[0] + self.marker if is_half else match[0]
+            end += 1
+        return match[0] + self.marker
+
+
+class ControlTokens(Marks):
+    """The control tokens of one transformers tokenizer."""
+
+    def __init__(self, tokenizer: Any, vocabulary: Vocabulary) -> None:
+        self._tokenizer = tokenizer
+        template = str(tokenizer.chat_template)
+        self._spellings: dict[int, str] = {
+            token: added.content
+            for token, added in tokenizer.added_tokens_decoder.items()
+            if added.special
+            or token in vocabulary.special_token_ids
+            or is_markup(added.content, template)
+        }
+        super().__init__(self._spellings.values())
+        self._plain = self._without_added_tokens() if tokenizer.is_fast else None
+
     def encode(self, rendered: str) -> list[int]:
         """The tokens of what a template made of marked input."""
-        pieces = rendered.split(self._marker)
+        pieces = rendered.split(self.marker)
         options = {"add_special_tokens": False, "verbose": False}
         if self._plain is None:  # It gives no offsets, but no piece holds a whole marked token.
             return [token for piece in pieces for token in self._tokenizer.encode(piece, **options)]
@@ -90,41 +108,37 @@ class ControlTokens:
                 is_forged |= is_marked or token != self._tokenizer.unk_token_id
         return tokens + (self._as_text(text, run_start, len(text)) if is_forged else run)
 
-    def _marked(self, match: re.Match[str]) -> str:
-        text, start = match.string, match.start()
-        end = start + 1
-        while (piece := text[start:end].lower()) not in self._whole:
-            if piece not in self._prefixes or end > len(text):
-                # A string that ends in half a control token may meet the other half in the next.
-                is_half = not match[0].isalnum() and _BLANK_TO_END.match(text, end - 1)
-                return match[0] + self._marker if is_half else match[0]
-            end += 1
-        return match[0] + self._marker
-
     def _without_added_tokens(self) -> Tokenizer:
         """The same tokenizer, with the marker as its only added token. They share their tables."""
         backend = self._tokenizer.backend_tokenizer
         plain = Tokenizer(backend.model)
         plain.normalizer, plain.pre_tokenizer = backend.normalizer, backend.pre_tokenizer
-        plain.add_tokens([AddedToken(self._marker, normalized=False)])
+        plain.add_tokens([AddedToken(self.marker, normalized=False)])
         return plain
 
     def _as_text(self, text: str, start: int, end: int) -> list[int]:
         assert self._plain is not None
         # The marker stands for the control token before the run: only a text's start gets a space.
-        lead = self._marker if start else ""
+        lead = self.marker if start else ""
         tokens = []
         for token in self._plain.encode(lead + text[start:end]).ids[bool(lead) :]:
             if token in self._spellings and token != self._tokenizer.unk_token_id:
                 # A Unigram model has control tokens among its own pieces.
                 for character in self._spellings[token]:
-                    tokens += self._plain.encode(self._marker + character).ids[-1:]
+                    tokens += self._plain.encode(self.marker + character).ids[-1:]
             else:
                 tokens.append(token)
         return tokens
 
 
-def _is_markup(spelling: str, template: str) -> bool:
+def as_data(value: Any) -> Any:
+    """A dataclass or a Pydantic model as a dict, as transformers gives it to a chat template."""
+    if is_dataclass(value) and not isinstance(value, type):
+        return asdict(value)
+    return value.model_dump() if hasattr(type(value), "model_dump") else value
+
+
+def is_markup(spelling: str, template: str) -> bool:
     """Whether an added token that is not flagged as special is a control token all the same.
 
     Tokenizers also add plain text: words, runs of spaces, and in Gemma's case HTML tags.
