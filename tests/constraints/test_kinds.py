@@ -4,7 +4,7 @@ import pickle
 import re
 from decimal import Decimal
 from types import MappingProxyType
-from typing import Literal
+from typing import Annotated, Literal
 
 import pytest
 
@@ -48,6 +48,7 @@ def carrying(**options):
         (lambda: mw.Grammar(None), "", "a grammar"),
         (lambda: mw.Choice("ab"), "", "not one string"),
         (lambda: mw.Choice(3), "", "not int"),
+        (lambda: mw.Choice(Literal["a"] | str), "", "not <class 'str'>"),
         (lambda: mw.Choice(["a", 1]), "/1", "not int"),
         (lambda: mw.Choice(["\ud800"]), "/0", "surrogate"),
         (lambda: mw.StructuralTag([]), "", "not list"),
@@ -126,11 +127,14 @@ def test_a_text_to_quote_is_kept_only_by_a_schema_that_quotes_it():
         (Mood, {"glad": Mood.GLAD, "sad": Mood.SAD, "0": Mood.UNKNOWN}),
         (Literal["a", 2, False, None], {"a": "a", "2": 2, "false": False, "null": None}),
         (["a", "2"], {"a": "a", "2": "2"}),
+        ([Mood.SAD, "other mood"], {"sad": Mood.SAD, "other mood": "other mood"}),
+        (Literal["a"] | bool | None, {"a": "a", "true": True, "false": False, "null": None}),
+        (Annotated[Literal["a"], []], {"a": "a"}),
     ],
 )
 def test_a_choice_turns_its_texts_back_into_members(given, members):
     choice = pickle.loads(pickle.dumps(mw.Choice(given)))
-    assert choice == mw.Choice(given)
+    assert {choice} == {mw.Choice(given)}
     assert {text: choice.parse(text) for text in choice.options} == members
     with pytest.raises(ValueError, match="not one of the choices"):
         choice.parse("other")

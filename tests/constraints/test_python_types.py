@@ -1,6 +1,7 @@
 import dataclasses
 import datetime
 import enum
+import json
 import random
 import re
 import subprocess
@@ -14,6 +15,7 @@ import pydantic
 import pytest
 from json_outputs import check, compile_schema, walk
 from pydantic import BaseModel, Field
+from typing_extensions import TypeAliasType
 
 import maskwright as mw
 from maskwright.constraints import Quote
@@ -75,6 +77,7 @@ def matching(pattern):
 
 
 LOCAL = "2024-05-01T07:15:00"
+NAME = TypeAliasType("NAME", str)
 KEEP = pydantic.BeforeValidator(lambda value: value)
 TRIMMED = Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=2)]
 IN_2020 = Annotated[
@@ -164,7 +167,15 @@ def test_types_are_enforced(model, accepted, rejected):
         (datetime.datetime, [LOCAL, LOCAL + ".5", LOCAL + "Z", LOCAL + "-05:00"], [LOCAL + "."]),
         (pydantic.NaiveDatetime, [LOCAL], [LOCAL + "Z"]),
         (pydantic.AwareDatetime, [LOCAL + "Z"], [LOCAL]),
-        (datetime.time, ["07:15:00", "07:15:00Z"], ["24:00:00"]),
+        (
+            datetime.datetime,
+            ["2024-05-01 07:15", "2024-05-01T07:15+0100", "2024-05-01", LOCAL + ".123456789"],
+            ["2024-05-01T07", "2024-05-01T07:15.5", "2023-02-29", LOCAL + ".0000000000"],
+        ),
+        (Annotated[datetime.datetime, Field(strict=True)], [LOCAL], ["2024-05-01"]),
+        (datetime.time, ["07:15:00", "07:15:00Z", "07:15"], ["24:00:00", "23:59:60Z"]),
+        (datetime.timedelta, ["PT1.5S", "-P1D", "PT1H30S", "P1Y2D"], ["P", "PT", "P1.5Y2D"]),
+        (Annotated[bytes, Field(max_length=3)], ["abc"], ["éé"]),
         (matching(r"^\w+$"), ["Søren"], ["a b", "a\n"]),
         (matching("^[a-z&&[^aeiou]]+$"), ["xyz"], ["a]", "a"]),
         (matching(re.compile("^[a-z]+$", re.IGNORECASE)), ["Abc", "abc\n"], ["a1"]),
@@ -173,10 +184,17 @@ def test_types_are_enforced(model, accepted, rejected):
         (Annotated[str, Quote("to New York")], ["New York"], ["", "Paris", "New Yo"]),
         (Annotated[str | None, Quote("a 12"), Field(pattern=r"^\d")], ["12", None], ["a", "3"]),
         (Annotated[set[str], Quote("a b")], [["a", "a b"]], [["a", "a"], ["c"]]),
+        (Annotated[tuple[str, int], Quote("a b")], [["a", 1]], [["c", 1]]),
+        (Annotated[str | Literal["none"], Quote("a b")], ["a", "none"], ["c"]),
+        (Annotated[str, Quote("a b"), Quote("b c")], ["b"], ["a", "c"]),
+        (tuple[Annotated[list[NAME], Quote("a b")], NAME], [[["a"], "c"]], [[["c"], "c"]]),
     ],
 )
 def test_strings_are_held_to_what_pydantic_checks(hint, accepted, rejected):
-    check(field(hint), *([{"value": text} for text in texts] for texts in (accepted, rejected)))
+    model = field(hint)
+    check(model, *([{"value": text} for text in texts] for texts in (accepted, rejected)))
+    for text in accepted:
+        model.model_validate_json(json.dumps({"value": text}))
 
 
 @pytest.mark.parametrize(
@@ -207,6 +225,32 @@ def test_each_model_has_its_own_regex_engine():
     check(Outer, [good], [good | {"code": "a]"}, good | {"inner": {"code": "b"}}])
 
 
+def test_a_dataclass_has_the_settings_of_the_model_around_it():
+    @dataclasses.dataclass
+    class Inner:
+        code: matching("^(?!x).$")
+        when: datetime.datetime
+
+    class Outer(BaseModel, regex_engine="python-re", strict=True):
+        inner: Inner
+
+    bad = [{"code": "x", "when": LOCAL}, {"code": "a", "when": "2024-05-01"}]
+    check(Outer, [{"inner": {"code": "a", "when": LOCAL}}], [{"inner": inner} for inner in bad])
+
+
+def test_a_pattern_that_pydantic_refuses_is_refused_with_its_reason():
+    with pytest.raises(mw.ConstraintError, match="look-around"):
+        mw.JsonSchema(matching("^(?=a)a$"))
+
+
+def test_a_recursive_model_carries_options():
+    class Node(BaseModel, json_schema_extra={"x-maskwright": {"whitespace": "compact"}}):
+        below: list["Node"]
+
+    check(Node.model_json_schema(), ['{"below":[]}'], ['{"below": []}'])
+    assert not compile_schema(Node).warnings
+
+
 def test_a_pattern_that_all_dialects_read_alike_names_no_engine():
     assert mw.JsonSchema(matching("^[A-Z]{3}-[0-9]+$")).schema.keys() == {"type", "pattern"}
 
@@ -215,6 +259,8 @@ def test_a_quote_can_wait_for_the_requests_text():
     check(list[Annotated[str, Quote()]], [["b"]], [["c"]], quote_from="a b")
     with pytest.raises(mw.ConstraintError, match="Quote applies to a string"):
         mw.JsonSchema(Annotated[int, Quote()])
+    with pytest.raises(mw.ConstraintError, match="parentheses"):
+        mw.JsonSchema(Annotated[str, Quote])
 
 
 def test_extra_keys_can_be_allowed():

@@ -9,10 +9,11 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from enum import Enum, EnumMeta
-from typing import Any, Literal, get_args, get_origin
+from enum import Enum
+from typing import Any, Literal, get_origin
 
 from maskwright.constraints import json_text
+from maskwright.constraints.labels import members_by_label
 from maskwright.constraints.options import (
     QUOTE_KEYWORD,
     ExtraKeys,
@@ -68,9 +69,8 @@ class JsonSchema:
         object.__setattr__(self, "key_order", own.key_order or key_order)
         object.__setattr__(self, "whitespace", own.whitespace or whitespace)
         object.__setattr__(self, "extra_keys", own.extra_keys or extra_keys)
-        if own.whitespace:
-            _check_text("whitespace", own.whitespace, "/x-maskwright/whitespace")
-        _set_quote_from(self, quote_from)
+        if quote_from is not None:
+            _set_quote_from(self, quote_from)
 
     @property
     def schema(self) -> Any:
@@ -112,32 +112,39 @@ class Regex:
 class Choice:
     """Exactly one of the given texts, or of the values of an `Enum` or a `Literal`.
 
-    A value that is no string is written as JSON. `python_type` is the `Enum` or the `Literal`.
+    It also takes a union of such types, `bool`, and a list of an `Enum`'s members. A value that is
+    no string is written as JSON. `python_type` is the type that the options come from, if any.
     """
 
     options: tuple[str, ...]
     python_type: Any = field(default=None, init=False)
 
     def __init__(self, options: Iterable[str] | type[Enum] | Any) -> None:
-        if isinstance(options, EnumMeta) or get_origin(options) is Literal:
-            object.__setattr__(self, "python_type", options)
-            options = _members_by_text(options)
         if isinstance(options, str):
             raise ConstraintError("the choices must be a list of strings, not one string")
-        if not isinstance(options, Iterable):
-            found = type(options).__name__
-            raise ConstraintError(f"the choices must be a list of strings, not {found}")
-        options = tuple(options)
+        if not _is_type(options):
+            if not isinstance(options, Iterable):
+                found = type(options).__name__
+                raise ConstraintError(f"the choices must be a list of strings, not {found}")
+            options = tuple(options)
+            if any(issubclass(kind, Enum) for kind in set(map(type, options))):
+                options = Literal[options]
+        if _is_type(options):
+            object.__setattr__(self, "python_type", options)
+            options = tuple(members_by_label(options))
         for index, option in enumerate(options):
             if not (isinstance(option, str) and option.isascii()):
                 _check_text("a choice", option, f"/{index}")
         object.__setattr__(self, "options", options)
 
+    def __hash__(self) -> int:
+        return hash(self.options)  # `Annotated` can make a type unhashable.
+
     def parse(self, text: str) -> Any:
         """The member of the `Enum` or `Literal` that an output names, or else the text itself."""
         if text not in self.options:
             raise ValueError(f"{text!r} is not one of the choices")
-        return text if self.python_type is None else _members_by_text(self.python_type)[text]
+        return text if self.python_type is None else members_by_label(self.python_type)[text]
 
 
 @dataclass(frozen=True)
@@ -187,7 +194,8 @@ class StructuralTag:
         object.__setattr__(self, "whitespace", whitespace)
         object.__setattr__(self, "extra_keys", extra_keys)
         object.__setattr__(self, "key_order", key_order)
-        _set_quote_from(self, quote_from)
+        if quote_from is not None:
+            _set_quote_from(self, quote_from)
 
     @property
     def spec(self) -> Any:
@@ -215,26 +223,10 @@ def with_quote_source(constraint: Constraint, text: str) -> Constraint:
     return constraint
 
 
-def _set_quote_from(constraint: JsonSchema | StructuralTag, text: str | None) -> None:
-    if text is not None:
-        _check_text("quote_from", text)
-        if needs_quote_source(constraint):
-            object.__setattr__(constraint, "quote_from", text)
-
-
-def _members_by_text(python_type: Any) -> dict[str, Any]:
-    """The members of an `Enum`, or the values of a `Literal`, by the text that names each."""
-    members: dict[str, Any] = {}
-    for index, member in enumerate(get_args(python_type) or python_type):
-        value = member.value if isinstance(member, Enum) else member
-        if not isinstance(value, str | int | float | None):
-            reason = f"a choice must be a string, a number, a bool or None, not {value!r}"
-            raise ConstraintError(reason, f"/{index}")
-        text = value if isinstance(value, str) else json_text.dumps(value)
-        if members.setdefault(text, member) is not member:
-            reason = f"the choices {members[text]!r} and {member!r} are both written {text}"
-            raise ConstraintError(reason, f"/{index}")
-    return members
+def _set_quote_from(constraint: JsonSchema | StructuralTag, text: str) -> None:
+    _check_text("quote_from", text)
+    if needs_quote_source(constraint):
+        object.__setattr__(constraint, "quote_from", text)
 
 
 def _is_type(schema: object) -> bool:

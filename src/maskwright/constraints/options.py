@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any, Final, Literal, NamedTuple, get_args
 
-from maskwright.constraints.json_text import pointer
+from maskwright.constraints.json_text import escape_surrogates, pointer
 from maskwright.errors import ConstraintError
 
 KeyOrder = Literal["schema", "loose", "any"]
@@ -35,10 +35,12 @@ _NO_OPTIONS = SchemaOptions()
 
 def options_in(schema: Any, location: str = "") -> SchemaOptions:
     """The options at the top of a schema, given as data, whose pointer is `location`."""
-    given = schema.get(OPTIONS_KEYWORD) if isinstance(schema, (dict, Mapping)) else None
-    if given is None:
+    if not isinstance(schema, (dict, Mapping)):
         return _NO_OPTIONS
-    location += pointer(OPTIONS_KEYWORD)
+    holder, steps = options_holder(schema) if "$ref" in schema else (schema, ())
+    if (given := holder.get(OPTIONS_KEYWORD)) is None:
+        return _NO_OPTIONS
+    location += pointer(*steps, OPTIONS_KEYWORD)
     if not isinstance(given, Mapping):
         raise ConstraintError('must be an object, such as {"key_order": "any"}', location)
     for name, value in given.items():
@@ -49,12 +51,27 @@ def options_in(schema: Any, location: str = "") -> SchemaOptions:
     return SchemaOptions(**given)
 
 
+def options_holder(schema: Mapping[str, Any]) -> tuple[Mapping[str, Any], tuple[str, ...]]:
+    """The subschema that carries a schema's options, and the keys that lead to it.
+
+    That is the top, or else the definition that the top refers to, as Pydantic writes a recursive
+    model.
+    """
+    reference = schema.get("$ref")
+    if OPTIONS_KEYWORD not in schema and isinstance(reference, str):
+        match reference.split("/"):
+            case ["#", section, name] if isinstance(schema.get(section), Mapping):
+                if isinstance(definition := schema[section].get(name), Mapping):
+                    return definition, (section, name)
+    return schema, ()
+
+
 def check_option(name: str, value: object, location: str = "") -> None:
     """Raises `ConstraintError` unless the option of this name can take the value."""
     if name == "finish_within_budget":
         is_valid, expected = isinstance(value, bool), "true or false"
     elif name == "whitespace":
-        is_valid = isinstance(value, str) and value != ""
+        is_valid = isinstance(value, str) and value != "" and escape_surrogates(value) == value
         expected = '"bounded", "compact", "any" or a regex'
     elif value in _ALLOWED[name]:
         return

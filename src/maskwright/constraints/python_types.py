@@ -7,6 +7,7 @@ The ones made here are narrowed, so that a finished output parses back into the 
 import dataclasses
 import re
 import typing
+from collections.abc import Mapping
 from datetime import date, datetime, timezone
 from decimal import Decimal
 from functools import reduce
@@ -23,8 +24,7 @@ from maskwright.constraints.json_text import dumps
 from maskwright.constraints.options import ENGINE_KEYWORD
 from maskwright.errors import ConstraintError
 
-_NO_LEAP_SECOND = "[^:]*:..:[0-5]"
-_SHORT_COUNTS = "^(?:[A-Z]+[0-9]{1,5})+[A-Z]$"
+_ASCII = r"^[\x00-\x7f]*$"
 _HOST_AND_PORT = r"(?:(?!xn--)[a-z0-9-]+\.)*(?!xn--)[a-z][a-z0-9-]*(?::[0-9]{1,4})?"
 _INTEGER = "-?(?:0|[1-9][0-9]{0,79})"
 _DECIMAL = rf"{_INTEGER}(?:\.[0-9]{{1,80}})?"
@@ -60,21 +60,34 @@ def schema_of(python_type: Any) -> JsonSchemaValue:
         return adapter.json_schema(schema_generator=_ParseableSchemas)
     except (pydantic.PydanticUserError, SchemaError, NameError) as error:
         name = getattr(python_type, "__name__", python_type)
-        reason = str(error).partition("\n")[0]
+        lines = str(error).splitlines() or [""]
+        # For a validator that cannot be built, such as from a bad pattern, the cause comes last.
+        reason = lines[-1].strip() if isinstance(error, SchemaError) else lines[0]
         raise ConstraintError(f"the type {name} has no JSON Schema: {reason}") from error
 
 
 class _ParseableSchemas(GenerateJsonSchema):
+    # Pydantic's own `_config` misses what a TypedDict or a dataclass inherits from its model.
+    _validator_config: Mapping[str, Any] = {}
+
     def sort(self, value: JsonSchemaValue, parent_key: str | None = None) -> JsonSchemaValue:
         """Leave the keywords in their order, since the order of an output's keys follows it."""
         return value
 
     def generate_inner(self, schema: Any) -> JsonSchemaValue:
-        """Pydantic names the format of a UUID by its version, which `uuid_schema` enforces."""
+        outer = self._validator_config
+        if schema["type"] in ("model", "dataclass", "typed-dict"):
+            self._validator_config = schema.get("config") or {}
         found = super().generate_inner(schema)
+        self._validator_config = outer
+        # Pydantic names the format of a UUID by its version, which `uuid_schema` enforces.
         return (
             found | {"format": "uuid"} if schema["type"] == "uuid" and "format" in found else found
         )
+
+    def _setting(self, schema: Mapping[str, Any], name: str, name_in_config: str) -> Any:
+        """A validator's own setting, or else that of the model around it."""
+        return schema.get(name, self._validator_config.get(name_in_config))
 
     def function_after_schema(
         self, schema: core_schema.AfterValidatorFunctionSchema
@@ -103,8 +116,9 @@ class _ParseableSchemas(GenerateJsonSchema):
         """A length and a pattern are checked once the whitespace is stripped, so there is none."""
         found = super().str_schema(schema)
         if pattern := schema.get("pattern"):
-            found |= _pattern(pattern, schema.get("regex_engine", self._config.regex_engine))
-        is_stripped = schema.get("strip_whitespace", self._config.str_strip_whitespace)
+            engine = self._setting(schema, "regex_engine", "regex_engine")
+            found |= _pattern(pattern, engine or "rust-regex")
+        is_stripped = self._setting(schema, "strip_whitespace", "str_strip_whitespace")
         if is_stripped and found.keys() & {"minLength", "pattern"}:
             return _narrowed(found, {"pattern": _TRIMMED})
         return found
@@ -118,27 +132,34 @@ class _ParseableSchemas(GenerateJsonSchema):
             del found["default"]
         return found
 
+    def bytes_schema(self, schema: core_schema.BytesSchema) -> JsonSchemaValue:
+        """Pydantic counts bytes, and JSON Schema counts characters. In ASCII they agree."""
+        found = super().bytes_schema(schema)
+        return found | {"pattern": _ASCII} if "maxLength" in found else found
+
     def date_schema(self, schema: core_schema.DateSchema) -> JsonSchemaValue:
-        pattern = "^" + _within(dict(schema), date)
-        return _noting(super().date_schema(schema) | {"pattern": pattern}, schema.get("now_op"))
+        found = super().date_schema(schema)
+        if bounds := _within(dict(schema), date):
+            found["pattern"] = "^" + bounds
+        return _with_warning(found, schema.get("now_op"))
 
     def time_schema(self, schema: core_schema.TimeSchema) -> JsonSchemaValue:
-        found = _with_offsets(super().time_schema(schema), schema.get("tz_constraint"))
-        found["pattern"] = "^" + _NO_LEAP_SECOND
-        return _noting(found, "bounded-time" if schema.keys() & _ORDERINGS else None)
+        found = _as_iso8601(super().time_schema(schema), schema.get("tz_constraint"))
+        return _with_warning(found, "bounded-time" if schema.keys() & _ORDERINGS else None)
 
     def datetime_schema(self, schema: core_schema.DatetimeSchema) -> JsonSchemaValue:
         """Pydantic compares instants if both sides have an offset, and clock readings if not."""
-        found = _with_offsets(super().datetime_schema(schema), schema.get("tz_constraint"))
-        bounds = ""
+        found = _as_iso8601(super().datetime_schema(schema), schema.get("tz_constraint"))
         if local := _within(dict(schema), datetime):
             in_utc = _within(dict(schema), datetime, timezone.utc)
-            bounds = f"(?:{in_utc}(?=.{{10}}T.{{8}}Z)|{local}(?=.{{10}}T.{{8}}$))"
-        return _noting(found | {"pattern": "^" + bounds + _NO_LEAP_SECOND}, schema.get("now_op"))
+            found["pattern"] = f"^(?:{in_utc}(?=.{{10}}T.{{8}}Z)|{local}(?=.{{10}}T.{{8}}$))"
+        elif self._setting(schema, "strict", "strict"):
+            found["minLength"] = len("2000-01-01T00:00")  # Strict mode takes no date by itself.
+        return _with_warning(found, schema.get("now_op"))
 
     def timedelta_schema(self, schema: core_schema.TimedeltaSchema) -> JsonSchemaValue:
-        found = super().timedelta_schema(schema) | {"pattern": _SHORT_COUNTS}
-        return _noting(found, "bounded-duration" if schema.keys() & _ORDERINGS else None)
+        found = _as_iso8601(super().timedelta_schema(schema), None)
+        return _with_warning(found, "bounded-duration" if schema.keys() & _ORDERINGS else None)
 
     def uuid_schema(self, schema: core_schema.UuidSchema) -> JsonSchemaValue:
         found = super().uuid_schema(schema)
@@ -213,21 +234,20 @@ def _pattern(pattern: str | re.Pattern[str], engine: str) -> JsonSchemaValue:
     return {"pattern": pattern} if is_portable else {"pattern": pattern, ENGINE_KEYWORD: engine}
 
 
-def _with_offsets(schema: JsonSchemaValue, demand: str | int | None) -> JsonSchemaValue:
-    """JSON Schema's times always have an offset from UTC. Python's need one only on demand."""
-    aware = {"format": schema.pop("format")}
-    naive = {"format": aware["format"] + "-local"}
-    if demand is None:
-        return schema | {"anyOf": [aware, naive]}
-    return schema | (naive if demand == "naive" else aware)
+def _as_iso8601(schema: JsonSchemaValue, offset: str | int | None) -> JsonSchemaValue:
+    """JSON Schema's formats demand seconds and an offset from UTC. Pydantic's parser does not."""
+    if "format" not in schema:  # The model's configuration writes times as numbers.
+        return schema
+    suffix = "" if offset is None else "-naive" if offset == "naive" else "-aware"
+    return schema | {"format": f"iso8601-{schema['format']}{suffix}"}
 
 
 def _narrowed(schema: JsonSchemaValue, by: JsonSchemaValue) -> JsonSchemaValue:
     return schema | {"allOf": [*schema.get("allOf", ()), by]} if by else schema
 
 
-def _noting(schema: JsonSchemaValue, unenforced: str | None) -> JsonSchemaValue:
-    """With the name of a rule that no keyword can state. As a format, it earns a warning."""
+def _with_warning(schema: JsonSchemaValue, unenforced: str | None) -> JsonSchemaValue:
+    """Names a rule that no keyword can state as an unknown format, so that compiling warns."""
     return _narrowed(schema, {"format": unenforced} if unenforced else {})
 
 

@@ -14,8 +14,8 @@ _Schema = dict[str, Any]
 class Quote:
     """Makes a string an exact excerpt of a text, as in `Annotated[str, Quote(text)]`.
 
-    `Quote()` quotes from each request's own text. On an optional value, a list or a set, it applies
-    to the strings inside.
+    `Quote()` quotes from each request's own text. On a union, a list, a set or a tuple, it applies
+    to the strings inside, and leaves constants such as `Literal["none"]` alone.
     """
 
     text: str | None = None
@@ -24,19 +24,44 @@ class Quote:
         if not isinstance(self.text, str | None):
             raise ConstraintError(f"Quote takes a string, not {type(self.text).__name__}")
 
-    def __get_pydantic_json_schema__(self, core: Any, handler: Callable[[Any], _Schema]) -> _Schema:
-        return self._applied(handler(core))
+    def __get_pydantic_json_schema__(self, core: Any, handler: Any = None) -> _Schema:
+        if handler is None:  # Pydantic calls this on the class itself in `Annotated[str, Quote]`.
+            raise ConstraintError("Quote needs its parentheses, as in Annotated[str, Quote()]")
+        schema = handler(core)
+        quoted = self._applied(schema, handler.resolve_ref_schema, ())
+        if quoted == schema:
+            raise ConstraintError(
+                "Quote applies to a string, or to a union, list, set or tuple with strings in it: "
+                "annotate the string itself, as in Annotated[str, Quote()]"
+            )
+        return quoted
 
-    def _applied(self, schema: _Schema) -> _Schema:
-        if schema.get("type") == "null":
+    def _applied(
+        self, schema: _Schema, resolve: Callable[[_Schema], _Schema], entered: tuple[str, ...]
+    ) -> _Schema:
+        """The schema with the keyword on its strings. `entered` has the references above it."""
+        if "$ref" in schema:
+            return self._applied_to_alias(schema, resolve, entered)
+        if schema.get("type") == "string" and not schema.keys() & {"enum", "const"}:
+            keyword = {QUOTE_KEYWORD: True if self.text is None else self.text}
+            return {"allOf": [schema, keyword]} if QUOTE_KEYWORD in schema else schema | keyword
+        changed = dict(schema)
+        if "items" in schema:
+            changed["items"] = self._applied(schema["items"], resolve, entered)
+        for word in schema.keys() & {"anyOf", "allOf", "prefixItems"}:
+            changed[word] = [self._applied(part, resolve, entered) for part in schema[word]]
+        return changed
+
+    def _applied_to_alias(
+        self, schema: _Schema, resolve: Callable[[_Schema], _Schema], entered: tuple[str, ...]
+    ) -> _Schema:
+        """Other fields may share the definition, so this field gets a copy of it."""
+        if schema["$ref"] in entered:
+            raise ConstraintError("Quote cannot follow a recursive alias: annotate its strings")
+        try:
+            target = resolve({"$ref": schema["$ref"]})
+        except LookupError:  # It leads back to the model that is being described.
             return schema
-        if schema.get("type") == "string":
-            return schema | {QUOTE_KEYWORD: True if self.text is None else self.text}
-        if schema.get("type") == "array" and "items" in schema and "prefixItems" not in schema:
-            return schema | {"items": self._applied(schema["items"])}
-        if "anyOf" in schema:
-            return schema | {"anyOf": [self._applied(option) for option in schema["anyOf"]]}
-        raise ConstraintError(
-            "Quote applies to a string, an optional string, or a list or set of strings: "
-            "annotate the string itself, as in Annotated[str, Quote()]"
-        )
+        quoted = self._applied(target, resolve, (*entered, schema["$ref"]))
+        beside = {word: value for word, value in schema.items() if word != "$ref"}
+        return schema if quoted == target else quoted | beside

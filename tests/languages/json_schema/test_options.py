@@ -83,6 +83,11 @@ def test_options_below_the_top_earn_a_warning():
     assert warning.startswith("/items/x-maskwright: ")
 
 
+def test_a_misspelt_keyword_for_the_options_earns_a_warning():
+    (warning,) = compile_schema({"x_maskwright": {"key_order": "any"}}).warnings
+    assert 'did you mean "x-maskwright"' in warning
+
+
 def test_an_inner_object_that_declares_no_properties_stays_open():
     empty = {"type": "object", "properties": {}}
     schema = {

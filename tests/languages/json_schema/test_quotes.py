@@ -53,7 +53,7 @@ def test_unique_quotes_can_use_up_the_text_without_a_dead_end(least):
         ({"items": {"x-quote-from": True}}, "/items/x-quote-from", "quote_from"),
         ({"x-quote-from": ["a"]}, "/x-quote-from", "the text to quote from"),
         ({"x-quote-from": "\ud800"}, "/x-quote-from", "surrogate"),
-        (QUOTE | {"x-quote-from": " "}, "", "nothing satisfies"),
+        (QUOTE | {"x-quote-from": " "}, "", "the text to quote from is blank"),
         (QUOTE | {"minLength": 99}, "", '"minLength": 99'),
     ],
 )

@@ -41,6 +41,31 @@ def _calendar_formats(date: str, fraction: str) -> dict[str, str]:
 
 _WRITTEN_CALENDAR = _calendar_formats(_DATE_FROM_YEAR_ONE, _NANOSECONDS)
 
+
+def _python_formats() -> dict[str, str]:
+    """The spellings of ISO 8601 that Pydantic parses. The schemas of Python types name these."""
+    naive = rf"{_CLOCK}(?::[0-5]\d{_NANOSECONDS})?"
+    offset = r"(?:[Zz]|[+-](?:[01]\d|2[0-3]):?[0-5]\d)"
+    date, count = _DATE_FROM_YEAR_ONE, r"\d{1,5}"
+    days = _some_of([f"{count}{unit}" for unit in "YMWD"])
+    hours = "T" + _some_of([f"{count}H", f"{count}M", rf"\d{{1,9}}{_NANOSECONDS}S"])
+    return {
+        "iso8601-time": f"{naive}{offset}?",
+        "iso8601-time-naive": naive,
+        "iso8601-time-aware": naive + offset,
+        "iso8601-date-time": f"{date}(?:[Tt ]{naive}{offset}?)?",
+        "iso8601-date-time-naive": f"{date}(?:[Tt ]{naive})?",
+        "iso8601-date-time-aware": f"{date}[Tt ]{naive}{offset}",
+        "iso8601-duration": f"-?P{_some_of([days, hours])}",
+    }
+
+
+def _some_of(parts: list[str]) -> str:
+    """One or more of the parts, in their order."""
+    optional = [f"(?:{part})?" for part in parts]
+    return f"(?:{'|'.join(part + ''.join(optional[at + 1 :]) for at, part in enumerate(parts))})"
+
+
 _DAYS = r"(?:\d+Y(?:\d+M(?:\d+D)?)?|\d+M(?:\d+D)?|\d+D)"
 _HOURS = r"T(?:\d+H(?:\d+M(?:\d+S)?)?|\d+M(?:\d+S)?|\d+S)"
 
@@ -114,6 +139,7 @@ _POINTER = "(?:/(?:[^~]|~[01])*)?"
 
 _PATTERNS = {
     **_calendar_formats(_DATE, _FRACTION),
+    **_python_formats(),
     "duration": rf"P(?:{_DAYS}(?:{_HOURS})?|{_HOURS}|\d+W)",
     "email": _EMAIL,
     "hostname": rf"{_LABEL}(?:\.{_LABEL})*",

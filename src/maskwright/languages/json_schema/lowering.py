@@ -3,7 +3,7 @@
 from typing import Any
 
 from maskwright.constraints import ExtraKeys, JsonObject, JsonSchema, KeyOrder, json_text
-from maskwright.constraints.options import OPTIONS_KEYWORD, options_in
+from maskwright.constraints.options import OPTIONS_KEYWORD, options_holder, options_in
 from maskwright.errors import ConstraintError, LimitError
 from maskwright.languages.budget import Budget
 from maskwright.languages.json_schema.context import SchemaContext
@@ -52,7 +52,10 @@ class SchemaLowering:
         context = self._context
         context.path = (location,)
         if whitespace not in self._spacings:
-            where = f"{location}/{OPTIONS_KEYWORD}/whitespace" if own.whitespace else ""
+            where = ""
+            if own.whitespace:
+                steps = (*options_holder(schema)[1], OPTIONS_KEYWORD, "whitespace")
+                where = location + json_text.pointer(*steps)
             self._spacings[whitespace] = whitespaces.spacing(whitespace, context, where)
         spacing = self._spacings[whitespace]
         if isinstance(schema, dict) and guidance.KEYWORD in schema:

@@ -5,6 +5,7 @@ is empty by itself, and then drops that term's keywords one by one while it stay
 """
 
 from maskwright.constraints.json_text import pointer
+from maskwright.constraints.options import QUOTE_KEYWORD
 from maskwright.errors import ConstraintError, LimitError
 from maskwright.languages.json_schema.logic.algebra import Algebra
 from maskwright.languages.json_schema.shapes import objects
@@ -41,7 +42,8 @@ def explain(algebra: Algebra, root: Subschema, location: str) -> ConstraintError
             seen.add(term)
             placed = [part for part in _conjuncts(algebra, term) if part.path is not NOWHERE]
             location = locate(placed[0].path) if placed else location + pointer(*steps)
-        return _error(_conflict(_essential(algebra, term), location), location)
+        keywords = _essential(algebra, term)
+        return _error(_conflict(keywords, location, algebra.context.quote_from), location)
     except LimitError:
         return ConstraintError(_UNSATISFIABLE, location)
 
@@ -101,9 +103,13 @@ def _term_of(keywords: list[_Keyword]) -> Term:
     return tuple(parts)
 
 
-def _conflict(keywords: list[_Keyword], location: str) -> str:
+def _conflict(keywords: list[_Keyword], location: str, quote_from: str | None) -> str:
     if any(part is NEVER for part, _ in keywords):
         return "false allows no value"
+    for part, word in keywords:
+        text = quote_from if part.data[word] is True else part.data[word]
+        if word == QUOTE_KEYWORD and isinstance(text, str) and not text.strip():
+            return "the text to quote from is blank, and a quote cannot be empty"
     names = [_name(part, word, location) for part, word in keywords]
     if len(names) == 1:
         return f"{names[0]} allows no value"

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from maskwright.constraints.options import OPTIONS_KEYWORD
+from maskwright.constraints.options import OPTIONS_KEYWORD, options_holder
 from maskwright.errors import ConstraintError, LimitError
 from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.source import keywords
@@ -75,7 +75,7 @@ class Document:
             if group is not None:
                 groups |= group
             else:
-                self._note_unknown(word, path)
+                self._note_unknown(word, data, path)
                 if word in keywords.ASSERTIONS:
                     kept = {key: value for key, value in data.items() if key in known}
         groups &= ~ID
@@ -99,9 +99,9 @@ class Document:
             made = self._made[key] = Subschema(kept, groups, scope, path, depth)
         return made
 
-    def _note_unknown(self, word: str, path: Path) -> None:
+    def _note_unknown(self, word: str, data: dict[str, Any], path: Path) -> None:
         if word == OPTIONS_KEYWORD:
-            if path is not self._resources.root.path:
+            if data is not options_holder(self._resources.root.data)[0]:
                 self.warn(f'"{word}" is ignored, except at the top of a schema', (path, word))
         elif word not in self._noted:
             self._noted.add(word)

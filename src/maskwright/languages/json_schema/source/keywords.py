@@ -4,7 +4,7 @@ import re
 from enum import IntEnum
 from functools import cache
 
-from maskwright.constraints.options import ENGINE_KEYWORD, QUOTE_KEYWORD
+from maskwright.constraints.options import ENGINE_KEYWORD, OPTIONS_KEYWORD, QUOTE_KEYWORD
 
 
 class Draft(IntEnum):
@@ -109,7 +109,7 @@ def _near_miss(word: str) -> str | None:
 
 @cache
 def _spellings() -> tuple[dict[str, str], dict[str, str]]:
-    exact = {_plain(word): word for word in sorted(ASSERTIONS)}
+    exact = {_plain(word): word for word in sorted([*ASSERTIONS, OPTIONS_KEYWORD, ENGINE_KEYWORD])}
     shortened = {
         short: word
         for plain, word in exact.items()
