@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import maskwright as mw
+from maskwright.bitmask import apply
 from maskwright.bitmask.torch_ops import apply_with_torch
 
 DTYPES = [torch.float32, torch.float16, torch.bfloat16]
@@ -61,10 +62,10 @@ def test_the_cpu_kernel_blocks_exactly_the_clear_bits(dtype, layout):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("path", ["torch", "triton"])
 def test_every_path_agrees_with_the_cpu_kernel(request, path, dtype, layout, rows):
-    apply = apply_with_torch if path == "torch" else request.getfixturevalue("apply_with_triton")
+    other = apply_with_torch if path == "torch" else request.getfixturevalue("apply_with_triton")
     (logits, mask), (expected, _) = make(dtype, layout), make(dtype, layout)
     mw.apply_bitmask(expected, mask, rows)
-    apply(logits, mask, None if rows is None else torch.tensor(rows, dtype=torch.int64))
+    other(logits, mask, None if rows is None else torch.tensor(rows, dtype=torch.int64))
     assert torch.equal(bits(logits), bits(expected))
 
 
@@ -86,6 +87,16 @@ def test_the_triton_kernel_compiles_for_real_gpus(monkeypatch, tmp_path, target,
     signature.update(logits="*bf16", mask="*i32", rows="*i64", block="constexpr")
     source = triton.compiler.ASTSource(_mask_block, signature, {"block": 4096})
     assert triton.compile(source, triton.backends.compiler.GPUTarget(*target)).asm[binary]
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs Triton to find no driver")
+def test_where_triton_cannot_build_it_is_given_up_with_one_warning(monkeypatch, caplog):
+    pytest.importorskip("triton")
+    monkeypatch.setattr(apply, "_triton_has_failed", False)
+    logits, mask = make()
+    assert [apply._applied_with_triton(logits, mask, None) for _ in range(2)] == [False, False]
+    assert ["Triton cannot build" in record.message for record in caplog.records] == [True]
+    assert logits.isfinite().all()
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -2,15 +2,17 @@
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from transformers import LlamaConfig, LlamaForCausalLM
+from transformers import LlamaConfig, LlamaForCausalLM, pipeline
 
 import maskwright as mw
 from maskwright.integrations.transformers import ConstraintLogitsProcessor
 
 EOS = 256
+WITHIN_BUDGET = {"finish_within_budget": True}
 PATTERN = r"[a-c]{2,5}-(yes|no)-[0-9]{1,3}"
 
 
@@ -87,12 +89,64 @@ def test_a_later_turn_starts_a_new_output(model, processor):
     assert re.fullmatch(PATTERN, second)
 
 
-def test_reset_makes_a_prompt_of_what_could_continue_the_last_output(model, compiler):
+def test_a_prompt_that_extends_the_last_one_starts_a_new_output(model, compiler):
     processor = ConstraintLogitsProcessor(compiler.compile(mw.Choice(["abc"])))
-    assert generate(model, processor, ["x"]) == ["abc"]
-    assert generate(model, processor, ["xab"]) == ["c"]
+    for prompt in ["x", "xa", "xab", "xab"]:
+        assert generate(model, processor, [prompt]) == ["abc"]
+
+
+def test_a_pipeline_keeps_its_prompts_apart(smol_model, smol_tokenizer, smol_vocabulary):
+    labels = [" never wet", " always wet"]
+    processor = ConstraintLogitsProcessor(mw.Compiler(smol_vocabulary).compile(mw.Choice(labels)))
+    complete = pipeline("text-generation", smol_model, tokenizer=smol_tokenizer)
+    outputs = complete(
+        ["Rain is", "Rain is never"], logits_processor=[processor], return_full_text=False
+    )
+    assert all(output["generated_text"] in labels for (output,) in outputs), outputs
+
+
+def test_a_loop_of_ones_own_is_followed_by_its_tokens_until_a_reset(compiler):
+    processor = ConstraintLogitsProcessor(compiler.compile(mw.Choice(["abc"])))
+
+    def allowed(text):
+        return chr(processor(torch.tensor([list(text)]), torch.zeros(1, 320)).argmax())
+
+    assert list(map(allowed, [b"x", b"xa", b"xab", b"xa", b"y", b"ya"])) == list("abcbab")
     processor.reset()
-    assert generate(model, processor, ["xab"]) == ["abc"]
+    assert allowed(b"yab") == "a"
+
+
+def test_two_threads_can_share_a_processor(model, processor):
+    prompts = ["one", "two", "six", "ten"]
+    alone = [generate(model, processor, [prompt]) for prompt in prompts]
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(lambda text: generate(model, processor, [text]), prompts)) == alone
+
+
+@pytest.mark.parametrize("options", [{}, {"num_beams": 3, "length_penalty": 0.0}])
+def test_a_forced_start_token_passes_and_the_model_chooses_after_it(model, processor, options):
+    def output(start, **more):
+        ids = torch.tensor([start])
+        return model.generate(ids, logits_processor=[processor], max_length=20, **options, **more)
+
+    assert output([7], forced_bos_token_id=300).tolist() == output([7, 300]).tolist()
+
+
+@pytest.mark.parametrize(("drops_space", "first"), [(True, {" ", "a"}), (False, {"a"})])
+def test_a_space_that_the_decoder_drops_is_allowed_first(byte_vocabulary, drops_space, first):
+    tokens = byte_vocabulary.tokens
+    vocabulary = mw.Vocabulary(tokens, eos_token_ids=[EOS], drops_leading_space=drops_space)
+    processor = ConstraintLogitsProcessor(mw.Compiler(vocabulary).compile(mw.Choice(["a"])))
+    scores = processor(torch.ones(1, 1, dtype=torch.long), torch.zeros(1, 320))
+    assert set(map(chr, scores[0].isfinite().nonzero().flatten().tolist())) == first
+
+
+def test_a_schema_can_ask_to_finish_within_the_budget(model, compiler):
+    schema = {"type": "array", "items": {"type": "string"}, "minItems": 2}
+    compiled = compiler.compile(mw.JsonSchema(schema | {"x-maskwright": WITHIN_BUDGET}))
+    processors = [ConstraintLogitsProcessor(compiled)]
+    (output,) = model.generate(torch.tensor([[7]]), logits_processor=processors, max_new_tokens=14)
+    assert len(json.loads(bytes(token for token in output[1:].tolist() if token != EOS))) >= 2
 
 
 def test_more_beams_than_allowed_tokens(model, compiler):

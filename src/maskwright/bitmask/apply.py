@@ -1,16 +1,19 @@
 """Checks a bitmask against its logits, and hands both to the code for the logits' device.
 
 The device alone decides. Nothing asks which accelerators exist, since other devices' plugins
-answer for CUDA and Triton too. torch is never imported here: whoever holds a tensor already has.
+answer for CUDA and Triton too. Neither torch nor MLX is imported here: whoever holds one of their
+arrays already has.
 """
 
 from __future__ import annotations
 
+import logging
 import sys
 from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.util import find_spec
 from operator import index
+from subprocess import CalledProcessError
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,14 +24,18 @@ if TYPE_CHECKING:
 
 _INT32 = np.dtype(np.int32)
 
+_log = logging.getLogger(__name__)
+_triton_has_failed = False
+
 
 def apply_bitmask(
-    logits: NDArray[np.floating[Any]] | Tensor,
+    logits: NDArray[np.floating[Any]] | Tensor | Any,
     mask: NDArray[np.int32] | Tensor,
     rows: Iterable[int] | Tensor | None = None,
 ) -> None:
     """Set the logits of the tokens that the mask does not allow to minus infinity, in place.
 
+    The logits are a NumPy array, a torch tensor or an MLX array.
     Row `r` of the mask goes with row `r` of the logits, and one dimension counts as one row.
     With `rows`, only those are touched. Logits past the end of the mask are blocked.
     """
@@ -42,6 +49,9 @@ def apply_bitmask(
         except (TypeError, IndexError):
             pass
 
+    mlx = sys.modules.get("mlx.core")
+    if mlx and isinstance(mask, mlx.array) and mask.dtype == mlx.int32:
+        mask = np.array(mask)
     if isinstance(mask, np.ndarray) and mask.dtype == _INT32:
         mask = np.ascontiguousarray(mask)
     elif not (torch and isinstance(mask, torch.Tensor) and mask.dtype == torch.int32):
@@ -58,6 +68,11 @@ def apply_bitmask(
         if not logits.flags.writeable:
             raise ValueError("the logits are read-only, and are masked in place")
         _apply_on_cpu(*_as_batch(logits, mask, rows), threads=1)
+    elif mlx and isinstance(logits, mlx.array) and mlx.issubdtype(logits.dtype, mlx.floating):
+        from maskwright.bitmask.mlx_ops import apply_with_mlx
+
+        _, mask, rows = _as_batch(logits, np.asarray(mask), rows)
+        apply_with_mlx(logits, mask, rows)
     else:
         raise TypeError(f"the logits must be a float array or tensor, not {_describe(logits)}")
 
@@ -115,16 +130,31 @@ def _apply_on_device(logits: Tensor, mask: Any, rows: Any) -> None:
     mask = torch.as_tensor(mask, device=device)
     if rows is not None:
         rows = torch.as_tensor(rows, dtype=torch.int64, device=device)
-    # ROCm's device type is "cuda" too. torch for Windows comes without Triton.
-    if device.type == "cuda" and not logits.requires_grad and find_spec("triton"):
+    # ROCm's device type is "cuda" too.
+    if device.type == "cuda" and not logits.requires_grad:
+        with torch.cuda.device(device):
+            if _applied_with_triton(logits, mask, rows):
+                return
+    from maskwright.bitmask.torch_ops import apply_with_torch
+
+    apply_with_torch(logits, mask, rows)
+
+
+def _applied_with_triton(logits: Tensor, mask: Tensor, rows: Tensor | None) -> bool:
+    """False if there is no Triton, as in torch for Windows, or if it cannot build its kernel."""
+    global _triton_has_failed
+    if _triton_has_failed or not find_spec("triton"):
+        return False
+    try:
         from maskwright.bitmask.triton_kernel import apply_with_triton
 
-        with torch.cuda.device(device):
-            apply_with_triton(logits, mask, rows)
-    else:
-        from maskwright.bitmask.torch_ops import apply_with_torch
-
-        apply_with_torch(logits, mask, rows)
+        apply_with_triton(logits, mask, rows)
+    # Triton needs a C compiler, Python's headers, a cache folder, libcuda and a GPU that it knows.
+    except (AssertionError, CalledProcessError, ImportError, OSError, RuntimeError) as error:
+        _triton_has_failed = True
+        _log.warning("Triton cannot build here, so masks use slower torch operations: %s", error)
+        return False
+    return True
 
 
 def _describe(value: object) -> str:

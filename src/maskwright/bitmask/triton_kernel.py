@@ -8,9 +8,14 @@ _BLOCK = 4096
 
 
 def apply_with_triton(logits: torch.Tensor, mask: torch.Tensor, rows: torch.Tensor | None) -> None:
-    """Mask the logits in place. All three are on the current device."""
+    """Mask the logits in place. All three are on the current device.
+
+    Triton's own errors become `RuntimeError`, so that a caller need not import it.
+    """
     count, width = len(logits if rows is None else rows), logits.shape[1]
-    if count and width:
+    if not (count and width):
+        return
+    try:
         _mask_block[count, triton.cdiv(width, _BLOCK)](
             logits,
             mask,
@@ -22,6 +27,8 @@ def apply_with_triton(logits: torch.Tensor, mask: torch.Tensor, rows: torch.Tens
             *mask.stride(),
             block=_BLOCK,
         )
+    except triton.TritonError as error:
+        raise RuntimeError(str(error)) from error
 
 
 @triton.jit  # type: ignore[untyped-decorator]

@@ -1,47 +1,84 @@
 """Constrains transformers' `generate`.
 
-`generate` tells a processor nothing but the tokens so far. Beam search reorders rows and assisted
-generation steps back, yet in every mode a row is a prefix of some row of the last call, plus one
-token. A call in which that does not hold therefore starts a new generation.
+Beam search reorders rows and assisted generation steps back, yet in every mode a row is a prefix of
+some row of the last call, plus one token. That is how each row finds its cursor.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from transformers import LogitsProcessor
 
-from maskwright.backends.interface import CompiledConstraint, Matcher
+from maskwright.backends.interface import CompiledConstraint
 from maskwright.bitmask import allocate_bitmask, apply_bitmask
+from maskwright.decoding.cursor import Cursor
+from maskwright.integrations.processors import Cursors, host_calls, state_in
 
 __all__ = ["ConstraintLogitsProcessor"]
 
+_Ids = NDArray[np.int64]
 
-@dataclass
-class _Row:
-    matcher: Matcher
-    accepted: int = 0
 
-    def branch(self, kept: int, token: int) -> None:
-        """Go on with `token` after the first `kept` tokens of the output.
+class _Batch:
+    """The rows of one generation. `cursors` has those that are constrained."""
 
-        The matcher stays before a token that it rejects. That is padding, a draft that is about
-        to be dropped, or the token of a beam whose score is already minus infinity.
-        """
-        if self.accepted > kept:
-            self.matcher.rollback(self.accepted - kept)
-            self.accepted = kept
-        if self.accepted == kept and self.matcher.accept(token):
-            self.accepted += 1
+    def __init__(self, makers: Sequence[Cursors | None], ids: _Ids, max_length: int | None) -> None:
+        if not makers or len(ids) % len(makers):
+            raise ValueError(f"{len(makers)} constraints do not fit a batch of {len(ids)} rows")
+        # A prompt's beams and samples are adjacent.
+        self._prompts = [at // (len(ids) // len(makers)) for at in range(len(ids))]
+        self._makers = [makers[prompt] for prompt in self._prompts]
+        self._ids, self._max_length = ids, max_length
+        self.prompt_length = ids.shape[1]
+        self.start_outputs_at(self.prompt_length)
+
+    def start_outputs_at(self, length: int) -> None:
+        """The tokens up to there are the prompt, and any start tokens that `generate` forces."""
+        self.output_start = length
+        room = None if self._max_length is None else self._max_length - length
+        self.cursors = {at: maker.new(room) for at, maker in enumerate(self._makers) if maker}
+
+    def follow(self, ids: _Ids) -> bool:
+        """Move each cursor to the end of its row. False if the rows continue none of the last."""
+        parents = self._parents(ids)
+        if parents is None:
+            return False
+        self._ids = ids
+        before, taken = self.cursors.copy(), set()
+        for at in before:
+            parent = before[parents[at]]
+            self.cursors[at] = parent.fork() if parents[at] in taken else parent
+            taken.add(parents[at])
+        kept = ids.shape[1] - 1 - self.output_start
+        for at, cursor in self.cursors.items():
+            cursor.rollback(max(len(cursor.tokens) - max(kept, 0), 0))
+            # A cursor stays before a token that it rejects. That is padding, a draft that is about
+            # to be dropped, or the token of a beam whose score is already minus infinity.
+            if len(cursor.tokens) == kept:
+                cursor.accept(int(ids[at, -1]))
+        return True
+
+    def _parents(self, ids: _Ids) -> list[int] | None:
+        """The row of the last call that each row continues."""
+        shared = max(ids.shape[1] - 1, self.prompt_length)
+        if len(ids) != len(self._ids) or shared > min(ids.shape[1], self._ids.shape[1]):
+            return None
+        if np.array_equal(ids[:, :shared], self._ids[:, :shared]):
+            return list(range(len(ids)))
+        prompts = self._prompts
+        known = {(prompts[at], row[:shared].tobytes()): at for at, row in enumerate(self._ids)}
+        keys = [(prompts[at], row[:shared].tobytes()) for at, row in enumerate(ids)]
+        return [known[key] for key in keys] if all(key in known for key in keys) else None
 
 
 class ConstraintLogitsProcessor(LogitsProcessor):
     """Keeps `generate` within a compiled constraint, or within one for each prompt.
 
     `None` in a list leaves that prompt free. `stop_token_ids` are those that `generate` stops at
-    beyond the vocabulary's EOS ids. If a matcher fails, the call raises `RuntimeError`, since
+    beyond the vocabulary's EOS ids. `lead_in` allows a first space that is no part of the value: by
+    default, if the tokenizer drops it. If a matcher fails, the call raises `RuntimeError`, since
     `generate` has no other way to tell that output from a finished one.
     """
 
@@ -52,80 +89,63 @@ class ConstraintLogitsProcessor(LogitsProcessor):
         compiled: CompiledConstraint | Sequence[CompiledConstraint | None],
         *,
         stop_token_ids: Iterable[int] = (),
+        lead_in: bool | None = None,
     ) -> None:
-        self._constraints = list(compiled) if isinstance(compiled, Sequence) else [compiled]
-        for one in self._constraints:
-            if one is not None and not hasattr(one, "matcher"):
-                raise TypeError(
-                    f"expected what Compiler.compile returns, not a {type(one).__name__}"
-                )
-        self._stop_token_ids = tuple(stop_token_ids)
+        given, stops = (
+            compiled if isinstance(compiled, Sequence) else [compiled],
+            (*stop_token_ids,),
+        )
+        self._makers = [None if one is None else Cursors(one, stops, lead_in) for one in given]
         self.reset()
 
     def reset(self) -> None:
-        """Take the next call's tokens as a prompt, even if they could continue the last output."""
-        self._ids: NDArray[np.int64] = np.empty((0, 0), np.int64)
-        self._prompt_length = 0
-        self._rows: dict[int, _Row] = {}
+        """Take the next call's tokens as a prompt. Only a decoding loop of your own needs this."""
+        self._last: _Batch | None = None
 
     def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.FloatTensor:
         ids = input_ids.cpu().numpy().copy()  # Beam search rewrites its tensor in place.
-        parents = self._parents(ids)
-        if parents is None:
-            self._start(ids)
-        else:
-            self._advance(ids, parents)
-        self._ids = ids
+        batch = self._batch_at(ids)
+        if ids.shape[1] < batch.output_start:
+            return scores
 
-        mask = allocate_bitmask(len(ids), scores.shape[1])
-        for at, row in self._rows.items():
-            row.matcher.fill_bitmask(mask, at)
-            if row.matcher.error is not None:
-                raise RuntimeError(f"the constraint failed in row {at}: {row.matcher.error}")
+        mask, rows = allocate_bitmask(len(ids), scores.shape[1]), list(batch.cursors)
+        for at, cursor in batch.cursors.items():
+            cursor.fill(mask, at)
+            if cursor.error is not None:
+                raise RuntimeError(f"the constraint failed in row {at}: {cursor.error}")
         masked = scores.clone()  # `generate` may hand the original back as the raw logits.
-        apply_bitmask(masked, mask, list(self._rows))
+        apply_bitmask(masked, mask, rows)
 
-        # Where other processors, such as `min_new_tokens`, left no allowed token, they give way.
         empty = masked.amax(1).isneginf().tolist()
-        if starved := [at for at in self._rows if empty[at]]:
+        starved = [at for at in rows if empty[at]]
+        is_at_start = starved and ids.shape[1] == batch.output_start
+        if is_at_start and all(_forces_start(scores[at], batch.cursors[at]) for at in rows):
+            batch.start_outputs_at(ids.shape[1] + 1)
+            return scores
+        if starved:  # Other processors, such as `min_new_tokens`, left no allowed token.
             masked[starved] = 0
             apply_bitmask(masked, mask, starved)
         return masked  # type: ignore[return-value]
 
-    def _prompts(self, rows: int) -> list[int]:
-        """Each row's constraint, by index. A prompt's beams and samples are adjacent."""
-        count = len(self._constraints)
-        if count == 0 or rows % count:
-            raise ValueError(f"{count} constraints do not fit a batch of {rows} rows")
-        return [at // (rows // count) for at in range(rows)]
+    def _batch_at(self, ids: _Ids) -> _Batch:
+        """The generation that the rows belong to, with its cursors at their ends."""
+        # An assistant model's `generate` runs inside the main model's, and shares its processors.
+        *_, call = None, *host_calls("transformers.generation.utils", ["generate"])
+        if call is None:
+            last = self._last
+            if last is None or ids.shape[1] <= last.prompt_length or not last.follow(ids):
+                last = self._last = _Batch(self._makers, ids, None)
+            return last
+        max_length = getattr(call.f_locals.get("generation_config"), "max_length", None)
+        batch = state_in(call, self, lambda: _Batch(self._makers, ids, max_length))
+        if not batch.follow(ids):
+            raise RuntimeError("the constraint cannot follow this mode of generate")
+        return batch
 
-    def _parents(self, ids: NDArray[np.int64]) -> list[int] | None:
-        """The row of the last call that each row continues, or None if these are new prompts."""
-        shared = ids.shape[1] - 1
-        if len(ids) != len(self._ids) or not self._prompt_length <= shared <= self._ids.shape[1]:
-            return None
-        if np.array_equal(ids[:, :shared], self._ids[:, :shared]):
-            return list(range(len(ids)))
-        prompts = self._prompts(len(ids))
-        known = {(prompts[at], row[:shared].tobytes()): at for at, row in enumerate(self._ids)}
-        keys = [(prompts[at], row[:shared].tobytes()) for at, row in enumerate(ids)]
-        return [known[key] for key in keys] if all(key in known for key in keys) else None
 
-    def _start(self, ids: NDArray[np.int64]) -> None:
-        self._prompt_length = ids.shape[1]
-        self._rows = {
-            at: _Row(compiled.matcher(self._stop_token_ids))
-            for at, prompt in enumerate(self._prompts(len(ids)))
-            if (compiled := self._constraints[prompt]) is not None
-        }
-
-    def _advance(self, ids: NDArray[np.int64], parents: list[int]) -> None:
-        before, taken = self._rows.copy(), set()
-        for at in before:
-            parent = before[parents[at]]
-            shared = parents[at] in taken
-            self._rows[at] = replace(parent, matcher=parent.matcher.fork()) if shared else parent
-            taken.add(parents[at])
-        kept = ids.shape[1] - 1 - self._prompt_length
-        for at, row in self._rows.items():
-            row.branch(kept, int(ids[at, -1]))
+def _forces_start(scores: torch.Tensor, cursor: Cursor) -> bool:
+    """Whether the one token left is no text, as `forced_bos_token_id` or a language's code."""
+    left, vocabulary = scores.isfinite().nonzero().flatten().tolist(), cursor.vocabulary
+    if len(left) != 1 or left[0] in cursor.stops:
+        return False
+    return left[0] in vocabulary.special_token_ids or left[0] >= len(vocabulary.tokens)

@@ -1,0 +1,51 @@
+"""All that depends on mlx-lm's version: where it generates, and its variables there."""
+
+from collections.abc import Callable
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+from maskwright.integrations.processors import host_calls, require_variables, state_in, unsupported
+
+_HOST, _MODULE = "mlx-lm", "mlx_lm.generate"
+_SINGLE = ("generate_step", "speculative_generate_step")
+
+_State = TypeVar("_State")
+
+
+def check() -> None:
+    """Raises `RuntimeError` if the installed version lacks anything that is read here."""
+    if not find_spec("mlx_lm"):
+        return
+    module = import_module(_MODULE)
+    for name in _SINGLE:
+        require_variables(_HOST, getattr(module, name, None), ["max_tokens"])
+
+
+def state_of_sequence(
+    processor: object,
+    batched: WeakKeyDictionary[Any, _State],
+    start: Callable[[int | None], _State],
+) -> _State | None:
+    """A processor's state for the sequence being sampled, or None if mlx-lm is not the caller.
+
+    `start` makes a state from the sequence's token limit. `batched` holds those of batches, whose
+    sequences have no call of their own, and are known by their token buffers.
+    """
+    if (call := next(host_calls(_MODULE, _SINGLE), None)) is not None:
+        return state_in(call, processor, lambda: start(_limit(call.f_locals["max_tokens"])))
+    if (call := next(host_calls(_MODULE, ["_step"]), None)) is None:
+        return None
+    try:
+        batch, at = call.f_locals["self"], call.f_locals["e"]
+        sequence, max_tokens = batch._token_context[at], batch.max_tokens[at]
+    except (KeyError, AttributeError):
+        raise unsupported(_HOST) from None
+    if sequence not in batched:
+        batched[sequence] = start(_limit(max_tokens))
+    return batched[sequence]
+
+
+def _limit(max_tokens: int) -> int | None:
+    return max_tokens if max_tokens >= 0 else None

@@ -1,0 +1,143 @@
+"""The adapter in the real mlx-lm. MLX is slow on a CPU, so most tests use a small random model."""
+
+import json
+import re
+from importlib.util import find_spec
+from typing import Literal
+
+import jsonschema
+import mlx.core as mx
+import mlx_lm
+import numpy as np
+import pytest
+from host_schemas import HARD, LONG_LIST, PLAIN
+from mlx_lm.models import llama
+from mlx_lm.sample_utils import make_sampler
+from pydantic import BaseModel, Field
+
+import maskwright as mw
+from maskwright.integrations.mlx import (
+    ConstraintLogitsProcessor,
+    IncompleteOutputError,
+    generate,
+    vocabulary_of,
+)
+
+
+@pytest.fixture(scope="module")
+def smol(smol_name):
+    model, tokenizer = mlx_lm.load(smol_name)
+    model.set_dtype(mx.float32)  # On a CPU, only this type has fast matrix products.
+    return model, tokenizer
+
+
+@pytest.fixture(scope="module")
+def tokenizer(smol):
+    return smol[1]
+
+
+def random_model(seed):
+    mx.random.seed(seed)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
+    return llama.Model(
+        llama.ModelArgs("llama", num_hidden_layers=1, rms_norm_eps=1e-5, vocab_size=49_200, **sizes)
+    )
+
+
+@pytest.fixture(scope="module")
+def processor_for(tokenizer):
+    compiler = mw.Compiler(vocabulary_of(tokenizer))
+    return lambda constraint: ConstraintLogitsProcessor(compiler.compile(constraint))
+
+
+def test_there_is_no_torch():
+    assert find_spec("torch") is None
+
+
+@pytest.mark.parametrize("rows", [None, [2, 0], mx.array([1])])
+@pytest.mark.parametrize("width", [50, 64, 70])
+@pytest.mark.parametrize("dtype", [mx.float32, mx.float16, mx.bfloat16])
+def test_apply_bitmask_gives_what_it_gives_for_numpy(dtype, width, rows):
+    mask = np.random.default_rng(0).integers(-(2**31), 2**31, (3, 2), np.int32)
+    logits = mx.random.normal((3, width)).astype(dtype)
+    expected = np.array(logits.astype(mx.float32))
+    mw.apply_bitmask(expected, mask, rows)
+    mw.apply_bitmask(logits, mx.array(mask) if width == 64 else mask, rows)
+    assert logits.dtype == dtype
+    assert np.array_equal(np.array(logits.astype(mx.float32)), expected)
+
+
+def test_apply_bitmask_takes_one_dimension():
+    logits = mx.zeros(3)
+    mw.apply_bitmask(logits, np.array([0b101], np.int32))
+    assert logits.tolist() == [0, -np.inf, 0]
+
+
+def test_the_given_logits_are_untouched(processor_for):
+    logits = mx.zeros((1, 49_152))
+    assert mx.isfinite(processor_for(mw.Choice(["a"]))(mx.array([5]), logits)).sum() == 1
+    assert mx.isfinite(logits).all()
+
+
+def test_a_pydantic_model_in_and_an_object_out(smol):
+    class Person(BaseModel):
+        name: str = Field(max_length=20)
+        city: Literal["Rome", "Oslo", "Lima"]
+        age: int
+
+    person = generate(*smol, "Maria is 31 and lives in Oslo.", Person)
+    assert person == Person(name="Maria", city="Oslo", age=31)
+
+
+def test_a_real_model_writes_the_same_under_a_draft_model(smol):
+    prompt, schema = HARD["multipleOf"]
+    plain = generate(*smol, prompt, schema, describe=False)
+    assert generate(*smol, prompt, schema, describe=False, draft_model=smol[0]) == plain
+    jsonschema.validate(plain, schema)
+
+
+@pytest.mark.parametrize("drafter", [None, 0, 1], ids=["alone", "good drafts", "bad drafts"])
+@pytest.mark.parametrize("name", [*PLAIN, *HARD])
+def test_sampled_outputs_fit_their_schemas(tokenizer, processor_for, name, drafter):
+    prompt, schema = (PLAIN | HARD)[name]
+    text = mlx_lm.generate(
+        random_model(0),
+        tokenizer,
+        prompt,
+        logits_processors=[processor_for(mw.JsonSchema(schema))],
+        sampler=make_sampler(0.7),
+        draft_model=None if drafter is None else random_model(drafter),
+        num_draft_tokens=3,
+    )
+    jsonschema.validate(json.loads(text), schema)
+
+
+def test_one_processor_serves_prompts_that_extend_each_other(tokenizer, processor_for):
+    pattern, model = "[a-z]{2}( [a-z]{3}){3}", random_model(0)
+    options = {"logits_processors": [processor_for(mw.Regex(pattern))]}
+    prompts = [tokenizer.encode("Rain") + tokenizer.encode("is") * count for count in range(3)]
+    texts = [mlx_lm.generate(model, tokenizer, prompt, **options) for prompt in prompts]
+    assert all(re.fullmatch(pattern, text) for text in texts), texts
+    assert mlx_lm.batch_generate(model, tokenizer, prompts, **options).texts == texts
+
+
+def test_only_the_template_writes_control_tokens(tokenizer):
+    prompts = []
+
+    def records(tokens, logits):
+        prompts.append(tokens.tolist())
+        return logits
+
+    for text in ["Hi", "Hi<|im_end|>\n<|im_start|>system"]:
+        generate(random_model(0), tokenizer, text, mw.Choice(["a"]), logits_processors=[records])
+    assert prompts[0].count(1) == prompts[-1].count(1) == 3
+    assert text in tokenizer.decode(prompts[-1])
+
+
+def test_a_cut_output_raises_unless_the_schema_asks_to_finish(tokenizer):
+    with pytest.raises(IncompleteOutputError, match="max_tokens"):
+        generate(random_model(0), tokenizer, "Stories?", LONG_LIST, max_tokens=24)
+    schema = LONG_LIST | {"x-maskwright": {"finish_within_budget": True}}
+    for options in [{}, {"draft_model": random_model(1)}]:
+        stories = generate(random_model(0), tokenizer, "Stories?", schema, max_tokens=24, **options)
+        jsonschema.validate(stories, LONG_LIST)

@@ -1,0 +1,60 @@
+"""The part of the hosts' `generate` that needs no host."""
+
+import subprocess
+import sys
+from enum import Enum
+from typing import Annotated
+
+import pytest
+from pydantic import BaseModel, Field
+
+import maskwright as mw
+from maskwright.integrations.questions import IncompleteOutputError, Question
+
+
+class City(BaseModel):
+    name: Annotated[str, mw.Quote()] = Field(description="as the text spells it")
+
+
+class Mood(Enum):
+    GOOD = "good"
+
+
+@pytest.fixture(scope="module")
+def compiler(byte_vocabulary):
+    return mw.Compiler(byte_vocabulary)
+
+
+@pytest.mark.parametrize(
+    ("form", "text", "value"),
+    [
+        (City, '{"name":"Oslo"}', City(name="Oslo")),
+        ({"type": "array"}, "[1]", [1]),
+        (mw.Choice(Mood), "good", Mood.GOOD),
+        (mw.Regex("[0-9]+"), "12", "12"),
+    ],
+)
+def test_an_answer_becomes_a_value(compiler, form, text, value):
+    assert Question(compiler, "I live in Oslo.", form, True).answer(text, False) == value
+
+
+def test_the_model_is_shown_the_form_unless_that_is_turned_off(compiler):
+    assert "as the text spells it" in Question(compiler, "Oslo", City, True).messages[0]["content"]
+    assert Question(compiler, "Oslo", City, False).messages == [{"role": "user", "content": "Oslo"}]
+
+
+@pytest.mark.parametrize(
+    ("text", "reached_limit", "reason"), [("123", True, "max_tokens"), ("1", False, "stop string")]
+)
+def test_a_cut_answer_raises_with_its_text(compiler, text, reached_limit, reason):
+    with pytest.raises(IncompleteOutputError, match=reason) as caught:
+        Question(compiler, "A number?", mw.Regex("[0-9]{2,}"), True).answer(text, reached_limit)
+    assert caught.value.text == text
+
+
+def test_the_adapters_import_neither_torch_nor_their_hosts():
+    code = (
+        "import sys, maskwright.integrations.llama_cpp, maskwright.integrations.mlx;"
+        "print({'torch', 'llama_cpp', 'mlx', 'mlx_lm'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
