@@ -138,6 +138,7 @@ def stand_ins(tokenizer, version):
         structured_outputs: Any = None
         tools: list[Tool] | None = None
         tool_choice: str = "auto"
+        use_beam_search: bool = False
 
         def extract_structured_outputs(self):
             return self.structured_outputs

@@ -260,6 +260,14 @@ def test_the_event_loop_turns_during_a_large_compile(vllm, model_config, way):
         asyncio.run(serve())
 
 
+def test_beam_search_refuses_the_constraint_that_it_would_ignore(vllm, model_config):
+    register()
+    render = vllm.OnlineRenderer(vllm_config(model_config)).render_chat
+    assert asyncio.run(render(vllm.ChatCompletionRequest(use_beam_search=True))) == "prompt"
+    with pytest.raises(VLLMValidationError, match="beam search"):
+        asyncio.run(render(vllm.ChatCompletionRequest(use_beam_search=True, guided_regex="a")))
+
+
 def test_an_answer_goes_beside_tools_even_if_xgrammar_refuses_it(vllm):
     register()
     fits = sys.modules["vllm.parser.abstract_parser"]._xgrammar_supports

@@ -93,12 +93,14 @@ class OutputWatch:
         cursor = grammar.place.cursor
         if grammar.refused or not cursor.tokens:
             return False
-        answer, text = cursor.vocabulary.decode(cursor.tokens), stop.encode(errors="replace")
-        start = answer.find(text)
+        # The reasoning is searched too, since one step's drafts can reach from it into the answer.
+        output = cursor.vocabulary.decode(request.output_ids[: request.finished_len])
+        text = stop.encode(errors="replace")
+        start = output.find(text)
         if start < 0:  # Nothing is cut at a regex that does not match its own spelling.
             return stop in params.stop_regex_strs and cursor.is_complete
         kept = start + len(text) if params.no_stop_trim else start
-        return cursor.is_complete_without(len(answer) - kept)
+        return cursor.is_complete_without(len(output) - kept)
 
 
 def _ours(grammar: Any) -> SglangGrammar:

@@ -67,7 +67,10 @@ def compiling_meanwhile(
 
     @wraps(original)
     async def render(renderer: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-        request.extract_structured_outputs()  # Reads the `guided_*` fields before a parser looks.
+        params = request.extract_structured_outputs()  # Reads `guided_*` before a parser looks.
+        if params is not None and _uses_beam_search(request):
+            message = "vLLM's beam search would ignore the constraint: turn use_beam_search off"
+            raise seams.client_error(message, parameter="use_beam_search")
         answer = None
         if (
             "tools" in type(request).model_fields
@@ -87,6 +90,10 @@ def compiling_meanwhile(
         return rendered
 
     return render
+
+
+def _uses_beam_search(request: Any) -> bool:
+    return "use_beam_search" in type(request).model_fields and request.use_beam_search
 
 
 def validating_first(seams: Seams) -> Callable[..., Any]:

@@ -132,6 +132,11 @@ def test_a_stop_string_among_drafts_ends_only_a_complete_answer(host):
     assert host.commit(request, host.encode("b;c;c")) == {"type": "stop", "matched": ";"}
 
 
+def test_a_stop_string_in_the_reasoning_cuts_nothing_when_drafts_repeat_it(host):
+    request = host.add(regex="a(;c)*", stop=[";"], reasons=True)
+    assert host.commit(request, host.encode("Hm;</think>a;c")) is None
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_an_answer_finishes_within_what_the_reasoning_leaves(host, seed):
     rng, schema = random.Random(seed), LONG_LIST | {"x-maskwright": {"finish_within_budget": True}}
@@ -158,7 +163,10 @@ def test_the_constraints_of_every_tool_parser_compile(host, name):
     named = ToolChoice(function={"name": "f"})
     for choice in ("auto", "required", named):
         for strict in (False, True):
-            tools = [Tool(function={"name": "f", "parameters": LONG_LIST, "strict": strict})]
+            tools = [
+                Tool(function={"name": "f", "parameters": LONG_LIST, "strict": strict}),
+                Tool(function={"name": "without_parameters", "strict": strict}),
+            ]
             try:
                 parser = FunctionCallParser(tools, name, tokenizer=host.tokenizer)
                 constraint = parser.get_structure_constraint(choice)

@@ -240,6 +240,11 @@ def test_a_bad_constraint_is_a_400_with_its_location(server, fields, location, s
         server.chat("Answer.", stream=stream, **fields)
 
 
+def test_beam_search_refuses_the_constraint_that_it_would_ignore(server):
+    with pytest.raises(openai.BadRequestError, match="beam search"):
+        server.chat("Answer.", extra={"use_beam_search": True, "guided_regex": "a"})
+
+
 def test_completions_are_constrained_too(server):
     reply = server.client.completions.create(
         model=server.model,
