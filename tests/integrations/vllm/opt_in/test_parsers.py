@@ -203,8 +203,8 @@ class Hosts:
         quoted = re.findall(r'"(?:[^"\\\n]|\\.)+"', str(grammar.grammar))
         literals = sorted({text for one in quoted if (text := unquoted(one))})
         walks = (self.walk(grammar, literals, rng) for _ in range(4 * WALKS))
-        calls = list(islice(filter(None, walks), WALKS))
-        assert calls, "no walk came to an end"
+        calls = list(islice(filter(None, walks), WALKS)) or [hunyuan_call(tools)]
+        assert all(map(self.stock_admits(params), calls)), "no walk came to an end"
         return calls
 
     def walk(self, grammar, literals, rng):
@@ -230,6 +230,17 @@ class Hosts:
                 return None
             text += step
         return None
+
+
+def hunyuan_call(tools):
+    """In Hunyuan 4's tag a value is free text that no marker ends, so a walk cannot leave it."""
+    name, schema = next(iter(tools.items()))
+    values = {"string": "x", "integer": "1", "array": "[]"}
+    arguments = "".join(
+        f"<arg_key>{key}</arg_key><arg_value>{values[field['type']]}</arg_value>"
+        for key, field in schema["properties"].items()
+    )
+    return f"<tool_calls><tool_call>{name}{arguments}</tool_call></tool_calls>"
 
 
 def way_out(matcher, closers, rng):
