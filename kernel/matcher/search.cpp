@@ -100,6 +100,7 @@ bool Search::descend(const Config& start, size_t steps_left) {
       start.cut_short = true;
       continue;
     }
+    if (vocabulary_ != nullptr && goes_in_circle(option.next)) continue;
     output_.truncate(level.output_size);
     budget_.spend(4 * option.text.size());
     output_.append(option.text);
@@ -108,6 +109,15 @@ bool Search::descend(const Config& start, size_t steps_left) {
     if (!blocked) push(option);
   }
   return false;
+}
+
+// Costs ignore guards. Where a guard bars the cheapest way, the next cheapest may be a loop.
+bool Search::goes_in_circle(const Config& config) const {
+  if (!config.between()) return false;
+  const auto recent = std::span(levels_).last(std::min<size_t>(levels_.size(), 64));
+  return std::ranges::any_of(recent, [&](const Level& level) {
+    return level.taken.next.between() && level.taken.next.stack == config.stack;
+  });
 }
 
 bool Search::arrived(const Option& option, const Config& from, bool& blocked) {
@@ -127,7 +137,8 @@ bool Search::arrived(const Option& option, const Config& from, bool& blocked) {
 
 void Search::push(const Option& option) {
   const Config& config = option.next;
-  const bool one_way = !config.in_lexeme() || stepper_.role(config).punctuation;
+  // Only JSON's strings and numbers can repeat, so no other spelling of a text leads any further.
+  const bool one_way = !config.in_lexeme() || lexer_[config.state].syntax == Lexer::kText;
   Level level{option, output_.size(), options_.size(), options_.size(), one_way, levels_.size()};
   if (config.in_lexeme() && !levels_.empty() && levels_.back().taken.next.in_lexeme()) {
     level.start = levels_.back().start;

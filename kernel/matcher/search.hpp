@@ -53,6 +53,7 @@ class Search {
   };
 
   bool descend(const Config& start, size_t steps_left);
+  bool goes_in_circle(const Config& config) const;
   bool arrived(const Option& option, const Config& from, bool& blocked);
   void push(const Option& option);
   void list_terminals(const Config& config);

@@ -76,6 +76,22 @@ CASES = {
         ["a\nb", "a\n b"],
         ["a \nb"],
     ),
+    "the same at the start": ('start: "\\n" "b"\n%ignore /\\s+/', ["\nb"], [" \nb"]),
+    "the same beside comments": (
+        'start: "a" ("\\n" | ";") "b"\n%ignore /\\s+/\n%ignore /#.*/',
+        ["a#c\nb", "a #c\n ;b"],
+        ["a \nb"],
+    ),
+    "text that would start inside ignored spaces": (
+        'start: "a" /.+/\n%ignore /\\s+/',
+        ["a\n b"],
+        ["a\n "],
+    ),
+    "free text in a loop before a literal": (
+        TOOLS.replace("(call)* text", '(text | call)* "END"'),
+        ["a<function=f>1</function>bEND"],
+        ["a<function=g>END"],
+    ),
     "newline that may hold a comment": (
         "start: NAME NL NAME\nNL: (/\\n/ | /#.*/)+" + SPACED,
         ["a#c\nb"],
@@ -126,7 +142,7 @@ CASES = {
 @pytest.mark.parametrize(("grammar", "accepted", "rejected"), CASES.values(), ids=CASES)
 def test_where_terminals_end(grammar, accepted, rejected):
     compiled = check(mw.Grammar(grammar), accepted, rejected)
-    assert compiled.warnings == ()
+    assert [warning for warning in compiled.warnings if '"END"' not in warning] == []
     rng = random.Random(0)
     for steps in range(8):
         walk(compiled, rng, steps)
@@ -144,11 +160,35 @@ def test_without_the_lexer_a_terminal_ends_anywhere():
         ('start: /a+/ "ab"', "aab", 'longest match of /a+/ would leave no way to write "ab"'),
         ("start: N N\nN: /[0-9]+/", "12", "longest match of N"),
         ('start: /.{1,90}/ "."', "Yes.", 'no way to write "."'),
+        ('start: P "x" | "b"+ "1"\nP.2: /b1/', "bb1", 'no way to write "1"'),
+        ("start: NL NL\nNL: /\\n+/\n%ignore /\\s+/", "\n \n", "also follow ignored whitespace"),
     ],
 )
 def test_an_alternative_that_could_never_be_written_is_kept(grammar, text, words):
     (warning,) = check(mw.Grammar(grammar), [text], []).warnings
     assert words in warning
+
+
+@pytest.mark.parametrize(
+    ("grammar", "start"),
+    [
+        ('start: P "x" | "b"+ "1"\nP.2: /b1/', "bbb"),
+        ('start: /\\bab/ | "b"\n%ignore /#.*/\n%ignore " "', "b#x"),
+        ('start: "b"+ /\\bab/\n%ignore "##"', "b"),
+        ('start: N N "a1"\nN: /1+(a1)?/\n%ignore /#.*/', "11a11"),
+        ("start: NAME NL NAME\nNL: (/\\n/ | /#.*/)+" + SPACED, "a#c"),
+    ],
+)
+def test_an_output_can_be_completed_where_a_guard_bars_the_shortest_way(grammar, start):
+    compiled = COMPILER.compile(mw.Grammar(grammar))
+    matcher = compiled.matcher()
+    assert all(map(matcher.accept, start.encode()))
+    assert all(map(matcher.accept, matcher.completion())) and matcher.is_accepting
+
+
+def test_a_comment_that_nothing_could_end_is_not_offered():
+    matcher = COMPILER.compile(mw.Grammar('start: /\\bab/\n%ignore /#.*/\n%ignore " "')).matcher()
+    assert not matcher.accept(ord("#"))
 
 
 def test_a_terminal_that_never_wins_is_named():

@@ -38,6 +38,9 @@ class TerminalWriter(Protocol):
     def terminal(self, expression: Expression, context: int) -> int:
         """The node for a use of a terminal, with the gap after it."""
 
+    def opening(self) -> int:
+        """The node for the ignored text before the first terminal."""
+
     def ending(self) -> int:
         """The node for the ignored text that may stand only at the very end."""
 
@@ -106,7 +109,7 @@ class _Writer:
             definition, context, index = self._pending.pop()
             self._rule_name = definition.name
             self._graph.define(index, self._node(definition.body, context))
-        gap = terminals.gap if self._rules.ignores_at_start else EMPTY
+        gap = terminals.opening() if self._rules.ignores_at_start else EMPTY
         return self._graph.series([gap, start, terminals.ending()])
 
     def _node(self, expression: Expression, context: int) -> int:

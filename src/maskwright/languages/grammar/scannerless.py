@@ -32,6 +32,10 @@ class Scannerless:
         """There is one context only."""
         return 0
 
+    def opening(self) -> int:
+        """The first gap is like any other."""
+        return self.gap
+
     def ending(self) -> int:
         """The last gap covers all ignored text."""
         return EMPTY

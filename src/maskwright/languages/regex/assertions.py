@@ -87,7 +87,7 @@ def lookbehind(items: list[Regular], body: Regular, wanted: bool) -> list[Regula
         covered += widths(items[start])[0]
     outside = [item for item in items[:start] if item.kind is not Kind.AHEAD]
     if covered < reach and outside[-1:] != [START]:
-        # Where the items are empty, the lookbehind sees the character before them, if that is known.
+        # If the items match nothing, the lookbehind sees the character before them.
         seen, sought = one_character(outside[-1]) if outside else None, one_character(body)
         if (
             wanted

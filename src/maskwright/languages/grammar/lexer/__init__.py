@@ -11,12 +11,15 @@
 | `overlaps`, `algebra` | Questions about regular languages, for the kernel and for their trees |
 """
 
+from functools import partial
+
 from maskwright.languages.context import Context
 from maskwright.languages.grammar import syntax
 from maskwright.languages.grammar.lexer import algebra
 from maskwright.languages.grammar.lexer.contexts import Contexts
 from maskwright.languages.grammar.lexer.gaps import Gaps, separators_of
 from maskwright.languages.grammar.lexer.guards import Guards, Use
+from maskwright.languages.grammar.lexer.overlaps import Verdict, members
 from maskwright.languages.grammar.lexer.pieces import Piece, any_piece
 from maskwright.languages.grammar.lexer.positions import Positions
 from maskwright.languages.grammar.lexer.table import (
@@ -30,7 +33,6 @@ from maskwright.languages.grammar.lexer.table import (
 )
 from maskwright.languages.grammar.syntax import Expression, Rules
 from maskwright.languages.grammar.terminals import Terminals
-from maskwright.languages.regex.measures import matches_empty
 from maskwright.languages.simplify import EMPTY
 from maskwright.program.regular import Regular
 
@@ -67,6 +69,15 @@ class Lexer:
         """The context of a rule that is used in a rule with this context."""
         return self._contexts.of_callee(self._positions.of[id(use)], context)
 
+    def opening(self) -> int:
+        """The node for the ignored text before the first terminal."""
+        gaps, positions = self._gaps, self._positions
+        first = positions.first[positions.start]
+        if not first & gaps.touched:
+            return gaps.usual
+        has_other = first & ~gaps.swallowed or positions.is_nullable
+        return gaps.before_any if has_other else gaps.before_swallowed
+
     def ending(self) -> int:
         """The node for the ignored text that may stand only at the very end."""
         return self._gaps.at_end() if self._is_whole else EMPTY
@@ -83,28 +94,55 @@ class Lexer:
         if key in self._nodes:
             return self._nodes[key]
 
-        def surely_offers(terminals: int) -> bool:
-            self._depends_on_position = True
-            return self._positions.surely_offers(position, terminals)
-
         self._depends_on_position = False
-        use = Use(terminal, context, follow, surely_offers)
-        node = self._write(use, self._guards.pieces(use))
+        pieces = self._guards.pieces(
+            Use(terminal, context, follow, partial(self._ways_out, position))
+        )
+        gap = self._gap_after(position, pieces)
+        leading = self._gaps.leading_to(terminal)
+        node = graph.series([leading, any_piece(pieces, self._context), gap])
+        if terminal.may_be_empty:
+            node = graph.repeat(node, 0, 1)
         if not self._depends_on_position:
             self._nodes[key] = node
         return node
 
-    def _write(self, use: Use, pieces: list[Piece]) -> int:
-        graph, gaps, terminal = self._context.graph, self._gaps, use.terminal
-        is_guarded = any(piece.allowed for piece in pieces)
-        gap = gaps.after_guard if is_guarded else gaps.usual
-        if use.follow & gaps.swallowed and use.surely_offers(use.follow & ~gaps.swallowed):
-            gap = gaps.before_any
-        elif not use.follow & ~gaps.swallowed and not is_guarded:
-            gap = gaps.before_swallowed
-        node = graph.series([gaps.leading_to(terminal), any_piece(pieces, self._context), gap])
-        may_be_empty = not terminal.is_literal and matches_empty(terminal.language)
-        return graph.repeat(node, 0, 1) if may_be_empty else node
+    def _ways_out(self, position: int) -> set[int]:
+        self._depends_on_position = True
+        return self._positions.ways_out(position, self._guards.risky, self._guards.unwritable)
+
+    def _gap_after(self, position: int, pieces: list[Piece]) -> int:
+        """Ignored spaces may not run into a follower that starts with one, such as a newline."""
+        gaps, follow = self._gaps, self._positions.follow(position)
+        guarded = [piece for piece in pieces if piece.allowed]
+        plain = gaps.after_guard if guarded else gaps.usual
+        if not follow & gaps.touched:
+            return plain
+        swallowed = follow & gaps.swallowed
+        if not swallowed:
+            return gaps.before_any
+        self._depends_on_position = True
+        # A swallowed follower that the guard bars can come neither directly nor after spaces.
+        stuck = sum(
+            1 << index
+            for index in members(swallowed)
+            if any(
+                self._guards.verdict(piece.extensions, self._table.terminals[index]) != Verdict.FREE
+                for piece in guarded
+            )
+        )
+        if not stuck or all(way & ~stuck for way in self._ways_out(position)):
+            if self._positions.always_offers(position, ~swallowed):
+                return gaps.before_any
+            if follow == swallowed and not stuck:
+                return gaps.before_swallowed
+        terminal = self._table.terminals[next(members(swallowed))]
+        self._rules.warn(
+            f"{terminal.label} may also follow ignored whitespace, which would take it in under "
+            "Lark: leave its characters out of %ignore",
+            terminal.offset,
+        )
+        return plain
 
     def _classify(self, expression: Expression) -> tuple[int, bool]:
         if isinstance(expression, syntax.TokenSet):

@@ -65,11 +65,14 @@ class Gaps:
 
         self.swallowed = 0
         """The terminals that a run of ignored spaces would take in, such as `"\\n"` under `WS`."""
+        self.touched = 0
+        """Those, and the terminals of which it would take in a start that it cannot be part of."""
         self.before_swallowed = self.before_any = EMPTY
-        """The gaps for where only those can follow, and for where others can too."""
+        """The gaps for where only swallowed terminals can follow, and for where others can too."""
         runs = [terminal for terminal in plain if _is_run(terminal)]
-        if len(runs) == 1 and not comments and not rules.ignores_once:
-            self._part_from_run(runs[0], [plain[t] for t in plain if t is not runs[0]], used)
+        if len(runs) == 1 and not rules.ignores_once:
+            others = [Piece(plain[terminal]) for terminal in plain if terminal is not runs[0]]
+            self._part_from_run(runs[0], others, comments, used)
 
     def leading_to(self, terminal: Terminal) -> int:
         """The node for the comments that may stand in front of this terminal only."""
@@ -83,20 +86,36 @@ class Gaps:
         """The node for those comments at the end of the output."""
         return self._context.graph.repeat(any_piece(self._leading, self._context))
 
-    def _part_from_run(self, run: Terminal, others: list[Regular], used: list[Terminal]) -> None:
-        context, graph = self._context, self._context.graph
-        pieces = self._guards.ignored_pieces(run, sum(terminal.bit for terminal in used))
-        if len(pieces) != 1 or pieces[0].allowed is None:
+    def _part_from_run(
+        self, run: Terminal, others: list[Piece], comments: list[Piece], used: list[Terminal]
+    ) -> None:
+        """Find the terminals that compete with the run, and make gaps that keep them from it."""
+        context, graph, guards = self._context, self._context.graph, self._guards
+        spaces = guards.ignored_pieces(run, sum(terminal.bit for terminal in used))
+        if len(spaces) != 1 or spaces[0].allowed is None:
             return
+        swallowed = []
         for terminal in used:
-            if self._guards.verdict(pieces[0].extensions, terminal) == Verdict.BLOCKED:
-                self.swallowed |= terminal.bit
-        if self.swallowed and others:
-            closed = algebra.chain([repeat(run.language.parts[0]), compact_union(others)])
-            self.before_swallowed = graph.repeat(unmerged(Piece(repeat(closed, 1)), context), 0, 1)
-        if self.swallowed:
-            last = graph.repeat(any_piece(pieces, context), 0, 1)
-            self.before_any = graph.series([self.before_swallowed, last])
+            if guards.verdict(spaces[0].extensions, terminal) == Verdict.BLOCKED:
+                swallowed.append(terminal)
+            elif guards.splits_wrongly(run, terminal):
+                self.touched |= terminal.bit
+        self.swallowed = sum(terminal.bit for terminal in swallowed)
+        self.touched |= self.swallowed
+        if not self.touched:
+            return
+        run_or_none = graph.repeat(unmerged(Piece(run.language), context), 0, 1)
+
+        def ending_in(pieces: list[Piece]) -> int:
+            last = graph.one_of([unmerged(piece, context) for piece in pieces])
+            return graph.repeat(graph.series([run_or_none, last]))
+
+        def lets_through(comment: Piece) -> bool:
+            return all(guards.verdict(comment.extensions, t) == Verdict.FREE for t in swallowed)
+
+        self.before_swallowed = ending_in([*others, *filter(lets_through, comments)])
+        last_run = graph.repeat(any_piece(spaces, context), 0, 1)
+        self.before_any = graph.series([ending_in(others + comments), last_run])
 
 
 def _characters(terminal: Terminal) -> Regular | None:

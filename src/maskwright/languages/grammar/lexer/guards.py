@@ -6,7 +6,7 @@ terminals. Where none can, a follower that the guard would shut out is exempt fr
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from maskwright.languages.grammar.lexer import algebra
@@ -21,6 +21,7 @@ from maskwright.languages.grammar.lexer.table import (
     TerminalTable,
 )
 from maskwright.languages.grammar.syntax import Rules
+from maskwright.languages.regex.measures import has_assertion
 from maskwright.languages.texts import compact_union
 from maskwright.program import regular
 from maskwright.program.regular import ANYTHING, NOTHING, Regular, concat, intersection
@@ -34,8 +35,8 @@ class Use(NamedTuple):
     context: int
     """Those that the lexer tries here."""
     follow: int
-    surely_offers: Callable[[int], bool]
-    """Whether one of a set can follow here, whichever way the position was reached."""
+    ways_out: Callable[[], set[int]]
+    """Sets of followers. A guard must let one of each through: see `Positions.ways_out`."""
 
 
 class Guards:
@@ -58,6 +59,31 @@ class Guards:
         self._languages: dict[Regular, int] = {}
         self._removed: dict[tuple[int, int, int], Regular | None] = {}
         self._separable: dict[int, bool] = {}
+        self._settled: dict[tuple[int, int], int] = {}
+
+    @cached_property
+    def risky(self) -> int:
+        """The terminals whose guards may bar a follower."""
+        return sum(
+            terminal.bit
+            for terminal in self._table.terminals.values()
+            if self._looking_behind
+            or terminal.longer
+            or terminal.words is None
+            or len(terminal.words) > 1
+            or terminal.violations is not NOTHING
+            or terminal.inner_violations is not NOTHING
+        )
+
+    @cached_property
+    def unwritable(self) -> int:
+        """The terminals that lose all their texts to rivals in some of their uses."""
+        terminals = self._table.terminals
+        return sum(
+            1 << index
+            for index, context in self._widest().items()
+            if self.lost_texts(terminals[index], context, warn=False) is None
+        )
 
     def pieces(self, use: Use) -> list[Piece]:
         """The texts that win at this use, grouped by their guards."""
@@ -92,10 +118,21 @@ class Guards:
         endings = self._endings(terminal, NOTHING, rivals, follow)
         return [self._piece(texts, extensions, 0) for texts, extensions in endings]
 
+    def splits_wrongly(self, run: Terminal, follower: Terminal) -> bool:
+        """Whether the follower can start inside a run of spaces, and could not hold all of the run.
+
+        With `/[^\\n]+/` under `WS`, the text `"\\n "` is one run, and leaves the follower nothing.
+        """
+        if not follower.shares_start & run.bit:
+            return False
+        texts = algebra.with_small_counts(follower.language)
+        inside = intersection(texts, concat(run.language, ANYTHING))
+        return not self._solver.is_empty(difference(concat(run.language, inside), texts))
+
     def is_separable(self, extensions: int) -> bool:
         """Whether some ignored text can follow without extending the match."""
         if extensions not in self._separable:
-            verdicts = (self._overlaps.verdict(extensions, at) for at in members(self.separators))
+            verdicts = (self._verdict_on(extensions, at) for at in members(self.separators))
             self._separable[extensions] = any(verdict != Verdict.BLOCKED for verdict in verdicts)
         return self._separable[extensions]
 
@@ -108,8 +145,22 @@ class Guards:
                 index = self._bit_of(difference(follower.language, removed)).bit_length() - 1
             self._narrowest[follower.index] = index
         if (index := self._narrowest[follower.index]) is None:
-            return max(Verdict.UNDECIDED, self._overlaps.verdict(extensions, follower.index))
-        return self._overlaps.verdict(extensions, index)
+            return max(Verdict.UNDECIDED, self._verdict_on(extensions, follower.index))
+        return self._verdict_on(extensions, index)
+
+    def _verdict_on(self, extensions: int, index: int) -> int:
+        """The kernel is undecided wherever it meets a lookahead. The solver sees through those."""
+        verdict = self._overlaps.verdict(extensions, index)
+        if verdict != Verdict.UNDECIDED:
+            return verdict
+        if (extensions, index) not in self._settled:
+            forbidden = concat(self._overlaps.language_of(extensions), ANYTHING)
+            texts = algebra.with_small_counts(self._table.language_of(index))
+            is_blocked = has_assertion(forbidden) and self._solver.is_empty(
+                difference(texts, forbidden), least=1
+            )
+            self._settled[extensions, index] = Verdict.BLOCKED if is_blocked else verdict
+        return self._settled[extensions, index]
 
     def lost_texts(self, terminal: Terminal, context: int, warn: bool = True) -> Regular | None:
         """The texts that rivals win from the terminal. None if that leaves it none."""
@@ -198,9 +249,11 @@ class Guards:
             return UNKNOWN
         exempt, blocked = self._shut_out(extensions, use.follow)
         # In `(TEXT | call)*` nothing is lost if TEXT cannot follow TEXT: one TEXT has both texts.
-        if blocked & use.context and use.surely_offers(use.follow & ~exempt):
-            exempt &= ~(blocked & use.context)
-        return exempt
+        barred = blocked & use.context
+        for way_out in sorted(use.ways_out()) if barred else ():
+            if not way_out & ~barred:
+                barred &= ~way_out if way_out else 0
+        return exempt & ~barred
 
     def _fewest(self, exemptions: list[int], groups: list[Texts]) -> list[int]:
         """Texts need no exemptions if they can grow into texts that need none.
@@ -301,7 +354,7 @@ class Guards:
         shut = blocked | use.follow & (UNKNOWN | (0 if may_end else END))
         if shut == use.follow and not shut & UNKNOWN:
             return Piece([])
-        return piece if not shut or use.surely_offers(use.follow & ~shut) else None
+        return piece if not shut or all(way & ~shut for way in use.ways_out()) else None
 
     def _bit_of(self, language: Regular) -> int:
         if language not in self._languages:

@@ -6,8 +6,9 @@ analysis lets such masks flow along the edges until nothing changes.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from math import inf
 
 from maskwright.languages.grammar.lexer.overlaps import members
 from maskwright.languages.grammar.syntax import (
@@ -19,6 +20,8 @@ from maskwright.languages.grammar.syntax import (
     Rules,
 )
 from maskwright.program.regular import UNBOUNDED
+
+_MOST_OFFERS = 2000
 
 Classify = Callable[[Expression], tuple[int, bool]]
 """For a use of a terminal: its bit, or zero if it has no text, and whether it may be empty."""
@@ -45,6 +48,7 @@ class Positions:
         self._entries: dict[str, int] = {}
         self._pending: list[str] = []
         self._last = last
+        self._direct: dict[tuple[int, int], list[int]] = {}
 
         self.start = self._entry("")
         """A rule around the start rule, which may be a terminal."""
@@ -54,6 +58,7 @@ class Positions:
             self._successors[self._rule].append(self._build(body, self._rule + 1))
         self._spend(len(self.owner) // 2)
         self._may_exit = self._find_exits()
+        self.is_nullable = self._may_exit[self.start]
         self._backward = self._backward_edges()
         self.first = self._flow(list(self.terminal), self._backward)
         """For each node, the terminals that can come next within its rule."""
@@ -69,22 +74,77 @@ class Positions:
         """Whether the position can come first in its rule."""
         return bool(self._items[self.owner[position]] >> position & 1)
 
-    def surely_offers(self, position: int, terminals: int) -> bool:
-        """Whether one of the terminals can follow the position, whichever way it was reached."""
-        pending, seen = [position], {position}
-        for at in pending:
-            (after,) = self._successors[at]
-            if at in self._counted:
-                return False
-            if self.first[after] & terminals:
+    def always_offers(self, position: int, terminals: int) -> bool:
+        """Whether one of the terminals can follow the position, however it was reached."""
+        return all(offered & terminals for offered in self._offers(position, self.first))
+
+    def ways_out(self, position: int, risky: int, unwritable: int) -> set[int]:
+        """For each way to reach the position, the followers that lead most directly to an end.
+
+        A direct way passes as few `risky` terminals as possible, and no `unwritable` one. If only
+        risky terminals bar followers, and each keeps one member of every set, all outputs can end.
+        """
+        if (risky, unwritable) not in self._direct:
+            self._direct[risky, unwritable] = self._direct_first(risky, unwritable)
+        return set(self._offers(position, self._direct[risky, unwritable]))
+
+    def _offers(self, position: int, first: list[int]) -> Iterator[int]:
+        """Sets of followers from `first`. Each way to reach the position offers all of one set."""
+        pending = [(position, 0)]
+        seen = set(pending)
+        for at, offered in pending:
+            (after,), rule = self._successors[at], self.owner[at]
+            if at in self._counted:  # What can follow depends on the count so far.
+                yield offered
                 continue
-            rule = self.owner[at]
-            if not self._may_exit[after] or (rule == self.start and not self._last & terminals):
-                return False
-            self._spend(len(self._callers[rule]) // 8)
-            pending += [caller for caller in self._callers[rule] if caller not in seen]
-            seen.update(self._callers[rule])
-        return True
+            offered |= first[after]
+            if not self._may_exit[after] or rule == self.start:
+                yield offered | self._last * self._may_exit[after]
+            elif len(seen) > _MOST_OFFERS:
+                yield offered
+            else:
+                self._spend(len(self._callers[rule]) / 8)
+                onward = {(caller, offered) for caller in self._callers[rule]} - seen
+                pending += onward
+                seen |= onward
+
+    def _direct_first(self, risky: int, unwritable: int) -> list[int]:
+        """`first`, over only those ways to a rule's end that pass the fewest risky terminals."""
+        costs = [inf] * len(self.owner)
+        changed = [entry + 1 for entry in self._entries.values()]
+        for node in changed:
+            costs[node] = 0
+        for node in changed:
+            self._spend(1 / 4)
+            for user in self._predecessors[node]:
+                if user in self.callee:
+                    cost = costs[self.callee[user]] + costs[self._successors[user][0]]
+                elif self.terminal[user] & unwritable:
+                    continue
+                else:
+                    cost = costs[node] + bool(self.terminal[user] & risky)
+                if cost < costs[user]:
+                    costs[user] = cost
+                    changed.append(user)
+        edges = [
+            [
+                user
+                for user in users
+                if costs[user] < inf and (user in self.callee or costs[user] == cost)
+            ]
+            for users, cost in zip(self._backward, costs, strict=True)
+        ]
+        firsts = [bit * (cost < inf) for bit, cost in zip(self.terminal, costs, strict=True)]
+        return self._flow(firsts, edges)
+
+    @cached_property
+    def _predecessors(self) -> list[list[int]]:
+        """For each node, those that lead to it. For a rule's entry, the rule's uses."""
+        found = [list(self._callers.get(node, ())) for node in range(len(self.owner))]
+        for node, successors in enumerate(self._successors):
+            for successor in successors:
+                found[successor].append(node)
+        return found
 
     def contexts(self, reserved: int) -> list[int]:
         """For each position, the terminals that the lexer tries there.

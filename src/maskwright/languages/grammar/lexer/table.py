@@ -45,6 +45,7 @@ class Terminal:
     is_literal: bool = False
     is_lazy_rule: bool = False
     is_lazy_regex: bool = False
+    may_be_empty: bool = False
     index: int = -1
     uses: int = 0
     in_isolation: Regular = NOTHING
@@ -60,6 +61,8 @@ class Terminal:
     """Those that win a text that both match."""
     wins_prefixes: int = 0
     """Those that win as soon as they match a shorter text."""
+    shares_start: int = 0
+    """The ignored terminals that match one of its texts, or a start of one."""
     everywhere: int = 0
     """Those that compete with it even where they cannot come next."""
 
@@ -138,7 +141,11 @@ class TerminalTable:
                 terminal.is_lazy_regex = not any(ending.extensions for ending in endings)
         for index, other, relations in self.overlaps.pairs():
             own, rival = self.terminals.get(index), self.terminals.get(other)
-            if own is None or rival is None or rival.priority < own.priority:
+            if own is None or rival is None:
+                continue
+            if rival.bit & ignored and relations & (SAME | SHORTER):
+                own.shares_start |= rival.bit
+            if rival.priority < own.priority:
                 continue
             if (own.bit | rival.bit) & ignored:
                 self._relate_to_ignored(own, rival, relations, ignored)
@@ -229,6 +236,7 @@ class TerminalTable:
         except UnsupportedError as error:
             raise self._rules.source.unsupported(error.reason, terminal.offset) from None
         terminal.language, terminal.words = language, listed(language)
+        terminal.may_be_empty = matches_empty(language)
         if features & _EXCERPTS or (terminal.words is not None and set(terminal.words) == {""}):
             return terminal
         small = algebra.with_small_counts(language) if features & _LARGE_COUNT else language
@@ -260,5 +268,5 @@ class TerminalTable:
 def bit_of(terminal: Terminal) -> tuple[int, bool]:
     """What the terminal is to the positions of the grammar: a bit, and whether it may be empty."""
     if terminal.index >= 0:
-        return terminal.bit, not terminal.is_literal and matches_empty(terminal.language)
-    return (UNKNOWN if terminal.words is None else 0), matches_empty(terminal.language)
+        return terminal.bit, terminal.may_be_empty
+    return (UNKNOWN if terminal.words is None else 0), terminal.may_be_empty
