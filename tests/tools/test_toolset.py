@@ -5,9 +5,12 @@ import sys
 from dataclasses import dataclass
 
 import pytest
+from text_outputs import COMPILER
+from tool_calls import allows, read, values, written
 
 import maskwright as mw
-from maskwright.tools import Tool, Toolset
+from maskwright.limits import Limits
+from maskwright.tools import Tool, ToolCall, Toolset
 from maskwright.tools.families import FORMATS
 from maskwright.tools.prompt import with_tools_as_text
 
@@ -86,3 +89,68 @@ def test_a_conversation_with_tools_becomes_plain_text():
 def test_tools_need_neither_torch_nor_the_server():
     code = "import sys, maskwright.tools; sys.exit(bool({'torch', 'fastapi'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+FAMILIES = ["hermes", "llama3_json", "mistral", "qwen3_xml", "pythonic", "openai"]
+
+
+@pytest.mark.parametrize("format", FAMILIES)
+def test_a_call_to_a_tool_that_is_not_allowed_is_neither_a_call_nor_text(format):
+    tools = [FINE, Tool("other")]
+    some, none = Toolset(tools, format, allowed=["fine"]), Toolset(tools, format, choice="none")
+    assert values(read(some, written(some, {}, "fine"))) == [("fine", {})]
+    assert not allows(some, written(some, {}, "other"))
+    assert not allows(none, written(none, {}, "fine"))
+    assert read(none, "No [calls] {here}.").content == "No [calls] {here}."
+
+
+@pytest.mark.parametrize("choice", ["auto", "required"])
+@pytest.mark.parametrize(("options", "most"), [({}, 64), ({"max_tool_calls": 3}, 3)])
+def test_a_run_of_calls_is_bounded(choice, options, most):
+    toolset, call = Toolset([FINE], choice=choice, **options), ToolCall("fine", "{}")
+    assert read(toolset, toolset.format.write([call] * most)).calls == (call,) * most
+    assert not allows(toolset, toolset.format.write([call] * (most + 1)))
+
+
+@pytest.mark.parametrize("format", ["hermes", "llama3_json", "mistral", "qwen3_xml"])
+def test_text_may_follow_calls_and_stand_between_them(format):
+    toolset = Toolset([FINE], format, max_tool_calls=2)
+    call = written(toolset, {"a": 1}, "fine")
+    reply = read(toolset, f"{call}\nAnd then:\n{call}\nDone; <b>.")
+    assert (reply.content, len(reply.calls)) == ("And then:\nDone; <b>.", 2)
+    assert not allows(toolset, f"{call} a {call} b {call}")
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"max_tool_calls": 0}, "max_tool_calls"),
+        ({"allowed": ["gone"]}, "gone"),
+        ({"allowed": [], "choice": "required"}, "no tool"),
+    ],
+)
+def test_options_that_allow_nothing_are_refused(options, words):
+    with pytest.raises(ValueError, match=words):
+        Toolset([FINE], **options)
+
+
+@pytest.mark.parametrize("strict", [True, False])
+def test_the_callers_limits_hold_for_the_repairs_and_the_parser(strict):
+    schema, value = {"type": "dict" if not strict else "object"}, {}
+    for _ in range(Limits().nesting + 8):
+        schema, value = {"properties": {"a": schema}, "required": ["a"]}, {"a": value}
+    limits = Limits(nesting=2 * Limits().nesting)
+    with pytest.raises(mw.ConstraintError, match="nesting"):
+        COMPILER.compile(Toolset([Tool("f", schema, strict=strict)], "qwen3_xml").constraint)
+    toolset = Toolset([Tool("f", schema, strict=strict)], "qwen3_xml", limits=limits)
+    assert len(toolset.warnings) == (not strict)
+    assert values(toolset.parse(written(toolset, value))) == [("f", value)]
+
+
+@pytest.mark.parametrize("format", ["hermes", "qwen3_xml", "gemma4", "pythonic"])
+def test_a_custom_tool_takes_one_text_that_fits_its_pattern(format):
+    toolset = Toolset([Tool.custom("f", input=mw.Regex(r'say "\w+"\n'))], format)
+    assert read(toolset, written(toolset, {"input": 'say "hi"\n'})).calls == (
+        ToolCall("f", 'say "hi"\n'),
+    )
+    assert not allows(toolset, written(toolset, {"input": "say hi"}))

@@ -29,7 +29,7 @@ def describe(constraint: Constraint | None) -> str | None:
     match constraint:
         case JsonSchema():
             try:
-                schema = json.dumps(_shown(constraint.schema), ensure_ascii=False)
+                schema = json.dumps(shown_schema(constraint.schema), ensure_ascii=False)
             except RecursionError:  # It is nested too deeply to mean anything to a model.
                 return None
             return f"Answer in JSON that fits this schema:\n{json_text.escape_surrogates(schema)}"
@@ -86,10 +86,10 @@ def _listed(labels: Sequence[str]) -> str:
     return ", ".join(json.dumps(label, ensure_ascii=False) for label in labels)
 
 
-def _shown(schema: Any) -> Any:
+def shown_schema(schema: Any) -> Any:
     """The schema without the hidden keywords. A property or a constant may still have that name."""
     if isinstance(schema, list):
-        return list(map(_shown, schema))
+        return list(map(shown_schema, schema))
     if not isinstance(schema, dict):
         return schema
     shown = {}
@@ -97,7 +97,7 @@ def _shown(schema: Any) -> Any:
         if keyword in _DATA_KEYWORDS:
             shown[keyword] = value
         elif keyword in _NAMED_SCHEMAS and isinstance(value, dict):
-            shown[keyword] = dict(zip(value, map(_shown, value.values()), strict=True))
+            shown[keyword] = dict(zip(value, map(shown_schema, value.values()), strict=True))
         elif keyword not in _HIDDEN_KEYWORDS:
-            shown[keyword] = _shown(value)
+            shown[keyword] = shown_schema(value)
     return shown

@@ -48,7 +48,7 @@ class Calls:
             choice = "none" if wanted.names is not None and not wanted.names else wanted.mode
         try:
             self._toolset = Toolset(
-                [] if choice == "none" else tools,
+                tools,
                 format,
                 choice=choice,
                 allowed=wanted.names if choice in ("auto", "required") else None,

@@ -15,9 +15,9 @@ from maskwright.languages.tags.raw_strings import boundaries
 from maskwright.languages.tags.styles import JSON, JSON_WORDS, Style
 from maskwright.languages.tags.values import by_kind
 from maskwright.program.nodes import Array, Node, Object, String
-from maskwright.tools.fit import Fit
 from maskwright.tools.literals import copy_json, read_escaped
 from maskwright.tools.scanner import END, Emit, Mismatch, Scanner, Step, finished
+from maskwright.tools.validator import Validator
 
 _WORD = Wildcard(r"[-+.A-Za-z0-9]", 1, 1 << 30)
 _SCALAR_SO_FAR = re.compile(r"\s*(?:[-0-9][-+.eE0-9]*|[tfnTFN][a-z]{0,4})?\s*")
@@ -41,12 +41,12 @@ class ArgumentReader:
     """Reads values in one style from one scanner. Raises `Mismatch`."""
 
     def __init__(
-        self, scanner: Scanner, style: Style, fit: Fit, followed_by: Sequence[str]
+        self, scanner: Scanner, style: Style, validator: Validator, followed_by: Sequence[str]
     ) -> None:
         """`followed_by` is as for `raw_strings.boundaries`."""
         self._scanner = scanner
         self._style = style
-        self._fit = fit
+        self._validator = validator
         self._followed_by = followed_by
         self._words = dict(zip(style.words, JSON_WORDS, strict=True))
         self._tried: dict[tuple[int, int], tuple[str, int] | None] = {}
@@ -62,16 +62,16 @@ class ArgumentReader:
             held = "}" * text.endswith("}")
 
         emit, out.json = out.json, hold_back_brace
-        root = self._fit.program.root
+        root = self._validator.program.root
         yield from self._container(root, self._kinds(root).get("object", []), ends, out)
 
     def _kinds(self, node: int) -> Kinds:
-        return by_kind(self._fit.program.nodes, node)
+        return by_kind(self._validator.program.nodes, node)
 
     def _container(
         self, node: int, shapes: Sequence[Node], ends: Sequence[Pattern], out: Output
     ) -> Step[None]:
-        """The first of the arrays and objects `shapes` as which the text fits the node."""
+        """Read the text as each of the arrays and objects `shapes`, until it fits the node."""
         if len(shapes) == 1:
             return (yield from self._shape(shapes[0], ends, out))
         with self._scanner.bookmark() as start:
@@ -83,7 +83,7 @@ class ArgumentReader:
                 self._trials -= 1
             result = self._tried[node, start]
             if not self._trials:
-                self._tried.clear()  # Positions hold only under the bookmark.
+                self._tried.clear()  # Without a bookmark, the scanner renumbers its positions.
         if result is None:
             raise Mismatch
         out.json(result[0])
@@ -99,7 +99,7 @@ class ArgumentReader:
                 text = yield from _collected(partial(self._shape, shape, ends))
             except Mismatch:
                 continue
-            if self._fit.admits(text, node):
+            if self._validator.admits(text, node):
                 return text, self._scanner.position
         return None
 
@@ -145,7 +145,8 @@ class ArgumentReader:
         before, _, after = style.key.partition("{key}")
         stop = after.partition("{type}")[0]
         whole = pattern(f"{lead}{before}{{key}}{stop}".removesuffix("{gap}"), key=_MARK)
-        keys = [*map(style.spell_key, shape.names), *[style.key_wildcard] * bool(shape.extras)]
+        keys: list[str | Wildcard] = [style.spell_key(name) for name in shape.names]
+        keys += [style.key_wildcard] * bool(shape.extras)
         match = yield from scanner.peek([_with_key(whole, key) for key in keys])
         if match is None:
             return None
@@ -159,7 +160,7 @@ class ArgumentReader:
         if key in shape.names:
             return shape.values[shape.names.index(key)]
         for extra in shape.extras:
-            if len(shape.extras) == 1 or self._fit.admits(_quoted(key), extra.key):
+            if len(shape.extras) == 1 or self._validator.admits(_quoted(key), extra.key):
                 return extra.value
         raise Mismatch
 
@@ -176,11 +177,8 @@ class ArgumentReader:
                 break
             elif count:
                 yield from scanner.expect([(GAP, style.separator.strip())])
-            nodes = [value for value, _ in shape.slots[min(count, len(shape.slots) - 1)]]
-            if not nodes:
+            if (node := self._validator.item_node(shape, count)) is None:
                 raise Mismatch
-            # Of the options for a position, which differ only for `contains`, one is the widest.
-            node = max(nodes, key=lambda node: len(self._kinds(node)))
             read = partial(self._element, "{gap}" + head, node, pattern(end))
             comma = ", " if count else ""
             if shape.capacity is None:
@@ -194,7 +192,7 @@ class ArgumentReader:
         out.json("]")
 
     def _element(self, head: str, node: int, end: Pattern, out: Output) -> Step[None]:
-        """What is left of the template `head` after a key, then a value, then `end`."""
+        """Read `head`, the markup between a key and its value, then the value, and then `end`."""
         scanner, style, kinds = self._scanner, self._style, self._kinds(node)
         labels = [label for _, label in style.types] or [""]
         heads = [pattern(head.replace(" {gap}", "{gap}"), type=label) for label in labels]
@@ -227,6 +225,14 @@ class ArgumentReader:
         ends = boundaries(self._style, self._style.end, self._followed_by)
         ends += [(self._style.end, GAP, END)]
         stops = [*ends, *[(padding + str(end[0]), *end[1:]) for end in ends if padding]]
+        opener, closer = self._style.wrapper
+        if opener and (yield from scanner.take([(opener,)])):
+            out.json('"')
+            if not (yield from scanner.until([(closer, *end) for end in ends], out.characters)):
+                raise Mismatch
+            scanner.position += len(closer)
+            out.json('"')
+            return None
         yield from scanner.take([(padding,)])
         if String() in kinds["string"] or len(kinds) == 1:
             value = _RawValue(out, kinds)
@@ -238,7 +244,7 @@ class ArgumentReader:
             yield from scanner.until(stops, parts.append)
             string = _quoted("".join(parts))
             literal = self._as_literal(node, "".join(parts))
-            if literal is not None or self._fit.admits(string, node):
+            if literal is not None or self._validator.admits(string, node):
                 out.json(literal or string)
                 return
             scanner.position = start  # The boundary was inside a string of an array or an object.
@@ -247,13 +253,13 @@ class ArgumentReader:
     def _as_literal(self, node: int, raw: str) -> str | None:
         """The JSON text of the value other than a string that `raw` spells, if it fits."""
         scanner = Scanner(raw.strip(SPACE), is_final=True)
-        reader = ArgumentReader(scanner, self._style, self._fit, self._followed_by)
+        reader = ArgumentReader(scanner, self._style, self._validator, self._followed_by)
         try:
             text = finished(_collected(partial(reader._literal, node, self._kinds(node))))
         except (Mismatch, RecursionError):
             return None
         is_whole = scanner.position == len(scanner.text)
-        return text if is_whole and self._fit.admits(text, node) else None
+        return text if is_whole and self._validator.admits(text, node) else None
 
     def _literal(self, node: int, kinds: Kinds, out: Output) -> Step[None]:
         """A value as a literal notation has it."""
@@ -273,7 +279,7 @@ class ArgumentReader:
         else:
             reader = self
             if inner != style:
-                reader = ArgumentReader(scanner, inner, self._fit, self._followed_by)
+                reader = ArgumentReader(scanner, inner, self._validator, self._followed_by)
             yield from reader._container(node, kinds.get(_CONTAINERS[match.which], []), (), out)
 
     def _quoted_string(self, emit: Emit) -> Step[None]:
@@ -287,7 +293,7 @@ class ArgumentReader:
 
 
 class _RawValue:
-    """Gives a raw value out as a string from the moment that it can be nothing else."""
+    """Holds a raw value back while it may be a number, a word or JSON, then streams it as text."""
 
     def __init__(self, out: Output, kinds: Kinds) -> None:
         self._out = out

@@ -6,7 +6,7 @@ that a family's models use but its template does not show.
 
 from dataclasses import replace
 
-from maskwright.languages.tags.styles import STYLES, Style
+from maskwright.languages.tags.styles import CDATA, PYTHON_WORDS, STYLES, Style
 from maskwright.tools.formats import ToolFormat
 from maskwright.vocabulary import Vocabulary
 
@@ -120,14 +120,18 @@ def _parameters(prefix: str) -> Style:
     )
 
 
-_LLAMA_BEGINS = (_NAME, '{"type": "function", "name": "')  # The second is Meta's encoder's.
-_LLAMA = ToolFormat(
-    triggers=('{"name":', '{"type": "function", "name":', "<|python_tag|>"),
-    starts=tuple(tag + begin for tag in ("", "<|python_tag|>") for begin in _LLAMA_BEGINS),
-    middles=('", "parameters": ',),
-    ends=("}",),
-    joints=("; " + _NAME,),
-)
+def _llama(tag: str) -> ToolFormat:
+    """Bare JSON, which the tag may precede."""
+    begins = (_NAME, '{"type": "function", "name": "')  # Meta's encoder writes the second.
+    return ToolFormat(
+        triggers=('{"name":', '{"type": "function", "name":', tag),
+        starts=tuple(lead + begin for lead in ("", tag) for begin in begins),
+        middles=('", "parameters": ',),
+        ends=("}",),
+        joints=("; " + _NAME,),
+    )
+
+
 _MISTRAL = replace(
     _json_list("[TOOL_CALLS]"),
     starts=("[TOOL_CALLS][" + _NAME, "[TOOL_CALLS] [" + _NAME),  # SentencePiece adds the space.
@@ -217,7 +221,10 @@ _FAMILIES = {
         middles=('", "parameters": ', _ARGUMENTS),
         ends=("}{gap}<|action_end|>",),
     ),
-    "llama3_json llama4_json": _LLAMA,
+    "llama3_json": _llama("<|python_tag|>"),
+    "llama4_json": replace(
+        _llama("<|python_end|>"), closings=("", "<|python_end|>"), preambles=("<|python_start|>",)
+    ),
     "mistral": _MISTRAL,
     "granite": _json_list("<|tool_call|>"),
     "phi4_mini_json": replace(_json_list("functools"), triggers=("functools[",)),
@@ -249,7 +256,7 @@ _FAMILIES = {
         closing="</cofl:tool_calls>",
     ),
     "openai harmony": _HARMONY,
-    "muse muse_glimmer musespark": _MUSE,
+    "muse muse_glimmer musespark musespark1x": _MUSE,
     "inkling": _INKLING,
     "kimi_k2": replace(
         _section(
@@ -294,7 +301,13 @@ _FAMILIES = {
         '<function name="',
         '">',
         "</function>",
-        Style(key='<param name="{key}">', end="</param>"),
+        Style(
+            key='<param name="{key}">',
+            end="</param>",
+            wrapper=CDATA,
+            words=PYTHON_WORDS,
+            nested="python",
+        ),
         separator="{gap}",
     ),
     "glm45 glm47 ling3 poolside_v1": _calls(

@@ -4,7 +4,9 @@ A run of calls is
 
     start NAME middle ARGUMENTS end (joint NAME middle ARGUMENTS end)... closing
 
-Every text is a template, as `languages/tags/patterns.py` defines it.
+For Hermes, `start` is `<tool_call>\\n{"name": "`, `middle` is `", "arguments": `, `end` is
+`}\\n</tool_call>`, `joint` is a line end and the start again, and `closing` is empty. Each text may
+have placeholders, as `languages/tags/patterns.py` defines them.
 """
 
 import secrets
@@ -40,7 +42,7 @@ class ToolFormat:
     ends: tuple[str, ...] = ("",)
 
     joints: tuple[str, ...] = ()
-    """There are none if the family writes one call a turn."""
+    """What stands between one call's end and the next name. Empty if a turn has only one call."""
 
     closings: tuple[str, ...] = ("",)
 
@@ -68,7 +70,7 @@ class ToolFormat:
 
     @property
     def needs_text_start(self) -> bool:
-        """Whether only its `text_starts` tell content from a call that begins with its name."""
+        """Whether content needs one of `text_starts`, since a call begins with a bare name."""
         return bool(self.text_starts) and "" in self.first_starts
 
     def barred_beginnings(self, names: Iterable[str]) -> list[Pattern]:

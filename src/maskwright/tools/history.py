@@ -6,10 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from maskwright.tools.definitions import printable_definitions
 from maskwright.tools.detection.probes import (
     ARGUMENTS,
     CONTENT,
+    IDS,
     NAMES,
+    QUESTION,
+    SEQUEL,
     THOUGHT,
     USER,
     CallShape,
@@ -19,13 +23,11 @@ from maskwright.tools.detection.probes import (
 from maskwright.tools.detection.reasoning import probed_block, with_reasoning
 from maskwright.tools.detection.rendering import TemplateSource
 from maskwright.tools.formats import ToolFormat
-from maskwright.tools.lenient import tidied
 from maskwright.tools.prompt import with_tools_as_text
 from maskwright.tools.tool import Tool
 
 _INSTRUCTION = "Zqinstruction"
 _SYSTEM = {"role": "system", "content": _INSTRUCTION}
-_NO_PARAMETERS = {"type": "object", "properties": {}}
 _REASONING = ("reasoning", "reasoning_content")
 
 
@@ -48,15 +50,21 @@ class HistoryAdapter:
 
         answer = prober.turn(CONTENT)
         self._takes_system = self._prints([_SYSTEM, USER], _INSTRUCTION)
-        self._takes_late_system = self._prints([USER, answer, _SYSTEM, USER], _INSTRUCTION)
+        late = [_SYSTEM | {"content": SEQUEL}] * self._takes_system + [USER, answer, _SYSTEM, USER]
+        words = [_INSTRUCTION] + [SEQUEL] * self._takes_system
+        self._takes_late_system = all(self._prints(late, word) for word in words)
+        self._takes_repeated_user = self._prints([USER, USER], QUESTION)
+        result = {"role": "tool", "content": CONTENT, "tool_call_id": IDS[0], "name": NAMES[0]}
+        answered = [USER, prober.turn(None, [ARGUMENTS]), result]
+        self._takes_user_after_result = not self._prints(answered, CONTENT) or self._prints(
+            [*answered, USER], CONTENT
+        )
         calls = prober.turn(None, [ARGUMENTS] * 2)
         self._takes_several_calls = self._is_opaque or NAMES[1] in (prober.reply(calls) or "")
         beside = prober.turn(CONTENT, [ARGUMENTS])
         self._takes_text_with_calls = self._is_opaque or NAMES[0] in (prober.reply(beside) or "")
         both = with_reasoning(beside, self._reasoning_field or _REASONING[0], THOUGHT)
         self._takes_both_with_calls = self._is_opaque or prober.reply(both) is not None
-        bare = [{"type": "function", "function": {"name": NAMES[0]}}]
-        self._takes_bare_tools = prober.render([USER], bare) is not None
 
     def adapt(
         self, messages: Iterable[Mapping[str, Any]], tools: Sequence[Tool] = ()
@@ -67,7 +75,7 @@ class HistoryAdapter:
         """
         history = self._with_ids([_normalized(message) for message in messages])
         history = list(self._with_one_system_message(history))
-        definitions = [self._definition(tool) for tool in tools] if self._shows_tools else []
+        definitions = printable_definitions(tools, self._prober) if self._shows_tools else []
         if not (self._shows_tools and self._shows_calls):
             history = with_tools_as_text(
                 history,
@@ -79,6 +87,10 @@ class HistoryAdapter:
             history = list(_one_call_a_turn(history))
         if not self._takes_system and history and history[0]["role"] == "system":
             history = _joined_to_user(history)
+        if not self._takes_repeated_user:
+            history = _with_user_turns_joined(history)
+        if not self._takes_user_after_result:
+            history = list(_with_results_acknowledged(history))
         return list(map(self._shaped, history)), definitions or None
 
     def _prints(self, messages: list[Message], word: str) -> bool:
@@ -88,15 +100,6 @@ class HistoryAdapter:
     def _takes_results(self) -> bool:
         result = {"role": "tool", "content": _INSTRUCTION}
         return self._prints([USER, self._prober.turn(CONTENT), result], _INSTRUCTION)
-
-    def _definition(self, tool: Tool) -> dict[str, Any]:
-        function = tool.definition["function"]
-        if not tool.strict and "parameters" in function:
-            function["parameters"] = tidied(function["parameters"])
-        if not self._takes_bare_tools:
-            function = {"name": tool.name, "description": "", **function}
-            function["parameters"] = _NO_PARAMETERS | function.get("parameters", {})
-        return {"type": "function", "function": function}
 
     def _with_ids(self, history: list[Message]) -> list[Message]:
         """Gives each call an id that the template takes, and each result its call's id and name."""
@@ -123,7 +126,7 @@ class HistoryAdapter:
         return history
 
     def _id(self, given: str, name: str, count: int) -> str:
-        """The same for the same history, so that a prompt's start stays cached."""
+        """An id that the template takes. It is not random, so that the prefix cache still hits."""
         prefix, length = self._format.id_prefix, self._format.id_length
         if not length:
             return prefix.replace("{name}", name) + str(count)
@@ -134,18 +137,19 @@ class HistoryAdapter:
         return prefix + digest.hexdigest()[:length]
 
     def _with_one_system_message(self, history: list[Message]) -> Iterator[Message]:
-        """Joins the leading ones. A later one joins them too, unless the template prints it."""
+        """Joins the leading system messages, and later ones too if the template would drop them."""
         leading = next((at for at, m in enumerate(history) if m["role"] != "system"), len(history))
         moved = [
             at
             for at, message in enumerate(history)
             if message["role"] == "system" and (at < leading or not self._takes_late_system)
         ]
+        skipped = set(moved)
         if len(moved) == 1:
             yield history[moved[0]]
         elif moved:
             yield {"role": "system", "content": "\n\n".join(history[at]["content"] for at in moved)}
-        yield from (message for at, message in enumerate(history) if at not in set(moved))
+        yield from (message for at, message in enumerate(history) if at not in skipped)
 
     def _shaped(self, message: Message) -> Message:
         """A turn of the assistant, with its calls and reasoning where the template reads them."""
@@ -172,10 +176,10 @@ def _normalized(message: Mapping[str, Any]) -> Message:
     result["role"] = "system" if result["role"] == "developer" else result["role"]
     result.setdefault("content", "")
     if isinstance(parts := result["content"], list) and all(map(_is_text, parts)):
-        thoughts = [part["thinking"] for part in parts if part["type"] == "thinking"]
-        result["content"] = "\n".join(part["text"] for part in parts if part["type"] == "text")
+        thoughts = [_text_of(part) for part in parts if part["type"] == "thinking"]
+        result["content"] = "\n".join(_text_of(part) for part in parts if part["type"] == "text")
         result |= {"reasoning": "\n".join(thoughts)} if thoughts else {}
-    # Templates test for the key, not for its value.
+    # An empty list is removed, since templates test `'tool_calls' in message`.
     if calls := result.pop("tool_calls", None):
         result["tool_calls"] = [
             {
@@ -193,7 +197,16 @@ def _normalized(message: Mapping[str, Any]) -> Message:
 
 def _is_text(part: Any) -> bool:
     kind = part.get("type") if isinstance(part, Mapping) else None
-    return kind in ("text", "thinking") and isinstance(part.get(kind), str)
+    if kind not in ("text", "thinking"):
+        return False
+    inside = part.get(kind)
+    return isinstance(inside, str) or (isinstance(inside, list) and all(map(_is_text, inside)))
+
+
+def _text_of(part: Mapping[str, Any]) -> str:
+    """Mistral's clients put a list of text parts inside a thinking part."""
+    inside = part[part["type"]]
+    return inside if isinstance(inside, str) else "".join(map(_text_of, inside))
 
 
 def _as_dict(arguments: Any) -> dict[str, Any]:
@@ -227,6 +240,29 @@ def _one_call_a_turn(history: list[Message]) -> Iterator[Message]:
                 results.remove(own)
                 yield own
         yield from results
+
+
+def _with_user_turns_joined(history: list[Message]) -> list[Message]:
+    """For a template that insists that the speakers take turns."""
+    joined: list[Message] = []
+    for message in history:
+        pair = [*joined[-1:], message]
+        if joined and all(m["role"] == "user" and isinstance(m["content"], str) for m in pair):
+            joined[-1] = pair[0] | {"content": "\n\n".join(m["content"] for m in pair)}
+        else:
+            joined.append(message)
+    return joined
+
+
+def _with_results_acknowledged(history: list[Message]) -> Iterator[Message]:
+    """For a template in which only the assistant may speak after a result, as in Mistral's.
+
+    The user's words are not added to the result, where a model would not take them as the user's.
+    """
+    for at, message in enumerate(history):
+        if at and message["role"] == "user" and history[at - 1]["role"] == "tool":
+            yield {"role": "assistant", "content": "OK."}
+        yield message
 
 
 def _joined_to_user(history: list[Message]) -> list[Message]:

@@ -5,18 +5,21 @@ only one sensible meaning is read that way. A keyword that still cannot be read 
 it admits any value. Every repair is reported.
 """
 
+import copy
 import json
-from collections.abc import Callable, Mapping
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache, partial
 from typing import Any
 
-from maskwright.constraints import ExtraKeys, json_text
+from maskwright.constraints import ExtraKeys, StructuralTag, json_text
 from maskwright.errors import ConstraintError, LimitError
+from maskwright.languages import lower
 from maskwright.languages.budget import Budget
 from maskwright.languages.json_schema import SchemaLowering
+from maskwright.languages.tags.styles import JSON, Style
 from maskwright.limits import Limits
 from maskwright.program import Builder
-from maskwright.tools.fit import without_quote_source
+from maskwright.tools.validator import without_quote_source
 
 _TYPE_NAMES = {
     "object": "dict map mapping hashmap",
@@ -36,14 +39,21 @@ _SCHEMA = (
     *("unevaluatedItems", "unevaluatedProperties", "not", "if", "then", "else"),
 )
 _CONTAINING = {*_TO_SCHEMAS, *_OF_SCHEMAS, *_SCHEMA}
+_HARD_IN_STYLES = ("uniqueItems", "contains", "minProperties")
+_ANY_ARGUMENTS = {"type": "object", "additionalProperties": True}
 _MOST_REMOVALS = 64
 _LONGEST_REMEMBERED = 1 << 15
+_DEEPEST_SHOWN = 64
 
 Report = Callable[[str, str], object]
 
 
 def repair(
-    schema: Any, limits: Limits | None = None, location: str = "", extra_keys: ExtraKeys = "allow"
+    schema: Any,
+    limits: Limits | None = None,
+    location: str = "",
+    extra_keys: ExtraKeys = "allow",
+    style: Style = JSON,
 ) -> tuple[Any, list[str]]:
     """A schema for a tool's arguments that can be read, and a warning for each change.
 
@@ -55,19 +65,19 @@ def repair(
         return schema, []
     # An agent sends the same tools every turn, and trying a schema costs as much as lowering it.
     run = _repaired if len(text) <= _LONGEST_REMEMBERED else _repaired.__wrapped__
-    repaired, notes = run(text, limits or Limits(), extra_keys)
+    repaired, notes = run(text, limits or Limits(), extra_keys, style)
     warnings = [f"{location}{pointer}: {note}" for pointer, note in notes]
     return json_text.loads(repaired) if notes else schema, warnings
 
 
 def tidied(schema: Any) -> Any:
-    """The schema with only the plain repairs, which are those that a chat template needs."""
-    return _tidied(schema, "", lambda pointer, note: None, Limits().nesting)
+    """The schema with only the mistakes corrected that have one meaning, to show to a model."""
+    return _tidied(schema, "", lambda pointer, note: None, _DEEPEST_SHOWN)
 
 
 @lru_cache(maxsize=1024)
 def _repaired(
-    text: str, limits: Limits, extra_keys: ExtraKeys
+    text: str, limits: Limits, extra_keys: ExtraKeys, style: Style
 ) -> tuple[str, tuple[tuple[str, str], ...]]:
     if len(text) > limits.source_bytes:
         return text, ()
@@ -93,10 +103,60 @@ def _repaired(
             removed = _remove(schema, pointer) if attempt < _MOST_REMOVALS else None
             if removed is None:
                 notes.append((pointer, f"{error.reason}; any arguments are allowed instead"))
-                schema = {"type": "object", "additionalProperties": True}
+                schema = dict(_ANY_ARGUMENTS)
                 break
             notes.append((removed, f"{error.reason}; this part was left out, and admits any value"))
+    if style != JSON:
+        fault = partial(_fault_in_style, style=style, limits=limits, extra_keys=extra_keys)
+        schema = _fitted_to_style(schema, fault, lambda *note: notes.append(note))
     return json_text.dumps(schema), tuple(notes)
+
+
+def _fitted_to_style(
+    schema: dict[str, Any], fault: Callable[[Any], str | None], report: Report
+) -> dict[str, Any]:
+    """The schema without the keywords that a style cannot enforce. `fault` tries a schema."""
+    reason = fault(schema)
+    for word in _HARD_IN_STYLES:
+        if reason is None:
+            return schema
+        simpler = copy.deepcopy(schema)
+        places = [at for at, part in subschemas(simpler) if part.pop(word, None) is not None]
+        if places and (remaining := fault(simpler)) != reason:
+            for at in places:
+                report(f"{at}/{word}", f"{reason}; this keyword was left out")
+            schema, reason = simpler, remaining
+    if reason is None:
+        return schema
+    report("", f"{reason}; any arguments are allowed instead")
+    return dict(_ANY_ARGUMENTS)
+
+
+def _fault_in_style(schema: Any, style: Style, limits: Limits, extra_keys: ExtraKeys) -> str | None:
+    data = without_quote_source(json_text.dumps(schema | {"type": "object"}))
+    node = {"type": "json_schema", "json_schema": data, "style": style.as_data()}
+    try:
+        lower(StructuralTag({"format": node}, extra_keys=extra_keys), limits)
+    except LimitError:
+        return None  # Compiling refuses it, and names the limit.
+    except ConstraintError as error:
+        return error.reason
+    return None
+
+
+def subschemas(schema: Any, pointer: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
+    """The schema and each one in it, with their pointers. The caller may change each in turn."""
+    if not isinstance(schema, dict):
+        return
+    yield pointer, schema
+    for word, value in schema.items():
+        parts: Iterable[tuple[tuple[str, ...], Any]] = [((), value)] * (word in _SCHEMA)
+        if word in _TO_SCHEMAS and isinstance(value, dict):
+            parts = (((name,), part) for name, part in value.items())
+        elif word in _OF_SCHEMAS and isinstance(value, list):
+            parts = (((str(at),), part) for at, part in enumerate(value))
+        for path, part in parts:
+            yield from subschemas(part, pointer + json_text.pointer(word, *path))
 
 
 def _tidied(schema: Any, pointer: str, report: Report, depth: int) -> Any:
@@ -106,7 +166,7 @@ def _tidied(schema: Any, pointer: str, report: Report, depth: int) -> Any:
         return {"type": _TYPES[schema.lower()]}
     if not isinstance(schema, Mapping) or depth < 0:
         return schema
-    result = {}
+    result: dict[str, Any] = {}
     for word, value in schema.items():
         here = pointer + json_text.pointer(word)
         if value is None and word in (*_CONTAINING, "required", "enum", "type"):
@@ -115,7 +175,8 @@ def _tidied(schema: Any, pointer: str, report: Report, depth: int) -> Any:
             report(here, "[] was read as no properties")
             result[word] = {}
         elif word == "required" and isinstance(value, bool):
-            report(here, f'{json.dumps(value)} was read as the "required" list of the object')
+            meaning = "required" if value else "optional"
+            report(here, f"{json.dumps(value)} was read as saying that the property is {meaning}")
         elif word == "required" and isinstance(value, str):
             report(here, "one name was read as a list of it")
             result[word] = [value]
@@ -178,7 +239,8 @@ def _remove(schema: dict[str, Any], pointer: str) -> str | None:
     while at < len(path) and path[at] in node:
         word, holder = path[at], node
         value, is_last = node[word], at + 1 == len(path)
-        # Under these keywords, a part that admits more makes the whole admit less.
+        # Loosening a part of `not`, `if` or `oneOf` could bar values that were valid. So `oneOf`
+        # becomes `anyOf`, and the other two are removed whole.
         if word == "oneOf" and "anyOf" not in node and not is_last:
             node["anyOf"] = node.pop(word)
         elif word not in _CONTAINING or word in ("not", "if", "oneOf") or is_last:

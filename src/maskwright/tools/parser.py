@@ -11,16 +11,17 @@ from typing import Literal, NamedTuple
 from maskwright.languages.tags.patterns import GAP, Pattern, pattern
 from maskwright.languages.tags.styles import JSON
 from maskwright.tools.arguments import ArgumentReader, Output
-from maskwright.tools.fit import Fit
 from maskwright.tools.formats import ToolFormat
 from maskwright.tools.literals import copy_json
 from maskwright.tools.scanner import END, Emit, Mismatch, Scanner, Step
 from maskwright.tools.tags import followed_by, spaced_ends
 from maskwright.tools.tool import CallDelta, ToolCall
+from maskwright.tools.validator import Validator
 
-Besides = Literal["text", "answer", "lookalike"]
-"""What a reply may be apart from calls: text around them, an answer in their place, or an answer
-that may begin just as they do."""
+Alternative = Literal["text", "answer", "lookalike"]
+"""What a reply may hold other than calls. "text" is free text around them, and "answer" is a
+constrained answer in their place. "lookalike" is an answer that may begin just as a call does, so
+that the parser can tell them apart only at the end."""
 
 
 @dataclass(frozen=True)
@@ -46,24 +47,26 @@ class Reply:
         )
 
 
-class Target(NamedTuple):
-    """What the parser knows of a tool. `input` judges a custom tool's text, if anything does."""
+class ParsedTool(NamedTuple):
+    """What the parser knows of a tool. `input` checks a custom tool's text, if it has a pattern."""
 
-    arguments: Fit
+    arguments: Validator
     is_custom: bool = False
-    input: Fit | None = None
+    input: Validator | None = None
 
 
 class ReplyParser:
     """Reads one reply that a `Toolset`'s constraint allows. `Toolset.parser` makes one."""
 
-    def __init__(self, format: ToolFormat, targets: Mapping[str, Target], besides: Besides) -> None:
+    def __init__(
+        self, format: ToolFormat, tools: Mapping[str, ParsedTool], alternative: Alternative
+    ) -> None:
         self._format = format
-        self._targets = targets
-        self._besides = besides
+        self._tools = tools
+        self._alternative = alternative
         self._scanner = Scanner()
         self._steps: Step[None] | None = (
-            self._read_text() if besides == "text" else self._read_either()
+            self._read_text() if alternative == "text" else self._read_either()
         )
         self._failure: str | None = None
 
@@ -132,7 +135,7 @@ class ReplyParser:
             self._parts.append((index, name, [text]))
 
     def _add_text(self, text: str) -> None:
-        """Whitespace next to a call is no content, except once between two texts."""
+        """Add content. Whitespace next to a call is dropped, unless it separates two texts."""
         kept = text.rstrip()
         if kept:
             is_first_after_calls = self._count and not self._has_content
@@ -175,7 +178,7 @@ class ReplyParser:
         with scanner.bookmark() as start:
             yield from scanner.take(_after_gap(format.preambles))
             name = yield from self._head(_after_gap((*format.first_starts, *format.starts)))
-            if name is not None and self._besides == "lookalike":
+            if name is not None and self._alternative == "lookalike":
                 self._is_undecided = True
                 try:
                     yield from self._run_to_end(name)
@@ -200,10 +203,8 @@ class ReplyParser:
         scanner, middles = self._scanner, self._format.middles
         with scanner.bookmark() as position:
             if (yield from scanner.take(starts)):
-                names = [name for name in self._targets for _ in middles]
-                heads = [
-                    pattern("{name}" + m, name=name) for name in self._targets for m in middles
-                ]
+                names = [name for name in self._tools for _ in middles]
+                heads = [pattern("{name}" + m, name=name) for name in self._tools for m in middles]
                 if match := (yield from scanner.take(heads)):
                     return names[match.which]
             scanner.position = position
@@ -218,7 +219,7 @@ class ReplyParser:
         yield from self._scanner.expect(list(map(pattern, self._format.closings)))
 
     def _call(self, name: str) -> Step[None]:
-        scanner, style, target = self._scanner, self._format.style, self._targets[name]
+        scanner, style, tool = self._scanner, self._format.style, self._tools[name]
         index, pieces = self._count, list[str]()
         self._count += 1
         self._add(index, name, "")
@@ -231,22 +232,23 @@ class ReplyParser:
         ends = [pattern(end, name=name) for end in spaced_ends(self._format)]
         if not style.brackets[1]:
             ends = [(GAP, *pattern(end.lstrip(), name=name)) for end in self._format.ends]
-        if style == JSON and not target.is_custom:
+        if style == JSON and not tool.is_custom:
             if not (yield from scanner.peek([("{",)])):
                 raise Mismatch
             yield from copy_json(scanner, emit)
         else:
-            out = _InputOutput(emit) if target.is_custom else Output(emit)
-            reader = ArgumentReader(scanner, style, target.arguments, followed_by(self._format))
+            out = _InputOutput(emit) if tool.is_custom else Output(emit)
+            reader = ArgumentReader(scanner, style, tool.arguments, followed_by(self._format))
             yield from reader.arguments(ends, out)
         yield from scanner.expect(ends)
 
-        last = "" if target.is_custom else "}"
+        last = "" if tool.is_custom else "}"
         arguments = "".join(pieces) + last
-        # JSON that the constraint admitted needs no second look, unless it may be an answer.
-        is_checked = style != JSON or self._besides == "lookalike"
-        fit = target.input if target.is_custom else target.arguments
-        if is_checked and fit is not None and not fit.admits(arguments):
+        # The constraint has already checked JSON arguments, unless the text is really an answer.
+        # Other styles are checked as converted, which guards against a wrong choice of type.
+        is_checked = style != JSON or self._alternative == "lookalike"
+        validator = tool.input if tool.is_custom else tool.arguments
+        if is_checked and validator is not None and not validator.admits(arguments):
             raise Mismatch
         self._add(index, None, last)
         self._calls.append(ToolCall(name, arguments))

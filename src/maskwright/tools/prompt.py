@@ -20,7 +20,7 @@ def with_tools_as_text(
     """The messages, with the tools described in the system message.
 
     Earlier calls are written as the model would write them, and their results come from the user
-    unless `keeps_results`. The messages are as chat templates take them: a call's arguments are a dict.
+    unless `keeps_results`. An earlier call's arguments must be a dict.
     """
     plain: list[dict[str, Any]] = []
     previous_role = None
@@ -57,7 +57,7 @@ def _instructions(tools: Sequence[Tool], format: ToolFormat) -> str:
             {
                 "name": tool.name,
                 "description": tool.definition["function"].get("description", ""),
-                "parameters": dict(tool.schema),
+                "parameters": tool.definition["function"].get("parameters", {}),
             },
             ensure_ascii=False,
         )

@@ -19,7 +19,7 @@ from maskwright.constraints import (
     json_text,
 )
 from maskwright.languages import lower
-from maskwright.languages.tags.patterns import GAP, Pattern, literal_start, pattern
+from maskwright.languages.tags.patterns import GAP, Pattern, Wildcard, literal_start, pattern
 from maskwright.languages.tags.styles import JSON
 from maskwright.limits import Limits
 from maskwright.program.regular import UNBOUNDED
@@ -28,13 +28,15 @@ from maskwright.tools.tool import INPUT
 
 Node = dict[str, Any]
 
-_MOST_SPACE = 8
+_MOST_SPACE = 20
+"""How much whitespace a `{gap}` in a format's markup admits, as `whitespace="bounded"` does."""
+
 _TAG = re.compile(r"<[^<>{]+>")
 _SYNTAX = re.compile(r"[\\^$.*+?()\[\]{}|]")
 
 
 def spaced_ends(format: ToolFormat) -> tuple[str, ...]:
-    """The format's ends. In markup, a line end may come before each whatever `whitespace` is."""
+    """The format's ends. In markup, each may follow a line end under any `whitespace`."""
     if format.style.quotes:
         return format.ends
     return (*format.ends, *("\n" + end for end in format.ends))
@@ -45,7 +47,8 @@ def followed_by(format: ToolFormat) -> list[str]:
     found = []
     for end in map(str.lstrip, format.ends):
         if tags := _TAG.findall(end):
-            # A later tag counts too, or a model that left one out would go on inside the string.
+            # `</tool_call>` counts as well as the `</function>` before it. Otherwise a model that
+            # leaves out the first would still be inside the string.
             found += [literal_start(end).partition(">")[0], *tags[1:]]
         else:
             sequels = (*format.joints, *format.closings)
@@ -79,10 +82,17 @@ def json_schema(schema: Any, key_order: KeyOrder) -> Node:
 
 
 class ReplyTags:
-    """The nodes for whole replies. `arguments` has each tool's, and a reply has up to `most` calls."""
+    """The nodes for whole replies, which have up to `most` calls.
 
-    def __init__(self, format: ToolFormat, arguments: Mapping[str, Node], most: int) -> None:
+    `arguments` has the node for each tool that may be called. `names` lists all the tools that the
+    model knows, so that a call to one of the others cannot pass as text.
+    """
+
+    def __init__(
+        self, format: ToolFormat, arguments: Mapping[str, Node], names: Sequence[str], most: int
+    ) -> None:
         self._format = format
+        self._names = names
         self._arguments = arguments
         self._most = most if format.joints else 1
         self._preamble = _optional(_any_of(_after_gap(format.preambles)))
@@ -122,7 +132,10 @@ class ReplyTags:
         return _sequence([self._preamble, _one_of(replies)])
 
     def _run(self, detours: list[Node]) -> Node:
-        """From the first name to the closing. A detour leads from one call to the next by text."""
+        """From the first call's name to the closing.
+
+        Each of `detours` is a further way from one call to the next: a closing, free text, a start.
+        """
         call = _one_of([self._call(name, node) for name, node in self._arguments.items()])
         more = None
         if self._most > 1:
@@ -153,7 +166,7 @@ class ReplyTags:
         if marked := _after_gap(filter(None, format.text_starts)):
             options.append(_sequence([_any_of(marked), self._text(trigger)]))
         if not format.needs_text_start or "" in format.text_starts:
-            barred = _regex(format.barred_beginnings(self._arguments))
+            barred = _regex(format.barred_beginnings(self._names))
             if barred and format.preambles:
                 barred = f"{_regex(_after_gap(format.preambles))}?{barred}"
             options.append(self._text(trigger, barred))
@@ -237,16 +250,15 @@ def _spelled(pieces: Pattern) -> Node:
 
 def _regex(patterns: Sequence[Pattern]) -> str:
     """A regex for any of the patterns. Empty if there are none."""
-    options = [
-        "".join(
-            _SYNTAX.sub(r"\\\g<0>", piece)
-            if isinstance(piece, str)
-            else f"{piece.characters}{{{piece.least},{'' if piece.most == UNBOUNDED else piece.most}}}"
-            for piece in pieces
-        )
-        for pieces in patterns
-    ]
+    options = ["".join(map(_piece_regex, pieces)) for pieces in patterns]
     return f"(?:{'|'.join(options)})" if options else ""
+
+
+def _piece_regex(piece: str | Wildcard) -> str:
+    if isinstance(piece, str):
+        return _SYNTAX.sub(r"\\\g<0>", piece)
+    most = "" if piece.most == UNBOUNDED else piece.most
+    return f"{piece.characters}{{{piece.least},{most}}}"
 
 
 def _one_of(nodes: Sequence[Node]) -> Node:

@@ -1,12 +1,12 @@
 """A tool, and a call to one."""
 
-import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, make_dataclass
-from typing import Any, get_type_hints
+from dataclasses import dataclass, field
+from typing import Any
 
 from maskwright.constraints import Grammar, JsonSchema, Regex
-from maskwright.errors import ConstraintError
+from maskwright.constraints.description import shown_schema
+from maskwright.tools.functions import description_of, name_of, parameters_of
 
 MAX_NAME_LENGTH = 256
 INPUT = "input"
@@ -46,15 +46,10 @@ class Tool:
         strict: bool = True,
     ) -> None:
         if callable(name):
-            function, name = name, getattr(name, "__name__", type(name).__name__)
-            parameters = _signature_type(function, name) if parameters is None else parameters
-            description = description or inspect.getdoc(function) or ""
+            function, name = name, name_of(name)
+            parameters = parameters_of(function) if parameters is None else parameters
+            description = description or description_of(function)
         vars(self).update(name=name, parameters=parameters, description=description, strict=strict)
-
-    @classmethod
-    def from_function(cls, function: Callable[..., Any]) -> "Tool":
-        """The tool with the function's name, docstring and parameters."""
-        return cls(function)
 
     @classmethod
     def custom(
@@ -81,7 +76,7 @@ class Tool:
         if description := f"{self.description}\n\n{self._input_note()}".strip("\n"):
             function["description"] = description
         if self.parameters is not None:
-            function["parameters"] = dict(self.schema)
+            function["parameters"] = shown_schema(dict(self.schema))
         return {"type": "function", "function": function}
 
     def _input_note(self) -> str:
@@ -114,25 +109,3 @@ class CallDelta:
     """The tool's name in a call's first delta, and None in the later ones."""
 
     arguments: str
-
-
-def _signature_type(function: Callable[..., Any], name: str) -> type:
-    """A type whose values are the function's keyword arguments."""
-    if isinstance(function, type):
-        return function
-    try:
-        hints = get_type_hints(function, include_extras=True)
-    except (NameError, TypeError) as error:
-        raise ConstraintError(f"the annotations of {name} cannot be read: {error}") from None
-    members: list[Any] = []
-    for parameter in inspect.signature(function).parameters.values():
-        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-            continue
-        member = [parameter.name, hints.get(parameter.name, Any)]
-        if (default := parameter.default) is not parameter.empty:
-            is_mutable = type(default).__hash__ is None
-            member.append(
-                field(default_factory=default.copy) if is_mutable else field(default=default)
-            )
-        members.append(tuple(member))
-    return make_dataclass(name, members, kw_only=True, namespace={"__doc__": " "})

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Literal
 
@@ -19,11 +19,11 @@ from maskwright.limits import Limits
 from maskwright.program.regular import UNBOUNDED
 from maskwright.tools import tags
 from maskwright.tools.families import format_named
-from maskwright.tools.fit import Fit
 from maskwright.tools.formats import ToolFormat
 from maskwright.tools.lenient import repair
-from maskwright.tools.parser import Besides, Reply, ReplyParser, Target
+from maskwright.tools.parser import Alternative, ParsedTool, Reply, ReplyParser
 from maskwright.tools.tool import MAX_NAME_LENGTH, Tool
+from maskwright.tools.validator import Validator
 from maskwright.vocabulary import Vocabulary
 
 # Every format writes a name as it stands, so it cannot hold what would end it or need an escape.
@@ -46,7 +46,7 @@ class Toolset:
 
     def __init__(
         self,
-        tools: Iterable[Tool],
+        tools: Iterable[Tool | Callable[..., Any]],
         format: str | ToolFormat = "hermes",
         *,
         choice: Literal["auto", "required", "none"] | Tool = "auto",
@@ -60,22 +60,23 @@ class Toolset:
         vocabulary: Vocabulary | None = None,
         limits: Limits | None = None,
     ) -> None:
-        tools = tuple(tools)
+        offered = tuple(map(_as_tool, tools))
         if type(max_tool_calls) is not int or not 0 < max_tool_calls < UNBOUNDED:
             raise ValueError(f"max_tool_calls must be a whole number from 1: {max_tool_calls!r}")
         self._format = _resolved(format, vocabulary)
         self._limits = limits or Limits()
         self._warnings: list[str] = []
         self._parts: list[tuple[tags.Node, str]] = []
-        self._targets: dict[str, Target] = {}
+        self._tools: dict[str, ParsedTool] = {}
         arguments = {
             tool.name: self._read_tool(tool, place, key_order, extra_keys)
-            for place, tool in _callable(tools, choice, allowed).items()
+            for place, tool in _callable(offered, choice, allowed).items()
         }
 
         most = max_tool_calls if parallel and not isinstance(choice, Tool) else 1
-        replies = tags.ReplyTags(self._format, arguments, most)
-        self._besides: Besides = "text"
+        names = [tool.name for tool in offered if _is_name(tool.name)]
+        replies = tags.ReplyTags(self._format, arguments, names, most)
+        self._alternative: Alternative = "text"
         if choice not in ("auto", "none"):
             self._root, answer = replies.calls_only(), None
         elif answer is None:
@@ -87,7 +88,7 @@ class Toolset:
             starts = (*self._format.first_starts, *self._format.starts)
             is_json = isinstance(answer, JsonSchema | JsonObject)
             is_distinct = is_json and not any(map(_JSON_START.match, starts))
-            self._besides = "answer" if is_distinct else "lookalike"
+            self._alternative = "answer" if is_distinct else "lookalike"
         self._constraint = StructuralTag(
             {"type": "structural_tag", "format": self._root},
             whitespace=whitespace,
@@ -113,7 +114,7 @@ class Toolset:
 
     def parser(self) -> ReplyParser:
         """A parser for one reply that streams in."""
-        return ReplyParser(self._format, self._targets, self._besides)
+        return ReplyParser(self._format, self._tools, self._alternative)
 
     def parse(self, text: str, *, complete: bool = True) -> Reply:
         """A whole reply. `complete` is False if it was cut short, as by a token budget."""
@@ -131,17 +132,19 @@ class Toolset:
         with _inside(f"{place}/parameters"):
             schema = tool.schema or _NO_ARGUMENTS
         if not tool.strict:
-            schema, warnings = repair(schema, self._limits, f"{place}/parameters", extra_keys)
+            schema, warnings = repair(
+                schema, self._limits, f"{place}/parameters", extra_keys, self._format.style
+            )
             self._warnings += warnings
         with _inside(f"{place}/parameters"):
             schema = _narrowed_to_objects(schema)
-            fit = Fit.of_schema(schema, extra_keys, self._limits)
+            validator = Validator.of_schema(schema, extra_keys, self._limits)
         if tool.input is None:
-            self._targets[tool.name] = Target(fit, tool.is_custom)
+            self._tools[tool.name] = ParsedTool(validator, tool.is_custom)
             node = tags.arguments(schema, self._format, key_order)
             self._parts.append((node, f"{place}/parameters"))
             return node
-        self._targets[tool.name] = Target(fit, True, Fit(tool.input, self._limits))
+        self._tools[tool.name] = ParsedTool(validator, True, Validator(tool.input, self._limits))
         self._parts.append((tags.of(tool.input, key_order, self._limits), f"{place}/input"))
         return tags.custom_input(self._parts[-1][0], self._format)
 
@@ -152,6 +155,12 @@ def _inside(place: str) -> Iterator[None]:
         yield
     except ConstraintError as error:
         raise type(error)(error.reason, place + error.location) from None
+
+
+def _as_tool(tool: Tool | Callable[..., Any]) -> Tool:
+    if not (isinstance(tool, Tool) or callable(tool)):
+        raise TypeError(f"a tool must be a Tool or a function, not {tool!r:.80}")
+    return tool if isinstance(tool, Tool) else Tool(tool)
 
 
 def _resolved(format: str | ToolFormat, vocabulary: Vocabulary | None) -> ToolFormat:
@@ -187,12 +196,16 @@ def _callable(
     return {f"/tools/{index}": tool for index, tool in enumerate(tools) if tool.name in names}
 
 
+def _is_name(name: str) -> bool:
+    return len(name) <= MAX_NAME_LENGTH and _NAME.fullmatch(name) is not None
+
+
 def _check_names(tools: tuple[Tool, ...]) -> None:
     if not tools:
         raise ConstraintError("there must be at least one tool", "/tools")
     seen = set()
     for index, tool in enumerate(tools):
-        if len(tool.name) > MAX_NAME_LENGTH or not _NAME.fullmatch(tool.name):
+        if not _is_name(tool.name):
             raise ConstraintError(
                 f"a tool's name has 1 to {MAX_NAME_LENGTH} characters, and no control character "
                 'or any of " \\ < > [ ]',

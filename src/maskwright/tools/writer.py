@@ -51,5 +51,7 @@ def _value(value: Any, style: Style) -> str:
 
 
 def _string(value: str, style: Style) -> str:
+    if any(style.wrapper) and not set(value).isdisjoint("<&\n"):
+        return value.join(style.wrapper)
     quote = style.quotes[0] if style.quotes else ""
     return quoted(value, quote) if style.escapes else quote + value + quote

@@ -33,7 +33,7 @@ class Dispatcher:
         """`triggered_tags`. The legacy form keeps its `tags` under another name."""
         graph, markers = self._graph, self._markers
         triggers = {item.marker() for item in format.get("triggers").some_items()}
-        rests: dict[str, list[int]] = defaultdict(list)
+        remainders: dict[str, list[int]] = defaultdict(list)
         tails = []
         for tag in tags.some_items():
             begin = self._tags.begin(tag)
@@ -43,12 +43,14 @@ class Dispatcher:
             tails.append((begin, self._tags.after_begin(tag)))
             # A trigger that ends inside a special token's spelling is followed by the whole begin.
             cut = len(begin) if markers.splits_token(begin, len(trigger)) else len(trigger)
-            rests[begin[:cut]].append(graph.series([markers.literal(begin[cut:]), tails[-1][1]]))
+            remainders[begin[:cut]].append(
+                graph.series([markers.literal(begin[cut:]), tails[-1][1]])
+            )
 
         once = format.get("stop_after_first", False).flag()
-        sequels = {start: graph.one_of(options) for start, options in rests.items()}
+        continuations = {start: graph.one_of(options) for start, options in remainders.items()}
         excluded = [*format.get("excludes", []).markers(), *ends.texts]
-        free = self._in_text(format, sequels, triggers, excluded, once)
+        free = self._in_text(format, continuations, triggers, excluded, once)
         if not format.get("at_least_one", False).flag():
             return free
         first = graph.one_of([graph.series([markers.literal(b), tail]) for b, tail in tails])
@@ -74,16 +76,16 @@ class Dispatcher:
         return first if once else graph.series([first, free])
 
     def dispatch(self, format: Field, ends: Ends, write: Write) -> int:
-        """`dispatch`, whose inner formats go to `write`. Only those heed the ends."""
+        """`dispatch`. `ends` binds its rules' formats but, as in XGrammar, not its free text."""
         options = defaultdict(list)
         for trigger, content in _rules(format):
             options[trigger.marker()].append(write(content, ends))
-        sequels = {trigger: self._graph.one_of(nodes) for trigger, nodes in options.items()}
+        continuations = {trigger: self._graph.one_of(nodes) for trigger, nodes in options.items()}
         excluded, once = format.get("excludes", []).markers(), not format.get("loop", True).flag()
-        return self._in_text(format, sequels, set(sequels), excluded, once)
+        return self._in_text(format, continuations, set(continuations), excluded, once)
 
     def token_dispatch(self, format: Field, ends: Ends, write: Write) -> int:
-        """`token_dispatch`, whose inner formats go to `write`. Only those heed the ends."""
+        """`token_dispatch`. `ends` binds its rules' formats, but not its free tokens."""
         graph, markers = self._graph, self._markers
         triggers: set[int] = set()
         options = []
@@ -104,23 +106,23 @@ class Dispatcher:
     def _in_text(
         self,
         format: Field,
-        sequels: Mapping[str, int],
+        continuations: Mapping[str, int],
         triggers: set[str],
         excluded: list[str],
         once: bool,
     ) -> int:
-        """Free text, in which each key of `sequels` is followed by its node."""
+        """Free text, in which each key of `continuations` is followed by its node."""
         graph, markers = self._graph, self._markers
         free = markers.free_text([*triggers, *excluded])
         groups: dict[Regular, dict[str, int]] = defaultdict(dict)
-        for start, sequel in sequels.items():
+        for start, continuation in continuations.items():
             graph.spend((len(excluded) + len(triggers)) // 32)
             trigger = start if start in triggers else next(filter(start.startswith, triggers))
             if any(marker in trigger for marker in excluded):
                 note = f"the trigger {json.dumps(trigger)} holds a text that is excluded there"
                 self._context.warnings.append(f"{format.location}: {note}, so it never occurs")
             else:
-                groups[free.before(trigger)][start] = sequel
+                groups[free.before(trigger)][start] = continuation
         special = markers.special_text([*triggers, *excluded])
         leading = special.then(
             lambda narrow: graph.one_of(

@@ -220,11 +220,11 @@ class Formats:
         elif characters != UNBOUNDED:
             inside = graph.add(Text(language, 0, characters))
         else:
-            sequels = dict.fromkeys(closers, EMPTY)
+            continuations = dict.fromkeys(closers, EMPTY)
             if not has_special_tokens:
-                return markers.text_then(language, sequels)
+                return markers.text_then(language, continuations)
             special = markers.special_text([*excluded, *markers.spellings(ends.tokens)])
-            return special.then(lambda narrow: markers.text_then(narrow(language), sequels))
+            return special.then(lambda narrow: markers.text_then(narrow(language), continuations))
         return graph.series([inside, graph.one_of(map(markers.literal, closers))])
 
     def _tags_with_separator(self, format: Field) -> int:

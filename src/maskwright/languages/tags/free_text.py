@@ -39,16 +39,16 @@ class FreeText:
         """The texts that, with the trigger after them, have no marker that starts before it."""
         if not self._can_overlap:
             return self.language
-        stubs = set()
+        overlaps = set()
         for marker in self._markers:
             self._graph.spend(1 + len(marker) * min(len(marker), len(trigger)) // 1024)
             cuts = range(max(1, len(marker) - len(trigger)), len(marker))
-            stubs |= {marker[:cut] for cut in cuts if trigger.startswith(marker[cut:])}
-        if not stubs:
+            overlaps |= {marker[:cut] for cut in cuts if trigger.startswith(marker[cut:])}
+        if not overlaps:
             return self.language
-        self._graph.spend(sum(map(len, stubs)) + sum(map(len, self._markers)))
-        ending_in_a_stub = concat(ANYTHING, union(*map(text, sorted(stubs))))
-        return complement(union(self._holding_a_marker(), ending_in_a_stub))
+        self._graph.spend(sum(map(len, overlaps)) + sum(map(len, self._markers)))
+        ending_in_an_overlap = concat(ANYTHING, union(*map(text, sorted(overlaps))))
+        return complement(union(self._holding_a_marker(), ending_in_an_overlap))
 
     def _holding_a_marker(self) -> Regular:
         return concat(ANYTHING, union(*map(text, self._markers)), ANYTHING)
@@ -56,8 +56,9 @@ class FreeText:
     def _spelled_out(self, openers: set[str]) -> Regular:
         """The language without a complement, which spares the kernel a search for dead ends.
 
-        An opener stands at the start of markers only. So the text is a row of false starts, each
-        broken off by the next opener, by the end, or by a character that no marker has there.
+        `openers` are the markers' first characters, and occur nowhere else in a marker. So a text
+        is plain characters and unfinished markers, such as the `<to` of `<tool>`. Each of those is
+        followed by an opener, by the end, or by a character with which no marker goes on.
         """
         markers = set(self._markers)
         onward: dict[str, set[str]] = defaultdict(set)

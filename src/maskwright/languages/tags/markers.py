@@ -96,24 +96,27 @@ class Markers:
             self._special_texts[key] = SpecialText(key, self.free_text(key).language, self._context)
         return self._special_texts[key]
 
-    def text_then(self, before: Regular, sequels: Mapping[str, int]) -> int:
+    def text_then(self, before: Regular, continuations: Mapping[str, int]) -> int:
         """A text from `before`, one of the markers, and the node that goes with that marker.
 
-        The start of a marker is made part of the text, so that few of its states are final.
+        The start of a marker is made part of the text's terminal. The terminal can then end only
+        there, and not after any character, which keeps masks cheap.
         """
         graph = self._graph
         groups: dict[str, list[str]] = defaultdict(list)
         options, spelled = [], []
-        for marker, sequel in sequels.items():
+        for marker, continuation in continuations.items():
             if not marker or any(self._special_in(marker)):
-                spelled.append(graph.series([self.literal(marker), sequel]))
+                spelled.append(graph.series([self.literal(marker), continuation]))
             else:
                 groups[marker[0]].append(marker)
         for markers in groups.values():
             start = markers[0][: shared_length(markers)]
-            rests = [graph.series([graph.literal(m[len(start) :]), sequels[m]]) for m in markers]
+            remainders = [
+                graph.series([graph.literal(m[len(start) :]), continuations[m]]) for m in markers
+            ]
             leading = graph.text(concat(before, text(start)))
-            options.append(graph.series([leading, graph.one_of(rests)]))
+            options.append(graph.series([leading, graph.one_of(remainders)]))
         if spelled:
             options.append(graph.series([graph.text(before), graph.one_of(spelled)]))
         return graph.one_of(options)

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from maskwright.languages.regex.classes import negate
 from maskwright.languages.tags.patterns import GAP, Pattern, language, literal_start, pattern
 from maskwright.languages.tags.styles import Style
-from maskwright.languages.texts import shared_length
 from maskwright.program.regular import (
     ANY_CHARACTER,
     ANYTHING,
@@ -35,10 +34,12 @@ def boundaries(style: Style, closer: str, followed_by: Sequence[str] | None) -> 
     `followed_by` lists the texts that can come after all the arguments. Where that is known, the
     closer ends a string only before what can follow a member. Anywhere else, the string holds it.
     """
-    if "{key}" in style.end:
-        return [(style.end[: shared_length([style.key, style.end])] or literal_start(style.end),)]
+    if "{key}" in style.end:  # Any key can name a tag, so a string holds the start of none.
+        closing, opening = literal_start(style.end), literal_start(style.key)
+        return [(opening,)] if closing.startswith(opening) else [(closing,), (opening,)]
     if followed_by is None:
         return [(closer,)]
+    follows: list[Pattern]
     if not style.quotes:
         follows = [(text,) for text in (*_openers(style), *followed_by)]
         follows += [(style.end,), (style.item[1],)] if style.nested == "same" else []
@@ -61,8 +62,10 @@ def string_language(
     if not style.quotes and "{key}" not in style.end:
         barred += _misspelt_closers(style, followed_by or ())
     unfit = [concat(ANYTHING, union(*barred), ANYTHING)]
+    if opener := style.wrapper[0]:  # A reader would take it off.
+        unfit.append(concat(text(opener), ANYTHING))
     if any(isinstance(end[-1], str) and end[1:] and closer.startswith(end[-1]) for end in ends):
-        # The real closer after it would complete a boundary that starts too early.
+        # A string cannot end in the closer: with the real one after it, that would be a boundary.
         unfit.append(concat(ANYTHING, language((closer, GAP))))
     return complement(union(*unfit))
 

@@ -4,8 +4,8 @@ from maskwright.constraints import KeyOrder
 from maskwright.languages.context import Context
 from maskwright.languages.regex import parse_regex
 from maskwright.languages.simplify import Embedded
-from maskwright.languages.tags.assembly import Assembly
 from maskwright.languages.tags.fields import Field
+from maskwright.languages.tags.node_builder import NodeBuilder
 from maskwright.languages.tags.style_fields import read_style
 from maskwright.languages.tags.styled import StyledValues
 from maskwright.languages.tags.styles import JSON
@@ -34,5 +34,5 @@ def write_schema(format: Field, style_field: Field, context: Context) -> int:
     gap = parse_regex(_GAPS.get(whitespace, whitespace), context.limits)
     if not style.quotes and spaces:  # Templates put members on lines of their own.
         gap = union(gap, text("\n"))
-    assembly = Assembly(context, repeat(gap, 0, 1))
-    return StyledValues(assembly, style, schema, followed_by, excludes).write(node)
+    builder = NodeBuilder(context, repeat(gap, 0, 1))
+    return StyledValues(builder, style, schema, followed_by, excludes).write(node)

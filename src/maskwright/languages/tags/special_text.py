@@ -79,7 +79,9 @@ class SpecialText:
             graph.spend(len(self._markers))
             remaining = language
             for lead in self._leads_of(spelling):
-                ends_in_lead = union(concat(ANYTHING, text(lead)), *map(text, _rests(state, lead)))
+                ends_in_lead = union(
+                    concat(ANYTHING, text(lead)), *map(text, _remainders(state, lead))
+                )
                 if not any(marker in lead + spelling for marker in self._markers):
                     ways[lead + spelling, intersection(remaining, ends_in_lead)] += ids
                 remaining = intersection(remaining, complement(ends_in_lead))
@@ -102,13 +104,15 @@ class SpecialText:
         return sorted(leads, key=lambda lead: (-len(lead), lead))
 
     def _narrow_after(self, state: str) -> Narrow:
-        rests = sorted({rest for marker in self._markers for rest in _rests(state, marker)})
-        if not rests:
+        remainders = sorted(
+            {rest for marker in self._markers for rest in _remainders(state, marker)}
+        )
+        if not remainders:
             return lambda language: language
-        allowed = complement(concat(union(*map(text, rests)), ANYTHING))
+        allowed = complement(concat(union(*map(text, remainders)), ANYTHING))
         return lambda language: intersection(language, allowed)
 
 
-def _rests(state: str, whole: str) -> list[str]:
-    """What is left of `whole` after each end of the state with which it begins."""
+def _remainders(state: str, whole: str) -> list[str]:
+    """For each suffix of `state` that is a prefix of `whole`, what `whole` has after it."""
     return [whole[len(state) - at :] for at in range(len(state)) if whole.startswith(state[at:])]

@@ -9,7 +9,7 @@ from maskwright.languages.tags.patterns import SPACE, literal_start, placeholder
 from maskwright.languages.tags.styles import ENTITIES, KINDS, STYLES, Style
 
 _LONGEST_TEXT = 200
-_LENGTHS = {"brackets": 2, "item": 2, "words": 3}
+_LENGTHS = {"brackets": 2, "item": 2, "wrapper": 2, "words": 3}
 
 
 def read_style(field: Field) -> Style:
@@ -34,7 +34,7 @@ def _value(name: str, field: Field) -> Any:
             return field.flag()
         case "types":
             return tuple(_texts(pair, 2) for pair in field.items())
-        case "brackets" | "item" | "words" | "quotes":
+        case "brackets" | "item" | "words" | "quotes" | "wrapper":
             return _texts(field, _LENGTHS.get(name))
     return _text(field)
 
@@ -56,6 +56,7 @@ def fault_in(style: Style) -> str | None:
     typed = {"type"} if style.types else set()
     is_markup = not style.quotes
     plain = (style.separator, style.padding, *style.brackets, *style.quotes, *style.words)
+    plain += style.wrapper
     rules = {
         '"key" has {key} once, then {type} once if there are "types", and no other placeholder '
         "but {gap}": placeholders(style.key) - {"gap"} == {"key", *typed}
@@ -73,6 +74,8 @@ def fault_in(style: Style) -> str | None:
         "a quote or a word is not empty": all((*style.quotes, *style.words)),
         'with "escapes", the quotes are " and \'': not style.escapes
         or set(style.quotes) <= {'"', "'"},
+        'a "wrapper" has two texts, and is for markup without "padding"': not any(style.wrapper)
+        or (all(style.wrapper) and is_markup and not style.padding),
         '"spacing" and "padding" are whitespace': not (style.spacing + style.padding).strip(SPACE),
         '"types" has a label for each kind of value': not style.types
         or {kind for kind, _ in style.types} == set(KINDS),

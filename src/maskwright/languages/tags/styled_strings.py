@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from maskwright.languages.regex import parse_regex
-from maskwright.languages.tags.assembly import Assembly
 from maskwright.languages.tags.free_text import FreeText
+from maskwright.languages.tags.node_builder import NodeBuilder
 from maskwright.languages.tags.patterns import Pattern
 from maskwright.languages.tags.raw_strings import boundaries, string_language
 from maskwright.languages.tags.styles import Style
@@ -51,12 +51,12 @@ class StyledStrings:
 
     def __init__(
         self,
-        assembly: Assembly,
+        builder: NodeBuilder,
         style: Style,
         followed_by: Sequence[str] | None,
         excludes: Sequence[str],
     ) -> None:
-        self._assembly = assembly
+        self._builder = builder
         self._style = style
         self._followed_by = followed_by
         self._excludes = excludes
@@ -64,87 +64,105 @@ class StyledStrings:
 
     def raw(self, strings: Sequence[Node], end: Pattern) -> int:
         """One of the strings as markup has it, and then the member's end."""
-        assembly, padding = self._assembly, self._style.padding
+        builder, bare = self._builder, self._bare(strings, end)
+        opener, closer = self._style.wrapper
+        if not opener:
+            return bare
+        inside = builder.one_of(self._unpadded(node, self._style.end) for node in strings)
+        wrapped = builder.series(
+            builder.markup((opener,)), inside, builder.markup((closer,)), builder.markup(end)
+        )
+        return builder.one_of([bare, wrapped])
+
+    def _bare(self, strings: Sequence[Node], end: Pattern) -> int:
+        builder, padding = self._builder, self._style.padding
         if String() in strings:
             return self._free_then(self._style.end, end)
-        pad = assembly.literals([padding])
+        pad = builder.literals([padding])
         options = []
         for node in strings:
             if isinstance(node, Literals):
                 values = self._constants(node, self._style.end)
-                options.append(assembly.literals(self._padded(values)))
+                options.append(builder.literals(self._padded(values)))
                 continue
             whole = self._narrowed(node, self._language(self._style.end))
-            options.append(assembly.series(pad, assembly.add(whole), pad))
+            options.append(builder.series(pad, builder.add(whole), pad))
             if padding:
                 edges = union(concat(text(padding), ANYTHING), concat(ANYTHING, text(padding)))
                 inner = whole._replace(language=intersection(whole.language, complement(edges)))
-                some = assembly.optional(pad)
-                options.append(assembly.series(some, assembly.add(inner), some))
-        return assembly.series(assembly.one_of(options), assembly.markup(end))
+                some = builder.optional(pad)
+                options.append(builder.series(some, builder.add(inner), some))
+        return builder.series(builder.one_of(options), builder.markup(end))
 
     def between_quotes(self, strings: Sequence[Node]) -> int:
         """One of the strings, as a literal notation has it."""
         spell = self._escaped if self._style.escapes else self._unescaped
         quotes = self._style.quotes
-        return self._assembly.one_of(spell(node, quote) for node in strings for quote in quotes)
+        return self._builder.one_of(spell(node, quote) for node in strings for quote in quotes)
 
     def without_excludes(self, string: String) -> String:
         """The JSON string, narrowed to the values that hold none of the excludes."""
         return String(*self._narrowed(string, self._allowed)) if self._excludes else string
 
     def _unescaped(self, node: Node, quote: str) -> int:
-        assembly = self._assembly
-        mark = assembly.markup((quote,))
+        builder = self._builder
+        mark = builder.markup((quote,))
         if node == String():
-            return assembly.series(mark, self._free_then(quote, (quote,)))
+            return builder.series(mark, self._free_then(quote, (quote,)))
+        return builder.series(mark, self._unpadded(node, quote), mark)
+
+    def _unpadded(self, node: Node, closer: str) -> int:
+        """The node's strings that can stand before the closer, each exactly as it is."""
         if isinstance(node, Literals):
-            return assembly.series(mark, assembly.literals(self._constants(node, quote)), mark)
-        return assembly.series(
-            mark, assembly.add(self._narrowed(node, self._language(quote))), mark
-        )
+            return self._builder.literals(self._constants(node, closer))
+        return self._builder.add(self._narrowed(node, self._language(closer)))
 
     def _escaped(self, node: Node, quote: str) -> int:
-        assembly = self._assembly
+        builder = self._builder
         if isinstance(node, Literals):
             values = [value for value in constants(node) if not self._is_excluded(value)]
-            return assembly.literals(quoted(value, quote) for value in values)
+            return builder.literals(quoted(value, quote) for value in values)
         assert isinstance(node, String)
         if quote == '"' and not (self._excludes and node == String()):
-            return assembly.add(self.without_excludes(node))
-        mark = assembly.literals([quote])
+            return builder.add(self.without_excludes(node))
+        mark = builder.literals([quote])
         if node == String():
             body = self._narrowed(String(_regex(_ESCAPED_BODIES[quote])), self._allowed)
-            return assembly.series(mark, assembly.add(Text(concat(body.language, text(quote)))))
+            return builder.series(mark, builder.add(Text(concat(body.language, text(quote)))))
         # A constrained value that needs an escape can only stand between double quotes.
         plain = self._narrowed(self.without_excludes(node), _regex(_UNESCAPED_BODY))
-        return assembly.series(mark, assembly.add(plain), mark)
+        return builder.series(mark, builder.add(plain), mark)
 
     def _free_then(self, closer: str, end: Pattern) -> int:
-        """Any string, and then `end`. As one terminal they have few final states, which is fast."""
-        assembly, language = self._assembly, self._language(closer)
+        """Any string, and then `end`.
+
+        They are one terminal where they can be. A string alone could end after any character, and
+        each mask would have to try what follows it there.
+        """
+        builder, language = self._builder, self._language(closer)
         (marker, *_), *_ = boundaries(self._style, closer, self._followed_by)
         assert isinstance(marker, str) and isinstance(end[0], str)
-        if assembly.has_special_token(end[0]) or not end[0].startswith(marker):
-            return assembly.series(assembly.add(Text(language)), assembly.markup(end))
-        rest = assembly.markup((end[0][len(marker) :], *end[1:]))
-        return assembly.series(assembly.add(Text(concat(language, text(marker)))), rest)
+        if builder.has_special_token(end[0]) or not end[0].startswith(marker):
+            return builder.series(builder.add(Text(language)), builder.markup(end))
+        rest = builder.markup((end[0][len(marker) :], *end[1:]))
+        return builder.series(builder.add(Text(concat(language, text(marker)))), rest)
 
     def _language(self, closer: str) -> Regular:
         if closer not in self._languages:
-            self._assembly.context.budget.spend(sum(map(len, self._excludes)) + len(closer))
+            self._builder.context.budget.spend(sum(map(len, self._excludes)) + len(closer))
             arguments = self._style, closer, self._followed_by, self._excludes
             self._languages[closer] = string_language(*arguments)
         return self._languages[closer]
 
     def _constants(self, node: Literals, closer: str) -> list[str]:
         """The constant strings that can stand before the closer."""
-        first = closer[0] if "{key}" not in closer else ""
+        # Only a string with the first character of some markup needs the slow check.
+        firsts = {*closer[:1], *self._style.key[:1], *self._style.wrapper[0][:1], "<"}
         return [
             value
             for value in constants(node)
             if not self._is_excluded(value)
-            and (first not in value or self._solver.matches(self._language(closer), value))
+            and (firsts.isdisjoint(value) or self._solver.matches(self._language(closer), value))
         ]
 
     def _padded(self, values: Sequence[str]) -> list[str]:
@@ -167,11 +185,11 @@ class StyledStrings:
 
     @cached_property
     def _allowed(self) -> Regular:
-        return FreeText(self._excludes, self._assembly.context.graph).language
+        return FreeText(self._excludes, self._builder.context.graph).language
 
     @cached_property
     def _solver(self) -> Solver:
-        return Solver(self._assembly.context.limits)
+        return Solver(self._builder.context.limits)
 
     @staticmethod
     def _narrowed(node: Node, language: Regular) -> Text:

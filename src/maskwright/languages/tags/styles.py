@@ -13,6 +13,7 @@ from maskwright.program.regular import UNBOUNDED
 KINDS = ("string", "number", "boolean", "null", "array", "object")
 JSON_WORDS = ("true", "false", "null")
 PYTHON_WORDS = ("True", "False", "None")
+CDATA = ("<![CDATA[", "]]>")
 ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}
 
 _TAG_KEY = Wildcard(r'[^<>"&/\x00-\x1f]', 1, UNBOUNDED)
@@ -44,6 +45,9 @@ class Style:
 
     padding: str = ""
     """What the family writes on each side of a raw value, and a reader takes off again."""
+
+    wrapper: tuple[str, str] = ("", "")
+    """In markup, two texts that may enclose a string and are no part of it, as XML's CDATA."""
 
     quotes: tuple[str, ...] = ()
     escapes: bool = False

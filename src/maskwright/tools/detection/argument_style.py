@@ -9,6 +9,7 @@ from typing import Any
 from maskwright.languages.tags.patterns import GAP, SPACE, pattern
 from maskwright.languages.tags.style_fields import fault_in
 from maskwright.languages.tags.styles import (
+    CDATA,
     JSON,
     JSON_WORDS,
     KINDS,
@@ -81,7 +82,8 @@ def _derived(prober: Prober, text: str) -> Iterator[Style]:
         yield _with_values(prober, style)
         return
 
-    # The link is one member's end and the next one's start. Either side may show where they meet.
+    # The link is one member's end and the next one's start. It is cut after what it shares with
+    # the tail, which is also a member's end, or else before what it shares with the head.
     for cut in dict.fromkeys(
         (len(shared_start(link, tail)), len(link) - len(shared_end(link, head)))
     ):
@@ -98,6 +100,7 @@ def _derived(prober: Prober, text: str) -> Iterator[Style]:
             spacing="\n" * ("\n" in link[len(end.rstrip(SPACE)) :]),
             padding=padding,
             types=types,
+            wrapper=CDATA if CDATA[0] in _printed(prober, "<&\n") else ("", ""),
         )
         yield _with_values(prober, style)
 
@@ -158,7 +161,7 @@ def _with_values(prober: Prober, style: Style) -> Style:
 
 
 def _as_known(style: Style) -> Style:
-    """With what probing does not show, if the markup is that of a named style."""
+    """The style, with the entities and type labels of the named style that has the same markup."""
     for known in STYLES.values():
         if (known.key, known.end) == (style.key, style.end) and known.end:
             style = replace(style, entities=known.entities, types=known.types)

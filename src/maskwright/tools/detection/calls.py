@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from maskwright.errors import ConstraintError
-from maskwright.languages.tags.patterns import SPACE, literal_start
+from maskwright.languages.tags.patterns import SPACE, literal_start, pattern
 from maskwright.languages.tags.styles import Style
 from maskwright.tools.detection.argument_style import arguments_pattern, candidate_styles
 from maskwright.tools.detection.markup import MARKER, pieces, shared_end, shared_start, with_gaps
@@ -22,17 +22,21 @@ from maskwright.tools.detection.probes import (
     VALUES,
     Prober,
 )
-from maskwright.tools.detection.reasoning import THINKING, Block, closer_of
+from maskwright.tools.detection.reasoning import THINKING, ReasoningBlock, closer_of
 from maskwright.tools.families import FORMATS, MISTRAL_V11, format_named, has_special_token
 from maskwright.tools.formats import SHORTEST_MARKER, ToolFormat
+from maskwright.tools.scanner import Scanner, finished
 from maskwright.tools.tool import Tool
 from maskwright.tools.toolset import Toolset
 from maskwright.vocabulary import Vocabulary
 
-_RICHER = (FORMATS["llama3_json"], FORMATS["openai"], FORMATS["mistral"], MISTRAL_V11)
-"""Formats whose models write spellings that their templates do not."""
+_WITH_MORE_SPELLINGS = (
+    *map(FORMATS.__getitem__, ("llama3_json", "llama4_json", "openai", "mistral")),
+    MISTRAL_V11,
+)
+"""Formats whose models also write spellings that their templates never print."""
 
-_BY_INSTRUCTION = ("granite", "phi4_mini_json", "lfm2", "olmo3", "qwen3_xml", "hermes")
+_NAMED_IN_PROMPTS = ("granite", "phi4_mini_json", "lfm2", "olmo3", "qwen3_xml", "hermes")
 """Formats that a template may ask for in its prompt, although it prints no earlier call."""
 
 _CHECKED = {KEYS[0]: [VALUES[0], VALUES[1]], KEYS[1]: "7"}
@@ -53,7 +57,7 @@ class _Run(NamedTuple):
 
 
 def probed_format(
-    prober: Prober, block: Block | None, vocabulary: Vocabulary | None
+    prober: Prober, block: ReasoningBlock | None, vocabulary: Vocabulary | None
 ) -> ToolFormat | None:
     """The first format that reads the template's own calls back, or else a named one that fits."""
     if prober.call_shape is not None:
@@ -61,28 +65,53 @@ def probed_format(
             format = _derived(prober, style, block)
             if format is not None and _reads_back(prober, format):
                 return _with_known_spellings(format)
+        if format := _named_by_start(prober):
+            return format
     if has_special_token(vocabulary, "[TOOL_CALLS]"):  # Mistral's own tokenizers have no template.
         return format_named("mistral", vocabulary)
     prompt = prober.render([USER], add_generation_prompt=True) or ""
-    for format in map(FORMATS.__getitem__, _BY_INSTRUCTION if prober.shows_tools else ()):
+    for format in map(FORMATS.__getitem__, _NAMED_IN_PROMPTS if prober.shows_tools else ()):
         if format.triggers[0] in prompt and literal_start(format.style.key) in prompt:
             return format
     return None
 
 
-def _derived(prober: Prober, style: Style, block: Block | None) -> ToolFormat | None:
+def _named_by_start(prober: Prober) -> ToolFormat | None:
+    """The named format whose calls begin as the template's do, up to the first key.
+
+    This serves for a template that prints values so carelessly that they cannot be read back, as
+    `f(city=Oslo)`. Its model writes them properly.
+    """
+    scanner = Scanner(prober.reply(prober.turn(None, [ARGUMENTS])) or "", is_final=True)
+    for format in FORMATS.values():
+        style = format.style
+        key = f'"{KEYS[0]}"' if style.quoted_keys else KEYS[0]
+        first_key = style.brackets[0] + "{gap}" + style.key.partition("{key}")[0] + key
+        heads = [
+            pattern(f"{{gap}}{start}{{name}}{format.middles[0]}{first_key}", name=NAMES[0])
+            for start in (*format.first_starts, *format.starts)
+        ]
+        if finished(scanner.peek(heads)):
+            return format
+    return None
+
+
+def _derived(prober: Prober, style: Style, block: ReasoningBlock | None) -> ToolFormat | None:
     single = _run(prober, style, None, 1)
     if single is None:
         return None
     several = _run(prober, style, None, 3)
     text_start, has_text, text_end = (prober.reply(prober.turn(CONTENT)) or "").partition(CONTENT)
     preambles, text_start, start = _split_preambles(text_start if has_text else "", single.before)
+    beside = _run(prober, style, CONTENT, 1)
+    lead, has_both, later = (beside.before if beside else "").partition(CONTENT)
+    if has_both and lead.strip() and not text_start and start == lead + later:
+        preambles, start = [*preambles, lead], later  # The content goes between two markers.
     text_starts = [text_start] if text_start else []
     starts, first_starts = [start.lstrip(SPACE)], []
     if not _is_trigger(starts[0], text_start):
         starts, first_starts = [], [start]
-    if (beside := _run(prober, style, CONTENT, 1)) and CONTENT in beside.before:
-        lead, _, later = beside.before.partition(CONTENT)
+    if has_both:
         starts += [later.lstrip(SPACE)] if _is_trigger(later.lstrip(SPACE), "") else []
         if text_start and not THINKING.search(lead) and not (block and block.start in lead):
             text_starts.append(lead)
@@ -96,7 +125,7 @@ def _derived(prober: Prober, style: Style, block: Block | None) -> ToolFormat | 
     if block is not None:
         closer = closer_of(block, tuple(text_starts))
         preambles += [closer, block.start + closer]
-    text_ends = _stages(text_end)
+    text_ends = _stopping_points(text_end)
     format = ToolFormat(
         triggers=_triggers(starts, text_ends),
         starts=_distinct(starts),
@@ -109,13 +138,13 @@ def _derived(prober: Prober, style: Style, block: Block | None) -> ToolFormat | 
         preambles=_distinct(with_gaps(text.strip()) for text in preambles if text.strip()),
         text_starts=_distinct(text_starts),
         text_ends=text_ends,
-        turn_ends=_distinct(stage for _, rest in splits for stage in _stages(rest)),
+        turn_ends=_distinct(point for _, rest in splits for point in _stopping_points(rest)),
     )
     return replace(format, **_id_shape(prober))
 
 
 def _run(prober: Prober, style: Style, content: str | None, count: int) -> _Run | None:
-    """None unless the template prints each of the calls, its name first."""
+    """The markup around `count` probe calls. None unless each is printed, with its name first."""
     text = prober.reply(prober.turn(content, [ARGUMENTS] * count)) or ""
     parts = arguments_pattern(style).split(text)
     if len(parts) != count + 1 or any(NAMES[at] not in parts[at] for at in range(count)):
@@ -159,11 +188,11 @@ def _split_turn_end(last: str, text_end: str) -> tuple[str, str]:
     return finish, last[len(finish) :]
 
 
-def _stages(ending: str) -> tuple[str, ...]:
-    """The end of a turn, whole and cut after each marker, since any of them may stop the model."""
+def _stopping_points(ending: str) -> tuple[str, ...]:
+    """The end of a turn, whole and cut after each marker, since any marker may be a stop token."""
     cuts = [marker.end() for marker in MARKER.finditer(ending)]
-    stages = [ending[:cut] for cut in (*cuts, len(ending.rstrip()), len(ending))]
-    return _distinct(stages) if ending.strip() else ()
+    points = [ending[:cut] for cut in (*cuts, len(ending.rstrip()), len(ending))]
+    return _distinct(points) if ending.strip() else ()
 
 
 def _is_trigger(start: str, text_start: str) -> bool:
@@ -193,8 +222,11 @@ def _id_shape(prober: Prober) -> dict[str, Any]:
     if prober.call_shape.name_in_id:
         return {"id_prefix": "functions.{name}:", "id_length": 0}
     turn = prober.turn(None, [ARGUMENTS])
-    turn["tool_calls"][0]["id"] = "call_" + IDS[0]
-    return {} if prober.reply(turn) is not None else {"id_prefix": "", "id_length": len(IDS[0])}
+    for other_id in ("call_" + IDS[0], "call_1"):
+        turn["tool_calls"][0]["id"] = other_id
+        if prober.reply(turn) is None:
+            return {"id_prefix": "", "id_length": len(IDS[0])}
+    return {}
 
 
 def _reads_back(prober: Prober, format: ToolFormat) -> bool:
@@ -208,7 +240,7 @@ def _reads_back(prober: Prober, format: ToolFormat) -> bool:
 
 def _with_known_spellings(format: ToolFormat) -> ToolFormat:
     """The format, under the name of the family that it is, and with that one's other spellings."""
-    for known in (*_RICHER, *FORMATS.values()):
+    for known in (*_WITH_MORE_SPELLINGS, *FORMATS.values()):
         own_start = (format.first_starts or format.starts)[0]
         if (
             own_start not in (*known.first_starts, *known.starts)
@@ -217,11 +249,12 @@ def _with_known_spellings(format: ToolFormat) -> ToolFormat:
             continue
         if known is not FORMATS["openai"] and format.middles[0] not in known.middles:
             continue
-        if known not in _RICHER:
+        if known not in _WITH_MORE_SPELLINGS:
             return replace(format, name=known.name)
-        lists = ("starts", "first_starts", "middles", "ends", "joints", "text_starts", "turn_ends")
+        lists = ("starts", "first_starts", "middles", "ends", "joints", "closings")
         merged: dict[str, Any] = {
-            name: _distinct((*getattr(format, name), *getattr(known, name))) for name in lists
+            name: _distinct((*getattr(format, name), *getattr(known, name)))
+            for name in (*lists, "text_starts", "turn_ends")
         }
         return replace(format, name=known.name, triggers=known.triggers, **merged)
     return format

@@ -10,7 +10,7 @@ from maskwright.tools.detection.markup import shared_start
 from maskwright.tools.detection.rendering import TemplateSource, renderer, source_text
 from maskwright.vocabulary import Vocabulary
 
-QUESTION, CONTENT, THOUGHT = "Zqquestion", "Zqcontent", "Zqthought"
+QUESTION, CONTENT, THOUGHT, SEQUEL = "Zqquestion", "Zqcontent", "Zqthought", "Zqsequel"
 NAMES = ("zqfirst", "zqsecond", "zqthird")
 IDS = ("Zqcall00a", "Zqcall00b", "Zqcall00c")
 """Nine letters and digits each, since Mistral's templates take no other ids."""
@@ -40,6 +40,8 @@ class CallShape(NamedTuple):
     """Whether every turn of the assistant must have reasoning, if only an empty one."""
     name_in_id: bool = False
     """Whether the template prints a call's id only, which is then `functions.NAME:INDEX`."""
+    needs_sequel: bool = False
+    """Whether calls are printed only if a message follows, a last turn being unfinished."""
 
 
 class Prober:
@@ -67,10 +69,14 @@ class Prober:
 
     def reply(self, turn: Message, **variables: Any) -> str | None:
         """What the model would write after the prompt, to make this turn of the assistant."""
-        text = self.render([USER, turn], self._tools, **variables)
+        return self._reply(turn, self.call_shape or CallShape(), variables)
+
+    def _reply(self, turn: Message, shape: CallShape, variables: dict[str, Any]) -> str | None:
+        sequel = [{"role": "user", "content": SEQUEL}] * shape.needs_sequel
+        text = self.render([USER, turn, *sequel], self._tools, **variables)
         if text is None or QUESTION not in text:
             return None
-        rest = text.rpartition(QUESTION)[2]
+        rest = text.rpartition(QUESTION)[2].partition(SEQUEL)[0]
         return rest.removeprefix(shared_start(rest, self.prompt_end(**variables)))
 
     def turn(self, content: str | None, calls: Sequence[Mapping[str, Any]] = ()) -> Message:
@@ -82,9 +88,9 @@ class Prober:
         """The first way to write a call that the template prints. None if it prints no call."""
         fallback = None
         flags = (False, True)
-        for needs, in_id, as_text, empty in product(flags, flags, flags, ("", None)):
-            shape = CallShape(as_text, empty, needs, in_id)
-            text = self.reply(_turn(None, [ARGUMENTS], shape)) or ""
+        for sequel, needs, in_id, as_text, empty in product(flags, flags, flags, flags, ("", None)):
+            shape = CallShape(as_text, empty, needs, in_id, sequel)
+            text = self._reply(_turn(None, [ARGUMENTS], shape), shape, {}) or ""
             if NAMES[0] not in text or VALUES[0] not in text:
                 continue
             # A template that wants JSON text prints a dict as Python does.

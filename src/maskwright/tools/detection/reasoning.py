@@ -12,12 +12,12 @@ from maskwright.tools.formats import ToolFormat
 THINKING = re.compile("think|thought|reason", re.IGNORECASE)
 SWITCHES = ("enable_thinking", "thinking")
 FIELDS = ("reasoning_content", "reasoning", "thinking", "thought", "tool_plan", "content")
-"""Where templates look for a turn's reasoning. In "content", it is a part of the type "thinking"."""
+"""Where templates look for a turn's reasoning. In "content", it is a "thinking" part."""
 
 _OPPOSITES = (("</", "<"), ("[/", "["), ("END", "START"), ("end", "begin"), ("close", "open"))
 
 
-class Block(NamedTuple):
+class ReasoningBlock(NamedTuple):
     """What a template prints before a turn's reasoning, and between that and the content."""
 
     start: str
@@ -34,8 +34,11 @@ def with_reasoning(turn: Message, field: str, reasoning: str) -> Message:
     return turn | {"content": [{"type": "thinking", "thinking": reasoning}, *text]}
 
 
-def probed_block(prober: Prober) -> Block | None:
-    """Some templates print reasoning only before calls, and some only name its markers."""
+def probed_block(prober: Prober) -> ReasoningBlock | None:
+    """The markers around reasoning that the template prints before content, or else before calls.
+
+    If it prints none, they are looked for in its source.
+    """
     for variables in (dict.fromkeys(SWITCHES, True), {}):
         for turn, sequel in (
             (prober.turn(CONTENT), CONTENT),
@@ -51,13 +54,15 @@ def probed_block(prober: Prober) -> Block | None:
                 # A template that takes no parts prints the list of them as Python does.
                 if end and "'type'" not in text and '"thinking"' not in text:
                     start = text.partition(THOUGHT)[0].strip()
-                    return Block(
+                    return ReasoningBlock(
                         start or _start_in(prober.prompt_end(**variables), end), end, field
                     )
     return _named_block(prober)
 
 
-def markers_for(block: Block, format: ToolFormat | None, prober: Prober) -> ReasoningMarkers:
+def markers_for(
+    block: ReasoningBlock, format: ToolFormat | None, prober: Prober
+) -> ReasoningMarkers:
     """The markers, with the ways in which a call or an answer can begin in this format."""
     if format is None:
         return ReasoningMarkers(block.start, block.end)
@@ -73,7 +78,7 @@ def markers_for(block: Block, format: ToolFormat | None, prober: Prober) -> Reas
     return ReasoningMarkers(block.start, closer + answer_start, calls, answer_start.strip())
 
 
-def closer_of(block: Block, text_starts: tuple[str, ...]) -> str:
+def closer_of(block: ReasoningBlock, text_starts: tuple[str, ...]) -> str:
     """What follows the reasoning, without what opens the content."""
     return block.end.removesuffix("".join(text_starts[:1]).rstrip()).rstrip() or block.end
 
@@ -90,12 +95,12 @@ def _start_in(prompt: str, end: str) -> str:
     return markers[-1] if markers and last_line.endswith(markers[-1]) else last_line
 
 
-def _named_block(prober: Prober) -> Block | None:
+def _named_block(prober: Prober) -> ReasoningBlock | None:
     """A pair such as `<think>` and `</think>`, which the template splits on or tells the model."""
     text = prober.text + prober.prompt_end()
     for marker in MARKER.findall(text):
         if THINKING.search(marker) and " " not in marker:
             start = marker.replace("/", "", 1)
             if marker[1] == "/" or prober.prompt_end().rstrip().endswith(start):
-                return Block(start, f"{start[0]}/{start[1:]}")
+                return ReasoningBlock(start, f"{start[0]}/{start[1:]}")
     return None

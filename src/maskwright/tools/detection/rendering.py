@@ -1,7 +1,7 @@
 """Renders a chat template as transformers does, without needing transformers."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, NoReturn, Protocol
@@ -64,9 +64,14 @@ def _environment() -> Any:
     def raise_exception(message: str) -> NoReturn:
         raise TemplateError(message)
 
+    def listed(value: Any) -> list[Any]:
+        """Filters such as `map` give iterators. An undefined value stays an error."""
+        if not isinstance(value, Iterator):
+            raise TypeError(f"{type(value).__name__} is not JSON")
+        return list(value)
+
     def to_json(value: Any, ensure_ascii: bool = False, **options: Any) -> str:
-        # `list` takes the iterators that filters such as `map` give.
-        return json.dumps(value, ensure_ascii=ensure_ascii, default=list, **options)
+        return json.dumps(value, ensure_ascii=ensure_ascii, default=listed, **options)
 
     environment = sandbox.ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=[ext.loopcontrols, Generation]

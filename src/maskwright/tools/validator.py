@@ -15,6 +15,7 @@ from maskwright.languages.budget import Budget
 from maskwright.languages.json_schema import SchemaLowering
 from maskwright.limits import Limits
 from maskwright.program import Builder, Program
+from maskwright.program.nodes import Array, OneOf
 from maskwright.vocabulary import Vocabulary
 
 _EOS = 256
@@ -32,16 +33,19 @@ def _backend(limits: Limits) -> NativeBackend:
     return NativeBackend(Vocabulary(tokens, eos_token_ids=[_EOS]), limits)
 
 
-class Fit:
-    """A lowered constraint, any node of which can judge a text. It is lowered on first use."""
+class Validator:
+    """Checks a text against a constraint, or against one node of it. It is lowered on first use."""
 
     def __init__(self, constraint: Constraint, limits: Limits) -> None:
         self._constraint = constraint
         self._limits = limits
         self._loaded: dict[int, NativeConstraint | None] = {}
+        self._items: dict[Array, list[int]] = {}
 
     @classmethod
-    def of_schema(cls, schema: Mapping[str, Any], extra_keys: ExtraKeys, limits: Limits) -> "Fit":
+    def of_schema(
+        cls, schema: Mapping[str, Any], extra_keys: ExtraKeys, limits: Limits
+    ) -> "Validator":
         """For JSON that fits the schema, whatever its whitespace and the order of its keys."""
         own = {"extra_keys": options_in(schema).extra_keys or extra_keys}
         options = own | {"key_order": "any", "whitespace": "any"}
@@ -54,7 +58,21 @@ class Fit:
             return lower(self._constraint, self._limits).program
         builder = Builder()
         lowering = SchemaLowering(builder, Budget(self._limits), [])
-        return builder.finish(lowering.lower(without_quote_source(self._constraint.text)))
+        root = lowering.lower(without_quote_source(self._constraint.text))
+        for node in list(builder.nodes):
+            if isinstance(node, Array) and any(len(slot) > 1 for slot in node.slots):
+                self._items[node] = [
+                    builder.add(OneOf(tuple(value for value, _ in slot))) for slot in node.slots
+                ]
+        return builder.finish(root)
+
+    def item_node(self, array: Array, position: int) -> int | None:
+        """The node for all that one of the program's arrays may hold there. None for nothing."""
+        position = min(position, len(array.slots) - 1)
+        options = array.slots[position]
+        if len(options) > 1:  # Under `contains`: the items that count, and those that do not.
+            return self._items[array][position]
+        return options[0][0] if options else None
 
     def admits(self, text: str, node: int | None = None) -> bool:
         """Whether the text is one of the node's, or by default the root's."""

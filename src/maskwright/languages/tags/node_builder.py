@@ -9,7 +9,7 @@ from maskwright.program.nodes import Node, OneOf, Series, Text, Tokens
 from maskwright.program.regular import Regular
 
 
-class Assembly:
+class NodeBuilder:
     """Each method returns the index of a node in the context's program."""
 
     def __init__(self, context: Context, gap: Regular) -> None:
