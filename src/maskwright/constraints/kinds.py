@@ -122,16 +122,17 @@ class Choice:
     def __init__(self, options: Iterable[str] | type[Enum] | Any) -> None:
         if isinstance(options, str):
             raise ConstraintError("the choices must be a list of strings, not one string")
-        if not _is_type(options):
+        python_type: Any = options if _is_type(options) else None
+        if python_type is None:
             if not isinstance(options, Iterable):
                 found = type(options).__name__
                 raise ConstraintError(f"the choices must be a list of strings, not {found}")
             options = tuple(options)
             if any(issubclass(kind, Enum) for kind in set(map(type, options))):
-                options = Literal[options]
-        if _is_type(options):
-            object.__setattr__(self, "python_type", options)
-            options = tuple(members_by_label(options))
+                python_type = Literal[options]
+        if python_type is not None:
+            object.__setattr__(self, "python_type", python_type)
+            options = tuple(members_by_label(python_type))
         for index, option in enumerate(options):
             if not (isinstance(option, str) and option.isascii()):
                 _check_text("a choice", option, f"/{index}")

@@ -79,7 +79,7 @@ def finishes_within_budget(constraint: Constraint | None, default: bool = False)
 
 def _schemas_in_tag(tag: Any) -> Iterator[tuple[Any, str]]:
     """Each JSON schema in a structural tag, with its pointer."""
-    pending = [(tag, "")] if isinstance(tag, dict) else []
+    pending: list[tuple[Any, str]] = [(tag, "")] if isinstance(tag, dict) else []
     while pending:
         data, location = pending.pop()
         for key, value in data.items() if isinstance(data, dict) else enumerate(data):

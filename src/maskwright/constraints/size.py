@@ -15,7 +15,9 @@ from maskwright.limits import Limits
 
 def checked_size(constraint: Constraint, limits: Limits) -> int:
     """The size in bytes. Raises `LimitError` past the limit `source_bytes`."""
-    size = sum(len(text) if text.isascii() else len(text.encode()) for text in _texts(constraint))
+    size = 0
+    for text in _texts(constraint):
+        size += len(text) if text.isascii() else len(text.encode())
     if size > limits.source_bytes:
         what = f"the constraint takes {size:,} bytes"
         raise LimitError.past("source_bytes", limits.source_bytes, what)

@@ -24,6 +24,12 @@ class Builder:
         self.nodes: list[Node] = []
         self._indices: dict[tuple[type, Node], int] = {}
 
+    def start_as(self, other: "Builder") -> None:
+        """Take over the nodes of another builder, at their indices. This one must have none."""
+        assert not self.nodes
+        self.nodes += other.nodes
+        self._indices = other._indices.copy()
+
     def add(self, node: Node) -> int:
         """The index of the node."""
         index = self._indices.setdefault((type(node), node), len(self.nodes))

@@ -39,6 +39,11 @@ class SchemaContext:
         self._patterns: dict[tuple[str, Dialect], Regular] = {}
         self.quote_from = quote_from
 
+    @property
+    def has_patterns(self) -> bool:
+        """Whether any pattern has been read."""
+        return bool(self._patterns)
+
     def pattern(self, pattern: str, path: Path, dialect: Dialect = Dialect.SCHEMA) -> Regular:
         """The strings in which a `pattern` finds a match. Each is read and charged only once."""
         language = self._patterns.get((pattern, dialect))

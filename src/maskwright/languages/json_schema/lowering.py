@@ -3,19 +3,23 @@
 from typing import Any
 
 from maskwright.constraints import ExtraKeys, JsonObject, JsonSchema, KeyOrder, json_text
-from maskwright.constraints.options import OPTIONS_KEYWORD, options_holder, options_in
+from maskwright.constraints.options import (
+    OPTIONS_KEYWORD,
+    SchemaOptions,
+    options_holder,
+    options_in,
+)
 from maskwright.errors import ConstraintError, LimitError
 from maskwright.languages.budget import Budget
 from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.emit import guidance
 from maskwright.languages.json_schema.emit import whitespace as whitespaces
 from maskwright.languages.json_schema.emit.closing import ClosedView
-from maskwright.languages.json_schema.emit.emitter import Emitter, Style
+from maskwright.languages.json_schema.emit.common import CommonNodes
+from maskwright.languages.json_schema.emit.emitter import Emitter
 from maskwright.languages.json_schema.emit.inhabited import plainly_has_value
-from maskwright.languages.json_schema.logic.algebra import Algebra
+from maskwright.languages.json_schema.lazy_schema import LazySchema
 from maskwright.languages.json_schema.logic.conflicts import explain
-from maskwright.languages.json_schema.source.document import Document
-from maskwright.languages.json_schema.source.reader import Reader
 from maskwright.program import Builder
 from maskwright.program.nodes import Series, Text
 
@@ -51,27 +55,16 @@ class SchemaLowering:
         whitespace = own.whitespace or whitespace
         context = self._context
         context.path = (location,)
-        if whitespace not in self._spacings:
-            where = ""
-            if own.whitespace:
-                steps = (*options_holder(schema)[1], OPTIONS_KEYWORD, "whitespace")
-                where = location + json_text.pointer(*steps)
-            self._spacings[whitespace] = whitespaces.spacing(whitespace, context, where)
-        spacing = self._spacings[whitespace]
-        if isinstance(schema, dict) and guidance.KEYWORD in schema:
-            guided = guidance.guided_spacing(schema, spacing, location, context)
-            spacing = spacing if own.whitespace else guided
-        document = Document(schema, location, context)
-        algebra = Algebra(Reader(document, context), context)
+        common = self._common_nodes(schema, location, whitespace, extra_keys, own)
+        lazy = LazySchema(schema, location, context)
         try:
-            root = document.root()
-            style = Style(spacing, key_order, extra_keys)
-            emitter = Emitter(self._builder, algebra, document, style, root)
-            index = emitter.emit(root)
-            if plainly_has_value(self._builder.nodes, index):
+            index = Emitter(common, lazy, key_order, extra_keys == "forbid").emit_root()
+            # Of the plain subschemas, only one with a pattern can have no value.
+            is_plain = not (lazy.is_read or context.has_patterns)
+            if is_plain or plainly_has_value(self._builder.nodes, index):
                 return index
-            algebra.emptiness.forget_guesses()
-            if algebra.is_empty(root):
+            algebra, root = lazy.algebra, lazy.root
+            if algebra.is_empty_without_guessing(root):
                 raise explain(algebra, root, location)
             if extra_keys == "forbid" and ClosedView(algebra, root).is_empty(root):
                 raise ConstraintError(
@@ -83,6 +76,28 @@ class SchemaLowering:
             reason = "the schema nests too deeply for Python's stack, whatever the limit nesting is"
             raise LimitError(reason, location) from None
         return index
+
+    def _common_nodes(
+        self, schema: Any, location: str, whitespace: str, extra_keys: ExtraKeys, own: SchemaOptions
+    ) -> CommonNodes:
+        data = schema if isinstance(schema, dict) else {}
+        is_guided = guidance.KEYWORD in data
+        is_usual = "properties" in data and whitespace in whitespaces.NAMED and not is_guided
+        if is_usual and not self._builder.nodes:
+            return CommonNodes.for_objects(
+                self._builder, whitespace, are_open=extra_keys == "allow"
+            )
+        if whitespace not in self._spacings:
+            where = ""
+            if own.whitespace:
+                steps = (*options_holder(data)[1], OPTIONS_KEYWORD, "whitespace")
+                where = location + json_text.pointer(*steps)
+            self._spacings[whitespace] = whitespaces.spacing(whitespace, self._context, where)
+        spacing = self._spacings[whitespace]
+        if is_guided:
+            guided = guidance.guided_spacing(data, spacing, location, self._context)
+            spacing = spacing if own.whitespace else guided
+        return CommonNodes(self._builder, spacing)
 
 
 def lower_json(

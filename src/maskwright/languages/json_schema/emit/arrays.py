@@ -17,7 +17,7 @@ def array_node(target: EmitTarget, shape: Arrays) -> Array | None:
     """The node for the shape's arrays, or None if there plainly are none."""
     if not (shape.prefix or shape.contains or shape.unique or shape.repeats):
         items = (((target.node(shape.rest), 0),),)
-        return Array(target.punctuation("]"), items, shape.least, shape.most)
+        return Array(target.common.punctuation("]"), items, shape.least, shape.most)
     oracle = target.oracle
     most = arrays.longest(oracle, shape)
     if shape.least > most or arrays.is_empty(oracle, shape):
@@ -46,7 +46,9 @@ def array_node(target: EmitTarget, shape: Arrays) -> Array | None:
             )
             node_of = target.in_schema_order.emit
     options = tuple([tuple([(node_of(item), bits) for item, bits in slot]) for slot in slots])
-    return Array(target.punctuation("]"), options, shape.least, most, counters, capacity, tight)
+    return Array(
+        target.common.punctuation("]"), options, shape.least, most, counters, capacity, tight
+    )
 
 
 def _slot(oracle: Oracle, shape: Arrays, position: int) -> Slot:

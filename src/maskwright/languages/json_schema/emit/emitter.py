@@ -2,69 +2,84 @@
 
 from functools import cached_property
 from json.encoder import encode_basestring
-from typing import NamedTuple
 
-from maskwright.constraints import ExtraKeys, KeyOrder
+from maskwright.constraints import KeyOrder
 from maskwright.languages.json_schema.emit.arrays import array_node
 from maskwright.languages.json_schema.emit.closing import closed
+from maskwright.languages.json_schema.emit.common import SCALARS, CommonNodes, one_of
 from maskwright.languages.json_schema.emit.numbers import number_nodes, spellings
 from maskwright.languages.json_schema.emit.objects import object_nodes
-from maskwright.languages.json_schema.emit.plain import (
-    MANY_CONSTANTS,
-    PLAIN_NODES,
-    SCALAR_NODES,
-    SHORTCUTS,
-    one_of,
-)
-from maskwright.languages.json_schema.emit.whitespace import Spacing
+from maskwright.languages.json_schema.emit.plain import MANY_CONSTANTS, PlainWriter
+from maskwright.languages.json_schema.lazy_schema import LazySchema
 from maskwright.languages.json_schema.shapes import strings
 from maskwright.languages.json_schema.shapes.model import (
+    INTEGERS,
+    NUMBERS,
+    STRINGS,
     Arrays,
     Constants,
     Numbers,
     Objects,
     Oracle,
+    Shape,
     Shapes,
     Strings,
 )
 from maskwright.languages.json_schema.source.document import Document
-from maskwright.languages.json_schema.terms import NOWHERE, Subschema, Term, factors
-from maskwright.program import Builder
-from maskwright.program.nodes import Literals, Node, Punctuation, String, Text
+from maskwright.languages.json_schema.source.keywords import REF, USUAL_META_SCHEMAS
+from maskwright.languages.json_schema.terms import ANY, NOWHERE, Subschema, Term, factors
+from maskwright.program.nodes import Literals, Node, String
 
 _DEEPEST = 24
 """Deeper containers are queued and written later, so that Python's stack stays short."""
 
 
 _WORDS = {None: "null", True: "true", False: "false"}
-
-
-class Style(NamedTuple):
-    """The options that say how JSON is written."""
-
-    spacing: Spacing
-    key_order: KeyOrder
-    extra_keys: ExtraKeys
+_UNRESTRICTED: dict[Shape, Node] = {
+    STRINGS: SCALARS["string"],
+    NUMBERS: SCALARS["number"],
+    INTEGERS: SCALARS["integer"],
+}
 
 
 class Emitter:
-    """Writes the terms of the schema `root` into a program. `oracle` knows their shapes."""
+    """Writes the terms of a schema into the program that `common` belongs to."""
 
     def __init__(
-        self, builder: Builder, oracle: Oracle, document: Document, style: Style, root: Term
+        self, common: CommonNodes, schema: LazySchema, key_order: KeyOrder, forbids_extras: bool
     ) -> None:
-        self.builder = builder
-        self.oracle = oracle
-        self.key_order = style.key_order
-        self.forbids_extras = style.extra_keys == "forbid"
-        self.document = document
-        self._style = style
-        self._root = root
-        self._punctuation: dict[str, Punctuation] = {}
+        self.builder = common.builder
+        self.common = common
+        self.context = schema.context
+        self.key_order = key_order
+        self.forbids_extras = forbids_extras
+        self._schema = schema
+        self._plain = PlainWriter()
         self._indices: dict[Term, int] = {}
         self._long_lists: dict[Constants, Literals] = {}
         self._unfinished: set[Term] = set()
         self._waiting: list[Term] = []
+
+    @cached_property
+    def oracle(self) -> Oracle:
+        """Knows the shapes of the terms."""
+        return self._schema.algebra
+
+    @cached_property
+    def document(self) -> Document:
+        """The schema's subschemas."""
+        return self._schema.document
+
+    def emit_root(self) -> int:
+        """The node for the whole schema, with all the nodes that it leads to."""
+        data, node = self._schema.data, None
+        if type(data) is dict and ("$schema" not in data or _is_usual_draft(data["$schema"])):
+            node = self._plain.node(self, data, None, (self._schema.location,), 0, True)
+        if node is None:
+            return self.emit(self._schema.root)
+        while self._waiting:
+            self._write(self._waiting.pop())
+        return self.builder.add(node)
 
     def emit(self, term: Term) -> int:
         """The node for a term, with all the nodes that it leads to."""
@@ -78,9 +93,8 @@ class Emitter:
         index = self._indices.get(term)
         if index is not None:
             return index
-        if (scalar := SCALAR_NODES.get(term)) is not None:
-            index = self._indices[term] = self.builder.add(scalar)
-            return index
+        if term is ANY:
+            return self.common.any_value()
         if term not in self._unfinished:
             if len(self._unfinished) < _DEEPEST or not self._has_containers(term):
                 return self._write(term)
@@ -91,42 +105,30 @@ class Emitter:
     @cached_property
     def in_schema_order(self) -> "Emitter":
         """An emitter into the same program that keeps all keys in the schema's order."""
-        style = self._style._replace(key_order="schema")
-        return Emitter(self.builder, self.oracle, self.document, style, self._root)
-
-    def punctuation(self, bracket: str) -> Punctuation:
-        """What stands between the entries of the container that this bracket closes."""
-        found = self._punctuation.get(bracket)
-        if found is None:
-            gap, colon, comma, close = self._style.spacing
-            other = self._punctuation.get("]" if bracket == "}" else "}")
-            add = self.builder.add
-            shared = other[:3] if other else (add(Text(gap)), add(Text(colon)), add(Text(comma)))
-            found = self._punctuation[bracket] = Punctuation(*shared, add(Text(close[bracket])))
-        return found
+        return Emitter(self.common, self._schema, "schema", self.forbids_extras)
 
     def _has_containers(self, term: Term) -> bool:
         return any(isinstance(shape, Arrays | Objects) for shape in self.oracle.shapes(term))
 
     def _long_list(self, shape: Constants) -> Literals:
         """A node of its own, which all the unions that hold these constants share."""
-        self.oracle.context.spend(len(shape.values) / 256)
+        self.context.spend(len(shape.values) / 256)
         if shape not in self._long_lists:
             self._long_lists[shape] = Literals(tuple(sorted(_spelled(shape))))
         return self._long_lists[shape]
 
     def _write(self, term: Term) -> int:
-        context, builder = self.oracle.context, self.builder
+        context, builder = self.context, self.builder
         outer = context.path
         first = term if isinstance(term, Subschema) else factors(term)[0]
         if isinstance(first, Subschema) and first.path is not NOWHERE:
             context.path = first.path
         self._unfinished.add(term)
         node = None
-        if isinstance(term, Subschema) and term.groups in SHORTCUTS:
-            node = SHORTCUTS[term.groups](self, term)
+        if isinstance(term, Subschema) and not term.groups & REF:
+            node = self._plain.node(self, term.data, term.scope, term.path, term.depth, True)
         if node is None:
-            nodes = self._nodes(self.oracle.shapes(term), is_root=term is self._root)
+            nodes = self._nodes(self.oracle.shapes(term), is_root=term is self._schema.root)
             node = nodes[0] if len(nodes) == 1 else one_of(builder, nodes)
         self._unfinished.remove(term)
         context.path = outer
@@ -149,10 +151,10 @@ class Emitter:
                     literals += _spelled(shape)
                 else:
                     nodes.append(self._long_list(shape))
-            elif shape in PLAIN_NODES:
-                nodes.append(PLAIN_NODES[shape])
+            elif shape in _UNRESTRICTED:
+                nodes.append(_UNRESTRICTED[shape])
             elif isinstance(shape, Numbers):
-                nodes += number_nodes(self.oracle.context, shape)
+                nodes += number_nodes(self.context, shape)
             elif isinstance(shape, Strings):
                 if shape.least <= shape.most:
                     nodes.append(String(strings.written(shape), shape.least, shape.most))
@@ -160,11 +162,15 @@ class Emitter:
                 nodes.append(array)
         if objects:
             if self.forbids_extras:
-                objects = closed(self.oracle.context, objects, is_root=is_root)
+                objects = closed(self.context, objects, is_root=is_root)
             nodes += object_nodes(self, objects)
         if literals:
             nodes.append(Literals(tuple(sorted(set(literals)))))
         return nodes
+
+
+def _is_usual_draft(uri: object) -> bool:
+    return type(uri) is str and uri in USUAL_META_SCHEMAS
 
 
 def _spelled(shape: Constants) -> list[str]:

@@ -9,7 +9,7 @@ from maskwright.languages.json_schema.emit import keys
 from maskwright.languages.json_schema.emit.target import EmitTarget
 from maskwright.languages.json_schema.shapes import objects
 from maskwright.languages.json_schema.shapes.model import CLOSED, KeyRule, Objects, Oracle, SomeKey
-from maskwright.languages.json_schema.terms import ANY, NEVER, TYPED, Term, both, factors, negate
+from maskwright.languages.json_schema.terms import NEVER, Term, both, factors, negate
 from maskwright.program.nodes import PLENTY, Extra, Object, String
 from maskwright.program.regular import UNBOUNDED
 
@@ -119,14 +119,14 @@ def key_order_fields(
 ) -> tuple[bool, tuple[int, ...]]:
     """An `Object`'s `ordered` and `sequence`. `listed` indexes the names that `required` lists."""
     if key_order != "loose":
-        return key_order == "schema", ()
+        return key_order == "schema" or not names, ()
     is_fixed = len(listed) == len(names) and not (names and extras)
     return is_fixed, () if is_fixed else listed
 
 
 def _node(target: EmitTarget, shape: Objects) -> Object:
     names = objects.key_order(shape)
-    punctuation = target.punctuation("}")
+    punctuation = target.common.punctuation("}")
     values = tuple([target.node(shape.members[name]) for name in names])
     required, extras = _indices(names, shape.required), _extras(target, shape)
     listed = _indices(names, objects.required_by_name(shape)) if required else ()
@@ -164,7 +164,7 @@ def _indices(names: tuple[str, ...], chosen: Set[str]) -> tuple[int, ...]:
 
 def _extras(target: EmitTarget, shape: Objects) -> tuple[Extra, ...]:
     if not shape.rules and not shape.some_keys:
-        return (Extra(target.node(TYPED["string"]), target.node(ANY)),)
+        return target.common.any_entries()
     extras = []
     for region in keys.regions(target.oracle, shape):
         key = target.builder.add(String(region.language))

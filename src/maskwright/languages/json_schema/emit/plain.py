@@ -1,153 +1,236 @@
-"""A shortcut for the commonest subschemas, which go straight to a node without becoming shapes.
+"""A shortcut for the commonest subschemas, which go straight from their data to a node.
 
-Each function returns None for anything unusual or malformed. The general path then handles it, and
-words the error. The tests hold both paths to the same program.
+Many schemas consist of these alone, and then no `Subschema` or shape is ever made. Anything unusual
+or malformed is handed to the general path, which also words the errors. The tests hold both paths
+to the same outputs.
 """
 
-from collections.abc import Callable, Iterable
+from functools import lru_cache
 from json.encoder import encode_basestring
+from typing import Any
 
-from maskwright.languages.budget import Budget
-from maskwright.languages.json_schema.context import SchemaContext
-from maskwright.languages.json_schema.emit.numbers import number_nodes
+from maskwright.constraints.options import ENGINE_KEYWORD, OPTIONS_KEYWORD
+from maskwright.languages.json_schema import formats
+from maskwright.languages.json_schema.emit.common import SCALARS, one_of, range_nodes
 from maskwright.languages.json_schema.emit.objects import key_order_fields
 from maskwright.languages.json_schema.emit.target import EmitTarget
-from maskwright.languages.json_schema.shapes.model import INTEGERS, NUMBERS, STRINGS, Shape
-from maskwright.languages.json_schema.source.keywords import (
-    ARRAY,
-    ASSERTIONS,
-    ENUM,
-    OBJECT,
-    STRING,
-    TYPE,
-)
-from maskwright.languages.json_schema.terms import ANY, TYPED, Subschema, Term
-from maskwright.limits import Limits
-from maskwright.program import Builder
-from maskwright.program.nodes import (
-    PLENTY,
-    Array,
-    Extra,
-    Literals,
-    Node,
-    Object,
-    OneOf,
-    String,
-)
+from maskwright.languages.json_schema.shapes.model import HIGHEST, LOWEST, Numbers
+from maskwright.languages.json_schema.source import keywords
+from maskwright.languages.json_schema.source.document import Scope
+from maskwright.languages.json_schema.terms import Path
+from maskwright.program.nodes import PLENTY, Array, Extra, Literals, Node, Object, OneOf, String
 from maskwright.program.regular import ANYTHING, UNBOUNDED
-
-_UNUSUAL_IN_OBJECTS = ASSERTIONS - {"type", "properties", "required", "additionalProperties"}
-_UNUSUAL_IN_ARRAYS = ASSERTIONS - {"type", "items", "minItems", "maxItems"}
-_UNUSUAL_IN_STRINGS = ASSERTIONS - {"type", "minLength", "maxLength"}
 
 MANY_CONSTANTS = 64
 """A list of this many constants gets a node of its own, which unions share."""
 
-_NO_CONTEXT = SchemaContext(Budget(Limits()), [])
-(_NUMBER,), (_INTEGER,) = (number_nodes(_NO_CONTEXT, shape) for shape in (NUMBERS, INTEGERS))
+_DEEPEST = 24
+"""Deeper containers go to the emitter, which queues them so that Python's stack stays short."""
 
-_WORDS = Literals(("false", "null", "true"))
+_MOST_BRANCHES = 8
+_LARGEST_BOUND = 1 << 53
 
-PLAIN_NODES: dict[Shape, Node] = {STRINGS: String(), NUMBERS: _NUMBER, INTEGERS: _INTEGER}
-"""The nodes for the shapes that only a `type` restricts."""
-
-SCALAR_NODES: dict[Term, Node] = {
-    TYPED["string"]: String(),
-    TYPED["number"]: _NUMBER,
-    TYPED["integer"]: _INTEGER,
-    TYPED["boolean"]: Literals(("false", "true")),
-    TYPED["null"]: Literals(("null",)),
+_ANNOTATIONS = frozenset(("title", "description", "default", "examples", "definitions", "$defs"))
+_BARE_SCALAR = _ANNOTATIONS | {"type", "id", "$id"}
+_KEYWORDS = {
+    # The id of a container is not plain, as it changes what a `$ref` inside it means.
+    "object": _ANNOTATIONS | {"type", "properties", "required", "additionalProperties"},
+    "array": _ANNOTATIONS | {"type", "items", "minItems", "maxItems"},
+    "string": _BARE_SCALAR | {"minLength", "maxLength", "pattern", "format", "enum"},
+    "integer": _BARE_SCALAR | {"minimum", "maximum"},
+    "number": _BARE_SCALAR | {"minimum", "maximum"},
+    "boolean": _BARE_SCALAR,
+    "null": _BARE_SCALAR,
 }
+"""What a plain subschema of each type may have."""
+
+_ANY_OF = _ANNOTATIONS | {"anyOf"}
+_AT_THE_TOP = frozenset(("id", "$id", "$schema", OPTIONS_KEYWORD))
+
+_Data = dict[str, Any]
 
 
-def one_of(builder: Builder, nodes: Iterable[Node]) -> OneOf:
-    """The union of nodes that are yet to be added."""
-    return OneOf(tuple(dict.fromkeys(map(builder.add, nodes))))
+class PlainWriter:
+    """Writes plain subschemas for one emitter, which each method takes as `target`.
+
+    `scope` is None inside the root's own resource, for as long as the document is not read.
+    """
+
+    def __init__(self) -> None:
+        self._open_containers = 0
+        self._scalars: dict[str, int] = {}
+
+    def node(
+        self,
+        target: EmitTarget,
+        data: _Data,
+        scope: Scope | None,
+        path: Path,
+        depth: int,
+        is_entered: bool,
+    ) -> Node | None:
+        """The node for a subschema, or None if it is not plain.
+
+        `is_entered`: the caller has seen to the subschema's own `$id`, `$schema` and options.
+        """
+        kind = given = data.get("type", "string" if "enum" in data else None)
+        if type(given) is list:  # A type, or null.
+            if len(given) != 2 or given.count("null") != 1 or "enum" in data:
+                return None
+            kind = given[given[0] == "null"]
+        known = _KEYWORDS.get(kind) if type(kind) is str else None if "type" in data else _ANY_OF
+        if known is None:
+            return None
+        if not data.keys() <= known:
+            others = data.keys() - known
+            if not all(map(_is_inert, others - _AT_THE_TOP if is_entered else others)):
+                return None
+        node: Node | None
+        if kind == "object":
+            node = self._object(target, data, scope, path, depth)
+        elif kind == "array":
+            node = self._array(target, data, scope, path, depth)
+        elif kind == "string":
+            node = _enum(data) if "enum" in data else _string(target, data, path)
+        elif kind is None:
+            node = self._any_of(target, data, scope, path, depth)
+        else:
+            node = _range(kind, data) if "minimum" in data or "maximum" in data else SCALARS[kind]
+        if node is None or kind is given:
+            return node
+        return one_of(target.builder, (node, SCALARS["null"]))
+
+    def _object(
+        self, target: EmitTarget, data: _Data, scope: Scope | None, path: Path, depth: int
+    ) -> Node | None:
+        properties, listed = data.get("properties", {}), data.get("required", [])
+        others = data.get("additionalProperties", not (properties and target.forbids_extras))
+        if not (
+            type(properties) is dict
+            and type(listed) is list
+            # For `"properties": {}`, see closing.py.
+            and (properties or "properties" not in data or not target.forbids_extras)
+            and _are_ascii([*properties, *listed])
+            and properties.keys() >= (required_names := set(listed))
+        ):
+            return None
+        extras: tuple[Extra, ...] = ()
+        if others is True:
+            extras = target.common.any_entries()
+        elif others is not False:
+            inside = [(others, (path, "additionalProperties"))]
+            (value,) = self._children(target, inside, scope, depth)
+            extras = (Extra(target.builder.add(SCALARS["string"]), value),)
+        names = tuple(properties)
+        members = [(value, (path, "properties", name)) for name, value in properties.items()]
+        values = self._children(target, members, scope, depth)
+        required = tuple([at for at, name in enumerate(names) if name in required_names])
+        ordered, sequence = key_order_fields(target.key_order, names, required, extras)
+        punctuation = target.common.punctuation("}")
+        return Object(punctuation, names, values, required, extras, ordered, sequence=sequence)
+
+    def _array(
+        self, target: EmitTarget, data: _Data, scope: Scope | None, path: Path, depth: int
+    ) -> Node | None:
+        counts, items = _counts(data, "minItems", "maxItems"), data.get("items", {})
+        if counts is None or type(items) is not dict:
+            return None
+        (item,) = self._children(target, [(items, (path, "items"))], scope, depth)
+        return Array(target.common.punctuation("]"), (((item, 0),),), *counts)
+
+    def _any_of(
+        self, target: EmitTarget, data: _Data, scope: Scope | None, path: Path, depth: int
+    ) -> Node | None:
+        """A few branches with a type each. The general path would find little to merge."""
+        branches = data.get("anyOf")
+        if type(branches) is not list or not 0 < len(branches) <= _MOST_BRANCHES:
+            return None
+        for branch in branches:
+            if type(branch) is not dict or type(kind := branch.get("type")) is not str:
+                return None
+            if not branch.keys() <= _KEYWORDS.get(kind, _ANY_OF) or branch.get("properties") == {}:
+                return None
+        inside = [(branch, (path, "anyOf", at)) for at, branch in enumerate(branches)]
+        return OneOf(tuple(dict.fromkeys(self._children(target, inside, scope, depth))))
+
+    def _children(
+        self, target: EmitTarget, children: list[tuple[Any, Path]], scope: Scope | None, depth: int
+    ) -> tuple[int, ...]:
+        """The indices of the nodes for the subschemas inside another, plain or not."""
+        indices = []
+        self._open_containers += 1
+        can_descend = self._open_containers < _DEEPEST and depth < target.context.limits.nesting
+        for data, path in children:
+            node = None
+            if type(data) is dict:
+                kind = data.get("type")
+                if type(kind) is str and kind in SCALARS and data.keys() <= _BARE_SCALAR:
+                    if kind not in self._scalars:
+                        self._scalars[kind] = target.builder.add(SCALARS[kind])
+                    indices.append(self._scalars[kind])
+                    continue
+                if kind is None and data.keys() <= _ANNOTATIONS:
+                    indices.append(target.common.any_value())
+                    continue
+                if can_descend and "$ref" not in data:
+                    node = self.node(target, data, scope, path, depth + 1, False)
+            if node is None:
+                indices.append(target.node(target.document.inside(scope, data, path, depth + 1)))
+            else:
+                indices.append(target.builder.add(node))
+        self._open_containers -= 1
+        return tuple(indices)
 
 
-def _any_value(target: EmitTarget, subschema: Subschema) -> Node | None:
-    if subschema is not ANY:
+def _is_inert(word: str) -> bool:
+    """Whether a word neither changes what its subschema means nor earns a warning."""
+    if word in keywords.ASSERTIONS or word in _AT_THE_TOP or word == ENGINE_KEYWORD:
+        return False
+    return word in keywords.ANNOTATIONS or keywords.warning_for(word) is None
+
+
+def _string(target: EmitTarget, data: _Data, path: Path) -> Node | None:
+    counts = _counts(data, "minLength", "maxLength")
+    if counts is None or ("format" in data and "pattern" in data):
         return None
-    array = _array_of(target, ANY, 0, UNBOUNDED)
-    punctuation, extras = target.punctuation("}"), _any_extras(target)
-    any_object = Object(punctuation, extras=extras, ordered=target.key_order != "any")
-    return one_of(target.builder, (_NUMBER, PLAIN_NODES[STRINGS], array, any_object, _WORDS))
-
-
-def _any_extras(target: EmitTarget) -> tuple[Extra, ...]:
-    return (Extra(target.node(TYPED["string"]), target.node(ANY)),)
-
-
-def _object(target: EmitTarget, subschema: Subschema) -> Node | None:
-    data = subschema.data
-    properties, listed = data.get("properties"), data.get("required", [])
-    others = data.get("additionalProperties", not target.forbids_extras)
-    if not (
-        data["type"] == "object"
-        and _UNUSUAL_IN_OBJECTS.isdisjoint(data)
-        and isinstance(properties, dict)
-        and isinstance(listed, list)
-        and isinstance(others, bool)
-        and _are_ascii(listed)
-        and _are_ascii(names := tuple(properties))
-        and properties.keys() >= (required_names := set(listed))
-        and names
-    ):
+    if "format" in data:
+        name = data["format"]
+        if type(name) is not str or name not in formats.STRING_FORMATS or counts != (0, UNBOUNDED):
+            return None
+        return String(formats.written(name), 0, formats.MOST_CHARACTERS.get(name, UNBOUNDED))
+    if "pattern" not in data:
+        return String(ANYTHING, *counts)
+    if type(data["pattern"]) is not str:
         return None
-    path, child = subschema.path, target.document.child
-    members = [child(subschema, properties[name], (path, "properties", name)) for name in names]
-    punctuation, values = target.punctuation("}"), tuple(map(target.node, members))
-    required = tuple([at for at, name in enumerate(names) if name in required_names])
-    extras = _any_extras(target) if others else ()
-    ordered, sequence = key_order_fields(target.key_order, names, required, extras)
-    return Object(punctuation, names, values, required, extras, ordered, sequence=sequence)
+    return String(target.context.pattern(data["pattern"], (path, "pattern")), *counts)
 
 
-def _array(target: EmitTarget, subschema: Subschema) -> Node | None:
-    data = subschema.data
-    counts = _counts(subschema, "minItems", "maxItems")
-    is_plain = data["type"] == "array" and _UNUSUAL_IN_ARRAYS.isdisjoint(data)
-    if not (is_plain and counts and isinstance(data.get("items"), dict)):
-        return None
-    item = target.document.child(subschema, data["items"], (subschema.path, "items"))
-    return _array_of(target, item, *counts)
-
-
-def _array_of(target: EmitTarget, item: Term, least: int, most: int) -> Array:
-    slot = ((target.node(item), 0),)
-    return Array(target.punctuation("]"), (slot,), least, most)
-
-
-def _string(target: EmitTarget, subschema: Subschema) -> Node | None:
-    data = subschema.data
-    if data["type"] != "string" or not _UNUSUAL_IN_STRINGS.isdisjoint(data):
-        return None
-    counts = _counts(subschema, "minLength", "maxLength")
-    return String(ANYTHING, *counts) if counts else None
-
-
-def _enum(target: EmitTarget, subschema: Subschema) -> Node | None:
-    data = subschema.data
-    listed = data.get("enum")
-    if data.get("type", "string") != "string" or "const" in data or not isinstance(listed, list):
+def _enum(data: _Data) -> Node | None:
+    listed = data["enum"]
+    if type(listed) is not list or data.keys() & ("minLength", "maxLength", "pattern", "format"):
         return None
     if not 0 < len(listed) < MANY_CONSTANTS or not _are_ascii(listed):
         return None
     return Literals(tuple(sorted(set(map(encode_basestring, listed)))))
 
 
-SHORTCUTS: dict[int, Callable[[EmitTarget, Subschema], Node | None]] = {
-    0: _any_value,
-    TYPE | OBJECT: _object,
-    TYPE | ARRAY: _array,
-    TYPE | STRING: _string,
-    TYPE | ENUM: _enum,
-    ENUM: _enum,
-}
-"""By the groups of keywords that a subschema has."""
+def _range(kind: str, data: _Data) -> Node | None:
+    for bound in (data.get("minimum", 0), data.get("maximum", 0)):
+        if type(bound) is not int or abs(bound) > _LARGEST_BOUND:
+            return None
+    return _between(kind, data.get("minimum"), data.get("maximum"))
 
 
-def _are_ascii(texts: list[str] | tuple[str, ...]) -> bool:
+@lru_cache(maxsize=256)
+def _between(kind: str, low: int | None, high: int | None) -> Node | None:
+    """The numbers between two integers, if one node has them."""
+    bounds = LOWEST if low is None else (low, 0), HIGHEST if high is None else (high, 0)
+    shape = Numbers(*bounds, 1, integer=True) if kind == "integer" else Numbers(*bounds)
+    nodes = range_nodes(shape)
+    return nodes[0] if len(nodes) == 1 else None
+
+
+def _are_ascii(texts: list[str]) -> bool:
     """False also if one is no string."""
     try:
         return "".join(texts).isascii()
@@ -155,8 +238,8 @@ def _are_ascii(texts: list[str] | tuple[str, ...]) -> bool:
         return False
 
 
-def _counts(subschema: Subschema, lower: str, upper: str) -> tuple[int, int] | None:
-    least, most = subschema.data.get(lower, 0), subschema.data.get(upper, PLENTY)
+def _counts(data: _Data, lower: str, upper: str) -> tuple[int, int] | None:
+    least, most = data.get(lower, 0), data.get(upper, PLENTY)
     if type(least) is not int or type(most) is not int or not 0 <= least < min(most + 1, PLENTY):
         return None
     return least, most if most < PLENTY else UNBOUNDED

@@ -3,21 +3,30 @@
 from typing import Protocol
 
 from maskwright.constraints import KeyOrder
+from maskwright.languages.json_schema.context import SchemaContext
+from maskwright.languages.json_schema.emit.common import CommonNodes
 from maskwright.languages.json_schema.shapes.model import Oracle
 from maskwright.languages.json_schema.source.document import Document
 from maskwright.languages.json_schema.terms import Term
 from maskwright.program import Builder
-from maskwright.program.nodes import Punctuation
 
 
 class EmitTarget(Protocol):
     """A program being written, and the options that shape it."""
 
     builder: Builder
-    oracle: Oracle
+    common: CommonNodes
+    context: SchemaContext
     key_order: KeyOrder
     forbids_extras: bool
-    document: Document
+
+    @property
+    def oracle(self) -> Oracle:
+        """Knows the shapes of the terms."""
+
+    @property
+    def document(self) -> Document:
+        """The schema's subschemas."""
 
     @property
     def in_schema_order(self) -> "EmitTarget":
@@ -28,6 +37,3 @@ class EmitTarget(Protocol):
 
     def node(self, term: Term) -> int:
         """The node for the values that fit a term."""
-
-    def punctuation(self, bracket: str) -> Punctuation:
-        """What stands between the entries of the container that this bracket closes."""

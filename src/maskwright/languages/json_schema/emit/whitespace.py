@@ -22,6 +22,8 @@ from maskwright.program.regular import (
 
 _MOST_INDENTATION = 256
 
+NAMED = ("bounded", "compact", "any")
+
 ANY_WHITESPACE = repeat(chars((ord(space), ord(space)) for space in " \t\r\n"))
 
 
@@ -36,8 +38,8 @@ class Spacing(NamedTuple):
 
 def spacing(option: str, context: SchemaContext, location: str) -> Spacing:
     """The punctuation for "bounded", "compact", "any" or a regex, whose pointer is `location`."""
-    if option in ("bounded", "compact", "any"):
-        return _named(option)
+    if option in NAMED:
+        return named_spacing(option)
     try:
         gap = _parse(option, context)
     except ConstraintError as error:
@@ -60,7 +62,8 @@ def _parse(pattern: str, context: SchemaContext) -> Regular:
 
 
 @lru_cache(maxsize=3)
-def _named(option: str) -> Spacing:
+def named_spacing(option: str) -> Spacing:
+    """The punctuation for one of `NAMED`."""
     if option == "compact":
         return around_marks(EMPTY, EMPTY)
     if option == "any":

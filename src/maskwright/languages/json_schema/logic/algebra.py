@@ -73,6 +73,17 @@ class Algebra:
             return self.emptiness.guess()
         return self.emptiness.decide(self, term)
 
+    def is_empty_without_guessing(self, term: Term) -> bool:
+        """The same, but it proves more. No term may be in the middle of its expansion.
+
+        A recursive term counts as having a value while it is being expanded. The first search
+        expands the terms that it meets, so the second need not assume that.
+        """
+        if self.is_empty(term):
+            return True
+        self.emptiness.forget_guesses()
+        return self.is_empty(term)
+
     def shapes(self, term: Term) -> Shapes:
         """The values that fit the term, or all values while those are being worked out."""
         if isinstance(term, Subschema) and not term.groups & (LOGIC | REF):

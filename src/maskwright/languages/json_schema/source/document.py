@@ -50,7 +50,11 @@ class Document:
         is_short = type(data) is dict and data.keys() <= _TYPE_AND_ANNOTATIONS
         if is_short and type(name := data.get("type")) is str and name in TYPED:
             return TYPED[name]  # Most subschemas are like this.
-        made = self._make(data, parent.scope, path, parent.depth + 1)
+        return self.inside(parent.scope, data, path, parent.depth + 1)
+
+    def inside(self, scope: Scope | None, data: Any, path: Path, depth: int) -> Subschema:
+        """The same, given the scope around the data. None is the scope of the root."""
+        made = self._make(data, scope or Scope(self._resources.root), path, depth)
         return self._resolved(made) if made.groups == REF else made
 
     def referent(self, subschema: Subschema, keyword: str) -> Subschema:

@@ -2,7 +2,7 @@
 
 import re
 from enum import IntEnum
-from functools import cache
+from functools import cache, lru_cache
 
 from maskwright.constraints.options import ENGINE_KEYWORD, OPTIONS_KEYWORD, QUOTE_KEYWORD
 
@@ -21,10 +21,10 @@ class Draft(IntEnum):
 # The groups of keywords, as plain bits: they are tested for every subschema.
 TYPE, ENUM, NUMBER, STRING, FORMAT, ARRAY, OBJECT, LOGIC, REF, ID = (1 << bit for bit in range(10))
 
-_ANNOTATIONS = (
+ANNOTATIONS = frozenset(
     "$schema $comment $defs $anchor $dynamicAnchor $recursiveAnchor $vocabulary definitions title "
     "description default examples deprecated readOnly writeOnly contentEncoding contentMediaType "
-    f"contentSchema {ENGINE_KEYWORD}"
+    f"contentSchema {ENGINE_KEYWORD}".split()
 )
 
 _INTRODUCED = (
@@ -63,7 +63,7 @@ def id_keywords(draft: Draft) -> tuple[str, ...]:
 
 
 GROUPS = {
-    draft: dict.fromkeys([*_ANNOTATIONS.split(), "id", "$id"], 0)
+    draft: dict.fromkeys([*ANNOTATIONS, "id", "$id"], 0)
     | dict.fromkeys(id_keywords(draft), ID)
     | {word: bit for since, bit, words in _INTRODUCED if since <= draft for word in words.split()}
     for draft in Draft
@@ -73,6 +73,15 @@ GROUPS = {
 _META_SCHEMA = re.compile(
     r"https?://json-schema\.org/(?:draft-0(\d)/|draft/(\d{4})-\d\d/)?[\w-]+#?"
 )
+
+
+USUAL_META_SCHEMAS = frozenset(
+    f"{scheme}://json-schema.org/{draft}schema{end}"
+    for scheme in ("http", "https")
+    for draft in ("", "draft-04/", "draft-06/", "draft-07/", "draft/2019-09/", "draft/2020-12/")
+    for end in ("", "#")
+)
+"""Values of `$schema` that need neither a warning nor a refusal."""
 
 
 def draft_number(uri: str) -> int | None:
@@ -91,6 +100,7 @@ def warning_for(word: str) -> str | None:
     return f'unknown keyword "{word}" is ignored (did you mean "{meant}"?)' if meant else None
 
 
+@lru_cache(maxsize=1024)
 def _near_miss(word: str) -> str | None:
     """The keyword that differs in case, in punctuation, or by one slip of the hand."""
     plain = _plain(word)
