@@ -11,6 +11,7 @@ from maskwright.languages.json_schema import lowering
 from maskwright.languages.json_schema.emit.plain import PlainWriter
 
 ODD_VALUES = [None, True, False, -1, 0, 2**31, 1.0, "a", "é", [], ["é"], ["z"], [1], {}, {"a": {}}]
+BIG = str(2**31)
 ODD_WORDS = {"id": "other.json", "x-note": 1, "minlength": 1, "x-regex-engine": "python-re"}
 
 
@@ -37,7 +38,7 @@ def plain_schema(rng, depth=3):
         kind, optional = "string", {"enum": rng.sample(["b", "a", '"\n\x7f'], rng.randint(0, 3))}
     elif kind == "number":
         kind = rng.choice(["number", "integer"])
-        optional = {"minimum": rng.randint(-2, 3), "maximum": 2}
+        optional = {"minimum": rng.randint(-2, 3), "maximum": 2, "format": "int32"}
     else:
         return rng.choice([True, False, {}, {"$ref": "#"}, {"type": "boolean"}])
     schema = {"type": rng.choice([kind, kind, [kind, "null"], ["null", kind]])}
@@ -78,6 +79,7 @@ def test_the_shortcuts_change_nothing(monkeypatch, make, count):
         assert (quick is None) == (slow is None), constraint
         if quick is not None:
             assert messages(quick) == messages(slow), constraint
+            assert accepts(quick, BIG) == accepts(slow, BIG), constraint
             for one, other in [(quick, slow), (slow, quick)] * 3:
                 assert accepts(other, walk(one, rng, 25)), constraint
 

@@ -37,13 +37,14 @@ _KEYWORDS = {
     "object": _ANNOTATIONS | {"type", "properties", "required", "additionalProperties"},
     "array": _ANNOTATIONS | {"type", "items", "minItems", "maxItems"},
     "string": _BARE_SCALAR | {"minLength", "maxLength", "pattern", "format", "enum"},
-    "integer": _BARE_SCALAR | {"minimum", "maximum"},
+    "integer": _BARE_SCALAR | {"minimum", "maximum", "format"},
     "number": _BARE_SCALAR | {"minimum", "maximum"},
     "boolean": _BARE_SCALAR,
     "null": _BARE_SCALAR,
 }
 """What a plain subschema of each type may have."""
 
+_BARE_REFERENCE = _ANNOTATIONS | {"$ref"}
 _ANY_OF = _ANNOTATIONS | {"anyOf"}
 _AT_THE_TOP = frozenset(("id", "$id", "$schema", OPTIONS_KEYWORD))
 
@@ -59,6 +60,7 @@ class PlainWriter:
     def __init__(self) -> None:
         self._open_containers = 0
         self._scalars: dict[str, int] = {}
+        self._references: dict[tuple[str, Scope | None], int] = {}
 
     def node(
         self,
@@ -94,8 +96,10 @@ class PlainWriter:
             node = _enum(data) if "enum" in data else _string(target, data, path)
         elif kind is None:
             node = self._any_of(target, data, scope, path, depth)
+        elif "minimum" in data or "maximum" in data or "format" in data:
+            node = _range(kind, data)
         else:
-            node = _range(kind, data) if "minimum" in data or "maximum" in data else SCALARS[kind]
+            node = SCALARS[kind]
         if node is None or kind is given:
             return node
         return one_of(target.builder, (node, SCALARS["null"]))
@@ -172,7 +176,14 @@ class PlainWriter:
                 if kind is None and data.keys() <= _ANNOTATIONS:
                     indices.append(target.common.any_value())
                     continue
-                if can_descend and "$ref" not in data:
+                if type(data.get("$ref")) is str and data.keys() <= _BARE_REFERENCE:
+                    reference = (data["$ref"], scope)
+                    if reference not in self._references:
+                        referent = target.document.inside(scope, data, path, depth + 1)
+                        self._references[reference] = target.node(referent)
+                    indices.append(self._references[reference])
+                    continue
+                if can_descend:
                     node = self.node(target, data, scope, path, depth + 1, False)
             if node is None:
                 indices.append(target.node(target.document.inside(scope, data, path, depth + 1)))
@@ -218,7 +229,13 @@ def _range(kind: str, data: _Data) -> Node | None:
     for bound in (data.get("minimum", 0), data.get("maximum", 0)):
         if type(bound) is not int or abs(bound) > _LARGEST_BOUND:
             return None
-    return _between(kind, data.get("minimum"), data.get("maximum"))
+    if "format" not in data:
+        return _between(kind, data.get("minimum"), data.get("maximum"))
+    if type(data["format"]) is not str or data["format"] not in formats.INTEGER_BITS:
+        return None
+    size = 1 << formats.INTEGER_BITS[data["format"]] - 1
+    low, high = data.get("minimum", -size), data.get("maximum", size)
+    return _between(kind, max(low, -size), min(high, size - 1))
 
 
 @lru_cache(maxsize=256)
