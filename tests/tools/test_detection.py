@@ -108,6 +108,11 @@ def test_a_template_that_prints_calls_only_before_a_later_message():
     assert (found.content, values(found)) == ("Soon.", [("rest", {})] * 2)
 
 
+def test_markup_that_repeats_a_name_after_the_calls_is_no_error():
+    after = "</CALLS> First: {{ m.tool_calls[0].function.name }}"
+    assert detect_format(template(CONTENT + calls(JSON_CALL, ", ", "<CALLS>", after))) is None
+
+
 def test_a_template_that_prints_values_carelessly_gets_the_named_format():
     text = template(
         calls("{{ call.name }}(" + members("{{ key }}={{ value }}") + ")", "", "[", "]")

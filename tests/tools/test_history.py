@@ -1,10 +1,13 @@
 """Conversations as clients send them reach any chat template whole."""
 
 import copy
+from importlib.metadata import distribution
 
 import pytest
 from chat_templates import CONTENT, SHAPES, TAGGED_JSON, refusing, render, template
+from transformers import MistralCommonBackend
 
+import maskwright as mw
 from maskwright.tools import HistoryAdapter, Tool, detect_format, format_named
 
 TOOLS = [Tool("sow", {"properties": {"seed": {"type": "string"}}}, "Sows."), Tool("rest")]
@@ -97,6 +100,19 @@ def test_speakers_take_turns_where_the_template_insists():
     source = template(CONTENT + TAGGED_JSON, other=rule + PLAIN)
     text = prompt(source, [say("user", "FIRST"), *TWO_CALLS, AGAIN])
     assert "FIRST\n\nASK" in text and "<|user|>AGAIN" in text
+
+
+def test_mistrals_own_tokenizer_takes_what_its_validator_would_refuse():
+    tekken = distribution("mistral-common").locate_file("mistral_common/data/tekken_240911.json")
+    tokenizer = MistralCommonBackend(tekken)
+    format = detect_format(
+        tokenizer, mw.Vocabulary([b"[TOOL_CALLS]"], special_token_ids=[0], eos_token_ids=[0])
+    )
+    history = [say("system", "RULE"), say("developer", "HINT"), ASK, say("assistant", ""), AGAIN]
+    history += [say("assistant", "SOWING", RYE, OAT), *TWO_CALLS[2:], say("user", "LAST")]
+    messages, tools = HistoryAdapter(tokenizer, format).adapt(history, TOOLS)
+    text = tokenizer.apply_chat_template(messages, tools=tools, tokenize=False)
+    assert_in_order(text, "ASK", "AGAIN", "RYE", "OAT", "TWO", "Sows.", "RULE", "HINT", "LAST")
 
 
 def test_a_template_that_knows_no_tools_gets_them_as_text():

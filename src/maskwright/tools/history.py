@@ -3,19 +3,19 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from maskwright.tools.definitions import printable_definitions
 from maskwright.tools.detection.probes import (
     ARGUMENTS,
     CONTENT,
-    IDS,
-    NAMES,
+    KEYS,
     QUESTION,
     SEQUEL,
     THOUGHT,
     USER,
+    VALUES,
     CallShape,
     Message,
     Prober,
@@ -54,17 +54,17 @@ class HistoryAdapter:
         words = [_INSTRUCTION] + [SEQUEL] * self._takes_system
         self._takes_late_system = all(self._prints(late, word) for word in words)
         self._takes_repeated_user = self._prints([USER, USER], QUESTION)
-        result = {"role": "tool", "content": CONTENT, "tool_call_id": IDS[0], "name": NAMES[0]}
-        answered = [USER, prober.turn(None, [ARGUMENTS]), result]
-        self._takes_user_after_result = not self._prints(answered, CONTENT) or self._prints(
-            [*answered, USER], CONTENT
-        )
-        calls = prober.turn(None, [ARGUMENTS] * 2)
-        self._takes_several_calls = self._is_opaque or NAMES[1] in (prober.reply(calls) or "")
+        self._takes_empty_answer = self._prints([USER, prober.turn(None), USER], QUESTION)
+
+        one = _with_results(prober.turn(None, [ARGUMENTS]))
+        can_tell = self._prints(one, VALUES[0])
+        self._takes_user_after_result = not can_tell or self._prints([*one, USER], VALUES[0])
+        two = _with_results(prober.turn(None, [ARGUMENTS, {KEYS[0]: VALUES[1]}]))
+        self._takes_several_calls = not can_tell or self._prints(two, VALUES[1])
         beside = prober.turn(CONTENT, [ARGUMENTS])
-        self._takes_text_with_calls = self._is_opaque or NAMES[0] in (prober.reply(beside) or "")
+        self._takes_text_with_calls = not can_tell or self._prints(_with_results(beside), VALUES[0])
         both = with_reasoning(beside, self._reasoning_field or _REASONING[0], THOUGHT)
-        self._takes_both_with_calls = self._is_opaque or prober.reply(both) is not None
+        self._takes_both_with_calls = not can_tell or self._prints(_with_results(both), VALUES[0])
 
     def adapt(
         self, messages: Iterable[Mapping[str, Any]], tools: Sequence[Tool] = ()
@@ -74,6 +74,8 @@ class HistoryAdapter:
         The messages have OpenAI's shape. Earlier arguments may be a dict, JSON text, or neither.
         """
         history = self._with_ids([_normalized(message) for message in messages])
+        if not self._takes_empty_answer:
+            history = [message for message in history[:-1] if not _is_empty(message)] + history[-1:]
         history = list(self._with_one_system_message(history))
         definitions = printable_definitions(tools, self._prober) if self._shows_tools else []
         if not (self._shows_tools and self._shows_calls):
@@ -94,7 +96,9 @@ class HistoryAdapter:
         return list(map(self._shaped, history)), definitions or None
 
     def _prints(self, messages: list[Message], word: str) -> bool:
-        return word in (self._prober.render(messages, None, add_generation_prompt=True) or "")
+        """Whether the prompt has the word. Some templates render nothing without tools."""
+        render = partial(self._prober.render, messages, add_generation_prompt=True)
+        return word in (render(tools=None) or render() or "")
 
     @cached_property
     def _takes_results(self) -> bool:
@@ -157,7 +161,8 @@ class HistoryAdapter:
             return message
         reasoning = next(filter(None, [message.pop(field, None) for field in _REASONING]), "")
         if calls := message.get("tool_calls"):
-            if reasoning and message["content"] and not self._takes_both_with_calls:
+            has_both = reasoning and message["content"] and self._reasoning_field
+            if has_both and not self._takes_both_with_calls:
                 reasoning, message["content"] = f"{reasoning}\n\n{message['content']}", ""
             if not (message["content"] and self._takes_text_with_calls):
                 message["content"] = self._shape.no_content
@@ -168,6 +173,19 @@ class HistoryAdapter:
         if (reasoning or self._shape.needs_reasoning) and not self._is_opaque:
             message |= dict.fromkeys(_REASONING, reasoning)
         return message
+
+
+def _with_results(turn: Message) -> list[Message]:
+    """A probe conversation: the user, a turn with calls, and a result for each call."""
+    results = [
+        {"role": "tool", "content": "Done.", "tool_call_id": c["id"], "name": c["function"]["name"]}
+        for c in turn["tool_calls"]
+    ]
+    return [USER, turn, *results]
+
+
+def _is_empty(message: Message) -> bool:
+    return message["role"] == "assistant" and not (message["content"] or "tool_calls" in message)
 
 
 def _normalized(message: Mapping[str, Any]) -> Message:

@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from maskwright.errors import ConstraintError
-from maskwright.languages.tags.patterns import SPACE, literal_start, pattern
+from maskwright.languages.tags.patterns import SPACE, literal_start, pattern, placeholders
 from maskwright.languages.tags.styles import Style
 from maskwright.tools.detection.argument_style import arguments_pattern, candidate_styles
 from maskwright.tools.detection.markup import MARKER, pieces, shared_end, shared_start, with_gaps
@@ -140,6 +140,10 @@ def _derived(prober: Prober, style: Style, block: ReasoningBlock | None) -> Tool
         text_ends=text_ends,
         turn_ends=_distinct(point for _, rest in splits for point in _stopping_points(rest)),
     )
+    outside = (*format.starts, *format.first_starts, *format.joints, *format.closings)
+    outside += (*format.preambles, *format.text_starts, *format.text_ends, *format.turn_ends)
+    if any(placeholders(text) & {"name", "key", "type"} for text in outside):
+        return None  # Outside a call, nothing could fill these in.
     return replace(format, **_id_shape(prober))
 
 

@@ -93,6 +93,8 @@ class Prober:
             text = self._reply(_turn(None, [ARGUMENTS], shape), shape, {}) or ""
             if NAMES[0] not in text or VALUES[0] not in text:
                 continue
+            if sequel and NAMES[1] in text:  # The list of tools has moved to before the sequel.
+                continue
             # A template that wants JSON text prints a dict as Python does.
             if repr(ARGUMENTS) not in text and f'\\"{KEYS[0]}' not in text:
                 return shape
