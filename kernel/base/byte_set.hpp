@@ -15,6 +15,12 @@ class ByteSet {
     for (const char byte : bytes) add(static_cast<uint8_t>(byte));
   }
 
+  static constexpr ByteSet all() {
+    ByteSet bytes;
+    for (uint64_t& word : bytes.words_) word = ~uint64_t{0};
+    return bytes;
+  }
+
   constexpr void add(uint8_t byte) { words_[byte >> 6] |= uint64_t{1} << (byte & 63); }
   void add(unsigned low, unsigned high) {
     for (unsigned word = low >> 6; low <= high && word <= high >> 6; ++word) {
@@ -27,17 +33,6 @@ class ByteSet {
   bool empty() const { return (words_[0] | words_[1] | words_[2] | words_[3]) == 0; }
   bool meets(const ByteSet& other) const { return !(*this & other).empty(); }
   bool within(const ByteSet& other) const { return (*this - other).empty(); }
-  // For a set that is not empty.
-  unsigned lowest() const {
-    unsigned word = 0;
-    while (words_[word] == 0) ++word;
-    return 64 * word + std::countr_zero(words_[word]);
-  }
-  unsigned highest() const {
-    unsigned word = 3;
-    while (words_[word] == 0) --word;
-    return 64 * word + 63 - std::countl_zero(words_[word]);
-  }
   const std::array<uint64_t, 4>& words() const { return words_; }
 
   ByteSet& operator|=(const ByteSet& other) {

@@ -29,6 +29,11 @@ inline size_t utf8_size(uint8_t lead) {
   return lead < 0x80 ? 1 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
 }
 
+// The first byte of a character's UTF-8.
+inline uint8_t utf8_lead(Char c) {
+  return c < 0x80 ? c : c < 0x800 ? 0xC0 | c >> 6 : c < 0x10000 ? 0xE0 | c >> 12 : 0xF0 | c >> 18;
+}
+
 // The characters whose UTF-8 starts with `bytes`, which is not empty and at most one character.
 inline std::optional<CharRange> utf8_range(std::string_view bytes) {
   const auto lead = static_cast<uint8_t>(bytes[0]);

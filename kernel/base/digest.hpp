@@ -9,6 +9,8 @@
 #include <random>
 #include <string_view>
 
+#include "base/byte_set.hpp"
+
 namespace maskwright {
 
 inline uint64_t fold(uint64_t a, uint64_t b) {
@@ -32,6 +34,10 @@ struct Digest {
   }
   Digest with(uint32_t high, uint32_t low) const { return with(uint64_t{high} << 32 | low); }
   Digest with(const Digest& other) const { return with(other.a).with(other.b); }
+  Digest with(const ByteSet& bytes) const {
+    const auto& words = bytes.words();
+    return with(words[0]).with(words[1]).with(words[2]).with(words[3]);
+  }
   Digest with(std::string_view text) const {
     Digest digest = with(text.size());
     for (const char byte : text) digest = digest.with(static_cast<uint8_t>(byte));

@@ -7,9 +7,7 @@ std::string_view pending_of(const Lexer::State& state) {
   return {state.pending.data(), state.pending_size};
 }
 
-uint8_t lead_of(Char c) {
-  return c < 0x80 ? c : c < 0x800 ? 0xC0 | c >> 6 : c < 0x10000 ? 0xE0 | c >> 12 : 0xF0 | c >> 18;
-}
+constexpr ByteClasses kOneClass;
 
 constexpr CharRange kNeedEscapes[] = {{0, 0x1F}, {'"', '"'}, {'\\', '\\'}};
 
@@ -18,6 +16,21 @@ const ByteSet kNeverRaw = [] {
   for (const CharRange range : kNeedEscapes) bytes.add(range.low, range.high);
   return bytes;
 }();
+
+// The first bytes of which the set has every character that the syntax spells as it is.
+ByteSet whole_first_bytes(std::span<const CharRange> set, Lexer::Syntax syntax) {
+  ByteSet lacking = syntax == Lexer::kText ? ByteSet() : kNeverRaw;
+  lacking.add(0x80, 0xC1);
+  lacking.add(0xF5, 0xFF);
+  Char next = 0;
+  for (const auto [low, high] : set) {
+    if (next == 0xD800) next = 0xE000;
+    if (low > next) lacking.add(utf8_lead(next), utf8_lead(low - 1));
+    next = high + 1;
+  }
+  if (next <= kLastChar) lacking.add(utf8_lead(next), 0xFF);
+  return ByteSet::all() - lacking;
+}
 
 }  // namespace
 
@@ -28,7 +41,7 @@ Lexer::Lexer(const Vocabulary& vocabulary, Budget& budget)
       strings_(vocabulary.string_alphabet(), budget),
       unknown_row_(arena_.keep<StateId>(kNone)) {
   intern({.syntax = kText, .phase = kClosed, .final = true, .next_bytes = ByteSet()});
-  rows_[kDead] = {arena_.keep(kDead)};
+  rows_[kDead] = {&kOneClass, arena_.keep(kDead)};
 }
 
 StateId Lexer::start_text(const Code& code) { return between(kText, texts_.load(code)); }
@@ -49,7 +62,7 @@ StateId Lexer::intern(const State& state) {
     rows_.resize(states_.size());
     summaries_.push_back({static_cast<uint32_t>(length(state, 0)), state.phase == kBetweenChars,
                           state.phase == kClosed, state.accepting});
-    rows_.push_back({unknown_row_});
+    rows_.push_back({&kOneClass, unknown_row_});
     states_.push_back(arena_.keep(state));
     return static_cast<StateId>(states_.size() - 1);
   });
@@ -86,34 +99,73 @@ StateId Lexer::number_state(const NumberRule& rule, const NumberPrefix& prefix) 
                  .digest = digest});
 }
 
+const ByteClasses& Lexer::classes_of(StateId id) {
+  const State& state = (*this)[id];
+  if (state.phase != kBetweenChars || automaton(state.syntax).term(state.term).quotes) {
+    const ByteSet& possible = next_bytes(id);
+    const bool any_will_do =
+        state.settled && state.pending_size == 1 && ByteSet("\xC2\xE1\xF1").has(state.pending[0]);
+    return *classes_.get(Digest{}.with(possible).with(any_will_do), [&] {
+      budget_.spend(32);
+      ByteClasses classes;
+      any_will_do ? classes.add_class(possible) : classes.add_singles(possible);
+      return arena_.keep(classes);
+    });
+  }
+  Automaton& chars = automaton(state.syntax);
+  const std::span<const TermId> sets = chars.deciding_sets(state.term);
+  const bool is_text = state.syntax == kText;
+  Digest key{is_text, 0};  // A sum, so that the order of the sets does not matter.
+  for (const TermId set : sets) {
+    key = {key.a + chars.term(set).digest.a, key.b + chars.term(set).digest.b};
+  }
+  return *classes_.get(key, [&] {
+    const auto alphabet = chars.term(sets[0]).chars;
+    BytePartition partition = is_text ? BytePartition(alphabet, {}, {})
+                                      : BytePartition(alphabet, ByteSet("\"\\"), kNeverRaw);
+    for (const TermId set : sets.subspan(1)) {
+      budget_.spend(8 + chars.term(set).chars.size());
+      partition.split(chars.term(set).chars);
+    }
+    budget_.spend(48);
+    return arena_.keep(partition.finish());
+  });
+}
+
 StateId Lexer::first_step(StateId from, uint8_t byte) {
-  const ByteSet& possible = next_bytes(from);
-  if (!possible.has(byte))
-    return rows_[from].next == unknown_row_ ? kDead : rows_[from].at(byte) = kDead;
-  budget_.spend(4);
+  if (rows_[from].next == unknown_row_) {
+    const ByteClasses& classes = classes_of(from);
+    budget_.spend(4 + classes.count / 4);
+    const auto next = arena_.filled<StateId>(classes.count, kNone);
+    next[0] = kDead;
+    rows_[from] = {&classes, next.data()};
+    if (classes.of[byte] == 0) return kDead;
+  }
+  budget_.spend(8);
   const State& state = (*this)[from];
   StateId to = kDead;
   if (state.syntax != kNumber) {
-    to = step_regular(state, byte);
+    to = step_regular(from, byte);
   } else if (const NumberRule& rule = *numbers_[state.number].rule;
              const auto longer =
                  rule.extend(numbers_[state.number].prefix, static_cast<char>(byte))) {
     to = number_state(rule, *longer);
   }
-  if (rows_[from].next == unknown_row_) {
-    const uint32_t first = possible.lowest(), size = possible.highest() + 1 - first;
-    budget_.spend(4 + size / 2);
-    const auto next = arena_.filled<StateId>(size + 1, kNone);
-    next.back() = kDead;
-    rows_[from] = {next.data(), first, size};
-  }
   return rows_[from].at(byte) = to;
 }
 
-StateId Lexer::step_regular(const State& from, uint8_t byte) {
+StateId Lexer::step_regular(StateId id, uint8_t byte) {
+  const State& from = (*this)[id];
   if (from.phase == kBeforeQuote) return between(from.syntax, from.term);
-  if (from.phase == kBetweenChars && from.syntax != kText && byte == '"') {
-    return regular_state({.syntax = kString, .phase = kClosed, .accepting = true, .final = true});
+  if (from.phase == kBetweenChars) {
+    Automaton& chars = automaton(from.syntax);
+    if (from.syntax != kText && byte == '"') {
+      if (!chars.term(from.term).nullable) return kDead;
+      return regular_state({.syntax = kString, .phase = kClosed, .accepting = true, .final = true});
+    }
+    const bool is_escape = from.syntax != kText && byte == '\\';
+    if (byte < 0x80 && !is_escape) return between(from.syntax, chars.derive(from.term, byte));
+    if (is_escape && !next_bytes(id).has(byte)) return kDead;
   }
   State state{.syntax = from.syntax,
               .phase = kInChar,
@@ -275,7 +327,7 @@ const ByteSet& Lexer::find_next_bytes(StateId id) {
     for (const auto& [range, target] : chars.moves(state.term)) {
       bytes.add(range.low, std::min<Char>(range.high, 0x7F));
       if (range.high >= 0x80)
-        bytes.add(lead_of(std::max<Char>(range.low, 0x80)), lead_of(range.high));
+        bytes.add(utf8_lead(std::max<Char>(range.low, 0x80)), utf8_lead(range.high));
     }
     if (state.syntax != kText) {
       const bool escapes = bytes.meets(kNeverRaw);
@@ -292,24 +344,40 @@ std::span<const CharGroup> Lexer::groups(StateId id) {
   if (state.groups) return *state.groups;
   if (state.phase != kBetweenChars) return {};
   std::vector<CharGroup> found;
-  ByteSet lacking = state.syntax == kText ? ByteSet() : kNeverRaw;
-  lacking.add(0x80, 0xC1);
-  Char next = 0;
+  std::vector<CharRange> taken;
   for (const auto& [range, term] : automaton(state.syntax).moves(state.term)) {
     const StateId target = between(state.syntax, term);
     if (target == kDead) continue;
-    if (range.low > next && !(next == 0xD800 && range.low == 0xE000)) {
-      lacking.add(lead_of(next == 0xD800 ? 0xE000 : next), lead_of(range.low - 1));
-    }
-    next = range.high + 1;
+    taken.push_back(range);
     auto known = std::ranges::find(found, target, &CharGroup::target);
     if (known == found.end()) known = found.insert(known, {{}, target});
-    known->bytes.add(lead_of(range.low), lead_of(range.high));
+    known->bytes.add(utf8_lead(range.low), utf8_lead(range.high));
   }
-  if (next <= kLastChar) lacking.add(lead_of(next), 0xFF);
-  for (CharGroup& group : found) group.bytes = group.bytes - lacking;
+  const ByteSet whole = whole_first_bytes(taken, state.syntax);
+  for (CharGroup& group : found) group.bytes = group.bytes & whole;
   std::erase_if(found, [](const CharGroup& group) { return group.bytes.empty(); });
   return state.groups.emplace(arena_.copy(found));
+}
+
+StateId Lexer::repeated(StateId first, StateId next, Window count) {
+  return between(kText, texts_.then_repeat((*this)[first].term, (*this)[next].term, count));
+}
+
+std::optional<std::pair<ByteSet, Cost>> Lexer::leading_loop(StateId id) {
+  const State& state = (*this)[id];
+  if (state.phase != kBetweenChars) return std::nullopt;
+  const Automaton& chars = automaton(state.syntax);
+  const Term& whole = chars.term(state.term);
+  for (const TermId part : whole.kind == Term::kAlt ? whole.parts : std::span(&state.term, 1)) {
+    const Term& term = chars.term(part);
+    if (!term.plain || term.kind != Term::kCat) continue;
+    const Term& loop = chars.term(term.head);
+    if (loop.kind != Term::kRepeat || loop.count.bounded()) continue;
+    if (const Term& body = chars.term(loop.head); body.kind == Term::kSet) {
+      return std::pair(whole_first_bytes(body.chars, state.syntax), term.shortest);
+    }
+  }
+  return std::nullopt;
 }
 
 bool Lexer::endless(StateId id) {
@@ -341,7 +409,7 @@ Cost Lexer::universal_suffix(StateId id) {
 
 size_t Lexer::bytes() const {
   return texts_.bytes() + strings_.bytes() + arena_.bytes() + states_.capacity() * 32 +
-         ids_.bytes() + numbers_.capacity() * sizeof(Number);
+         ids_.bytes() + classes_.bytes() + numbers_.capacity() * sizeof(Number);
 }
 
 }  // namespace maskwright

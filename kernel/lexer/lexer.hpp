@@ -6,7 +6,7 @@
 
 #include <memory>
 
-#include "base/byte_set.hpp"
+#include "lexer/byte_classes.hpp"
 #include "lexer/number.hpp"
 #include "regex/automaton.hpp"
 #include "tokens/vocabulary.hpp"
@@ -101,10 +101,16 @@ class Lexer {
   // The state without its far counts, and how many characters the two agree for: see
   // regex/relax.cpp. With `keep_lengths`, they also agree on the lengths of short completions.
   std::pair<StateId, Cost> relaxed(StateId state, uint32_t distance, bool keep_lengths);
-  // The start of one or more texts of a plain text's start.
-  StateId repeated(StateId start) {
-    return between(kText, texts_.one_or_more((*this)[start].term));
+  // For the start states of texts that `can_repeat`: one text of `first`, then `count` of `next`.
+  StateId repeated(StateId first, StateId next, Window count);
+  // Whether the state's language is the same wherever it stands in a longer pattern.
+  bool can_repeat(StateId state) const {
+    const Term& term = texts_.term((*this)[state].term);
+    return !term.asserts && !term.quotes;
   }
+  // If the state is like `[a-z]*x`, or has such an alternative: the first bytes of that class, and
+  // the characters that it takes to finish after any text of the class.
+  std::optional<std::pair<ByteSet, Cost>> leading_loop(StateId state);
   bool takes_anything(StateId state) const { return (*this)[state].syntax == kFreeString; }
 
   // In guards.cpp, for states of texts. Whether the bytes lead from the state to a match.
@@ -115,12 +121,12 @@ class Lexer {
   size_t bytes() const;
 
  private:
-  // A state's transitions, for the range of bytes that it can take. kNone is one not yet known.
+  // A state's transitions, by the class of the byte. kNone is one that is not yet known.
   struct Row {
-    StateId* next;  // One more than `size`: the last is for every byte outside the range.
-    uint32_t first = 0, size = 0;
+    const ByteClasses* classes;
+    StateId* next;
 
-    StateId& at(uint8_t byte) const { return next[std::min(byte - first, size)]; }
+    StateId& at(uint8_t byte) const { return next[classes->of[byte]]; }
   };
   struct Number {
     const NumberRule* rule;
@@ -132,8 +138,9 @@ class Lexer {
   StateId regular_state(State state);
   StateId between(Syntax syntax, TermId term);
   StateId number_state(const NumberRule& rule, const NumberPrefix& prefix);
+  const ByteClasses& classes_of(StateId id);
   StateId first_step(StateId from, uint8_t byte);
-  StateId step_regular(const State& from, uint8_t byte);
+  StateId step_regular(StateId id, uint8_t byte);
   StateId step_utf8(State state);
   StateId step_escape(State state);
   StateId step_any_escape(State state);
@@ -151,6 +158,7 @@ class Lexer {
   std::vector<Row> rows_;  // States share `unknown_row_` until a step from them is taken.
   StateId* unknown_row_;
   FlatMap<Digest, StateId> ids_;
+  FlatMap<Digest, const ByteClasses*> classes_;
   FlatMap<Key<2>, StateId> narrowed_;
   std::vector<Number> numbers_;
 };

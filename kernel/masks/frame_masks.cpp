@@ -1,20 +1,20 @@
 #include "masks/frame_masks.hpp"
 
 namespace maskwright {
-namespace {
 
-// A union with more than this is written into one bitmap.
-constexpr size_t kMostBitmaps = 1, kMostListed = 1024;
+FrameMasks::Scratch::Scratch(FrameMasks& owner)
+    : parser(owner.program_, owner.lexer_, owner.budget_, owner.horizon_),
+      uniqueness(owner.program_, owner.scans_.vocabulary(), owner.lexer_, parser, owner.budget_),
+      walk(owner.program_, owner.scans_, owner.lexer_, parser, uniqueness, owner.budget_, true) {}
 
-}  // namespace
-
-FrameMasks::FrameMasks(const Program& program, Scans& scans, Lexer& lexer, Budget& budget)
-    : program_(program),
-      scans_(scans),
-      budget_(budget),
-      parser_(program, lexer, budget),
-      uniqueness_(program, scans.vocabulary(), lexer, parser_, budget),
-      walk_(program, scans, lexer, parser_, uniqueness_, budget) {}
+FrameMasks::Step FrameMasks::step(PlaceSetId from, Parser::Frame frame) {
+  if (const Node& node = program_.nodes[frame.node];
+      node.kind == Node::kRepeat && frame.stage == Parser::kParts) {
+    frame.index = Parser::canonical_count(frame.index, node.count, horizon_);
+  }
+  return steps_.get({from, frame.node, frame.stage, frame.index},
+                    [&] { return first_step(from, frame); });
+}
 
 FrameMasks::PlaceSetId FrameMasks::intern(std::span<const Place> places, NodeId guard) {
   Digest digest = Digest{}.with(guard);
@@ -31,34 +31,35 @@ FrameMasks::Step FrameMasks::first_step(PlaceSetId id, Parser::Frame frame) {
   if (program_.nodes[frame.node].kind == Node::kGuarded) {
     return {nullptr, arena_.copy(std::array{intern(from.places, frame.node)})};
   }
+  if (!scratch_ || scratch_->bytes() > scratch_bytes_) scratch_ = std::make_unique<Scratch>(*this);
   frame.below = Parser::kEmptyStack;
-  const StackId stack = parser_.guarded(from.guard, parser_.frame(frame));
-  walk_.begin();
+  const StackId stack = scratch_->parser.guarded(from.guard, scratch_->parser.frame(frame));
+  scratch_->walk.begin();
   returns_.clear();
   accepted_.clear();
-  for (const Place& place : from.places) walk_.enqueue(place, stack);
-  while (const auto visit = walk_.next()) {
+  for (const Place& place : from.places) scratch_->walk.enqueue(place, stack);
+  while (const auto visit = scratch_->walk.next()) {
     if (is_settled(visit->place)) continue;
     note_returns(*visit);
-    walk_.visit(*visit);
+    scratch_->walk.visit(*visit);
   }
   std::erase_if(returns_, [&](const Return& back) { return is_settled(back.place); });
   const auto below = group_returns(from);
-  return {walk_.found().empty() ? nullptr : walk_.found().store(arena_), below};
+  return {scratch_->walk.found().empty() ? nullptr : scratch_->walk.found().store(arena_), below};
 }
 
 // The frame is finished wherever the stack that stands on it can be empty.
 void FrameMasks::note_returns(const TrieWalk::Visit& visit) {
-  const auto members = parser_.members(visit.stack);
+  const auto members = scratch_->parser.members(visit.stack);
   const bool has_guards =
-      std::ranges::any_of(members, [&](StackId id) { return parser_.is_guard(id); });
+      std::ranges::any_of(members, [&](StackId id) { return scratch_->parser.is_guard(id); });
   for (StackId stack : has_guards ? members : std::span(&visit.stack, 1)) {
     NodeId guard = kNone;
-    if (parser_.is_guard(stack)) {
-      guard = parser_.top(stack).node;
-      stack = parser_.top(stack).below;
+    if (scratch_->parser.is_guard(stack)) {
+      guard = scratch_->parser.top(stack).node;
+      stack = scratch_->parser.top(stack).below;
     }
-    if (parser_.expand(stack).accepting) returns_.push_back({guard, visit.place});
+    if (scratch_->parser.expand(stack).accepting) returns_.push_back({guard, visit.place});
   }
 }
 
@@ -89,7 +90,7 @@ std::span<const FrameMasks::PlaceSetId> FrameMasks::group_returns(const PlaceSet
 // Whether the step has already accepted every token under the place. One parse is enough, so this
 // is what ends the walk of `****` where every star can both open and close.
 bool FrameMasks::is_settled(const Place& place) {
-  const MaskDraft& found = walk_.found();
+  const MaskDraft& found = scratch_->walk.found();
   if (found.empty()) return false;
   auto& [bitmaps, lists, loose] = counted_;
   if (accepted_.empty()) {
@@ -111,33 +112,9 @@ bool FrameMasks::is_settled(const Place& place) {
   return missing == tokens.end();
 }
 
-const StackMask* FrameMasks::unite(std::vector<const StackMask*>& masks) {
-  if (masks.empty()) return nullptr;
-  std::ranges::sort(masks);
-  masks.erase(std::unique(masks.begin(), masks.end()), masks.end());
-  Digest digest;
-  for (const StackMask* mask : masks) digest = digest.with(reinterpret_cast<uintptr_t>(mask));
-  return unions_.get(digest, [&] {
-    MaskDraft& all = walk_.found();
-    all.clear();
-    for (const StackMask* mask : masks) all.add(*mask);
-    size_t listed = 0;
-    for (const auto tokens : all.lists) listed += tokens.size();
-    budget_.spend(2 * all.lists.size() + listed / 8);
-    if (all.bitmaps.size() > kMostBitmaps || listed > kMostListed) {
-      Bitmap joined(scans_.vocabulary().words());
-      budget_.spend((4 + all.bitmaps.size()) * joined.size() / 32);
-      write_union(joined, all.bitmaps, all.lists);
-      all.bitmaps = {scans_.intern(std::move(joined))};
-      all.lists.clear();
-    }
-    return all.store(arena_);
-  });
-}
-
 size_t FrameMasks::bytes() const {
-  return parser_.bytes() + uniqueness_.bytes() + arena_.bytes() +
-         sets_.capacity() * sizeof(PlaceSet) + set_ids_.bytes() + steps_.bytes() + unions_.bytes();
+  return (scratch_ ? scratch_->bytes() : 0) + arena_.bytes() + sets_.capacity() * sizeof(PlaceSet) +
+         set_ids_.bytes() + steps_.bytes();
 }
 
 }  // namespace maskwright

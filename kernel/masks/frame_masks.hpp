@@ -25,21 +25,34 @@ class FrameMasks {
     std::span<const PlaceSetId> below;  // Where the frame below goes on.
   };
 
-  FrameMasks(const Program& program, Scans& scans, Lexer& lexer, Budget& budget);
+  // The stacks that working out steps leaves behind are dropped once they pass `scratch_bytes`.
+  FrameMasks(const Program& program, Scans& scans, Lexer& lexer, Budget& budget,
+             size_t scratch_bytes)
+      : program_(program),
+        scans_(scans),
+        lexer_(lexer),
+        budget_(budget),
+        horizon_(scans.vocabulary().trie().root().height),
+        scratch_bytes_(scratch_bytes) {}
 
   PlaceSetId set_of(const Place& place) { return intern({&place, 1}, kNone); }
   const PlaceSet& operator[](PlaceSetId id) const { return sets_[id]; }
   // The frame is of a series, a repeat or a guard. What is below it is ignored.
-  Step step(PlaceSetId from, const Parser::Frame& frame) {
-    return steps_.get({from, frame.node, frame.stage, frame.index},
-                      [&] { return first_step(from, frame); });
-  }
-  // The union of steps' masks, in a form that is quick to write. It reorders `masks`.
-  const StackMask* unite(std::vector<const StackMask*>& masks);
+  Step step(PlaceSetId from, Parser::Frame frame);
 
   size_t bytes() const;
 
  private:
+  // A parser whose stacks stand on the frame that a step runs, and belong to no output. No step
+  // refers to them once it is worked out: they only make later steps quicker to work out.
+  struct Scratch {
+    explicit Scratch(FrameMasks& owner);
+    size_t bytes() const { return parser.bytes() + uniqueness.bytes(); }
+
+    Parser parser;
+    Uniqueness uniqueness;
+    TrieWalk walk;
+  };
   struct Return {
     NodeId guard;
     Place place;
@@ -53,15 +66,15 @@ class FrameMasks {
 
   const Program& program_;
   Scans& scans_;
+  Lexer& lexer_;
   Budget& budget_;
-  Parser parser_;  // Its stacks stand on the frame that a step runs, and belong to no output.
-  Uniqueness uniqueness_;
-  TrieWalk walk_;
+  const uint32_t horizon_;  // The bytes of the longest token.
+  const size_t scratch_bytes_;
+  std::unique_ptr<Scratch> scratch_;
   Arena arena_;
   std::vector<PlaceSet> sets_;
   FlatMap<Digest, PlaceSetId> set_ids_;
   FlatMap<Key<4>, Step> steps_;
-  FlatMap<Digest, const StackMask*> unions_;
 
   // The step under way.
   std::vector<Return> returns_;

@@ -19,6 +19,8 @@ class Revision {
         difference_(difference),
         trie_(*request.trie),
         cache_(cache),
+        has_exits_(request.has_exits()),
+        base_has_exits_(base_request.has_exits()),
         lexer_(lexer),
         budget_(budget),
         allowed_(base.bitmap ? *base.bitmap : Bitmap(cache.vocabulary().words())),
@@ -69,7 +71,7 @@ class Revision {
       if (!base_request_.allows(lexer_, next.base_state, 0)) next.base_state = Lexer::kDead;
       const bool same_future = next.state == next.base_state &&
                                (next.state == Lexer::kDead || !difference_.longest_same);
-      const bool leaves = at.has_tails && request_.may_follow(child.byte);
+      const bool leaves = at.has_tails && request_.follow->has(child.byte);
       if (leaves) open_exits_.push_back(at.depth);
       if (same_future && at.same_exits) {
         inherit(child);
@@ -118,10 +120,9 @@ class Revision {
       scan_.reach = std::max(scan_.reach, plus(at.used, slack));
     }
     if (node.children == 0) return;
-    const bool exits = request_.has_exits() && lexer_.summary(at.state).accepting &&
-                       at.used >= request_.window.least;
-    at.same_exits &=
-        exits == (base_request_.has_exits() && lexer_.summary(at.base_state).accepting);
+    const bool exits =
+        has_exits_ && lexer_.summary(at.state).accepting && at.used >= request_.window.least;
+    at.same_exits &= exits == (base_has_exits_ && lexer_.summary(at.base_state).accepting);
     if (exits) scan_.reach = std::max<Cost>(scan_.reach, at.used);
     // The base has no tails for an exit that it left in the trie, so this scan must leave it too.
     const bool stays = exits && std::ranges::count(base_exit_nodes_, trie_.id(node)) > 0;
@@ -140,6 +141,7 @@ class Revision {
   const Difference& difference_;
   const Trie& trie_;
   VocabularyCache& cache_;
+  const bool has_exits_, base_has_exits_;
   Lexer& lexer_;
   Budget& budget_;
   Bitmap allowed_;

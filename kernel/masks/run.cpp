@@ -19,24 +19,69 @@ class RunFinder {
         lexer_(lexer),
         budget_(budget) {}
 
-  // Starts from every character that can come, and gives up the rarest of those that cut the run
-  // short, for as long as that may leave fewer tokens to walk.
+  // The run that leaves the fewest tokens to walk, of those that three heuristics find.
   Run best() {
-    ByteSet bytes;
-    for (const CharGroup& group : lexer_.groups(start_)) bytes |= group.bytes;
-    Run best;
-    uint64_t fewest = vocabulary_.weight(bytes);
-    if (fewest < vocabulary_.size() / 8) return best;
-    for (uint64_t given_up = 0;; given_up += blocker_.weight, bytes = bytes - blocker_.bytes) {
-      const Run run = follow(bytes);
-      const bool whole = run.ends_there || run.length == longest_;
-      const uint64_t walked = given_up + (whole ? 0 : vocabulary_.longer_than(run.length));
-      if (run.length > 0 && walked < fewest) best = run, fewest = walked;
-      if (whole || blocker_.weight >= fewest - std::min(fewest, given_up)) return best;
-    }
+    ByteSet possible;
+    for (const CharGroup& group : lexer_.groups(start_)) possible |= group.bytes;
+    fewest_ = vocabulary_.weight(possible);
+    if (fewest_ < vocabulary_.size() / 8) return best_;
+    narrow_down(possible);
+    if (fewest_ <= vocabulary_.size() / 32) return best_;
+    const ByteSet main = main_class(possible);
+    consider(follow(main), vocabulary_.weight(possible - main));
+    if (window_.open()) consider_loop();
+    return best_;
   }
 
  private:
+  // Keeps the run if it is the best so far. About `outside` tokens have a character that it lacks.
+  void consider(const Run& run, uint64_t outside) {
+    const uint64_t walked = outside + (is_whole(run) ? 0 : vocabulary_.longer_than(run.length));
+    if (run.length > 0 && walked < fewest_) best_ = run, fewest_ = walked;
+  }
+  bool is_whole(const Run& run) const { return run.ends_there || run.length == longest_; }
+
+  // Starts from every character that can come, and gives up the rarest of those that cut the run
+  // short, for as long as that may leave fewer tokens to walk.
+  void narrow_down(ByteSet bytes) {
+    for (uint64_t given_up = 0;; given_up += blocker_.weight, bytes = bytes - blocker_.bytes) {
+      const Run run = follow(bytes);
+      consider(run, given_up);
+      if (is_whole(run) || blocker_.weight >= fewest_ - std::min(fewest_, given_up)) return;
+    }
+  }
+
+  // The characters that all take the same path. For `.{0,5}, x` that is everything but the comma,
+  // and its run ends after five, so only the tokens with a comma are left.
+  ByteSet main_class(ByteSet bytes) {
+    StateId state = start_;
+    for (uint32_t level = 0; level < 2 * kLongEnough; ++level) {
+      const auto groups = lexer_.groups(state);
+      const uint64_t half = vocabulary_.weight(bytes) / 2;
+      budget_.spend(8 * groups.size());
+      const auto main = std::ranges::find_if(groups, [&](const CharGroup& group) {
+        return vocabulary_.weight(group.bytes & bytes) > half;
+      });
+      if (main == groups.end()) break;
+      bytes = bytes & main->bytes;
+      if (std::exchange(state, main->target) == main->target) break;
+    }
+    return bytes;
+  }
+
+  // `.*a.{20}` has a million states, but its first `.*` takes every token without a line end.
+  void consider_loop() {
+    const auto loop = lexer_.leading_loop(start_);
+    if (!loop) return;
+    const auto [bytes, slack] = *loop;
+    ByteSet others;
+    others.add(0, 0x7F);
+    others.add(0xC0, 0xFF);
+    others = others - bytes;
+    const bool may_end = lexer_[start_].syntax == Lexer::kText;
+    consider({bytes, longest_, false, may_end, others, slack}, vocabulary_.weight(others));
+  }
+
   // Characters of the class, without which a state would not be reached, or not be an obstacle.
   struct Blocker {
     ByteSet bytes;
@@ -129,20 +174,9 @@ class RunFinder {
   std::vector<Reached> level_, next_;
   FlatMap<Key<1>, bool> seen_;
   Blocker blocker_;  // Of the last run.
+  Run best_;
+  uint64_t fewest_ = 0;  // About how many tokens `best_` leaves to walk.
 };
-
-void collect(const Trie::Node& node, const ByteSet& bytes, const Vocabulary& vocabulary,
-             Bitmap& tokens) {
-  const Trie& trie = vocabulary.trie();
-  for (const Trie::Node& child : trie.children(node)) {
-    if (!bytes.has(child.byte) && !is_continuation(child.byte)) continue;
-    const bool whole = trie.below(child).within(bytes);
-    for (const Token token : whole ? trie.all(child) : trie.own(child)) {
-      if (vocabulary.form(token) != Utf8::kBroken) set_bit(tokens, token);
-    }
-    if (!whole) collect(child, bytes, vocabulary, tokens);
-  }
-}
 
 }  // namespace
 
@@ -162,25 +196,19 @@ Run find_run(StateId state, Window window, bool unending, uint32_t longest,
 std::shared_ptr<const Bitmap> tokens_in_class(const Trie::Node& node, const ByteSet& bytes,
                                               uint32_t longest, VocabularyCache& vocabulary_cache) {
   const Vocabulary& vocabulary = vocabulary_cache.vocabulary();
-  Digest key = Digest{}.with("class").with(vocabulary.trie().id(node));
-  for (const uint64_t word : bytes.words()) key = key.with(word);
+  const Digest key = Digest{}.with("class").with(vocabulary.trie().id(node)).with(bytes);
   const auto all = vocabulary_cache.get<Bitmap>(key, [&] {
-    Bitmap tokens(vocabulary.words());
-    collect(node, bytes, vocabulary, tokens);
+    if (&node == &vocabulary.trie().root()) return vocabulary.tokens_made_of(bytes, bytes);
+    ByteSet first;
+    first.add(node.byte);
+    Bitmap tokens = vocabulary.tokens_made_of(first, bytes);
+    for (const Token token : vocabulary.trie().own(node)) clear_bit(tokens, token);
     return tokens;
   });
   if (longest >= node.longest) return all;
-
-  const auto short_ones = vocabulary_cache.get<Bitmap>(Digest{}.with("short").with(longest), [&] {
-    Bitmap tokens(vocabulary.words());
-    for (Token token = 0; token < vocabulary.size(); ++token) {
-      tokens[token >> 5] |= Word{vocabulary.characters(token) <= longest} << (token & 31);
-    }
-    return tokens;
-  });
   return vocabulary_cache.get<Bitmap>(key.with(longest), [&] {
     Bitmap tokens = *all;
-    for (size_t i = 0; i < tokens.size(); ++i) tokens[i] &= (*short_ones)[i];
+    vocabulary.remove_longer(longest, tokens);
     return tokens;
   });
 }

@@ -24,8 +24,8 @@ struct Run {
 Run find_run(StateId state, Window window, bool unending, uint32_t longest,
              const Vocabulary& vocabulary, Lexer& lexer, Budget& budget);
 
-// The tokens under a node of the vocabulary's trie that go on with the class, of up to `longest`
-// characters in all.
+// The tokens under the vocabulary's root, or a child of it, that go on with the class, of up to
+// `longest` characters in all.
 std::shared_ptr<const Bitmap> tokens_in_class(const Trie::Node& node, const ByteSet& bytes,
                                               uint32_t longest, VocabularyCache& vocabulary_cache);
 

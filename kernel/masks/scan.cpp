@@ -1,6 +1,6 @@
 // Makes a scan from scratch, in one of three ways. It walks the trie, skipping what the state
 // refuses. Where the state takes most tokens, a run (run.hpp) accounts for those as one bitmap, and
-// the walk skips them too. Where neither leaves little to walk, it sweeps the trie in memory order.
+// the walk skips them too. Where neither leaves little to walk, it sweeps the trie in preorder.
 #include "masks/scan.hpp"
 
 #include "masks/run.hpp"
@@ -17,7 +17,9 @@ constexpr size_t kMostTailsCopied = 2048;
 // A sweep takes every node, at about this fraction of what a walk pays for those that it visits.
 constexpr size_t kSweepShare = 8;
 // A walk visits this many nodes before it judges that.
-constexpr size_t kFewestVisits = 4096;
+constexpr size_t kFewestVisits = 1024;
+// Among fewer children than this, trying each is quicker than asking which bytes can come.
+constexpr size_t kManyChildren = 24;
 
 class Scanner {
  public:
@@ -25,6 +27,7 @@ class Scanner {
           Budget& budget)
       : request_(request),
         trie_(*request.trie),
+        has_exits_(request.has_exits()),
         vocabulary_cache_(vocabulary_cache),
         vocabulary_(vocabulary_cache.vocabulary()),
         lexer_(lexer),
@@ -36,8 +39,7 @@ class Scanner {
     const bool near_root =
         at_root || vocabulary_.trie().child(vocabulary_.trie().root(), node.byte) == &node;
     const auto dense = near_root ? cover(node, request_.state, 0, kRunShare) : std::nullopt;
-    depth_ = trie_.depth(node);
-    walk(node, request_.state, 0, dense ? &*dense : nullptr);
+    walk(node, {request_.state, 0, trie_.depth(node), false}, dense ? &*dense : nullptr);
     if (!swept_.empty()) add_swept();
     if (bitmaps_.size() > 1 || scan_.tokens.size() > vocabulary_.words() / 8) {
       for (const Token token : scan_.tokens) contents_ = contents_.with(token);
@@ -46,29 +48,34 @@ class Scanner {
     } else if (!bitmaps_.empty()) {
       scan_.bitmap = bitmaps_[0];
     }
-    if (&trie_ != &vocabulary_.trie()) {  // Two tails of one token can lead to the same third.
-      std::ranges::sort(tails_);
-      tails_.erase(std::unique(tails_.begin(), tails_.end()), tails_.end());
-    }
-    scan_.exits = intern_exits(trie_, std::move(exit_nodes_), tails_, vocabulary_cache_, budget_);
-    scan_.work += visits_;
+    scan_.exits = intern_exits(trie_, std::move(exit_nodes_), tails(), vocabulary_cache_, budget_);
+    scan_.work = visits_ + swept_count_ / 4;
     scan_.tokens.shrink_to_fit();
     return std::move(scan_);
   }
 
  private:
-  using Range = std::pair<uint32_t, uint32_t>;  // Of tokens, in the order of the trie.
+  // Where the walk stands at a node.
+  struct Position {
+    StateId state;
+    uint32_t used, depth;  // Characters since the request's node, and bytes since the root.
+    bool is_exit;          // The lexeme may end here.
+  };
+
+  struct Step {
+    StateId state;
+    uint32_t used;
+  };
+
+  // A range of tokens, in the order of the trie, that may go on after the lexeme ends at `depth`.
+  struct Leaving {
+    uint32_t begin, end, depth;
+  };
 
   // A run whose tokens are in a bitmap, up to `longest` characters from the token's start.
   struct Cover {
     Run run;
     uint32_t longest;
-  };
-
-  // The state of a sweep after a node.
-  struct Swept {
-    StateId state;
-    uint16_t used, depth;
   };
 
   // For the vocabulary's root or a child of it, if that has a large enough share of the tokens.
@@ -79,8 +86,7 @@ class Scanner {
                              node.longest - before, vocabulary_, lexer_, budget_);
     if (run.length == 0) return std::nullopt;
     bitmaps_.push_back(tokens_in_class(node, run.bytes, run.length + before, vocabulary_cache_));
-    for (const uint64_t word : run.bytes.words()) contents_ = contents_.with(word);
-    contents_ = contents_.with(trie_.id(node), run.length + 1);
+    contents_ = contents_.with(run.bytes).with(trie_.id(node), run.length + 1);
     scan_.reach = std::max(scan_.reach, plus(used + run.length, run.slack));
     scan_.slack = std::max(scan_.slack, run.slack);
     return Cover{run, run.length + before};
@@ -99,162 +105,161 @@ class Scanner {
     return all;
   }
 
+  std::vector<Tail> tails() {
+    std::vector<Tail> tails;
+    for (const auto [begin, end, depth] : leaving_) {
+      budget_.spend(end - begin);
+      for (uint32_t i = begin; i < end; ++i) {
+        tails.push_back({trie_.tail(i).token, trie_.tail(i).offset + depth});
+      }
+    }
+    if (&trie_ != &vocabulary_.trie()) {  // Two tails of one token can lead to the same third.
+      std::ranges::sort(tails);
+      tails.erase(std::unique(tails.begin(), tails.end()), tails.end());
+    }
+    return tails;
+  }
+
   // Whether the cover's bitmap says all there is to say about the tokens at and under the node.
-  bool settles(const Cover& cover, const Trie::Node& node) const {
+  // `leaves`: the lexeme can end on the way to the node, with the tokens going on after it.
+  bool covers(const Cover& cover, const Trie::Node& node, bool leaves) const {
     const ByteSet& below = trie_.below(node);
     const bool is_short = node.longest <= cover.longest;
     if (is_short && below.within(cover.run.bytes)) return true;
-    const bool no_exits = open_exits_ == 0 && (!request_.has_exits() || !cover.run.may_end);
-    return no_exits && (is_short || cover.run.ends_there) && !below.meets(cover.run.others);
+    if (leaves || (has_exits_ && cover.run.may_end && below.meets(*request_.follow))) return false;
+    return (is_short || cover.run.ends_there) && !below.meets(cover.run.others);
   }
 
   // With `dense`, the way from its node to this one has characters of its class only.
-  void walk(const Trie::Node& node, StateId state, uint32_t used, const Cover* dense) {
-    budget_.spend(1 + node.children / 2);
+  void walk(const Trie::Node& node, const Position& at, const Cover* dense) {
+    budget_.spend(2 + node.children / 2);
     visits_ += 1 + node.children / 4;
-    const ByteSet& possible = lexer_.next_bytes(state);
-    const Window window = request_.window;
-    for (const Trie::Node& child : trie_.children(node)) {
-      const Cover* inner = dense && dense->run.has(child.byte) ? dense : nullptr;
-      if (inner && settles(*inner, child)) continue;
-      const StateId next = possible.has(child.byte) ? lexer_.step(state, child.byte) : Lexer::kDead;
-      const uint32_t now = next == Lexer::kDead ? 0 : used + lexer_.counts(state, next);
-      if (!request_.allows(lexer_, next, now)) {
-        if (open_exits_ > 0) leave(child);
+    const size_t first_leaving = leaving_.size();
+    ByteSet wanted = ByteSet::all();
+    if (open_exits_.empty() && node.children >= kManyChildren) {
+      wanted = lexer_.next_bytes(at.state);
+      if (at.is_exit) wanted |= *request_.follow;
+    }
+    const auto children = trie_.children(node);
+    const auto bytes = trie_.child_bytes(node);
+    for (size_t i = 0; i < bytes.size(); ++i) {
+      if (!wanted.has(bytes[i])) continue;
+      const Cover* inner = dense && dense->run.has(bytes[i]) ? dense : nullptr;
+      const bool leaves = at.is_exit && request_.follow->has(bytes[i]);
+      if (inner && covers(*inner, children[i], leaves || !open_exits_.empty())) continue;
+      descend(children[i], at, leaves, inner);
+    }
+    if (at.is_exit && node.size() > kMostTailsCopied) keep_exit_in_trie(node, at, first_leaving);
+  }
+
+  // Takes the step from the parent of `node`. With `leaves`, the lexeme may also end at the parent.
+  void descend(const Trie::Node& node, const Position& from, bool leaves, const Cover* dense) {
+    if (leaves) {
+      open_exits_.push_back(from.depth);
+      scan_.reach = std::max<Cost>(scan_.reach, from.used);
+    }
+    const StateId next = lexer_.step(from.state, node.byte);
+    const uint32_t used = from.used + lexer_.counts(from.state, next);
+    if (request_.allows(lexer_, next, used)) {
+      const bool may_end = lexer_.summary(next).accepting && used >= request_.window.least;
+      enter(node, {next, used, from.depth + 1, has_exits_ && may_end}, dense);
+    } else {
+      budget_.spend(open_exits_.size());
+      for (const uint32_t depth : open_exits_) leaving_.push_back({node.begin, node.end, depth});
+    }
+    if (leaves) open_exits_.pop_back();
+  }
+
+  void enter(const Trie::Node& node, const Position& at, const Cover* dense) {
+    for (const Token token : trie_.own(node)) {
+      if (dense &&
+          (node.longest <= dense->longest || vocabulary_.characters(token) <= dense->longest))
+        break;
+      scan_.tokens.push_back(token);
+      const Cost slack = request_.unending
+                             ? lexer_.stretch(at.state)
+                             : lexer_.length(at.state, request_.window.after(at.used).least);
+      scan_.slack = std::max(scan_.slack, slack);
+      scan_.reach = std::max(scan_.reach, plus(at.used, slack));
+    }
+    if (node.children == 0) return;
+    if (dense == nullptr && at.depth == 1 && request_.node == &vocabulary_.trie().root()) {
+      const auto own = cover(node, at.state, at.used, kSecondRunShare);
+      if (own) return walk(node, at, &*own);
+    }
+    should_sweep(node, at, dense) ? sweep(node, at) : walk(node, at, dense);
+  }
+
+  // Where most of a large subtree leaves, the subtree itself serves in place of a trie of tails.
+  void keep_exit_in_trie(const Trie::Node& node, const Position& at, size_t first_leaving) {
+    const auto is_own = [&](const Leaving& range) { return range.depth == at.depth; };
+    const auto first = leaving_.begin() + first_leaving;
+    size_t count = 0;
+    for (const Leaving& range : std::span(first, leaving_.end())) {
+      count += is_own(range) * (range.end - range.begin);
+    }
+    if (count <= kMostTailsCopied || 2 * count <= node.size()) return;
+    leaving_.erase(std::remove_if(first, leaving_.end(), is_own), leaving_.end());
+    exit_nodes_.push_back(trie_.id(node));
+  }
+
+  // Once the walk has had to visit much of the trie before this node, sweeping is quicker.
+  bool should_sweep(const Trie::Node& node, const Position& at, const Cover* dense) {
+    if (visits_ <= kFewestVisits || &trie_ != &vocabulary_.trie()) return false;
+    if (!open_exits_.empty() || at.used < request_.window.least) return false;
+    if (has_exits_ && node.size() > kMostTailsCopied) return false;  // It may stay in the trie.
+    const size_t passed = node.first_child - request_.node->first_child;
+    is_crowded_ |= dense != nullptr && visits_ > std::max(4 * kFewestVisits, passed / kSweepShare);
+    return dense == nullptr || is_crowded_;
+  }
+
+  // What `walk` does, in a tight loop. It hands a subtree back to `descend` where tokens may leave.
+  void sweep(const Trie::Node& top, const Position& start) {
+    if (swept_.empty()) swept_.resize(vocabulary_.words());
+    const PreorderTrie& nodes = vocabulary_.preorder();
+    const uint32_t first = nodes.position_of(trie_.id(top)), end = nodes.end_of(first);
+    const uint32_t most = request_.window.most;
+    const bool has_exits = has_exits_, unending = request_.unending;
+    Word* const swept = swept_.data();
+    uint32_t reach = 0, slack = 0, count = 0;
+    path_.resize(vocabulary_.trie().root().height + 1);
+    Step* const path = path_.data();
+    path[start.depth] = {start.state, start.used};
+    for (uint32_t at = first + 1; at < end; ++count) {
+      const PreorderTrie::Node node = nodes[at];
+      const Step from = path[node.depth - 1];
+      if (has_exits && lexer_.summary(from.state).accepting && request_.follow->has(node.byte)) {
+        descend(trie_.node(nodes.node_at(at)), {from.state, from.used, node.depth - 1u, true}, true,
+                nullptr);
+        at = nodes.end_of(at);
         continue;
       }
-      for (const Token token : trie_.own(child)) {
-        if (inner && vocabulary_.characters(token) <= inner->longest) break;
-        scan_.tokens.push_back(token);
-        const Cost slack =
-            request_.unending ? lexer_.stretch(next) : lexer_.length(next, window.after(now).least);
-        scan_.slack = std::max(scan_.slack, slack);
-        scan_.reach = std::max(scan_.reach, plus(now, slack));
-      }
-      if (child.children == 0) continue;
-      if (inner == nullptr && &node == &vocabulary_.trie().root()) {
-        const auto own = cover(child, next, now, kSecondRunShare);
-        enter(child, next, now, own ? &*own : nullptr);
-      } else {
-        enter(child, next, now, inner);
-      }
-    }
-  }
-
-  void enter(const Trie::Node& node, StateId state, uint32_t used, const Cover* dense) {
-    ++depth_;
-    const bool long_enough = used >= request_.window.least;
-    if (request_.has_exits() && lexer_.summary(state).accepting && long_enough && can_leave(node)) {
-      walk_past_exit(node, state, used, dense);
-    } else if (open_exits_ == 0 && long_enough && is_crowded(node)) {
-      sweep(node, state, used);
-    } else {
-      walk(node, state, used, dense);
-    }
-    --depth_;
-  }
-
-  bool can_leave(const Trie::Node& node) const {
-    return std::ranges::any_of(trie_.children(node), [&](const Trie::Node& child) {
-      return request_.may_follow(child.byte);
-    });
-  }
-
-  // Whether the walk has had to visit so much of the trie before this node that it should sweep.
-  bool is_crowded(const Trie::Node& node) {
-    const size_t passed = node.first_child - request_.node->first_child;
-    if (swept_.empty() && visits_ > std::max(kFewestVisits, passed / kSweepShare)) {
-      swept_.resize(vocabulary_.words());
-    }
-    return !swept_.empty();
-  }
-
-  // What `walk` does, in the order of the nodes and with no branch that is hard to predict.
-  void sweep(const Trie::Node& top, StateId start, uint32_t used) {
-    const Id own = trie_.id(top), first = top.first_child;
-    const uint32_t most = request_.window.most, depth = depth_;
-    const bool has_exits = request_.has_exits(), unending = request_.unending;
-    Word* const swept = swept_.data();
-    uint32_t reach = 0, slack = 0;
-    swept_nodes_.assign(1, {start, static_cast<uint16_t>(used), static_cast<uint16_t>(depth)});
-    for (Id id = first, parent; (parent = trie_.parent(id)) == own || parent >= first; ++id) {
-      const Trie::Node& node = trie_.node(id);
-      const Swept from = swept_nodes_[parent == own ? 0 : parent - first + 1];
       const StateId next = lexer_.step(from.state, node.byte);
-      const uint16_t now = from.used + lexer_.counts(from.state, next);
-      const uint32_t length = now + lexer_.summary(next).shortest;
-      const bool fits =
-          (next != Lexer::kDead) & (length <= most) & !(unending & lexer_.summary(next).closed);
-      if (unending && fits) scan_.slack = std::max(scan_.slack, lexer_.stretch(next));
-      const bool exits = fits & has_exits & lexer_.summary(next).accepting & (node.children != 0);
-      reach = std::max(reach, length * fits);
-      slack = std::max(slack, lexer_.summary(next).shortest * fits);
-      const auto tokens = trie_.own(node);
-      const Token token = trie_.all(node)[0];
-      swept[token >> 5] |= static_cast<Word>(fits & !tokens.empty()) << (token & 31);
-      if (tokens.size() > 1 && fits) {
-        for (const Token twin : tokens) set_bit(swept_, twin);
+      const Lexer::Summary summary = lexer_.summary(next);
+      const uint32_t used = from.used + lexer_.counts(from.state, next);
+      if (next == Lexer::kDead || used + summary.shortest > most || (unending && summary.closed)) {
+        at = nodes.end_of(at);
+        continue;
       }
-      swept_nodes_.push_back({next, now, static_cast<uint16_t>(from.depth + 1)});
-      if (exits && can_leave(node)) {
-        swept_nodes_.back().state = Lexer::kDead;
-        depth_ = from.depth + 1;
-        walk_past_exit(node, next, now, nullptr);
+      if (unending) scan_.slack = std::max(scan_.slack, lexer_.stretch(next));
+      reach = std::max(reach, used + summary.shortest);
+      slack = std::max(slack, summary.shortest);
+      swept[node.token >> 5] |= Word{node.tokens != 0} << (node.token & 31);
+      if (node.tokens > 1) {
+        for (const Token twin : trie_.own(trie_.node(nodes.node_at(at)))) set_bit(swept_, twin);
       }
+      path[node.depth] = {next, used};
+      ++at;
     }
-    depth_ = depth;
     scan_.reach = std::max<Cost>(scan_.reach, reach);
     scan_.slack = std::max<Cost>(scan_.slack, slack);
-    scan_.work += swept_nodes_.size() / 2;
-    budget_.spend(swept_nodes_.size() / 2);
-  }
-
-  void leave(const Trie::Node& node) {
-    if (left_.size() > first_left_ && left_.back().second == node.begin) {
-      left_.back().second = node.end;
-    } else {
-      left_.emplace_back(node.begin, node.end);
-    }
-  }
-
-  // The tokens under the node that the lexeme cannot take whole may go on after it ends here.
-  void walk_past_exit(const Trie::Node& node, StateId state, uint32_t used, const Cover* dense) {
-    scan_.reach = std::max<Cost>(scan_.reach, used);
-    const size_t outer = std::exchange(first_left_, left_.size());
-    ++open_exits_;
-    walk(node, state, used, dense);
-    const auto ranges = std::span(left_).subspan(std::exchange(first_left_, outer));
-    size_t count = 0;
-    budget_.spend(ranges.size());
-    for_each_leaving(node, ranges, [&](uint32_t begin, uint32_t end) { count += end - begin; });
-    if (count > kMostTailsCopied && 2 * count > node.size()) {
-      exit_nodes_.push_back(trie_.id(node));
-    } else {
-      budget_.spend(count);
-      for_each_leaving(node, ranges, [&](uint32_t begin, uint32_t end) {
-        for (uint32_t i = begin; i < end; ++i) {
-          const Tail tail = trie_.tail(i);
-          tails_.push_back({tail.token, tail.offset + depth_});
-        }
-      });
-    }
-    if (--open_exits_ == 0) left_.clear();
-  }
-
-  // Visits the parts of the sorted ranges of tokens whose next byte can follow the lexeme.
-  template <class Visit>
-  void for_each_leaving(const Trie::Node& node, std::span<const Range> ranges, Visit visit) const {
-    const Trie::Node* child = trie_.children(node).data();
-    for (auto [begin, end] : ranges) {
-      for (; begin < end; begin = child->end) {
-        while (child->end <= begin) ++child;
-        if (request_.may_follow(child->byte)) visit(begin, std::min(end, child->end));
-      }
-    }
+    swept_count_ += count;
+    budget_.spend(2 + count / 2);
   }
 
   const ScanRequest& request_;
   const Trie& trie_;
+  const bool has_exits_;
   Digest contents_ = Digest{}.with("inside");  // Equal bitmaps are shared.
   VocabularyCache& vocabulary_cache_;
   const Vocabulary& vocabulary_;
@@ -262,14 +267,13 @@ class Scanner {
   Budget& budget_;
   Scan scan_;
   std::vector<std::shared_ptr<const Bitmap>> bitmaps_;
-  size_t visits_ = 0;
-  Bitmap swept_;  // Empty until the scan turns to sweeping.
-  std::vector<Swept> swept_nodes_;
-  uint32_t depth_ = 0, open_exits_ = 0;
-  std::vector<Range> left_;  // Tokens that left, under the open exits.
-  size_t first_left_ = 0;    // Those of the innermost start here.
+  size_t visits_ = 0, swept_count_ = 0;
+  bool is_crowded_ = false;           // The run leaves so much to walk that it no longer helps.
+  Bitmap swept_;                      // Empty until the scan turns to sweeping.
+  std::vector<Step> path_;            // Of the sweep under way, by depth.
+  std::vector<uint32_t> open_exits_;  // The depths above the walk at which its tokens may leave.
+  std::vector<Leaving> leaving_;
   std::vector<Id> exit_nodes_;
-  std::vector<Tail> tails_;
 };
 
 }  // namespace

@@ -40,15 +40,13 @@ struct ScanRequest {
   const Trie::Node* node;
   StateId state;
   Window window;  // On the characters still to come.
-  bool last;      // Nothing follows the lexeme, so it has no exits.
+  const ByteSet*
+      follow;  // The bytes that can come after the lexeme. It has no exits before others.
   // The lexeme may not end within a token, as if it had a least length that is far away. One such
   // scan serves for many least lengths. The window is then open.
   bool unending = false;
-  // If it is known: the bytes that can come after the lexeme. Exits before others are left out.
-  const ByteSet* follow = nullptr;
 
-  bool may_follow(uint8_t byte) const { return follow == nullptr || follow->has(byte); }
-  bool has_exits() const { return !last && !unending; }
+  bool has_exits() const { return !unending && !follow->empty(); }
   // Whether a token may lead to the state `to`, with `used` characters.
   bool allows(Lexer& lexer, StateId to, uint32_t used) const {
     return to != Lexer::kDead && !(unending && lexer.summary(to).closed) &&

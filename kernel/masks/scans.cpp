@@ -6,7 +6,7 @@ namespace {
 // Counts that are at least this many characters away are left out, the farthest first, so that each
 // revision starts from a scan that many states share.
 constexpr uint32_t kHorizons[] = {192, 64, 24};
-// A least length below this has so few values left that each may have a scan of its own.
+// A least length below this takes so few values on its way down that each may have its own scan.
 constexpr uint32_t kFarLeast = 4;
 // Under a node with fewer tokens, or for a scan of less work, starting from scratch is cheap.
 constexpr size_t kFewestRevised = 512;
@@ -19,42 +19,25 @@ Cost minus(Cost a, Cost b) { return a - std::min(a, b); }
 
 }  // namespace
 
-template <class T>
-const T* Scans::keep(std::shared_ptr<const T> value) {
-  const T* kept = value.get();
-  if (kept == nullptr || kept_addresses_.find(address_of(kept))) return kept;
-  kept_.push_back(std::move(value));
-  kept_addresses_.insert(address_of(kept), true);
-  kept_bytes_ += bytes_of(*kept);
-  return kept;
-}
-
-Key<7> Scans::key_of(const Request& request) {
+Key<7> Scans::key_of(const Request& request) const {
   const auto [high, low] = address_of(request.node);
-  const uint32_t flags = request.last | request.unending << 1 | request.needs_lengths << 2;
-  return {high,
-          low,
-          request.state,
-          request.window.least,
-          request.window.most,
-          flags,
-          request.follow ? request.terminal : TerminalId(kNone)};
+  const auto [least, most] = request.window;
+  const uint32_t flags = request.unending | request.needs_lengths << 1;
+  return {high, low, request.state, least, most, flags, follow_id(request)};
 }
 
 // From the vocabulary's cache, where other constraints may have left it.
 template <class Make>
 const Scan& Scans::shared(const Request& request, bool has_lengths, Make make) {
-  const uint32_t flags = request.last | request.unending << 1 | has_lengths << 2;
-  Digest key = lexer_[request.state]
-                   .digest.with(request.trie->name())
-                   .with(request.trie->id(*request.node), flags)
-                   .with(request.window.least, request.window.most);
-  if (request.follow != nullptr) {
-    for (const uint64_t word : request.follow->words()) key = key.with(word);
-  }
-  const Scan& found = *keep(cache_.get<Scan>(key, make));
-  keep(found.bitmap);
-  keep(found.exits);
+  const uint32_t flags = request.unending | has_lengths << 1;
+  const Digest key = lexer_[request.state]
+                         .digest.with(request.trie->name())
+                         .with(request.trie->id(*request.node), flags)
+                         .with(request.window.least, request.window.most)
+                         .with(*request.follow);
+  const Scan& found = *pins_.pin(cache_.get<Scan>(key, make));
+  pins_.pin(found.bitmap);
+  pins_.pin(found.exits);
   return found;
 }
 
@@ -62,15 +45,26 @@ const Scan& Scans::at(const Trie& trie, const Trie::Node& node, TerminalId termi
                       uint32_t used) {
   const Terminal& role = program_.terminals[terminal];
   const Window bounds = program_.nodes[role.node].count;
-  Request request{{&trie, &node, state, bounds.after(used), role.last}, terminal, !bounds.open()};
-  request.follow = follow_of(role.node);
+  Request request{{&trie, &node, state, bounds.after(used), &program_.follows[role.follow]},
+                  terminal,
+                  !bounds.open()};
+  // Every token adds a character to a text.
+  const bool is_in_text = lexer_[state].syntax == Lexer::kText && lexer_.summary(state).between;
+  if (request.window.least == 1 && is_in_text) request.window.least = 0;
   if (request.window.least > node.longest && lexer_.takes_anything(state)) {
     request.window = {node.longest + 1u, kUnbounded};
   }
-  if (const Scan* found = request.window.least >= kFarLeast ? without_least(request) : nullptr) {
+  const bool has_far_least = bounds.least >= kFarLeast && request.window.least > 0;
+  if (const Scan* found = has_far_least ? without_least(request) : nullptr) {
     return *found;
   }
   return request.window.bounded() ? without_most(request) : find(request);
+}
+
+const Scan& Scans::inside(const Trie& trie, const Trie::Node& node, TerminalId terminal,
+                          StateId state) {
+  return find(
+      {{&trie, &node, state, {}, &program_.follows[Program::kNothingFollows]}, terminal, false});
 }
 
 // For a request with no upper bound.
@@ -97,7 +91,7 @@ const Scan* Scans::without_least(const Request& request) {
   const bool may_end = least <= request.node->longest;
   const bool is_text = lexer_[state].syntax == Lexer::kText;
   Cost same = minus(std::min<Cost>(most, horizon), base.slack);
-  if (is_text && !request.last) same = std::min<Cost>(same, least);
+  if (is_text && request.has_exits()) same = std::min<Cost>(same, least);
   if (same >= request.node->longest && (is_text || !may_end)) return &base;
   if (!pays_to_revise(base, same)) return nullptr;
   const Difference difference{static_cast<uint32_t>(same), may_end && !is_text};
@@ -142,7 +136,8 @@ const Scan& Scans::without_counts(const Request& request) {
 
 const Scan& Scans::from_model(const Request& request) {
   if (!lexer_.summary(request.state).between) return from_scratch(request);
-  const Key<3> key{request.terminal, request.trie->id(*request.node), request.unending};
+  const Key<4> key{request.terminal, request.trie->id(*request.node), request.unending,
+                   follow_id(request)};
   const Id place = model_places_.get(key, [&] {
     models_.push_back({Lexer::kDead, nullptr, 2});
     return static_cast<Id>(models_.size() - 1);
@@ -179,28 +174,6 @@ const Scan& Scans::revised(const Request& request, const Request& base_request, 
   });
 }
 
-// Known for a text that is used only under guards, as a name is that no letter may follow.
-const ByteSet* Scans::follow_of(NodeId lexeme) {
-  if (!follows_) {
-    std::map<NodeId, ByteSet> follows;
-    ByteSet unguarded;  // Guards do not apply to JSON's strings and numbers.
-    for (const Node& node : program_.nodes) {
-      if (node.kind == Node::kString) unguarded.add('"');
-      if (node.kind == Node::kNumber) unguarded |= ByteSet("-0123456789");
-      if (node.kind != Node::kGuarded) continue;
-      follows[node.parts[0]] |= lexer_.next_bytes(program_.start(node, lexer_));
-    }
-    for (auto& [node, bytes] : follows) bytes |= unguarded;
-    for (size_t i = 0; i < program_.nodes.size() && !follows.empty(); ++i) {
-      if (program_.nodes[i].kind == Node::kGuarded) continue;
-      for (const NodeId part : program_.nodes[i].parts) follows.erase(part);
-    }
-    follows_ = std::move(follows);
-  }
-  const auto found = follows_->find(lexeme);
-  return found == follows_->end() ? nullptr : &found->second;
-}
-
 bool Scans::can_revise(const Request& request) const {
   return request.trie == &vocabulary().trie() && request.node->size() >= kFewestRevised;
 }
@@ -213,7 +186,7 @@ bool Scans::pays_to_revise(const Scan& base, Cost longest_same) const {
 const Bitmap* Scans::tokens_of(const TokenSet& negated) {
   Digest key = Digest{}.with("other tokens");
   for (const Token token : negated.ids) key = key.with(token);
-  return keep(cache_.get<Bitmap>(key, [&] {
+  return pins_.pin(cache_.get<Bitmap>(key, [&] {
     Bitmap tokens(vocabulary().words());
     for (Token token = 0; token < vocabulary().size(); ++token) {
       if (negated.has(token, vocabulary())) set_bit(tokens, token);
@@ -224,7 +197,7 @@ const Bitmap* Scans::tokens_of(const TokenSet& negated) {
 
 size_t Scans::bytes() const {
   return scans_.bytes() + model_places_.bytes() + models_.capacity() * sizeof(Model) +
-         kept_addresses_.bytes() + kept_.capacity() * sizeof(kept_[0]) + kept_bytes_;
+         pins_.bytes();
 }
 
 }  // namespace maskwright

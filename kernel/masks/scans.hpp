@@ -5,15 +5,11 @@
 // token's reach, and is revised for the longest tokens once they come near.
 #pragma once
 
+#include "masks/pins.hpp"
 #include "masks/scan.hpp"
 #include "parser/program.hpp"
 
 namespace maskwright {
-
-inline Key<2> address_of(const void* pointer) {
-  const uint64_t bits = reinterpret_cast<uintptr_t>(pointer);
-  return {static_cast<uint32_t>(bits >> 32), static_cast<uint32_t>(bits)};
-}
 
 class Scans {
  public:
@@ -24,9 +20,11 @@ class Scans {
   // return lives as long as this object, even if the vocabulary's cache evicts it.
   const Scan& at(const Trie& trie, const Trie::Node& node, TerminalId terminal, StateId state,
                  uint32_t used);
+  // The same without exits, for a text of any length.
+  const Scan& inside(const Trie& trie, const Trie::Node& node, TerminalId terminal, StateId state);
   const Bitmap* tokens_of(const TokenSet& negated);
-  const Bitmap* intern(Bitmap bitmap) { return keep(cache_.intern(std::move(bitmap))); }
 
+  VocabularyCache& vocabulary_cache() const { return cache_; }
   const Vocabulary& vocabulary() const { return cache_.vocabulary(); }
   size_t bytes() const;
 
@@ -51,26 +49,23 @@ class Scans {
   const Scan& from_scratch(const Request& request);
   const Scan& revised(const Request& request, const Request& base_request, const Scan& base,
                       const Difference& difference);
-  const ByteSet* follow_of(NodeId lexeme);
   bool can_revise(const Request& request) const;
   bool pays_to_revise(const Scan& base, Cost longest_same) const;
-  static Key<7> key_of(const Request& request);
+  Id follow_id(const Request& request) const {
+    return static_cast<Id>(request.follow - program_.follows.data());
+  }
+  Key<7> key_of(const Request& request) const;
   template <class Make>
   const Scan& shared(const Request& request, bool has_lengths, Make make);
-  template <class T>
-  const T* keep(std::shared_ptr<const T> value);
 
   const Program& program_;
   VocabularyCache& cache_;
   Lexer& lexer_;
   Budget& budget_;
   FlatMap<Key<7>, const Scan*> scans_;
-  std::optional<std::map<NodeId, ByteSet>> follows_;
-  FlatMap<Key<3>, Id> model_places_;
+  FlatMap<Key<4>, Id> model_places_;
   std::vector<Model> models_;
-  FlatMap<Key<2>, bool> kept_addresses_;
-  std::vector<std::shared_ptr<const void>> kept_;
-  size_t kept_bytes_ = 0;
+  Pins pins_;
 };
 
 }  // namespace maskwright

@@ -1,6 +1,12 @@
 #include "masks/stack_masks.hpp"
 
 namespace maskwright {
+namespace {
+
+// A union with more than this is written into one bitmap.
+constexpr size_t kMostBitmaps = 1, kMostListed = 1024;
+
+}  // namespace
 
 const StackMask& StackMasks::leaving(const Config& config, const Exits& exits) {
   const bool in_same_container = program_.terminals[config.terminal].separator;
@@ -36,7 +42,7 @@ const StackMask* StackMasks::finish_walk() {
       walk_.visit(*visit);
     }
   }
-  const StackMask* by_frames = frames_.unite(frame_masks_);
+  const StackMask* by_frames = unite_frame_masks();
   return by_frames && walk_.found().empty() ? by_frames : walk_.found().store(arena_, by_frames);
 }
 
@@ -72,8 +78,35 @@ void StackMasks::descend(FrameMasks::PlaceSetId start, StackId top) {
   }
 }
 
+// The union of the steps' masks, in a form that is quick to write.
+const StackMask* StackMasks::unite_frame_masks() {
+  std::vector<const StackMask*>& masks = frame_masks_;
+  if (masks.empty()) return nullptr;
+  std::ranges::sort(masks);
+  masks.erase(std::unique(masks.begin(), masks.end()), masks.end());
+  Digest digest;
+  for (const StackMask* mask : masks) digest = digest.with(reinterpret_cast<uintptr_t>(mask));
+  return unions_.get(digest, [&] {
+    MaskDraft& all = union_;
+    all.clear();
+    for (const StackMask* mask : masks) all.add(*mask);
+    size_t listed = 0;
+    for (const auto tokens : all.lists) listed += tokens.size();
+    budget_.spend(2 * all.lists.size() + listed / 8);
+    if (all.bitmaps.size() > kMostBitmaps || listed > kMostListed) {
+      Bitmap joined(scans_.vocabulary().words());
+      budget_.spend((4 + all.bitmaps.size()) * joined.size() / 32);
+      write_union(joined, all.bitmaps, all.lists);
+      all.bitmaps = {pins_.pin(scans_.vocabulary_cache().intern(std::move(joined)))};
+      all.lists.clear();
+    }
+    return all.store(arena_);
+  });
+}
+
 size_t StackMasks::bytes() const {
-  return arena_.bytes() + leaving_.bytes() + whole_.bytes() + descended_.bytes();
+  return arena_.bytes() + leaving_.bytes() + whole_.bytes() + descended_.bytes() + unions_.bytes() +
+         pins_.bytes();
 }
 
 }  // namespace maskwright

@@ -24,7 +24,7 @@ class StackMasks {
         frames_(frames),
         parser_(parser),
         budget_(budget),
-        walk_(program, scans, lexer, parser, uniqueness, budget) {}
+        walk_(program, scans, lexer, parser, uniqueness, budget, false) {}
 
   // For a configuration in a lexeme: the tokens that stay in it, and those that go on past its end.
   const Scan& inside(const Config& config) {
@@ -38,6 +38,7 @@ class StackMasks {
 
  private:
   const StackMask* finish_walk();
+  const StackMask* unite_frame_masks();
   bool goes_by_frames(StackId stack) const;
   void descend(FrameMasks::PlaceSetId places, StackId stack);
 
@@ -51,11 +52,14 @@ class StackMasks {
   Arena arena_;
   FlatMap<Key<4>, const StackMask*> leaving_;
   FlatMap<Key<3>, const StackMask*> whole_;
+  FlatMap<Digest, const StackMask*> unions_;
+  Pins pins_;
 
   // The mask under way.
   FlatMap<Key<2>, bool> descended_;
   std::vector<std::pair<FrameMasks::PlaceSetId, StackId>> pending_;
   std::vector<const StackMask*> frame_masks_;
+  MaskDraft union_;
 };
 
 }  // namespace maskwright

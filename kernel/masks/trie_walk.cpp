@@ -5,6 +5,8 @@ namespace {
 
 // With fewer tokens under a node, walking them is faster than looking up a scan.
 constexpr uint32_t kFewestScanned = 12;
+// Under a smaller share of the vocabulary, the rounds of a counted text are walked one by one.
+constexpr size_t kBulkShare = 8;
 // A shorter list is copied rather than referred to.
 constexpr size_t kShortestList = 32;
 
@@ -53,7 +55,7 @@ void TrieWalk::begin() {
 
 void TrieWalk::enqueue(const Place& place, StackId stack) {
   if (place.node->children == 0) return;
-  budget_.spend(4);
+  budget_.spend(8);
   queue_.push_back({place, stack});
   std::ranges::push_heap(queue_, goes_later);
 }
@@ -76,32 +78,61 @@ void TrieWalk::visit(const Visit& visit) {
   if (!expansion.first.meets(below)) return;
   budget_.spend(4 + expansion.lexemes.size());
   walk_literals(place.in_other_container(), expansion.literals, 0);
-  for (Expansion::Lexeme lexeme : expansion.lexemes) {
+  for (const Expansion::Lexeme& lexeme : expansion.lexemes) {
     if (!lexer_.next_bytes(lexeme.start).meets(below)) continue;
     const Terminal& role = program_.terminals[lexeme.terminal];
     Place inner = role.separator ? place : place.in_other_container();
     inner.recheck = inner.recheck || uniqueness_.note_lexeme(lexeme, *place.trie, *place.node,
                                                              place.in_same_container,
                                                              found_.entry_starts, found_.rechecks);
-    if (place.node->size() >= kFewestScanned && loops(lexeme)) {
-      lexeme.start = lexer_.repeated(lexeme.start);
+    if (place.node->size() >= kFewestScanned && is_short_text(lexeme)) {
+      walk_short_text(inner, lexeme);
+    } else {
+      walk_lexeme(inner, lexeme, 0);
     }
-    walk_lexeme(inner, lexeme, 0);
   }
 }
 
-// Whether the lexeme is short and can follow itself again and again, as `.` does in
-// `(. | "(" root ")")*`. Scanning it as `.+` then takes most tokens whole, where `.` would leave a
-// tail of every token after each character.
-bool TrieWalk::loops(const Expansion::Lexeme& lexeme) {
+bool TrieWalk::is_short_text(const Expansion::Lexeme& lexeme) {
   const Terminal& role = program_.terminals[lexeme.terminal];
   const Node& node = program_.nodes[role.node];
   if (role.punctuation || node.kind != Node::kText || !node.count.open()) return false;
-  if (!lexer_.is_plain(lexeme.start) || lexer_.endless(lexeme.start)) return false;
-  return std::ranges::any_of(parser_.expand(lexeme.next).lexemes, [&](const auto& next) {
-    return next.terminal == lexeme.terminal && next.start == lexeme.start &&
-           next.next == lexeme.next;
-  });
+  return program_.follows[role.follow].meets(lexer_.next_bytes(lexeme.start)) &&
+         lexer_.can_repeat(lexeme.start) && !lexer_.endless(lexeme.start);
+}
+
+// The same terminal again, right after the lexeme. Null if it cannot come there.
+const Expansion::Lexeme* TrieWalk::next_round(const Expansion::Lexeme& lexeme) {
+  const Expansion::Lexeme* found = nullptr;
+  for (const Expansion::Lexeme& next : parser_.expand(lexeme.next).lexemes) {
+    if (next.terminal != lexeme.terminal || !lexer_.can_repeat(next.start)) continue;
+    if (found == nullptr || next.next == lexeme.next) found = &next;
+  }
+  return found;
+}
+
+// A scan of `.` would leave a tail of every token, and then again after each character. Where such
+// a text can follow itself, as in `(. | "(" root ")")*`, the rounds are scanned together.
+void TrieWalk::walk_short_text(const Place& place, const Expansion::Lexeme& lexeme) {
+  const Expansion::Lexeme* second = next_round(lexeme);
+  if (second == nullptr) return walk_lexeme(place, lexeme, 0);
+  if (second->next == lexeme.next) {
+    const StateId rounds = lexer_.repeated(lexeme.start, second->start, {});
+    return walk_lexeme(place, {lexeme.terminal, rounds, lexeme.next}, 0);
+  }
+  if (!skips_accepted_) return walk_lexeme(place, lexeme, 0);
+  // Each round leaves another stack, as under a count. One scan finds the tokens that are nothing
+  // but rounds, and only the others are then walked.
+  if (place.node->size() >= scans_.vocabulary().size() / kBulkShare) {
+    uint32_t count = 0;
+    for (auto round = second; round && round->start == second->start && count < place.node->height;
+         round = next_round(*round)) {
+      ++count;
+    }
+    const StateId rounds = lexer_.repeated(lexeme.start, second->start, {0, count});
+    add(scans_.inside(*place.trie, *place.node, lexeme.terminal, rounds), place.recheck);
+  }
+  step_lexeme(place, lexeme, 0);
 }
 
 void TrieWalk::walk_literals(const Place& place, Literals literals, uint32_t depth) {
@@ -125,14 +156,13 @@ void TrieWalk::walk_literals(const Place& place, Literals literals, uint32_t dep
 }
 
 void TrieWalk::walk_lexeme(const Place& place, const Expansion::Lexeme& lexeme, uint32_t used) {
-  if (place.node->size() >= kFewestScanned) {
-    const Scan& scan = scans_.at(*place.trie, *place.node, lexeme.terminal, lexeme.start, used);
-    add(scan.tokens, place.recheck);
-    if (scan.bitmap) found_.add(scan.bitmap.get());
-    if (scan.bitmap && place.recheck) found_.recheck_bitmaps.push_back(scan.bitmap.get());
-    if (scan.exits) enqueue(place, *scan.exits, lexeme.next);
-    return;
-  }
+  if (place.node->size() < kFewestScanned) return step_lexeme(place, lexeme, used);
+  const Scan& scan = scans_.at(*place.trie, *place.node, lexeme.terminal, lexeme.start, used);
+  add(scan, place.recheck);
+  if (scan.exits) enqueue(place, *scan.exits, lexeme.next);
+}
+
+void TrieWalk::step_lexeme(const Place& place, const Expansion::Lexeme& lexeme, uint32_t used) {
   const Window window = program_.nodes[program_.terminals[lexeme.terminal].node].count;
   budget_.spend(place.node->children);
   for (const Trie::Node& child : place.trie->children(*place.node)) {
@@ -150,6 +180,12 @@ void TrieWalk::walk_lexeme(const Place& place, const Expansion::Lexeme& lexeme, 
 void TrieWalk::enqueue(const Place& place, const Exits& exits, StackId stack) {
   for (const Id node : exits.nodes) enqueue(place.at(place.trie->node(node)), stack);
   enqueue({&exits.tails, &exits.tails.root(), place.in_same_container, place.recheck}, stack);
+}
+
+void TrieWalk::add(const Scan& scan, bool recheck) {
+  add(scan.tokens, recheck);
+  if (scan.bitmap) found_.add(scan.bitmap.get());
+  if (scan.bitmap && recheck) found_.recheck_bitmaps.push_back(scan.bitmap.get());
 }
 
 void TrieWalk::add(std::span<const Token> tokens, bool recheck) {

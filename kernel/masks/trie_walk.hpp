@@ -57,9 +57,11 @@ class TrieWalk {
     StackId stack;
   };
 
+  // `skips_accepted`: the caller drops the visits under which all tokens are already found.
   TrieWalk(const Program& program, Scans& scans, Lexer& lexer, Parser& parser,
-           Uniqueness& uniqueness, Budget& budget)
-      : program_(program),
+           Uniqueness& uniqueness, Budget& budget, bool skips_accepted)
+      : skips_accepted_(skips_accepted),
+        program_(program),
         scans_(scans),
         lexer_(lexer),
         parser_(parser),
@@ -81,10 +83,15 @@ class TrieWalk {
   MaskDraft& found() { return found_; }
 
  private:
-  bool loops(const Expansion::Lexeme& lexeme);
+  bool is_short_text(const Expansion::Lexeme& lexeme);
+  const Expansion::Lexeme* next_round(const Expansion::Lexeme& lexeme);
+  void walk_short_text(const Place& place, const Expansion::Lexeme& lexeme);
+  void step_lexeme(const Place& place, const Expansion::Lexeme& lexeme, uint32_t used);
+  void add(const Scan& scan, bool recheck);
   void walk_lexeme(const Place& place, const Expansion::Lexeme& lexeme, uint32_t used);
   void add(std::span<const Token> tokens, bool recheck);
 
+  const bool skips_accepted_;
   const Program& program_;
   Scans& scans_;
   Lexer& lexer_;

@@ -21,10 +21,10 @@ struct Limits {
 
 // The part of a cache that depends on no output, and so stays useful.
 struct LastingCache {
-  LastingCache(const Program& program, VocabularyCache& vocabulary_cache)
+  LastingCache(const Program& program, VocabularyCache& vocabulary_cache, size_t limit)
       : lexer(vocabulary_cache.vocabulary(), budget),
         scans(program, vocabulary_cache, lexer, budget),
-        frame_masks(program, scans, lexer, budget) {}
+        frame_masks(program, scans, lexer, budget, limit / 4) {}
 
   std::mutex mutex;
   Budget budget{INT64_MAX};
@@ -118,7 +118,9 @@ class Constraint {
 
  private:
   std::shared_ptr<ConstraintCache> new_cache(std::shared_ptr<LastingCache> lasting) {
-    if (!lasting) lasting = std::make_shared<LastingCache>(program_, *vocabulary_cache_);
+    if (!lasting)
+      lasting = std::make_shared<LastingCache>(program_, *vocabulary_cache_,
+                                               limits_.constraint_cache_bytes);
     return std::make_shared<ConstraintCache>(program_, std::move(lasting));
   }
 

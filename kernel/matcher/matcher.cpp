@@ -179,8 +179,10 @@ bool Matcher::is_accepting() {
     return cache_->stepper.accepting(configs());
   } catch (const OutOfWork&) {
     failure_ = kOutOfWork;
-    return false;
+  } catch (const std::bad_alloc&) {
+    failure_ = kOutOfMemory;
   }
+  return false;
 }
 
 Matcher::Failure Matcher::failure() {

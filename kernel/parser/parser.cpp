@@ -3,15 +3,26 @@
 
 namespace maskwright {
 
-Parser::Parser(const Program& program, Lexer& lexer, Budget& budget)
-    : program_(program), lexer_(lexer), budget_(budget), stacks_(1), progresses_(1) {}
+Parser::Parser(const Program& program, Lexer& lexer, Budget& budget, uint32_t horizon)
+    : program_(program), lexer_(lexer), budget_(budget), horizon_(horizon), progresses_(1) {
+  stacks_.push_back({});
+}
 
+// Most stacks have only a frame or two on top. A short list finds those in memory that was just
+// used, where one large hash table would miss the cache and stall whenever it grows.
 StackId Parser::frame(const Frame& frame) {
-  return frames_.get({frame.node, frame.stage, frame.index, frame.progress, frame.below}, [&] {
-    budget_.spend(12);
+  constexpr size_t kLongestList = 4;
+  const auto add = [&] {
+    budget_.spend(8);
     stacks_.push_back({.frame = frame});
     return static_cast<StackId>(stacks_.size() - 1);
-  });
+  };
+  StackId* link = &stacks_[frame.below].first_above;
+  for (size_t length = 0; length < kLongestList; ++length, link = &stacks_[*link].next_beside) {
+    if (*link == kEmptyStack) return *link = add();
+    if (stacks_[*link].frame == frame) return *link;
+  }
+  return frames_.get({frame.node, frame.stage, frame.index, frame.progress, frame.below}, add);
 }
 
 StackId Parser::unite(std::span<const StackId> stacks, uint32_t depth) {
@@ -70,7 +81,7 @@ StackId Parser::series_after(NodeId node, uint32_t parts, StackId below) {
 StackId Parser::repeat_after(NodeId node, uint32_t count, StackId below) {
   const Window bounds = program_.nodes[node].count;
   if (count == bounds.most) return below;
-  if (!bounds.bounded()) count = std::min(count, bounds.least);
+  count = canonical_count(count, bounds, horizon_);
   return frame({.node = node, .stage = kParts, .index = count, .below = below});
 }
 
@@ -151,7 +162,7 @@ Cost Parser::frame_cost(const Frame& frame) {
 }
 
 size_t Parser::bytes() const {
-  size_t total = arena_.bytes() + loose_bytes_ + stacks_.capacity() * sizeof(Stack) +
+  size_t total = arena_.bytes() + loose_bytes_ + stacks_.bytes() +
                  progresses_.capacity() * sizeof(Progress) + starts_.size() * sizeof(StateId) +
                  frames_.bytes() + unions_.bytes() + progress_ids_.bytes();
   for (const auto& [array, memo] : array_memos_) total += memo.size() * 112;

@@ -7,6 +7,7 @@
 // flat. Every stack can be completed.
 #pragma once
 
+#include "base/chunked_vector.hpp"
 #include "parser/program.hpp"
 
 namespace maskwright {
@@ -50,12 +51,21 @@ class Parser {
     uint32_t index = 0;  // The next part of a series, a repeat's count, or an object's key.
     Id progress = 0;
     StackId below = kEmptyStack;
+
+    bool operator==(const Frame&) const = default;
   };
 
-  Parser(const Program& program, Lexer& lexer, Budget& budget);
+  // With a `horizon`, the stacks are good for only that many more bytes. In return, a repeat's
+  // counts that are farther than that from its upper bound all have one frame.
+  Parser(const Program& program, Lexer& lexer, Budget& budget, uint32_t horizon = kUnbounded);
 
   StackId start() { return frame({.node = program_.root, .stage = kCall}); }
   StackId frame(const Frame& frame);
+  // The count that stands for this one in a frame of the repeat, which has these bounds.
+  static uint32_t canonical_count(uint32_t count, Window bounds, uint32_t horizon) {
+    const bool is_far = !bounds.bounded() || bounds.most - count > horizon;
+    return is_far ? std::min(count, bounds.least) : count;
+  }
   StackId unite(std::span<const StackId> stacks) {
     return stacks.size() == 1 ? stacks[0] : unite(stacks, 0);
   }
@@ -91,6 +101,8 @@ class Parser {
  private:
   struct Stack {
     Frame frame;
+    // The first few frames that stand on a stack are a linked list, which ends in kEmptyStack.
+    StackId first_above{}, next_beside{};
     Cost cost = 0;                       // One more than `cost()`, or zero until that is asked for.
     std::span<const StackId> members{};  // If it is a union. None of them is.
     const Expansion* expansion = nullptr;
@@ -131,8 +143,9 @@ class Parser {
   Lexer& lexer_;
   Budget& budget_;
   Arena arena_;
-  std::vector<Stack> stacks_;
-  FlatMap<Key<5>, StackId> frames_;
+  const uint32_t horizon_;
+  ChunkedVector<Stack> stacks_;
+  FlatMap<Key<5>, StackId> frames_;  // Those that are in no list.
   FlatMap<Digest, StackId> unions_;
   FlatMap<Digest, Id> progress_ids_;
   std::vector<Progress> progresses_;

@@ -3,6 +3,8 @@
 #include <numeric>
 #include <set>
 
+#include "parser/follow.hpp"
+
 namespace maskwright {
 namespace {
 
@@ -39,7 +41,8 @@ class Preparation {
         nodes_(program.nodes),
         vocabulary_(vocabulary),
         lexer_(lexer),
-        budget_(budget) {}
+        budget_(budget),
+        starts_(nodes_.size()) {}
 
   void run() {
     require(program_.root < nodes_.size(), "the root is not a node");
@@ -49,9 +52,7 @@ class Preparation {
     find_costs(order);
     rank(order);
     for (const NodeId id : order) add_terminals(id);
-    if (nodes_[program_.root].is_lexeme()) {
-      program_.terminals[nodes_[program_.root].terminal].last = true;
-    }
+    find_follow_sets(program_, order, starts_, lexer_, budget_);
     sort_literals();
   }
 
@@ -118,7 +119,7 @@ class Preparation {
         budget_.spend(seen[id] == 0 ? 0 : parts.size() / 8);
         if (seen[id] != 0 && std::ranges::none_of(parts, is_newer)) continue;
         seen[id] = ++clock;
-        const Cost cost = cost_of(nodes_[id]);
+        const Cost cost = cost_of(id);
         if (cost >= program_.costs[id]) continue;
         program_.costs[id] = cost;
         changed[id] = ++clock;
@@ -127,19 +128,21 @@ class Preparation {
     }
   }
 
-  Cost cost_of(Node& node) {
+  Cost cost_of(NodeId id) {
+    Node& node = nodes_[id];
     const std::vector<Cost>& costs = program_.costs;
     Cost cost = kNever;
     switch (node.kind) {
       case Node::kLiterals:
         std::erase_if(node.literals,
-                      [&](Id id) { return !vocabulary_.can_spell(program_.literals[id]); });
-        for (const Id id : node.literals) cost = std::min<Cost>(cost, program_.literals[id].size());
+                      [&](Id at) { return !vocabulary_.can_spell(program_.literals[at]); });
+        for (const Id at : node.literals) cost = std::min<Cost>(cost, program_.literals[at].size());
         require(cost != 0, "a literal is empty");
         return cost;
       case Node::kText:
       case Node::kString:
-        cost = lexer_.length(program_.start(node, lexer_), node.count.least);
+        starts_[id] = program_.start(node, lexer_);
+        cost = lexer_.length(starts_[id], node.count.least);
         return cost > node.count.most ? kNever : plus(cost, node.kind == Node::kString ? 2 : 0);
       case Node::kNumber:
         return program_.start(node, lexer_) == Lexer::kDead ? kNever : 1;
@@ -163,6 +166,7 @@ class Preparation {
         const Node::Kind body = nodes_[node.parts[0]].kind;
         require((body == Node::kText || body == Node::kLiterals) && costs[node.parts[0]] != 0,
                 "a guard's body is no text, or matches the empty one");
+        starts_[id] = program_.start(node, lexer_);
         return costs[node.parts[0]];
       }
       case Node::kObject: {
@@ -231,7 +235,7 @@ class Preparation {
 
   TerminalId distinct_string(NodeId id, Id object) {
     const Node& node = nodes_[id];
-    const bool endless = !node.count.bounded() && lexer_.endless(program_.start(node, lexer_));
+    const bool endless = !node.count.bounded() && lexer_.endless(starts_[id]);
     return terminal({.node = id, .object = object, .distinct = true, .exhaustible = !endless});
   }
 
@@ -316,6 +320,7 @@ class Preparation {
   const Vocabulary& vocabulary_;
   Lexer& lexer_;
   Budget& budget_;
+  std::vector<StateId> starts_;  // By node, for texts, strings and guards.
   FlatMap<Key<3>, TerminalId> roles_;
 };
 

@@ -58,11 +58,12 @@ struct Terminal {
   bool exhaustible = false;  // The values that can come here, or after this comma, may run out.
   bool punctuation = false;
   bool separator = false;  // Punctuation that leaves the position in the same container.
-  bool last = false;       // Nothing follows it.
+  Id follow = 0;           // The bytes that can come after it: an index into `Program::follows`.
 };
 
 struct Program {
   static constexpr Id kOpenBrace = 0, kOpenBracket = 1;  // Into `brackets`.
+  static constexpr Id kNothingFollows = 0;               // Into `follows`: the empty set.
 
   std::vector<Node> nodes;
   NodeId root{};
@@ -75,6 +76,7 @@ struct Program {
   bool limits_tokens = false;  // Whether any node has `most_tokens`.
 
   std::vector<Terminal> terminals;
+  std::vector<ByteSet> follows;
   std::vector<Cost> costs;  // By node. Zero exactly if the node matches the empty text.
   std::array<Id, 2> brackets{};
   bool may_dead_end = false;  // Whether any terminal is exhaustible or checks an item.

@@ -68,7 +68,8 @@ void bind_matchers(nb::module_& module) {
       .value("NONE", Matcher::kNoFailure)
       .value("OUT_OF_WORK", Matcher::kOutOfWork)
       .value("BARRED_BY_STOP", Matcher::kBarredByStop)
-      .value("NO_TOKEN", Matcher::kNoToken);
+      .value("NO_TOKEN", Matcher::kNoToken)
+      .value("OUT_OF_MEMORY", Matcher::kOutOfMemory);
 
   nb::class_<Matcher>(module, "Matcher")
       .def("__init__",

@@ -78,7 +78,9 @@ std::span<const Move> Automaton::find_moves(TermId term) {
 Cost Automaton::shortest(TermId id, uint32_t least) {
   const Term& term = terms_[id];
   Cost length = term.shortest;
-  if (!term.plain) {
+  if (!term.plain && term.nullable && !term.quotes) {
+    length = 0;
+  } else if (!term.plain) {
     const std::optional<Cost> known = facts(id).shortest;
     length = known ? *known : term.quotes ? shortest_excerpt(id, 0) : search_shortest(id);
     facts(id).shortest = length;
@@ -173,11 +175,29 @@ Cost Automaton::search_longer(TermId start, uint32_t least) {
   return best;
 }
 
+// Under a lookahead every move is costly to work out, and a common filler mostly finds a loop.
+Cost Automaton::stretch_by_padding(TermId start) {
+  constexpr Cost kMostSteps = 2;
+  for (const Char filler : {' ', '0'}) {
+    if (!contains(alphabet_, filler)) continue;
+    TermId term = start;
+    for (Cost depth = 0; depth <= kMostSteps; ++depth) {
+      const TermId next = derive(term, filler);
+      if (next == term && shortest(term) != kNever) return plus(depth, shortest(term));
+      term = next;
+    }
+  }
+  return kNever;
+}
+
 // Breadth-first search for a term that some character leads back to: a text can be padded there.
 Cost Automaton::stretch(TermId start) {
   if (const auto known = facts(start).stretch) return *known;
   constexpr size_t kMostExplored = 48;
   Cost found = terms_[start].universal_suffix;
+  if (found == kNever && !terms_[start].plain && !terms_[start].quotes) {
+    found = stretch_by_padding(start);
+  }
   std::vector<std::pair<TermId, Cost>> reached{{start, 0}};
   for (size_t i = 0; i < reached.size() && found == kNever && !terms_[start].quotes; ++i) {
     const auto [term, depth] = reached[i];

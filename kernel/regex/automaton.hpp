@@ -15,7 +15,7 @@ struct Move {
 class Automaton {
  public:
   Automaton(std::span<const CharRange> alphabet, Budget& budget)
-      : terms_(alphabet, budget), budget_(budget) {}
+      : alphabet_(alphabet), terms_(alphabet, budget), budget_(budget) {}
 
   TermId load(const Code& code) { return terms_.load(code); }
   const Term& term(TermId id) const { return terms_[id]; }
@@ -27,7 +27,16 @@ class Automaton {
   Relaxed relax(TermId term, uint32_t distance, Relaxation how) {
     return terms_.relax(term, distance, how);
   }
-  TermId one_or_more(TermId term) { return terms_.one_or_more(term); }
+  TermId then_repeat(TermId first, TermId next, Window count) {
+    return terms_.then_repeat(first, next, count);
+  }
+
+  // See `Terms::deciding_sets`. Valid until the next call, or the next of `moves`.
+  std::span<const TermId> deciding_sets(TermId term) { return terms_.deciding_sets(term); }
+  // The target of one move, without working out the others. The alphabet must have `c`.
+  TermId derive(TermId term, Char c) {
+    return facts(term).moves ? step(term, c) : terms_.derive(term, c);
+  }
 
   // Sorted and disjoint. A target may still have no text: `shortest` tells.
   std::span<const Move> moves(TermId term);
@@ -56,6 +65,7 @@ class Automaton {
 
   Facts& facts(TermId term);
   std::span<const Move> find_moves(TermId term);
+  Cost stretch_by_padding(TermId start);
   Cost search_shortest(TermId start);
   Cost search_longer(TermId start, uint32_t least);
 
@@ -65,6 +75,7 @@ class Automaton {
   Cost distance_to_end(Excerpt excerpt, TermId term, uint32_t start);
   TermId step(TermId term, Char c);
 
+  std::span<const CharRange> alphabet_;
   Terms terms_;
   Budget& budget_;
   Arena arena_;

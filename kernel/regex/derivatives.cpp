@@ -8,6 +8,9 @@ namespace {
 constexpr CharRange kWordChars[] = {{'0', '9'}, {'A', 'Z'}, {'_', '_'}, {'a', 'z'}};
 constexpr CharRange kLineEnds[] = {{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}};
 
+// A union this wide, such as a list of words, is part of many states. Its sets are remembered.
+constexpr size_t kWideUnion = 24;
+
 Before kind_of(Char c) {
   return contains(kWordChars, c)  ? kAfterWord
          : contains(kLineEnds, c) ? kAfterLineEnd
@@ -114,6 +117,16 @@ const std::vector<TermId>& Terms::deciding_sets(TermId id) {
   return sets_;
 }
 
+std::span<const TermId> Terms::sets_of_union(TermId id) {
+  return union_sets_.get({id}, [&] {
+    auto outer_sets = std::exchange(sets_, {});
+    auto outer_collected = std::exchange(collected_, {});
+    for (const TermId part : (*this)[id].parts) collect_sets(part);
+    collected_ = std::move(outer_collected);
+    return arena_.copy(std::exchange(sets_, std::move(outer_sets)));
+  });
+}
+
 void Terms::collect_sets(TermId id) {
   while (collected_.insert({id}, true)) {
     budget_.spend(1);
@@ -124,7 +137,8 @@ void Terms::collect_sets(TermId id) {
         collect_sets(set(std::array{CharRange{c, c}}));
       }
     }
-    for (const TermId part : term.parts) collect_sets(part);
+    const bool is_wide = term.parts.size() >= kWideUnion;
+    for (const TermId part : is_wide ? sets_of_union(id) : term.parts) collect_sets(part);
     if (term.head != kNothing) collect_sets(term.head);
     if (term.kind != Term::kCat) return;
     if (const Term& head = (*this)[term.head]; !head.nullable && !head.asserts) return;

@@ -98,7 +98,11 @@ class Terms {
 
   // The term without the counts that matter only `distance` or more characters on. In relax.cpp.
   Relaxed relax(TermId term, uint32_t distance, Relaxation how);
-  TermId one_or_more(TermId term) { return repeat(term, {1, kUnbounded}); }
+  // `first`, then `count` times `next`.
+  TermId then_repeat(TermId first, TermId next, Window count) {
+    if (first != next) return cat(first, repeat(next, count));
+    return repeat(first, {count.least + 1, count.bounded() ? count.most + 1 : kUnbounded});
+  }
 
   const Term& operator[](TermId id) const { return *terms_[id]; }
   TermId anything() const { return anything_; }
@@ -137,6 +141,7 @@ class Terms {
   TermId derive_anew(const Term& term, Before before, Char c);
   TermId condition(TermId term, Before before, Char c);
   void collect_sets(TermId term);
+  std::span<const TermId> sets_of_union(TermId term);
 
   // In excerpts.cpp.
   TermId load_excerpts(const std::shared_ptr<const SuffixAutomaton>& text);
@@ -152,6 +157,7 @@ class Terms {
   FlatMap<Key<3>, TermId> derivatives_, conditions_;
   FlatMap<Key<3>, Relaxed> relaxed_;
   FlatMap<Key<1>, bool> collected_;
+  FlatMap<Key<1>, std::span<const TermId>> union_sets_;
   std::vector<TermId> sets_, members_;
   std::vector<CharRange> ranges_;
   std::vector<Quoted> quoted_;

@@ -26,6 +26,11 @@ inline void add_bits(std::span<Word> bits, const Bitmap& more) {
   for (size_t i = 0; i < bits.size(); ++i) bits[i] |= words[i];
 }
 
+inline void remove_bits(std::span<Word> bits, const Bitmap& unwanted) {
+  const Word* words = unwanted.data();
+  for (size_t i = 0; i < bits.size(); ++i) bits[i] &= ~words[i];
+}
+
 // Overwrites `bits` with the union of the bitmaps and the lists.
 inline void write_union(std::span<Word> bits, std::span<const Bitmap* const> bitmaps,
                         std::span<const std::span<const Token>> lists) {

@@ -11,7 +11,10 @@ struct Trie::Entry {
 
   bool operator<(const Entry& other) const {
     if (head != other.head) return head < other.head;
-    const int order = text.compare(other.text);
+    const bool both_long = text.size() > 8 && other.text.size() > 8;
+    const int order = both_long
+                          ? text.compare(other.text)
+                          : static_cast<int>(text.size()) - static_cast<int>(other.text.size());
     return order != 0 ? order < 0 : tail.token < other.tail.token;
   }
 };
@@ -38,7 +41,7 @@ Trie::Trie(const Vocabulary& vocabulary, std::span<const Tail> tails, Digest nam
     last = entry.text;
   }
   nodes_.reserve(count);
-  parents_.resize(count + 1);
+  parents_.resize(count);
   bytes_.resize(count);
   below_.resize(count);
   nodes_.push_back({.end = static_cast<uint32_t>(entries.size())});

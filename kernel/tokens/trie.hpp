@@ -1,7 +1,7 @@
 // A trie of tokens, or of their tails. It never changes once built.
 //
-// Siblings are adjacent, and the tokens under a node are one run, so a walk can take or skip a
-// whole subtree without entering it. A node's descendants are one run too, each after its parent.
+// Siblings are adjacent, and the tokens under a node are one range, so a walk can take or skip a
+// whole subtree without entering it. A node's descendants are one range too, each after its parent.
 #pragma once
 
 #include <span>
@@ -10,6 +10,7 @@
 
 #include "base/byte_set.hpp"
 #include "base/digest.hpp"
+#include "base/huge_pages.hpp"
 #include "base/types.hpp"
 
 namespace maskwright {
@@ -41,21 +42,25 @@ class Trie {
   // No tail is empty. Tries with the same `name` must have the same tails.
   Trie(const Vocabulary& vocabulary, std::span<const Tail> tails, Digest name);
 
+  size_t size() const { return nodes_.size(); }
   const Node& root() const { return nodes_[0]; }
   const Node& node(Id id) const { return nodes_[id]; }
   Id id(const Node& node) const { return static_cast<Id>(&node - nodes_.data()); }
   std::span<const Node> children(const Node& node) const {
     return {nodes_.data() + node.first_child, node.children};
   }
+  // The bytes of those children, which take much less memory to look through.
+  std::span<const uint8_t> child_bytes(const Node& node) const {
+    return {bytes_.data() + node.first_child, node.children};
+  }
   const Node* child(const Node& node, uint8_t byte) const {
     const auto all = children(node);
     if (all.size() == 256) return &all[byte];
-    const auto bytes = std::span(bytes_).subspan(node.first_child, all.size());
+    const auto bytes = child_bytes(node);
     const auto at = std::ranges::lower_bound(bytes, byte);
     return at != bytes.end() && *at == byte ? &all[at - bytes.begin()] : nullptr;
   }
 
-  // Zero for the id past the last node.
   Id parent(Id id) const { return parents_[id]; }
 
   // How many bytes lead from the root to the node.
@@ -83,10 +88,10 @@ class Trie {
   struct Entry;
   void grow(Id node, size_t depth, std::span<const Entry> entries, const Vocabulary& vocabulary);
 
-  std::vector<Node> nodes_;
+  HugeVector<Node> nodes_;
   std::vector<Id> parents_;
   std::vector<uint8_t> bytes_;
-  std::vector<ByteSet> below_;
+  HugeVector<ByteSet> below_;
   std::vector<Token> tokens_;
   std::vector<uint16_t> offsets_;
   Digest name_;

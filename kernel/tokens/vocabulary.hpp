@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/characters.hpp"
-#include "tokens/bitmap.hpp"
-#include "tokens/trie.hpp"
+#include "tokens/byte_index.hpp"
+#include "tokens/preorder.hpp"
 
 namespace maskwright {
 
@@ -28,6 +28,13 @@ class Vocabulary {
   uint16_t characters(Token token) const { return characters_[token]; }
   Utf8 form(Token token) const { return forms_[token]; }
   const Trie& trie() const { return trie_; }
+  const PreorderTrie& preorder() const { return preorder_; }
+
+  // The tokens that are UTF-8, whole or cut short, with a first byte in `first` and all later
+  // characters starting with a byte in `later`.
+  Bitmap tokens_made_of(const ByteSet& first, const ByteSet& later) const;
+  // Clears the bits of the tokens that have more characters than this.
+  void remove_longer(uint32_t characters, std::span<Word> tokens) const;
 
   // How many tokens hold each of these bytes, added up.
   uint64_t weight(const ByteSet& bytes) const;
@@ -49,6 +56,7 @@ class Vocabulary {
 
  private:
   void find_alphabets();
+  void index_tokens();
 
   size_t size_;
   std::string texts_;
@@ -58,6 +66,11 @@ class Vocabulary {
   std::array<uint32_t, 256> weights_{};
   std::vector<uint32_t> longer_;
   Trie trie_;
+  PreorderTrie preorder_;
+  Bitmap well_formed_;
+  ByteIndex first_bytes_, later_bytes_;
+  std::vector<Token> longest_first_;
+  std::vector<Bitmap> longer_bitmaps_;  // By length, as long as many tokens are longer than that.
   std::vector<CharRange> alphabet_, string_alphabet_;
   bool complete_ = true;
 };

@@ -71,6 +71,7 @@ class Failure(Enum):
     OUT_OF_WORK = 1
     BARRED_BY_STOP = 2
     NO_TOKEN = 3
+    OUT_OF_MEMORY = 4
 
 class Matcher:
     @overload

@@ -132,6 +132,8 @@ class NativeMatcher(_kernel.Matcher):
                 return None
             case _kernel.Failure.OUT_OF_WORK:
                 return self._out_of_work("one step")
+            case _kernel.Failure.OUT_OF_MEMORY:
+                return "the process ran out of memory during one step"
             case _kernel.Failure.BARRED_BY_STOP:
                 token = self._barring_token()
                 text = self._constraint._vocabulary.decode([token]).decode(errors="replace")
