@@ -78,11 +78,12 @@ def _lower_through_graph(
     # Most programs only ever compile JSON, and need not pay for loading these.
     from maskwright.languages.context import Context
     from maskwright.languages.grammar import write_grammar
-    from maskwright.languages.tags import write_tag
 
     if isinstance(constraint, Grammar):
         context = Context(builder, limits, tokens, warnings)
         return context.finish(write_grammar(constraint.text, "", None, context, constraint.lexer))
+    from maskwright.languages.tags import write_tag
+
     options = (
         constraint.whitespace,
         constraint.extra_keys,

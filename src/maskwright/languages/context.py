@@ -44,7 +44,7 @@ class Context:
         key_order: KeyOrder | None = None,
         whitespace: str | None = None,
     ) -> int:
-        """The node of the program for a JSON schema inside the constraint. None takes its option."""
+        """The program's node for a schema inside the constraint. None keeps an option as it is."""
         return self._schemas.lower(
             schema,
             key_order=key_order or self.key_order,

@@ -48,6 +48,8 @@ def add_language(builder: Builder, language: Regular) -> int:
 
 def bounded_text(language: Regular) -> Text:
     """A `Text`, with a bound such as that of `A & /.{0,80}/s` kept beside the automaton."""
+    if language.kind is not Kind.INTERSECTION:
+        return Text(*split_length(language))
     least, most, others = 0, UNBOUNDED, []
     pending = [language]
     for part in pending:

@@ -48,7 +48,7 @@ class _CodeWithTexts(bytes):
 class Regular:
     """A language. Equal trees are equal values; build them with the functions below."""
 
-    __slots__ = ("_code", "_hash", "depth", "kind", "numbers", "parts")
+    __slots__ = ("_code", "_hash", "depth", "kind", "kinds", "numbers", "parts")
 
     def __init__(
         self, kind: Kind, parts: tuple["Regular", ...] = (), numbers: tuple[int, ...] = ()
@@ -56,8 +56,15 @@ class Regular:
         self.kind = kind
         self.parts = parts
         self.numbers = numbers
-        self.depth: int = 1 + max([part.depth for part in parts]) if parts else 1
-        self._hash = hash((kind, parts, numbers))
+        depth, kinds, digest = 0, 1 << kind, hash((kind, numbers))
+        for part in parts:
+            depth = depth if depth > part.depth else part.depth
+            kinds |= part.kinds
+            digest = hash((digest, part._hash))
+        self.depth: int = depth + 1
+        self.kinds: int = kinds
+        """Has the bit `1 << kind` for each operator in the tree."""
+        self._hash: int = digest
         self._code: bytes | None = None
 
     def __hash__(self) -> int:

@@ -19,6 +19,7 @@ from maskwright.languages.source import Source
 from maskwright.program.regular import ANY_CHARACTER, chars
 
 _NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*", re.ASCII)
+_BLANKS = re.compile(r"\s*(?:#[^\n]*\s*)*")
 _AFTER_RULE_NAME = re.compile(r"(?:\[ *[a-z_][^\]\n]{0,500}\])?\s*::=")
 _RULE_ON_NEXT_LINE = re.compile(r"\n[ \t]*[\w.-]+[ \t]*::=", re.ASCII)
 _SHORTHAND = re.compile(r"\\([dswDSW])")
@@ -30,8 +31,6 @@ def read_gbnf(source: Source) -> Rules:
 
 
 class _GbnfReader(Reader):
-    BLANKS = re.compile(r"\s*(?:#[^\n]*\s*)*")
-
     def read(self) -> Rules:
         while self.at < len(self.text):
             start = self.at
@@ -47,7 +46,7 @@ class _GbnfReader(Reader):
 
     def atom(self) -> Expression | None:
         start = self.at
-        match self.text[start : start + 1]:
+        match self.next:
             case '"':
                 text, end = self.string()
                 self.advance(end)
@@ -77,6 +76,10 @@ class _GbnfReader(Reader):
             return read_macro(self, name[0], start)
         self.rules.uses.append(use := Name(name[0], start))
         return use
+
+    def past_blanks(self, position: int) -> int:
+        blanks = _BLANKS.match(self.text, position)
+        return blanks.end() if blanks else position
 
     def is_text(self, line_end: int) -> bool:
         """As in llama.cpp, unless a rule follows: then the closing mark is missing."""

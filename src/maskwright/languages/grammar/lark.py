@@ -36,6 +36,7 @@ from maskwright.program.regular import Regular, chars, concat
 
 _NAME = re.compile(r"[A-Za-z_]\w*(?:-\w+)*", re.ASCII)
 _TREE_MARKS = re.compile(r"[?!]{1,2}")
+_PLAIN_HEAD = re.compile(r"[?!]?([A-Za-z_]\w*) *:(?!:)", re.ASCII)
 _PRIORITY = re.compile(r"\.[+-]?[0-9]{1,18}")
 _DIRECTIVE = re.compile(r"%\w*")
 _MODULE_PATH = re.compile(r"\.?\w+(?:\.\w+)*")
@@ -43,6 +44,7 @@ _REGEX = re.compile(r"/([^/\\]*(?:\\.[^/\\]*)*)/([a-z]*)", re.DOTALL)
 _TILDE_COUNTS = re.compile(r"~ *([0-9]+)(?: *\.\. *([0-9]+))?")
 _TEMPLATE_USE = re.compile(r"\{(?![ 0-9,}]*\})")
 _ANY_CASE = re.compile(r"i(?!\w)")
+_BLANKS = re.compile(r"[^\S\n]*(?:\\[ \r]*\n[^\S\n]*)*(?:(?:#|//)[^\n]*)?")
 _LINE_ENDS = re.compile(r"\n\s*(?:(?:#|//)[^\n]*\s*)*")
 _OPTIONS = ("allow_initial_skip", "ignore_once", "no_forcing", "allow_invalid_utf8")
 _EXTENT = json.JSONDecoder(parse_float=str, parse_int=str)
@@ -58,8 +60,6 @@ def _is_terminal(name: str) -> bool:
 
 
 class _LarkReader(Reader):
-    BLANKS = re.compile(r"[^\S\n]*(?:\\[ \r]*\n[^\S\n]*)*(?:(?:#|//)[^\n]*)?")
-
     def __init__(self, source: Source, lexer: bool, at: int = 0, level: int = 0) -> None:
         """A grammar inside `%lark` starts at `at`, and has a `level` above zero."""
         self._level = level
@@ -75,7 +75,7 @@ class _LarkReader(Reader):
     def read(self) -> Rules:
         self.match(_LINE_ENDS)
         while not self._is_at_end():
-            if self.text.startswith("%", self.at):
+            if self.next == "%":
                 self._directive()
             else:
                 self.define(self._definition())
@@ -91,7 +91,7 @@ class _LarkReader(Reader):
         return self.rules
 
     def _is_at_end(self) -> bool:
-        return self.at >= len(self.text) or (self._level > 0 and self.text[self.at] == "}")
+        return not self.next or (self._level > 0 and self.next == "}")
 
     def _start_at_first_rule(self) -> None:
         """As vLLM does, though Lark itself refuses such a grammar."""
@@ -102,16 +102,20 @@ class _LarkReader(Reader):
                 self.rules.warnings.append(f"{self.source.locate(rule.offset)}: {reason}")
                 return
 
-    def advance(self, position: int) -> None:
+    def past_blanks(self, position: int) -> int:
         """A line goes on inside brackets, and where the next one starts with `|`."""
-        super().advance(position)
-        ends = _LINE_ENDS.match(self.text, self.at)
+        if blanks := _BLANKS.match(self.text, position):
+            position = blanks.end()
+        ends = _LINE_ENDS.match(self.text, position)
         if ends and (self.depth or self.text.startswith("|", ends.end())):
-            self.at = ends.end()
+            return ends.end()
+        return position
 
     def option(self) -> Expression:
         start = self.at
         operands = [super().option()]
+        if self.next not in ("&", "-", "%"):
+            return operands[0]
         while self.take("&"):
             operands.append(super().option())
         if self.take("->"):
@@ -126,13 +130,17 @@ class _LarkReader(Reader):
 
     def counts(self) -> tuple[int, int] | None:
         start = self.at
-        if counts := self.match(_TILDE_COUNTS):
+        if self.next == "~" and (counts := self.match(_TILDE_COUNTS)):
             return self.bounds(counts[1], counts[2] or counts[1], start)
         return super().counts()
 
     def atom(self) -> Expression | None:
         start = self.at
-        match self.text[start : start + 1]:
+        if name := _NAME.match(self.text, start):
+            return self._use(name)
+        match self.next:
+            case "\n" | "|" | ")":
+                return None
             case '"' | "'":
                 return self._literal()
             case "/":
@@ -149,7 +157,7 @@ class _LarkReader(Reader):
                 return self._inline()
             case "@":
                 raise self.source.unsupported("a grammar cannot refer to another with @", start)
-        return self._use() if _NAME.match(self.text, start) else None
+        return None
 
     def other_escape(self, start: int) -> str:
         character = self.text[start + 1]
@@ -175,6 +183,9 @@ class _LarkReader(Reader):
         return tuple(names)
 
     def _definition(self) -> Definition:
+        if head := _PLAIN_HEAD.match(self.text, self.at):
+            self.advance(head.end())
+            return Definition(head[1], head.start(1), self.alternatives(), _is_terminal(head[1]))
         self.match(_TREE_MARKS)
         start = self.at
         if not _NAME.match(self.text, start):
@@ -324,7 +335,7 @@ class _LarkReader(Reader):
             self.advance(end + 1)
             return self._in_any_case(text, start)
         self.advance(end)
-        if not self.take(".."):
+        if self.next != "." or not self.take(".."):
             return Word(text, start)
         if not self.text.startswith(('"', "'"), self.at):
             raise self.expected("the literal that ends the range")
@@ -356,17 +367,19 @@ class _LarkReader(Reader):
         self.advance(regex.end())
         return Pattern(language, start, regex[0])
 
-    def _use(self) -> Name:
-        start, name = self.at, self._name()
+    def _use(self, found: re.Match[str]) -> Name:
+        start, name = self.at, found[0]
+        self.advance(found.end())
         arguments = []
-        if _TEMPLATE_USE.match(self.text, self.at):
+        if self.next == "{" and _TEMPLATE_USE.match(self.text, self.at):
             with self.nested():
                 self.expect("{")
                 arguments.append(self.alternatives())
                 while self.take(","):
                     arguments.append(self.alternatives())
             self.expect("}")
-        use = Name(name, start, tuple(arguments), read_value(self) if self.take("::") else None)
+        value = read_value(self) if self.next == ":" and self.take("::") else None
+        use = Name(name, start, tuple(arguments), value)
         if name not in self._parameters:
             self.rules.uses.append(use)
         elif arguments:

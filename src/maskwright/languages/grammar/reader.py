@@ -4,7 +4,6 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import ClassVar
 
 from maskwright.errors import ConstraintError
 from maskwright.languages.grammar.syntax import (
@@ -22,11 +21,15 @@ from maskwright.languages.source import Source
 from maskwright.program.regular import LAST_CHARACTER, UNBOUNDED
 
 _MOST_SEPARATE_WORDS = 64
+_STEPS_AT_ONCE = 16
+_BLANK_STARTS = frozenset("#/\\")
+_COUNT_STARTS = frozenset("*+?{~")
 _MARKS = {"*": (0, UNBOUNDED), "+": (1, UNBOUNDED), "?": (0, 1)}
 _COUNTS = re.compile(r"\{ {0,9}([0-9]{0,20}) {0,9}(,?) {0,9}(?:-1|([0-9]{0,20})) {0,9}\}")
 _CONTROLS = dict(zip("abefnrtv0", "\a\b\x1b\f\n\r\t\v\0", strict=True))
 _SURROGATE_PAIR = re.compile(r"\\u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})")
 _HEXADECIMAL = re.compile(r"\\(?:x(H{1,2})|u(H{4})|U(H{8}))".replace("H", "[0-9a-fA-F]"))
+_PLAIN_STRING = re.compile(r'"[^"\\\n]*"')
 _RUNS = {quote: re.compile(rf"[^{quote}\\\n]*") for quote in "\"'"}
 _TOKEN = re.compile(r"<\[([^\]\n]*)\]>|<[^<>\s]+>")
 _ID_RANGE = re.compile(r" *([0-9]{1,9}) *(?:- *([0-9]{1,9}) *)?")
@@ -34,21 +37,28 @@ _FOUND = re.compile(r"[\w%-]{1,40}|::=|.", re.DOTALL)
 
 
 class Reader(ABC):
-    """A recursive-descent parser. Between its methods, `at` is past all blanks and comments."""
+    """A recursive-descent parser. Between its methods, `at` is past all blanks and comments.
 
-    BLANKS: ClassVar[re.Pattern[str]]
+    `next` is the character there, or "" at the end.
+    """
 
     def __init__(self, source: Source, start: str, at: int = 0) -> None:
         self.source = source
         self.text = source.text
         self.rules = Rules(source, start)
         self.at = 0
+        self.next = ""
         self.depth = 0
+        self._steps = 0
         self.advance(at or int(self.text.startswith("\ufeff")))
 
     @abstractmethod
     def atom(self) -> Expression | None:
         """The next item, without its repetition. None where the sequence ends."""
+
+    @abstractmethod
+    def past_blanks(self, position: int) -> int:
+        """Where the blanks and comments that start here end."""
 
     @abstractmethod
     def other_escape(self, start: int) -> str:
@@ -66,10 +76,14 @@ class Reader(ABC):
 
     def advance(self, position: int) -> None:
         """Go to the first thing at or after `position`."""
-        self.spend()
-        if blanks := self.BLANKS.match(self.text, position):
-            position = blanks.end()
-        self.at = position
+        self._steps += 1
+        if not self._steps % _STEPS_AT_ONCE:
+            self.spend(_STEPS_AT_ONCE)
+        character = self.text[position : position + 1]
+        if character in _BLANK_STARTS or character.isspace():
+            position = self.past_blanks(position)
+            character = self.text[position : position + 1]
+        self.at, self.next = position, character
 
     def spend(self, steps: int = 1) -> None:
         """Count work against `compile_work`."""
@@ -116,8 +130,11 @@ class Reader(ABC):
     def alternatives(self) -> Expression:
         """Options, with `|` between them."""
         options = [self.option()]
-        while self.take("|"):
+        while self.next == "|":
+            self.advance(self.at + 1)
             options.append(self.option())
+        if len(options) <= _MOST_SEPARATE_WORDS:
+            return options[0] if len(options) == 1 else Alternatives(tuple(options))
         words = [option for option in options if isinstance(option, Word) and option.text]
         if len(words) > _MOST_SEPARATE_WORDS:
             options = [
@@ -133,7 +150,7 @@ class Reader(ABC):
         items = []
         while (item := self.atom()) is not None:
             loops = 0
-            while counts := self.counts():
+            while self.next in _COUNT_STARTS and (counts := self.counts()):
                 loops += 1
                 self._deepen(loops)
                 item = Loop(item, *counts)
@@ -143,18 +160,20 @@ class Reader(ABC):
     def group(self, opening: str, closing: str) -> Expression:
         """Alternatives in brackets, of which the opening one comes next."""
         start = self.at
-        with self.nested():
-            self.expect(opening)
-            inside = self.alternatives()
-            if not self.text.startswith(closing, self.at):
-                place = self.source.locate(start).removeprefix(f"{self.source.pointer}, ")
-                raise self.expected(f'"{closing}" to close the "{opening}" at {place}')
+        self._deepen(1)
+        self.depth += 1
+        self.advance(start + len(opening))
+        inside = self.alternatives()
+        if self.next != closing:
+            place = self.source.locate(start).removeprefix(f"{self.source.pointer}, ")
+            raise self.expected(f'"{closing}" to close the "{opening}" at {place}')
+        self.depth -= 1
         self.advance(self.at + 1)
         return inside
 
     def counts(self) -> tuple[int, int] | None:
         """The bounds of the repetition that comes next, if one does."""
-        start, mark = self.at, self.text[self.at : self.at + 1]
+        start, mark = self.at, self.next
         if mark in _MARKS:
             self.advance(start + 1)
             return _MARKS[mark]
@@ -175,7 +194,9 @@ class Reader(ABC):
 
     def string(self) -> tuple[str, int]:
         """The value of the literal that comes next, and where it ends. It is not skipped."""
-        quote, at = self.text[self.at], self.at + 1
+        if plain := _PLAIN_STRING.match(self.text, self.at):
+            return plain[0][1:-1], plain.end()
+        quote, at = self.next, self.at + 1
         pieces = []
         while run := _RUNS[quote].match(self.text, at):
             pieces.append(run[0])

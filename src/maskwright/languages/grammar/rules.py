@@ -1,7 +1,6 @@
 """Writes the rules of a grammar into a graph."""
 
 from collections.abc import Callable
-from difflib import get_close_matches
 from typing import Protocol
 
 from maskwright import _kernel
@@ -18,6 +17,7 @@ from maskwright.languages.simplify import EMPTY, NOTHING, Embedded, Rule
 from maskwright.program.nodes import Tokens
 
 _MOST_SUGGESTIONS = 1000
+_DEEPEST_INLINE = 80
 
 Prober = Callable[[Expression, str, Rules], int]
 """Gives a node that may stand in for a terminal in a rule of this name: see `probes`."""
@@ -83,12 +83,17 @@ def _check_names(rules: Rules) -> None:
 def _hint(name: str, rules: Rules) -> str:
     if rules.imports and f"common.{name}" in LIBRARY:
         return f" (add %import common.{name})"
+    from difflib import get_close_matches  # Only a mistake needs it.
+
     similar = get_close_matches(name[:50], list(rules.definitions)[:_MOST_SUGGESTIONS], 1)
     return f" (did you mean {similar[0]}?)" if similar else ""
 
 
 class _Writer:
-    """Ignored text follows each terminal, so that the parser need not guess what comes after it."""
+    """Writes each rule where it is first used, so that only recursion needs a reserved node.
+
+    Ignored text follows each terminal, so that the parser need not guess what comes after it.
+    """
 
     def __init__(
         self, rules: Rules, context: Context, terminals: TerminalWriter, probe: Prober | None
@@ -99,35 +104,40 @@ class _Writer:
         self._context = context
         self._graph = context.graph
         self._terminals = terminals
-        self._nodes: dict[tuple[str, int], int] = {}
-        self._pending: list[tuple[Definition, int, int]] = []
+        self._nodes: dict[tuple[str, int], int | None] = {}
+        """For a rule and a context. None while it is being written, until it uses itself."""
+        self._deferred: list[tuple[Definition, int, int]] = []
+        """Rules that were met too deep in Python's stack, with their contexts and their nodes."""
 
     def write(self) -> int:
         terminals = self._terminals
-        start = self._node(self._rules.root, terminals.start_context())
-        while self._pending:
-            definition, context, index = self._pending.pop()
+        start = self._node(self._rules.root, terminals.start_context(), 0)
+        while self._deferred:
+            definition, context, index = self._deferred.pop()
             self._rule_name = definition.name
-            self._graph.define(index, self._node(definition.body, context))
+            self._graph.define(index, self._node(definition.body, context, 0))
         gap = terminals.opening() if self._rules.ignores_at_start else EMPTY
         return self._graph.series([gap, start, terminals.ending()])
 
-    def _node(self, expression: Expression, context: int) -> int:
+    def _node(self, expression: Expression, context: int, depth: int) -> int:
         graph = self._graph
-        graph.spend(1)
-        match expression:
-            case Name(name) if not self._rules.definitions[name].terminal:
-                return self._use(expression, context)
-            case syntax.Chain(items):
-                return graph.series([self._node(item, context) for item in items])
-            case syntax.Alternatives(options):
-                return graph.one_of([self._node(option, context) for option in options])
-            case syntax.Loop(body, least, most):
-                return graph.repeat(self._node(body, context), least, most) if most else EMPTY
-            case syntax.Nested(rules):
-                return graph.series(
-                    [write_rules(rules, self._context, False, self._probe), self._terminals.gap]
-                )
+        if type(expression) is Name:
+            if not self._rules.definitions[expression.name].terminal:
+                return self._use(expression, context, depth + 1)
+        elif type(expression) is syntax.Chain:
+            graph.spend(len(expression.items))
+            return graph.series([self._node(item, context, depth + 1) for item in expression.items])
+        elif type(expression) is syntax.Alternatives:
+            graph.spend(len(options := expression.options))
+            return graph.one_of([self._node(option, context, depth + 1) for option in options])
+        elif type(expression) is syntax.Loop:
+            if not expression.most:
+                return EMPTY
+            body = self._node(expression.body, context, depth + 1)
+            return graph.repeat(body, expression.least, expression.most)
+        elif type(expression) is syntax.Nested:
+            inner = write_rules(expression.rules, self._context, False, self._probe)
+            return graph.series([inner, self._terminals.gap])
         node = self._terminal(expression, context)
         if self._probe is None or node == EMPTY:
             return node
@@ -135,31 +145,47 @@ class _Writer:
 
     def _terminal(self, expression: Expression, context: int) -> int:
         graph, terminals = self._graph, self._terminals
-        if isinstance(expression, syntax.TokenSet):
-            return graph.series([self._tokens(expression), terminals.gap])
-        if isinstance(expression, syntax.Json):
-            return graph.series([self._json(expression), terminals.gap])
-        if not isinstance(expression, Name):
-            return terminals.terminal(expression, context)
-        definition = self._rules.definitions[expression.name]
-        if definition.most_tokens is not None:
+        if type(expression) is Name:
+            definition = self._rules.definitions[expression.name]
+            if definition.most_tokens is None:
+                return self._named(terminals.terminal(expression, context), definition)
             limited = write_token_limited(expression, self._rules, self._context)
             return graph.series([limited, terminals.gap])
-        body = terminals.terminal(expression, context)
-        if (key := (expression.name, body)) not in self._nodes:  # An error can then name it.
-            graph.define(self._reserve(definition, key), body)
-        return self._nodes[key]
+        if type(expression) is syntax.TokenSet:
+            return graph.series([self._tokens(expression), terminals.gap])
+        if type(expression) is syntax.Json:
+            return graph.series([self._json(expression), terminals.gap])
+        return terminals.terminal(expression, context)
 
-    def _use(self, use: Name, context: int) -> int:
-        definition = self._rules.definitions[use.name]
-        key = use.name, self._terminals.context_of(use, context)
-        if key not in self._nodes:
-            self._pending.append((definition, key[1], self._reserve(definition, key)))
-        return self._nodes[key]
+    def _use(self, use: Name, context: int, depth: int) -> int:
+        graph, definition = self._graph, self._rules.definitions[use.name]
+        context = self._terminals.context_of(use, context)
+        key = use.name, context
+        if (index := self._nodes.get(key)) is not None:
+            return index
+        if key in self._nodes or depth > _DEEPEST_INLINE:
+            index = self._named(graph.reserve(), definition)
+            if key not in self._nodes:
+                self._deferred.append((definition, context, index))
+        else:
+            self._nodes[key] = None
+            outer, self._rule_name = self._rule_name, definition.name
+            body = self._node(definition.body, context, depth)
+            self._rule_name = outer
+            if (index := self._nodes[key]) is None:
+                index = self._named(body, definition)
+            else:
+                graph.define(index, body)
+        self._nodes[key] = index
+        return index
 
-    def _reserve(self, definition: Definition, key: tuple[str, int]) -> int:
-        index = self._nodes[key] = self._graph.reserve()
-        self._graph.rules[index] = Rule(definition.name, self._rules.source, definition.offset)
+    def _named(self, index: int, definition: Definition) -> int:
+        """Note the node's name, for the message if it can never finish."""
+        graph = self._graph
+        if index == NOTHING:  # As it is, it would vanish from the rule that uses it.
+            index = graph.reserve()
+        if index not in graph.rules:
+            graph.rules[index] = Rule(definition.name, self._rules.source, definition.offset)
         return index
 
     def _tokens(self, tokens: syntax.TokenSet) -> int:

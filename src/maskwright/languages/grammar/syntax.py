@@ -1,9 +1,9 @@
 """The tree into which both GBNF and Lark are read. Each `offset` is a place in the source."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from json.encoder import encode_basestring
 from typing import Any
 
 from maskwright.languages.source import Source
@@ -160,9 +160,9 @@ def label_of(expression: Expression) -> str:
     """How a message names a terminal that has no name."""
     match expression:
         case Word(text):
-            label = json.dumps(text, ensure_ascii=False)
+            label = encode_basestring(text)
         case Words(texts):
-            label = f"{json.dumps(texts[0], ensure_ascii=False)} | ..."
+            label = f"{encode_basestring(texts[0])} | ..."
         case Pattern(spelling=spelling) if spelling:
             label = spelling
         case Json():

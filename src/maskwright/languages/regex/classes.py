@@ -51,6 +51,7 @@ _POSIX_CLASSES = {
 }
 _PROPERTY_NAME = re.compile(r"[A-Za-z][\w &-]{0,60}(=[\w &.-]{1,60})?", re.ASCII)
 _LAST_CASED = 0x1FFFF
+_LAST_LETTER = 0x3FFFF  # The later planes hold no letters, digits or spaces.
 
 
 def ranges_of(characters: Regular) -> Ranges:
@@ -77,7 +78,7 @@ def shorthand(letter: str, flags: str) -> Ranges:
     if letter.isupper():
         return negate(shorthand(letter.lower(), flags))
     if flags == "u":
-        return _spans(re.finditer(rf"\{letter}+", all_characters()))
+        return _spans(re.finditer(rf"\{letter}+", all_characters(_LAST_LETTER)))
     return _ECMA_SHORTHANDS[letter][:2] if flags + letter == "as" else _ECMA_SHORTHANDS[letter]
 
 
@@ -137,9 +138,9 @@ def cased_characters() -> str:
     return "".join([c for c in characters if c.upper() != c or c.lower() != c])
 
 
-def all_characters() -> str:
+def all_characters(last: int = LAST_CHARACTER) -> str:
     """A text in which each character's offset is its code point."""
-    points = np.arange(LAST_CHARACTER + 1, dtype="<u4")
+    points = np.arange(last + 1, dtype="<u4")
     points[0xD800:0xE000] = 0xD7FF  # Surrogates never match, so any stand-in does.
     return points.tobytes().decode("utf-32-le")
 

@@ -2,6 +2,9 @@
 
 from maskwright.program.regular import Kind, Regular
 
+LAZY, LOOKBEHIND = 1 << 16, 1 << 17
+"""The bits of the two marks in `Regular.kinds`."""
+
 
 class LazyRepeat(Regular):
     """A repetition such as `.*?`. It equals the greedy one, as it has the same texts."""
@@ -10,6 +13,7 @@ class LazyRepeat(Regular):
 
     def __init__(self, part: Regular, least: int, most: int) -> None:
         super().__init__(Kind.REPEAT, (part,), (least, most))
+        self.kinds |= LAZY
 
 
 class Lookbehind(Regular):
@@ -22,5 +26,6 @@ class Lookbehind(Regular):
 
     def __init__(self, barred: Regular, may_start: bool) -> None:
         super().__init__(Kind.TEXT)
+        self.kinds |= LOOKBEHIND
         self.barred = barred
         self.may_start = may_start

@@ -2,18 +2,13 @@
 
 from maskwright.program.regular import UNBOUNDED, Before, Kind, Regular
 
+ASSERTIONS = 1 << Kind.AHEAD | 1 << Kind.BEHIND
+"""Their bits in `Regular.kinds`."""
+
 
 def has_assertion(language: Regular) -> bool:
     """Whether it looks at the text around a position."""
-    pending, seen = [language], set()
-    while pending:
-        node = pending.pop()
-        if node.kind is Kind.AHEAD or node.kind is Kind.BEHIND:
-            return True
-        if id(node) not in seen:
-            seen.add(id(node))
-            pending += node.parts
-    return False
+    return bool(language.kinds & ASSERTIONS)
 
 
 def matches_empty(language: Regular) -> bool:

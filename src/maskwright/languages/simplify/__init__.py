@@ -1,13 +1,12 @@
 """Simplifies a grammar or a structural tag, held as a `GrammarGraph`, into a program."""
 
-from maskwright.languages.simplify.emptiness import fill_repeats
-from maskwright.languages.simplify.graph import EMPTY, NOTHING, Embedded, GrammarGraph, Rule
+from maskwright.languages.simplify.emptiness import Emptiness, fill_repeats
+from maskwright.languages.simplify.graph import EMPTY, NOTHING, Embedded, GrammarGraph, Node, Rule
 from maskwright.languages.simplify.left_recursion import remove_left_recursion
 from maskwright.languages.simplify.lexemes import merge_lexemes
 from maskwright.languages.simplify.right_recursion import hoist_trailing_loops
 from maskwright.languages.simplify.stop_tokens import end_at_stop_tokens
 from maskwright.languages.simplify.termination import check_termination
-from maskwright.languages.simplify.walks import components, is_cycle
 from maskwright.languages.texts import add_language
 from maskwright.program import Builder
 from maskwright.program.nodes import OneOf, Repeat, Series, Text
@@ -22,48 +21,54 @@ def finish(
     """Add the node `root` and its parts to a program. Refuses one that no output matches."""
     warnings += check_termination(graph, root)
     root = end_at_stop_tokens(graph, root, stop_ids)
-    if graph.may_recurse:
-        remove_left_recursion(graph, root)
-    merge_lexemes(graph, root)
-    if graph.may_recurse:
-        hoist_trailing_loops(graph, root)
-    fill_repeats(graph, root)
+    emptiness = Emptiness(graph)
+    remove_left_recursion(graph, emptiness)
+    if not graph.is_tokenized:
+        merge_lexemes(graph, root)
+        if graph.reserved and hoist_trailing_loops(graph):
+            emptiness = Emptiness(graph)
+    fill_repeats(graph, emptiness)
     return _write(graph, root, builder)
 
 
 def _write(graph: GrammarGraph, root: int, builder: Builder) -> int:
+    """Write each node after its parts. One that is met again from beneath is reserved first."""
+    nodes, root = graph.nodes, graph.resolve(root)
     written: dict[int, int] = {}
-
-    def alias_parts(index: int) -> tuple[int, ...]:
-        node = graph.nodes[index]
-        return node.parts if isinstance(node, OneOf) and len(node.parts) == 1 else ()
-
-    def composite(index: int) -> Series | OneOf | Repeat:
-        node, parts = graph.nodes[index], tuple([written[part] for part in graph.parts(index)])
-        if isinstance(node, Repeat):
-            return Repeat(parts[0], node.least, node.most)
-        return Series(parts) if isinstance(node, Series) else OneOf(parts)
-
-    for group in components([root], graph.parts):
-        if is_cycle(group, graph.parts):
-            reserved = {member: builder.reserve() for member in group if not alias_parts(member)}
-            written |= reserved
-            for (member,) in components(group, alias_parts):
-                if member not in reserved:
-                    written[member] = written[alias_parts(member)[0]]
-            for member, place in reserved.items():
-                builder.define(place, composite(member))
+    begun: dict[int, list[int]] = {}
+    pending = [root]
+    while pending:
+        index = pending.pop()
+        if index < 0:  # All of its parts have been begun.
+            parts, node = begun.pop(~index), nodes[~index]
+            for part in parts:
+                if part not in written:
+                    written[part] = builder.reserve()
+            places = tuple(map(written.__getitem__, parts))
+            if type(node) is Repeat:
+                whole: Series | OneOf | Repeat = Repeat(places[0], node.least, node.most)
+            else:
+                whole = Series(places) if type(node) is Series else OneOf(places)
+            if ~index in written:
+                builder.define(written[~index], whole)
+            else:
+                written[~index] = builder.add(whole)
+        elif index in written or index in begun:
             continue
-        (index,) = group
-        match graph.nodes[index]:
-            case Embedded(place):
-                written[index] = place
-            case OneOf((target,)):
-                written[index] = written[target]
-            case Series() | OneOf() | Repeat():
-                written[index] = builder.add(composite(index))
-            case Text(language, 0, most) if most == UNBOUNDED:
-                written[index] = add_language(builder, language)
-            case leaf:
-                written[index] = builder.add(leaf)
+        elif edges := graph.edges[index]:
+            parts = [graph.resolve(at) if len(graph.edges[at]) == 1 else at for at in edges]
+            begun[index] = parts
+            pending.append(~index)
+            pending += parts
+        else:
+            written[index] = _write_leaf(nodes[index], builder)
     return written[root]
+
+
+def _write_leaf(leaf: Node, builder: Builder) -> int:
+    if type(leaf) is Embedded:
+        return leaf.node
+    if type(leaf) is Text and leaf.least == 0 and leaf.most == UNBOUNDED:
+        return add_language(builder, leaf.language)
+    assert not isinstance(leaf, Embedded)
+    return builder.add(leaf)

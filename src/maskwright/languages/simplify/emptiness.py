@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from maskwright.languages.regex.measures import matches_empty
 from maskwright.languages.simplify.graph import GrammarGraph, Node
-from maskwright.languages.simplify.walks import components, derivable, reachable
+from maskwright.languages.simplify.walks import components, derivable
 from maskwright.program.nodes import OneOf, Repeat, Series, Text
 from maskwright.program.regular import UNBOUNDED, Kind, repeat
 
@@ -37,7 +37,7 @@ class Emptiness:
     def firsts(self, index: int) -> Sequence[int]:
         """The parts that can match the node's first character."""
         parts = self._graph.parts(index)
-        if isinstance(self._graph.nodes[index], Series):
+        if type(self._graph.nodes[index]) is Series:
             for position, part in enumerate(parts):
                 if not self.is_nullable(part):
                     return parts[: position + 1]
@@ -85,12 +85,10 @@ class Emptiness:
         )
 
 
-def fill_repeats(graph: GrammarGraph, root: int) -> None:
+def fill_repeats(graph: GrammarGraph, emptiness: Emptiness) -> None:
     """Give every `Repeat` a body that cannot be empty."""
-    emptiness = Emptiness(graph)
-    for index in reachable([root], graph.parts):
-        node = graph.nodes[index]
-        if isinstance(node, Repeat) and emptiness.is_nullable(node.body):
+    for index, node in enumerate(graph.nodes):  # This takes in the nodes that it adds.
+        if type(node) is Repeat and emptiness.is_nullable(node.body):
             graph.define(index, graph.repeat(emptiness.filled(node.body), 0, node.most))
 
 

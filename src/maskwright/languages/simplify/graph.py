@@ -1,7 +1,11 @@
-"""A program in the making. Unlike a program, it may be left-recursive and repeat the empty text."""
+"""The form that a grammar has while it is simplified.
+
+It has the nodes of a program. Unlike a program, it may be left-recursive, and it may repeat a node
+that matches the empty text.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from maskwright.languages.budget import Budget
@@ -18,6 +22,7 @@ NOTHING = 1
 
 _FACTORING_DEPTH = 16
 _NODE_STEPS = 3
+_LONGEST_JOINED = 256
 
 
 class Embedded(NamedTuple):
@@ -44,48 +49,63 @@ class GrammarGraph:
         self.limits = budget.limits
         self.spend = budget.spend
         self.nodes: list[Node] = [Series(()), OneOf(())]
+        self.edges: list[tuple[int, ...]] = [(), ()]
+        """For each node, the nodes that it names."""
+        self.parts = self.edges.__getitem__
         self.rules: dict[int, Rule] = {}
-        self.may_recurse = False
+        self.reserved: list[int] = []
+        """The nodes that were named before they were defined. Every cycle passes through one."""
+        self.is_tokenized = False
+        """Whether its leaves are whole words of a lexer, so that merging them would gain nothing."""
         self._indices: dict[tuple[type, Node], int] = {}
-
-    def parts(self, index: int) -> Sequence[int]:
-        """The nodes that this one names."""
-        node = self.nodes[index]
-        if isinstance(node, (Series, OneOf)):
-            return node.parts
-        return (node.body,) if isinstance(node, Repeat) else ()
+        self._words: dict[int, str] = {}
+        self._literals: dict[str, int] = {"": EMPTY}
+        self._series: dict[tuple[int, ...], int] = {}
 
     def resolve(self, index: int) -> int:
         """The node for which this one is another name. There must be no left recursion."""
         hops = 0
-        while isinstance(node := self.nodes[index], OneOf) and len(node.parts) == 1:
+        while type(node := self.nodes[index]) is OneOf and len(node.parts) == 1:
             index, hops = node.parts[0], hops + 1
-        self.spend(hops // 8)
+        if hops >= 8:
+            self.spend(hops // 8)
         return index
 
     def add(self, node: Node) -> int:
         """The index of the node. Equal nodes get the same one."""
-        index = self._indices.setdefault((type(node), node), len(self.nodes))
-        if index == len(self.nodes):
+        size = len(self.nodes)
+        index = self._indices.setdefault((type(node), node), size)
+        if index == size:
             self.spend(_NODE_STEPS)
             self.nodes.append(node)
+            self.edges.append(_parts_of(node))
+            if type(node) is Literals and len(node.texts) == 1:
+                self._literals[word := node.texts[0]] = index
+                if len(word) <= _LONGEST_JOINED:
+                    self._words[index] = word
         return index
 
     def reserve(self) -> int:
         """An index to `define` later, for recursion."""
         self.spend(_NODE_STEPS)
-        self.may_recurse = True
-        self.nodes.append(OneOf(()))
-        return len(self.nodes) - 1
+        self.reserved.append(len(self.nodes))
+        self.nodes.append(self.nodes[NOTHING])
+        self.edges.append(())
+        return self.reserved[-1]
+
+    def replace(self, index: int, node: Node) -> None:
+        """Put another node with the same language at `index`."""
+        self.nodes[index], self.edges[index] = node, _parts_of(node)
 
     def define(self, index: int, target: int) -> None:
         """Make the node at `index` another name for the one at `target`."""
         if index != target:
-            self.nodes[index] = OneOf((target,))
+            self.replace(index, OneOf((target,)))
 
     def literal(self, text: str) -> int:
         """Exactly this text."""
-        return self.add(Literals((text,))) if text else EMPTY
+        index = self._literals.get(text)
+        return self.add(Literals((text,))) if index is None else index
 
     def literals(self, texts: Iterable[str]) -> int:
         """One of the texts, which may include the empty one."""
@@ -103,30 +123,43 @@ class GrammarGraph:
     def series(self, parts: Iterable[int]) -> int:
         """The parts one after the other. Neighbouring literals become one."""
         steps: list[int] = []
-        words: list[str] = []
+        run: list[int] = []
         for part in parts:
-            node = self.nodes[part]
-            if part == NOTHING:
+            if part in self._words:
+                run.append(part)
+            elif part > NOTHING:
+                if run:
+                    steps.append(run[0] if len(run) == 1 else self._joined(run))
+                    run = []
+                steps.append(part)
+            elif part == NOTHING:
                 return NOTHING
-            if isinstance(node, Literals) and len(node.texts) == 1:
-                words += node.texts
-            elif part != EMPTY:
-                steps += [*self._joined(words), part] if words else [part]
-                words = []
-        steps += self._joined(words)
+        if run:
+            steps.append(run[0] if len(run) == 1 else self._joined(run))
         if len(steps) < 2:
             return steps[0] if steps else EMPTY
-        self.spend(len(steps) // 4)
-        return self.add(Series(tuple(steps)))
+        if len(steps) >= 4:
+            self.spend(len(steps) // 4)
+        if (key := tuple(steps)) not in self._series:
+            self._series[key] = self.add(Series(key))
+        return self._series[key]
 
     def one_of(self, options: Iterable[int], depth: int = 0) -> int:
         """Any of the options. Those that begin alike, or differ in a first literal only, merge."""
-        distinct = [option for option in dict.fromkeys(options) if option != NOTHING]
+        unique = dict.fromkeys(options)
+        unique.pop(NOTHING, None)
+        distinct = list(unique)
         if len(distinct) > 1:
             self.spend(len(distinct) // 4)
-            if depth < _FACTORING_DEPTH:
+            nodes = self.nodes
+            heads = [
+                node.parts[0] if type(node := nodes[at]) is Series and node.parts else at
+                for at in distinct
+            ]
+            if len(set(heads)) < len(heads) and depth < _FACTORING_DEPTH:
                 distinct = self._share_beginnings(distinct, depth)
-            distinct = self._share_endings(distinct)
+            if [type(nodes[head]) for head in heads].count(Literals) > 1:
+                distinct = self._share_endings(distinct)
         if len(distinct) < 2:
             return distinct[0] if distinct else NOTHING
         return self.add(OneOf(tuple(distinct)))
@@ -135,15 +168,16 @@ class GrammarGraph:
         """The body, from `least` to `most` times."""
         if body == EMPTY or most == 0:
             return EMPTY
-        if body == NOTHING or most == 1:
-            return body if least else self.one_of([body, EMPTY])
+        if body == NOTHING:
+            return NOTHING if least else EMPTY
+        if most == 1:
+            return body if least else self.add(OneOf((body, EMPTY)))
         return self.add(Repeat(body, least, most))
 
-    def _joined(self, words: list[str]) -> list[int]:
-        if not words:
-            return []
-        self.spend(sum(map(len, words)) // 256)
-        return [self.literal("".join(words))]
+    def _joined(self, literals: list[int]) -> int:
+        text = "".join(map(self._words.__getitem__, literals))
+        self.spend(len(text) // 256)
+        return self.literal(text)
 
     def _steps(self, index: int) -> tuple[int, ...]:
         node = self.nodes[index]
@@ -179,3 +213,9 @@ class GrammarGraph:
                 heads = self.literals(text for _, first in group for text in first.texts)
                 merged.append(self.series([heads, *ending]))
         return merged
+
+
+def _parts_of(node: Node) -> tuple[int, ...]:
+    if type(node) is Series or type(node) is OneOf:
+        return node.parts
+    return (node.body,) if type(node) is Repeat else ()

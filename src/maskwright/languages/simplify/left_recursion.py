@@ -3,17 +3,16 @@
 from maskwright.languages.simplify.emptiness import Emptiness
 from maskwright.languages.simplify.equations import Equation, System
 from maskwright.languages.simplify.graph import GrammarGraph
-from maskwright.languages.simplify.walks import components, is_cycle, reachable
+from maskwright.languages.simplify.walks import components, is_cycle
 from maskwright.program.nodes import OneOf, Series
 
 _TAIL_DEPTH = 16
 _TAIL_NODES = 256
 
 
-def remove_left_recursion(graph: GrammarGraph, root: int) -> None:
+def remove_left_recursion(graph: GrammarGraph, emptiness: Emptiness) -> None:
     """Redefine nodes until none can reach itself without consuming a character."""
-    emptiness = Emptiness(graph)
-    for group in components(reachable([root], graph.parts), emptiness.firsts):
+    for group in components(graph.reserved, emptiness.firsts):
         if is_cycle(group, emptiness.firsts):
             _solve(graph, emptiness, group)
 
@@ -32,7 +31,7 @@ def _solve(graph: GrammarGraph, emptiness: Emptiness, group: list[int]) -> None:
     equations[-1] = _disambiguated(graph, equations[-1], int(not emptiness.is_nullable(group[-1])))
     for member, solution in system.solve(equations).items():
         least = int(not emptiness.is_nullable(member))
-        graph.nodes[member] = OneOf((graph.repeat(solution, least, 1),))
+        graph.replace(member, OneOf((graph.repeat(solution, least, 1),)))
 
 
 def _disambiguated(graph: GrammarGraph, equation: Equation, least: int) -> Equation:

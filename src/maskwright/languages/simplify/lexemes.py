@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from maskwright.languages.simplify.equations import System
 from maskwright.languages.simplify.graph import EMPTY, GrammarGraph
 from maskwright.languages.simplify.traits import Traits, of_leaf, of_options, of_repeat, of_series
-from maskwright.languages.simplify.walks import components, is_cycle, reachable
+from maskwright.languages.simplify.walks import components, reachable
 from maskwright.languages.texts import compact_union
 from maskwright.program import regular
 from maskwright.program.nodes import Literals, OneOf, Repeat, Series, Text
@@ -31,7 +31,7 @@ def merge_lexemes(graph: GrammarGraph, root: int) -> None:
 
     outermost = [at for at in reachable([root], parts_outside_lexemes) if at in lexemes.whole]
     for index, language in zip(outermost, list(map(lexemes.language, outermost)), strict=True):
-        graph.nodes[index] = Text(language)
+        graph.replace(index, Text(language))
 
 
 class _Lexemes:
@@ -43,12 +43,16 @@ class _Lexemes:
         self._traits: dict[int, Traits | None] = {}
         self._languages: dict[int, Regular] = {}
         groups = components([root], graph.parts)
-        self._uses: Counter[int] = Counter()
+        uses: list[int] = []
         for group in groups:
-            members = set(group)
-            self._uses.update([p for at in group for p in graph.parts(at) if p not in members])
+            if len(group) == 1:
+                uses += graph.edges[group[0]]
+            else:
+                members = set(group)
+                uses += [part for at in group for part in graph.edges[at] if part not in members]
+        self._uses = Counter(uses)
         for group in groups:
-            if is_cycle(group, graph.parts):
+            if len(group) > 1 or group[0] in graph.edges[group[0]]:
                 self._study_cycle(group)
             elif group[0] not in self._traits:
                 self._study(group[0])
@@ -73,30 +77,26 @@ class _Lexemes:
         return self._languages[index]
 
     def _study(self, index: int) -> None:
-        node = self._graph.nodes[index]
-        parts = [self._traits.get(part) for part in self._graph.parts(index)]
-        known = [traits for traits in parts if traits is not None]
+        node, edges = self._graph.nodes[index], self._graph.edges[index]
         traits: Traits | None = None
         if not isinstance(node, (Series, OneOf, Repeat)):
             traits = of_leaf(node)
-        elif isinstance(node, OneOf) and len(parts) == 1:
-            traits = parts[0]
-        elif len(known) == len(parts):
-            if isinstance(node, Repeat):
-                traits = of_repeat(known[0], node.least, node.most)
+        elif type(node) is OneOf and len(edges) == 1:
+            traits = self._traits.get(edges[0])
+        elif len(parts := list(filter(None, map(self._traits.get, edges)))) == len(edges):
+            if type(node) is Repeat:
+                traits = of_repeat(parts[0], node.least, node.most)
             else:
-                traits = of_series(known) if isinstance(node, Series) else of_options(known)
+                traits = of_series(parts) if type(node) is Series else of_options(parts)
             if traits is not None and traits.is_lexeme:
                 self.whole.add(index)
-        self._traits[index] = traits
-        if isinstance(node, Series) and index not in self.whole:
-            self._group_runs(index, node.parts)
-        self._note_sharing(index)
-
-    def _note_sharing(self, index: int) -> None:
-        traits = self._traits[index]
+        if type(node) is Series and index not in self.whole:
+            self._traits[index] = traits
+            self._group_runs(index, edges)
+            traits = self._traits[index]
         if traits is not None and traits.wide and self._uses[index] > 1:
-            self._traits[index] = traits._replace(shared=True)
+            traits = traits._replace(shared=True)
+        self._traits[index] = traits
 
     def _group_runs(self, index: int, parts: tuple[int, ...]) -> None:
         """Make one lexeme of each run of parts that belong together."""
@@ -110,18 +110,19 @@ class _Lexemes:
             self.whole.add(lexeme)
             steps.append(lexeme)
         if 1 < len(steps) < len(parts):
-            self._graph.nodes[index] = Series(tuple(steps))
+            self._graph.replace(index, Series(tuple(steps)))
 
     def _runs(self, parts: tuple[int, ...]) -> Iterator[tuple[list[int], Traits | None]]:
         run: list[int] = []
         so_far = previous = None
         for part in parts:
             traits, longer = self._traits.get(part), None
-            if traits is not None and so_far is not None and previous is not None:
-                continues_word = previous.begins_word and traits.is_word_like
-                following = traits._replace(shared=False) if continues_word else traits
-                longer = of_series([so_far, following], nested=False)
-            if longer is not None and longer.is_plain:
+            if traits and so_far and previous and so_far.is_plain and not traits.wordy:
+                if not traits.shared:
+                    longer = of_series([so_far, traits], nested=False)
+                elif previous.begins_word and traits.is_word_like:
+                    longer = of_series([so_far, traits._replace(shared=False)], nested=False)
+            if longer is not None:
                 run.append(part)
                 so_far = longer
             else:

@@ -8,25 +8,40 @@ from collections.abc import Sequence
 
 from maskwright.languages.regex.measures import has_assertion
 from maskwright.languages.simplify.graph import GrammarGraph
-from maskwright.languages.simplify.walks import components, is_cycle, reachable
+from maskwright.languages.simplify.walks import components, is_cycle
 from maskwright.program.nodes import OneOf, Series, Text
 from maskwright.program.regular import UNBOUNDED, Kind
 
 
-def hoist_trailing_loops(graph: GrammarGraph, root: int) -> None:
-    """Leave such a loop after the outermost round of each recursion only."""
+def hoist_trailing_loops(graph: GrammarGraph) -> bool:
+    """Leave such a loop after the outermost round of each recursion only. True if there was one."""
+    loops = {
+        at: node for at, node in enumerate(graph.nodes) if type(node) is Text and _is_loop(node)
+    }
+    if not loops:
+        return False
+    trailing = {
+        index: loops[last]
+        for index, node in enumerate(graph.nodes)
+        if type(node) is Series
+        and len(node.parts) > 1
+        and (last := graph.resolve(node.parts[-1])) in loops
+    }
 
     def lasts(index: int) -> Sequence[int]:
         node = graph.nodes[index]
-        if isinstance(node, Series):
-            return node.parts[-2:-1] if _trailing_loop(graph, index) else node.parts[-1:]
-        return node.parts if isinstance(node, OneOf) else ()
+        if type(node) is Series:
+            return node.parts[-2:-1] if index in trailing else node.parts[-1:]
+        return node.parts if type(node) is OneOf else ()
 
-    for group in components(reachable([root], graph.parts), lasts):
+    has_changed = False
+    for group in components(trailing, lasts):
         if is_cycle(group, lasts):
-            loops = {member: _trailing_loop(graph, member) for member in group}
-            if len(set(loops.values()) - {None}) == 1:
-                _hoist(graph, loops)
+            loop_of = {member: trailing.get(member) for member in group}
+            if len(set(loop_of.values()) - {None}) == 1:
+                _hoist(graph, loop_of)
+                has_changed = True
+    return has_changed
 
 
 def _hoist(graph: GrammarGraph, loops: dict[int, Text | None]) -> None:
@@ -35,21 +50,17 @@ def _hoist(graph: GrammarGraph, loops: dict[int, Text | None]) -> None:
     for member, loop in loops.items():
         parts = graph.parts(member)
         if isinstance(graph.nodes[member], OneOf):
-            graph.nodes[bare[member]] = OneOf(tuple(bare.get(part, part) for part in parts))
+            graph.replace(bare[member], OneOf(tuple(bare.get(part, part) for part in parts)))
         elif loop is None:
-            graph.nodes[bare[member]] = Series((*parts[:-1], bare[parts[-1]]))
+            graph.replace(bare[member], Series((*parts[:-1], bare[parts[-1]])))
         else:
             inner = (*parts[:-2], bare[parts[-2]])
-            graph.nodes[bare[member]] = Series(inner)
-            graph.nodes[member] = Series((*inner, parts[-1]))
+            graph.replace(bare[member], Series(inner))
+            graph.replace(member, Series((*inner, parts[-1])))
 
 
-def _trailing_loop(graph: GrammarGraph, index: int) -> Text | None:
-    node = graph.nodes[index]
-    if not isinstance(node, Series) or len(node.parts) < 2:
-        return None
-    last = graph.nodes[graph.resolve(node.parts[-1])]
-    if not isinstance(last, Text) or last != Text(last.language):
-        return None
-    is_loop = last.language.kind is Kind.REPEAT and last.language.numbers == (0, UNBOUNDED)
-    return last if is_loop and not has_assertion(last.language) else None
+def _is_loop(text: Text) -> bool:
+    """Whether it is `x*`, with no bound on its length."""
+    language = text.language
+    is_star = language.kind is Kind.REPEAT and language.numbers == (0, UNBOUNDED)
+    return is_star and text == Text(language) and not has_assertion(language)

@@ -15,7 +15,7 @@ def check_termination(graph: GrammarGraph, root: int) -> list[str]:
     """Raises if `root` cannot finish. Returns a warning for each other rule that cannot."""
     finishes = finishing(graph)
     if finishes[root]:
-        used = reachable([root], graph.parts) if graph.rules else []
+        used = [] if all(map(finishes.__getitem__, graph.rules)) else reachable([root], graph.parts)
         dead = [graph.rules[at] for at in used if at in graph.rules and not finishes[at]]
         return [
             f"{source.locate(offset)}: the rule {name} can never finish, so it is never offered"

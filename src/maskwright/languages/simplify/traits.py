@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 from string import ascii_letters, digits
 from typing import NamedTuple
 
@@ -67,6 +69,8 @@ class Traits(NamedTuple):
 def of_leaf(node: Node) -> Traits | None:
     """None for a leaf that cannot be part of a larger regular language."""
     match node:
+        case Literals((text,)) if len(text) == 1:
+            return Traits(1, 2, 1, 1 << min(ord(text), 128), False)
         case Literals(texts) if len(texts) <= _LARGEST:
             size, shortest = len(texts), min(map(len, texts))
             if any(map(_WORD.search, texts)):
@@ -85,39 +89,32 @@ def of_leaf(node: Node) -> Traits | None:
 
 def of_series(parts: Sequence[Traits], nested: bool = True) -> Traits | None:
     """For the parts in a row. Unless `nested`, the first of them is that row so far."""
-    traits = _combined(parts, sum(part.shortest for part in parts))
-    if not nested:
-        traits = traits._replace(depth=max(parts[0].depth, parts[1].depth + 1))
-    return _bounded(traits)
+    depth = None if nested else max(parts[0].depth, parts[1].depth + 1)
+    return _combined(parts, sum([part.shortest for part in parts]), depth)
 
 
 def of_options(options: Sequence[Traits]) -> Traits | None:
     """For any one of the options."""
-    return _bounded(_combined(options, min((option.shortest for option in options), default=0)))
+    return _combined(options, min([option.shortest for option in options], default=0))
 
 
 def of_repeat(body: Traits, least: int, most: int) -> Traits | None:
     """For a repetition. One that can go character by character is a lexeme whatever it holds."""
-    traits = _combined([body], body.shortest * least)._replace(
-        varied=True, wide=body.wide or (most >= _LONG and _is_wide(body.alphabet))
-    )
-    if body.shortest <= 1 and body.size <= _LARGEST_MIXED_LOOP:
-        traits = traits._replace(wordy=False, shared=False)
-    return _bounded(traits)
+    size, depth, shortest, alphabet, _, wide, wordy, shared = body
+    wide = wide or (most >= _LONG and _is_wide(alphabet))
+    if shortest <= 1 and size <= _LARGEST_MIXED_LOOP:
+        wordy = shared = False
+    shortest = min(shortest * least, _LONG)
+    return _bounded(Traits(size + 1, depth + 1, shortest, alphabet, True, wide, wordy, shared))
 
 
-def _combined(parts: Sequence[Traits], shortest: int) -> Traits:
-    size = depth = alphabet = 0
-    varied = wide = wordy = shared = False
-    for part in parts:
-        size += part.size
-        depth = max(depth, part.depth)
-        alphabet |= part.alphabet
-        varied |= part.varied
-        wide |= part.wide
-        wordy |= part.wordy
-        shared |= part.shared
-    return Traits(size + 1, depth + 1, min(shortest, _LONG), alphabet, varied, wide, wordy, shared)
+def _combined(parts: Sequence[Traits], shortest: int, depth: int | None = None) -> Traits | None:
+    if not parts:
+        return Traits(1, 1, shortest, 0, varied=False)
+    sizes, depths, _, alphabets, varied, wide, wordy, shared = zip(*parts, strict=True)
+    size, depth = sum(sizes) + 1, depth or max(depths) + 1
+    alphabet, flags = reduce(or_, alphabets), map(any, (varied, wide, wordy, shared))
+    return _bounded(Traits(size, depth, min(shortest, _LONG), alphabet, *flags))
 
 
 def _bounded(traits: Traits) -> Traits | None:

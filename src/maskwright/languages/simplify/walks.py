@@ -1,6 +1,5 @@
 """Walks over a graph. None of them recurses, since a chain of rules may be of any length."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 from maskwright.languages.simplify.graph import GrammarGraph, Node
@@ -31,29 +30,34 @@ def components(roots: Iterable[int], edges: Edges) -> list[list[int]]:
     groups = []
     lowest: dict[int, int] = {}
     unplaced: list[int] = []
-    path: list[tuple[int, int, Iterator[int]]] = [(-1, -1, iter(roots))]
-    while path:
-        node, number, targets = path[-1]
+    path: list[tuple[int, int, Iterator[int]]] = []
+    node, number, targets = -1, -1, iter(roots)
+    while True:
         for target in targets:
-            if target not in lowest:
-                lowest[target] = len(unplaced)
-                path.append((target, len(unplaced), iter(edges(target))))
-                unplaced.append(target)
+            if target in lowest:
+                if number >= 0 and lowest[target] < lowest[node]:
+                    lowest[node] = lowest[target]
+            elif onward := edges(target):
+                path.append((node, number, targets))
+                node, number, targets = target, len(unplaced), iter(onward)
+                lowest[node] = number
+                unplaced.append(node)
                 break
-            if number >= 0 and lowest[target] < lowest[node]:
-                lowest[node] = lowest[target]
+            else:
+                lowest[target] = _DONE
+                groups.append([target])
         else:
-            path.pop()
-            if number < 0:
-                break
-            if lowest[node] == number:
-                groups.append(unplaced[number:][::-1])
+            if not path:
+                return groups
+            reached = lowest[node]
+            if reached == number:
+                groups.append(group := unplaced[number:][::-1])
                 del unplaced[number:]
-                for member in groups[-1]:
+                for member in group:
                     lowest[member] = _DONE
-            elif lowest[node] < lowest[parent := path[-1][0]]:
-                lowest[parent] = lowest[node]
-    return groups
+            node, number, targets = path.pop()
+            if number >= 0 and reached < lowest[node]:
+                lowest[node] = reached
 
 
 def is_cycle(group: list[int], edges: Edges) -> bool:
@@ -63,24 +67,29 @@ def is_cycle(group: list[int], edges: Edges) -> bool:
 
 def derivable(graph: GrammarGraph, leaf_holds: Callable[[Node], bool]) -> list[bool]:
     """For each node, whether it matches something with only such leaves."""
-    missing = []
-    users = defaultdict(list)
-    for index, node in enumerate(graph.nodes):
-        if isinstance(node, Series):
-            missing.append(len(node.parts))
-        elif isinstance(node, OneOf):
-            missing.append(1)
-        elif isinstance(node, Repeat):
-            missing.append(min(node.least, 1))
-        else:
-            missing.append(0 if leaf_holds(node) else 1)
+    holds: list[bool] = []
+    # Most nodes come after their parts, so one pass settles them. The others wait for a part.
+    waiting: dict[int, list[int]] = {}
+    missing: dict[int, int] = {}
+    for index, (node, parts) in enumerate(zip(graph.nodes, graph.edges, strict=True)):
+        kind = type(node)
+        if not parts:
+            holds.append(kind is Series or (kind is not OneOf and leaf_holds(node)))
             continue
-        for part in graph.parts(index):
-            users[part].append(index)
-    holding = [index for index, count in enumerate(missing) if count == 0]
-    for index in holding:
-        for user in users.get(index, ()):
+        if type(node) is Repeat and not node.least:
+            holds.append(True)
+            continue
+        absent = [part for part in parts if part >= index or not holds[part]]
+        holds.append(len(absent) < len(parts) if kind is OneOf else not absent)
+        if not holds[index]:
+            missing[index] = 1 if kind is OneOf else len(absent)
+            for part in absent:
+                waiting.setdefault(part, []).append(index)
+    ready = [part for part in waiting if holds[part]]
+    for part in ready:
+        for user in waiting.get(part, ()):
             missing[user] -= 1
             if missing[user] == 0:
-                holding.append(user)
-    return [count <= 0 for count in missing]
+                holds[user] = True
+                ready.append(user)
+    return holds

@@ -34,9 +34,11 @@ from maskwright.languages.grammar.lexer.table import (
 from maskwright.languages.grammar.syntax import Expression, Rules
 from maskwright.languages.grammar.terminals import Terminals
 from maskwright.languages.simplify import EMPTY
-from maskwright.program.regular import Regular
+from maskwright.program.regular import Kind, Regular
 
 __all__ = ["Lexer"]
+
+_MANY_CHARACTERS = 8
 
 
 class Lexer:
@@ -47,6 +49,7 @@ class Lexer:
         self._rules = rules
         self._context = context
         self._is_whole = is_whole
+        self._has_inner_grammar = False
         self._table = table = TerminalTable(rules, Terminals(rules, context.graph))
         self._positions = positions = Positions(rules, self._classify, END if is_whole else UNKNOWN)
         used = list(table.terminals.values())
@@ -60,10 +63,13 @@ class Lexer:
         self._nodes: dict[tuple[Terminal, int, int], int] = {}
         self._depends_on_position = False
         self.gap = self._gaps.usual
+        self._uncontested = {} if self._gaps.touched else self._write_uncontested(used)
+        if is_whole and not self._has_inner_grammar and not any(map(_is_character, used)):
+            context.graph.is_tokenized = True
 
     def start_context(self) -> int:
         """The context of the grammar's root."""
-        return self._contexts.start
+        return 0
 
     def context_of(self, use: syntax.Name, context: int) -> int:
         """The context of a rule that is used in a rule with this context."""
@@ -88,16 +94,17 @@ class Lexer:
         if terminal.index < 0:  # It is the empty text, or it quotes a text and so has no rivals.
             is_empty = terminal.words is not None
             return EMPTY if is_empty else graph.series([graph.text(terminal.language), self.gap])
+        if terminal in self._uncontested:
+            return self._uncontested[terminal]
         position = self._positions.of[id(expression)]
-        context, follow = self._contexts.at(position, context), self._positions.follow(position)
-        key = terminal, context & (terminal.rivals | follow), follow
+        rivals = terminal.rivals and terminal.rivals & self._contexts.at(position, context)
+        follow = self._positions.follow(position)
+        key = terminal, rivals, follow
         if key in self._nodes:
             return self._nodes[key]
-
         self._depends_on_position = False
-        pieces = self._guards.pieces(
-            Use(terminal, context, follow, partial(self._ways_out, position))
-        )
+        tried, ways_out = partial(self._tried, position, context), partial(self._ways_out, position)
+        pieces = self._guards.pieces(Use(terminal, rivals, follow, tried, ways_out))
         gap = self._gap_after(position, pieces)
         leading = self._gaps.leading_to(terminal)
         node = graph.series([leading, any_piece(pieces, self._context), gap])
@@ -106,6 +113,21 @@ class Lexer:
         if not self._depends_on_position:
             self._nodes[key] = node
         return node
+
+    def _write_uncontested(self, used: list[Terminal]) -> dict[Terminal, int]:
+        """Most punctuation is the same at every position."""
+        graph, gaps = self._context.graph, self._gaps
+        return {
+            terminal: graph.series(
+                [gaps.leading_to(terminal), graph.literal(terminal.words[0]), gaps.usual]
+            )
+            for terminal in used
+            if terminal.words and self._guards.is_uncontested(terminal)
+        }
+
+    def _tried(self, position: int, context: int) -> int:
+        self._depends_on_position = True
+        return self._contexts.at(position, context)
 
     def _ways_out(self, position: int) -> set[int]:
         self._depends_on_position = True
@@ -145,14 +167,15 @@ class Lexer:
         return plain
 
     def _classify(self, expression: Expression) -> tuple[int, bool]:
-        if isinstance(expression, syntax.TokenSet):
+        if type(expression) is syntax.Name:
+            if self._rules.definitions[expression.name].most_tokens:
+                return UNKNOWN, True
+        elif type(expression) is syntax.TokenSet:
             return TOKEN, False
-        if isinstance(expression, (syntax.Json, syntax.Nested)):
-            return UNKNOWN, isinstance(expression, syntax.Nested)
-        if (
-            isinstance(expression, syntax.Name)
-            and self._rules.definitions[expression.name].most_tokens
-        ):
+        elif type(expression) is syntax.Json:
+            return UNKNOWN, False
+        elif type(expression) is syntax.Nested:
+            self._has_inner_grammar = True
             return UNKNOWN, True
         terminal = self._table.find(expression)
         terminal.uses += 1
@@ -179,3 +202,11 @@ class Lexer:
                 continue
             reason = f"the lookbehind at the start of {terminal.label} is not supported: {cause}"
             raise self._rules.source.unsupported(reason, terminal.offset)
+
+
+def _is_character(terminal: Terminal) -> bool:
+    """Whether rules may build words out of it, as out of `DIGIT` or `" "`."""
+    if terminal.words is None:
+        return terminal.language.kind is Kind.CHARS
+    singles = [word for word in terminal.words if len(word) == 1]
+    return len(singles) >= _MANY_CHARACTERS or " " in singles

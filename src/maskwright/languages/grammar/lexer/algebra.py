@@ -25,6 +25,7 @@ from maskwright.program.regular import (
 SOMETHING = repeat(ANY_CHARACTER, 1)
 
 _LONGEST_COUNT = 100
+_REPEATS = 1 << Kind.REPEAT
 
 
 def chain(parts: Iterable[Regular]) -> Regular:
@@ -137,22 +138,32 @@ def has_bound(language: Regular) -> bool:
     return any(map(has_bound, language.parts))
 
 
-def has_large_count(node: Regular) -> bool:
-    """Whether the node itself is a repetition that `with_small_counts` changes."""
-    if node.kind is not Kind.REPEAT:
-        return False
-    least, most = node.numbers
+def with_small_counts(language: Regular) -> Regular:
+    """A language with a small automaton, which begins and ends in the same ways."""
+    return _with_small_counts(language) if _has_large_count(language) else language
+
+
+def _has_large_count(language: Regular) -> bool:
+    nodes = [language]
+    for node in nodes:
+        if node.kinds & _REPEATS:
+            if node.kind is Kind.REPEAT and _is_large(*node.numbers):
+                return True
+            nodes += node.parts
+    return False
+
+
+def _is_large(least: int, most: int) -> bool:
     return least > _LONGEST_COUNT or (most != UNBOUNDED and most - least > _LONGEST_COUNT)
 
 
-def with_small_counts(language: Regular) -> Regular:
-    """A language with a small automaton, which begins and ends in the same ways."""
-    if not has_large_count(language):
-        return rebuilt(language, with_small_counts)
+def _with_small_counts(language: Regular) -> Regular:
+    if language.kind is not Kind.REPEAT or not _is_large(*language.numbers):
+        return rebuilt(language, _with_small_counts)
     least, most = language.numbers
     fewer = min(least, _LONGEST_COUNT)
     bound = most if most == UNBOUNDED else fewer + min(most - least, _LONGEST_COUNT)
-    return repeat(with_small_counts(language.parts[0]), fewer, bound)
+    return repeat(_with_small_counts(language.parts[0]), fewer, bound)
 
 
 def may_contain(language: Regular, characters: Regular) -> bool:

@@ -4,6 +4,8 @@ A rule is written once for each such context. If that would take many copies, ea
 once, for the union of its contexts: a keyword is then no name in any use of that rule.
 """
 
+from functools import cached_property
+
 from maskwright.languages.budget import Budget
 from maskwright.languages.grammar.lexer.overlaps import members
 from maskwright.languages.grammar.lexer.positions import Positions
@@ -16,14 +18,17 @@ class Contexts:
     """A context is a set of terminals, as a bit mask."""
 
     def __init__(self, positions: Positions, table: TerminalTable, budget: Budget) -> None:
-        self.start = positions.first[positions.start]
         self._positions = positions
         self._table = table
         self._spend = budget.spend
-        self._own = positions.contexts(table.reserved)
         self._relevant: dict[int, int] = {}
-        self._merged = self._merge()
-        self._is_exact = self._has_few_copies()
+        self._has_rivals = any(terminal.rivals for terminal in table.terminals.values())
+        self._merged = self._merge() if self._has_rivals else dict.fromkeys(positions.calls, 0)
+        self._is_exact = self._has_rivals and self._has_few_copies()
+
+    @cached_property
+    def _own(self) -> list[int]:
+        return self._positions.contexts(self._table.reserved)
 
     def at(self, position: int, context: int) -> int:
         """The terminals that the lexer tries at a position, in a rule with this context."""
@@ -39,10 +44,10 @@ class Contexts:
         return self._merged[self._positions.callee[position]]
 
     def widest(self) -> dict[int, int]:
-        """For each terminal's index, all the terminals that are ever tried beside it."""
+        """For the index of each terminal that has rivals, all the terminals that are ever tried beside it."""
         found: dict[int, int] = {}
         for position, bit in enumerate(self._positions.terminal):
-            if bit > NOT_TERMINALS:
+            if bit > NOT_TERMINALS and self._table.terminals[bit.bit_length() - 1].rivals:
                 index, context = bit.bit_length() - 1, self._merged[self._positions.owner[position]]
                 found[index] = found.get(index, 0) | self.at(position, context)
         return found
@@ -62,7 +67,6 @@ class Contexts:
     def _merge(self) -> dict[int, int]:
         positions = self._positions
         merged = dict.fromkeys(positions.calls, 0)
-        merged[positions.start] = self.start
         changed = list(merged)
         for rule in changed:
             self._spend(len(positions.calls[rule]) / 8)
@@ -76,7 +80,7 @@ class Contexts:
 
     def _has_few_copies(self) -> bool:
         positions = self._positions
-        copies = [(positions.start, self.start)]
+        copies = [(positions.start, 0)]
         seen = set(copies)
         for rule, context in copies:
             for position in positions.calls[rule]:

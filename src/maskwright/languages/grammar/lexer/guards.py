@@ -33,8 +33,10 @@ class Use(NamedTuple):
 
     terminal: Terminal
     context: int
-    """Those that the lexer tries here."""
+    """Those of its rivals that the lexer tries here."""
     follow: int
+    tried: Callable[[], int]
+    """All that the lexer tries here."""
     ways_out: Callable[[], set[int]]
     """Sets of followers. A guard must let one of each through: see `Positions.ways_out`."""
 
@@ -84,6 +86,10 @@ class Guards:
             for index, context in self._widest().items()
             if self.lost_texts(terminals[index], context, warn=False) is None
         )
+
+    def is_uncontested(self, terminal: Terminal) -> bool:
+        """Whether it is one fixed text, which wins and may end wherever it stands."""
+        return not (terminal.bit & self.risky or terminal.wins_ties or terminal.wins_prefixes)
 
     def pieces(self, use: Use) -> list[Piece]:
         """The texts that win at this use, grouped by their guards."""
@@ -249,7 +255,7 @@ class Guards:
             return UNKNOWN
         exempt, blocked = self._shut_out(extensions, use.follow)
         # In `(TEXT | call)*` nothing is lost if TEXT cannot follow TEXT: one TEXT has both texts.
-        barred = blocked & use.context
+        barred = blocked and blocked & use.tried()
         for way_out in sorted(use.ways_out()) if barred else ():
             if not way_out & ~barred:
                 barred &= ~way_out if way_out else 0

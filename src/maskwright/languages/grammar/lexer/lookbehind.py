@@ -4,7 +4,7 @@ from maskwright.errors import UnsupportedError
 from maskwright.languages.grammar.lexer.algebra import flattened, rebuilt
 from maskwright.languages.grammar.lexer.lookahead import looks_outside
 from maskwright.languages.regex.assertions import lookbehind
-from maskwright.languages.regex.marks import Lookbehind
+from maskwright.languages.regex.marks import LOOKBEHIND, Lookbehind
 from maskwright.languages.regex.measures import widths
 from maskwright.program.regular import Kind, Regular, concat
 
@@ -39,7 +39,7 @@ def with_inner_lookbehinds(language: Regular) -> Regular:
 
 def has_lookbehind(language: Regular) -> bool:
     """Whether a part of it looks at the text before its regex."""
-    return isinstance(language, Lookbehind) or any(map(has_lookbehind, language.parts))
+    return bool(language.kinds & LOOKBEHIND)
 
 
 def _leading(language: Regular) -> list[Lookbehind]:

@@ -16,8 +16,8 @@ from maskwright.languages.grammar.lexer.lookbehind import leading_lookbehind, wi
 from maskwright.languages.grammar.lexer.overlaps import LONGER, SAME, SHORTER, Overlaps
 from maskwright.languages.grammar.syntax import Expression, Rules
 from maskwright.languages.grammar.terminals import Terminals
-from maskwright.languages.regex.marks import LazyRepeat, Lookbehind
-from maskwright.languages.regex.measures import matches_empty, widths
+from maskwright.languages.regex.marks import LAZY, LOOKBEHIND, Lookbehind
+from maskwright.languages.regex.measures import ASSERTIONS, matches_empty, widths
 from maskwright.languages.texts import listed
 from maskwright.program import regular
 from maskwright.program.regular import NOTHING, Kind, Regular
@@ -28,7 +28,7 @@ END, TOKEN, UNKNOWN = 1, 2, 4
 NOT_TERMINALS = END | TOKEN | UNKNOWN
 
 _WORK_PER_CHARACTER = 100
-_LAZY, _ASSERTION, _LARGE_COUNT, _EXCERPTS, _LOOKBEHIND = 1, 2, 4, 8, 16
+_EXCERPTS = 1 << Kind.EXCERPTS
 
 
 @dataclass(slots=True, eq=False)
@@ -47,6 +47,8 @@ class Terminal:
     is_lazy_regex: bool = False
     may_be_empty: bool = False
     index: int = -1
+    bit: int = 0
+    """Its member in a set of terminals."""
     uses: int = 0
     in_isolation: Regular = NOTHING
     """Its texts with the lookaheads applied, as if nothing came after them."""
@@ -65,11 +67,6 @@ class Terminal:
     """The ignored terminals that match one of its texts, or a start of one."""
     everywhere: int = 0
     """Those that compete with it even where they cannot come next."""
-
-    @property
-    def bit(self) -> int:
-        """Its member in a set of terminals."""
-        return 1 << self.index
 
     @property
     def rivals(self) -> int:
@@ -93,18 +90,17 @@ class TerminalTable:
         self._languages = languages
         self._others: dict[int, Regular] = {}
         self._by_key: dict[object, Terminal] = {}
-        self._features: dict[int, tuple[int, Regular]] = {}
         for _ in range(NOT_TERMINALS.bit_length()):
             self.overlaps.add(NOTHING)
 
     def find(self, expression: Expression) -> Terminal:
         """The terminal that an expression in a rule stands for."""
         key: object
-        if isinstance(expression, syntax.Word):
-            key = "word", expression.text
-        elif isinstance(expression, syntax.Name):
+        if type(expression) is syntax.Word:
+            key = expression.text
+        elif type(expression) is syntax.Name:
             key = "name", expression.name
-        elif isinstance(expression, syntax.Pattern):
+        elif type(expression) is syntax.Pattern:
             key = "pattern", expression.spelling or expression.offset
         else:
             key = id(expression)
@@ -123,8 +119,7 @@ class TerminalTable:
 
     def add_language(self, language: Regular) -> int:
         """The bit for a language that is no terminal, such as a lookahead's violations."""
-        is_large = self._features_of(language) & _LARGE_COUNT
-        index = self.overlaps.add(algebra.with_small_counts(language) if is_large else language)
+        index = self.overlaps.add(algebra.with_small_counts(language))
         self._others[index] = language
         return 1 << index
 
@@ -219,17 +214,17 @@ class TerminalTable:
         return self._add(terminal)
 
     def _add(self, terminal: Terminal) -> Terminal:
-        if self._features_of(terminal.language) & _LOOKBEHIND:
+        if terminal.language.kinds & LOOKBEHIND:
             terminal.language = with_inner_lookbehinds(terminal.language)
         language = terminal.language
-        features = self._features_of(language)
-        if features & _LAZY and not terminal.is_lazy_rule:
+        features = language.kinds
+        if features & LAZY and not terminal.is_lazy_rule:
             language, terminal.is_lazy_regex = lazy_matches(language), True
         terminal.in_isolation = language
         try:
-            if features & (_LOOKBEHIND | _ASSERTION):
+            if features & (LOOKBEHIND | ASSERTIONS):
                 terminal.lookbehind = leading_lookbehind(terminal.language)
-            if features & _ASSERTION:
+            if features & ASSERTIONS:
                 found = separate_lookaheads(language)
                 language, terminal.violations, terminal.inner_violations = found[:3]
                 terminal.final_texts = found.final_texts
@@ -239,30 +234,14 @@ class TerminalTable:
         terminal.may_be_empty = matches_empty(language)
         if features & _EXCERPTS or (terminal.words is not None and set(terminal.words) == {""}):
             return terminal
-        small = algebra.with_small_counts(language) if features & _LARGE_COUNT else language
-        return self._register(terminal, small)
+        return self._register(terminal, algebra.with_small_counts(language))
 
     def _register(self, terminal: Terminal, language: Regular) -> Terminal:
         self._rules.source.spend(1, terminal.offset)
         terminal.index = self.overlaps.add(language)
+        terminal.bit = 1 << terminal.index
         self.terminals[terminal.index] = terminal
         return terminal
-
-    def _features_of(self, node: Regular) -> int:
-        if not node.parts:
-            found = _EXCERPTS * (node.kind is Kind.EXCERPTS) + _ASSERTION * (
-                node.kind is Kind.BEHIND
-            )
-            return found + _LOOKBEHIND * isinstance(node, Lookbehind)
-        if id(node) not in self._features:
-            found = _ASSERTION * (node.kind is Kind.AHEAD)
-            if node.kind is Kind.REPEAT:
-                found = _LAZY * isinstance(node, LazyRepeat)
-                found += _LARGE_COUNT * algebra.has_large_count(node)
-            for part in node.parts:
-                found |= self._features_of(part)
-            self._features[id(node)] = found, node  # Holding the node keeps its id from reuse.
-        return self._features[id(node)][0]
 
 
 def bit_of(terminal: Terminal) -> tuple[int, bool]:
