@@ -1,5 +1,6 @@
 """Chooses the cheapest nodes for a set of texts."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from maskwright.languages.regex.classes import ranges_of
@@ -9,7 +10,6 @@ from maskwright.program.nodes import Literals, OneOf, Series, Text
 from maskwright.program.regular import (
     ANY_CHARACTER,
     ANYTHING,
-    EMPTY,
     UNBOUNDED,
     Kind,
     Regular,
@@ -18,6 +18,8 @@ from maskwright.program.regular import (
     repeat,
     union,
 )
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 _FEW = 32
 """Up to this many texts, a class or a product of alternatives is listed instead."""
@@ -66,20 +68,25 @@ def bounded_text(language: Regular) -> Text:
 
 def compact_union(options: list[Regular]) -> Regular:
     """The union, with its single characters in one class and the empty text as an option."""
+    if len(options) == 1 and options[0].kind is Kind.CHARS:
+        return options[0]
     ranges: list[tuple[int, int]] = []
     others = []
+    has_empty = False
     for option in options:
         numbers = option.numbers
         if option.kind is Kind.CHARS:
             ranges += ranges_of(option)
         elif option.kind is Kind.TEXT and len(numbers) == 1:
             ranges.append((numbers[0], numbers[0]))
-        elif option != EMPTY:
+        elif option.kind is Kind.TEXT and not numbers:
+            has_empty = True
+        else:
             others.append(option)
     if ranges or not others:
         others.append(chars(ranges))
     language = union(*others)
-    return repeat(language, 0, 1) if EMPTY in options else language
+    return repeat(language, 0, 1) if has_empty else language
 
 
 def shared_length(rows: Iterable[Sequence[object]]) -> int:
@@ -96,8 +103,8 @@ def listed(language: Regular) -> list[str] | None:
     """All the texts of the language, if they are few or if it lists them itself."""
     match language.kind:
         case Kind.TEXT:
-            surrogate = any(0xD800 <= point < 0xE000 for point in language.numbers)
-            return [] if surrogate else ["".join(map(chr, language.numbers))]
+            word = "".join(map(chr, language.numbers))
+            return [word] if word.isascii() or not _SURROGATE.search(word) else []
         case Kind.CHARS:
             if sum(language.numbers[1::2]) - sum(language.numbers[::2]) >= _FEW:
                 return None

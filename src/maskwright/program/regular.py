@@ -81,6 +81,8 @@ class Regular:
 
         A row has the kind, how many parts and numbers there are, the parts' rows, and the numbers.
         """
+        if self._code is None and self.kinds <= 1 << Kind.TEXT:  # One class or one text.
+            self._code = array("I", (self.kind, 0, len(self.numbers), *self.numbers)).tobytes()
         if self._code is None:
             words: list[int] = []
             texts: list[MarkedText] = []

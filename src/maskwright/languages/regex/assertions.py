@@ -144,7 +144,7 @@ def unicode_boundary(items: list[Regular], word: Ranges, wanted: bool) -> list[R
 
 def matched_whole(language: Regular) -> Regular:
     """The same language without the anchors at its ends."""
-    return _open(_open(language, 0, EMPTY), -1, EMPTY)
+    return _open(_open(language, 0, EMPTY), -1, EMPTY) if has_assertion(language) else language
 
 
 def searched(language: Regular) -> Regular:

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from itertools import starmap
+from operator import le
 from typing import NamedTuple
 
 from maskwright.languages.regex.classes import (
@@ -21,6 +23,8 @@ _HEXADECIMAL = re.compile(r"[xu]\{(H{1,8})\}|x(H{2})|u(H{4})|U(H{8})".replace("H
 _OCTAL = re.compile(r"[0-3][0-7]{0,2}|[4-7][0-7]?")
 _NAME = re.compile(r"\{([^{}]*)\}|([A-Z])")
 _POSIX_CLASS = re.compile(r"\[:(\^?)([a-z]{4,6}):\]")
+_PLAIN_MEMBER = re.compile(r"\w-\w|.")
+_PLAIN_MEMBERS = re.compile(r"(-?(?:\w-\w|[^][\\&~\n-]){1,100}-?)\]")
 _SET_OPERATORS = {"&&": "an intersection", "--": "a difference", "~~": "a symmetric difference"}
 _NESTED_CLASS = re.compile(r"\[(?:[^\[\]\\]|\\.){1,200}\](?:[^\[\]\\()|]|\\.){0,200}\]")
 _PROPERTY_STEPS = 3000
@@ -70,6 +74,12 @@ def read_members(
     """
     pattern, at = source.text, first
     ranges: list[tuple[int, int]] = []
+    if plain := _PLAIN_MEMBERS.match(pattern, at):
+        ranges = [(ord(one[0]), ord(one[-1])) for one in _PLAIN_MEMBER.findall(plain[1])]
+        if all(starmap(le, ranges)):
+            source.spend(len(ranges) / 4, at)
+            return ranges, plain.end()
+        ranges = []
     while at == first or not pattern.startswith("]", at):
         member_start = at
         notes += _ambiguities(pattern, at) if at > first or pattern[at : at + 1] == "[" else ()

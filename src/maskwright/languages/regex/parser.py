@@ -74,10 +74,12 @@ class Parser:
 
     def parse(self) -> Regular:
         """The whole texts that the regex admits."""
-        at = 0
+        at = pieces = 0
         while at < len(self._pattern):
-            self._spend(1, at)
+            if (pieces := pieces + 1) % 16 == 0:
+                self._spend(16, at)
             at = self._read(at)
+        self._spend(pieces % 16, at)
         if self._outer:
             raise self._source.error("this ( is never closed", self._group.start)
         if self._dialect.is_search:
@@ -148,7 +150,8 @@ class Parser:
             for point in map(ord, literal):
                 self._add(chars(self._cases(point, at)))
             return
-        self._spend(len(literal) // 16, at)
+        if len(literal) >= 16:
+            self._spend(len(literal) // 16, at)
         if len(literal) > 1 and _MAYBE_QUANTIFIER.match(self._pattern, at + len(literal)):
             self._add(text(literal[:-1]))
             literal = literal[-1]

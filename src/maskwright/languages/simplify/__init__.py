@@ -25,8 +25,9 @@ def finish(
     remove_left_recursion(graph, emptiness)
     if not graph.is_tokenized:
         merge_lexemes(graph, root)
-        if graph.reserved and hoist_trailing_loops(graph):
-            emptiness = Emptiness(graph)
+        if graph.reserved:
+            hoist_trailing_loops(graph)
+        emptiness = Emptiness(graph)
     fill_repeats(graph, emptiness)
     return _write(graph, root, builder)
 

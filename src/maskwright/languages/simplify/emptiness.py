@@ -1,6 +1,7 @@
 """Which nodes match the empty text, and their variants that do not."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from maskwright.languages.regex.measures import matches_empty
 from maskwright.languages.simplify.graph import GrammarGraph, Node
@@ -10,12 +11,15 @@ from maskwright.program.regular import UNBOUNDED, Kind, repeat
 
 
 class Emptiness:
-    """Follows a graph as it grows. A node reserved later on must not match the empty text."""
+    """Follows a graph as it grows. A node reserved after its first use must not be nullable."""
 
     def __init__(self, graph: GrammarGraph) -> None:
         self._graph = graph
-        self._nullable = derivable(graph, _leaf_is_nullable)
         self._filled: dict[int, int] = {}
+
+    @cached_property
+    def _nullable(self) -> list[bool]:
+        return derivable(self._graph, _leaf_is_nullable)
 
     def is_nullable(self, index: int) -> bool:
         """Whether the node matches the empty text."""
@@ -89,6 +93,7 @@ def fill_repeats(graph: GrammarGraph, emptiness: Emptiness) -> None:
     """Give every `Repeat` a body that cannot be empty."""
     for index, node in enumerate(graph.nodes):  # This takes in the nodes that it adds.
         if type(node) is Repeat and emptiness.is_nullable(node.body):
+            emptiness.is_nullable(index)  # Once it names a later node, that could not be told.
             graph.define(index, graph.repeat(emptiness.filled(node.body), 0, node.most))
 
 

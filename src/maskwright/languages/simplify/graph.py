@@ -56,7 +56,7 @@ class GrammarGraph:
         self.reserved: list[int] = []
         """The nodes that were named before they were defined. Every cycle passes through one."""
         self.is_tokenized = False
-        """Whether its leaves are whole words of a lexer, so that merging them would gain nothing."""
+        """Whether its leaves are a lexer's whole words, which merging would not speed up."""
         self._indices: dict[tuple[type, Node], int] = {}
         self._words: dict[int, str] = {}
         self._literals: dict[str, int] = {"": EMPTY}

@@ -13,13 +13,13 @@ from maskwright.program.nodes import OneOf, Series, Text
 from maskwright.program.regular import UNBOUNDED, Kind
 
 
-def hoist_trailing_loops(graph: GrammarGraph) -> bool:
-    """Leave such a loop after the outermost round of each recursion only. True if there was one."""
+def hoist_trailing_loops(graph: GrammarGraph) -> None:
+    """Leave such a loop after the outermost round of each recursion only."""
     loops = {
         at: node for at, node in enumerate(graph.nodes) if type(node) is Text and _is_loop(node)
     }
     if not loops:
-        return False
+        return
     trailing = {
         index: loops[last]
         for index, node in enumerate(graph.nodes)
@@ -34,14 +34,11 @@ def hoist_trailing_loops(graph: GrammarGraph) -> bool:
             return node.parts[-2:-1] if index in trailing else node.parts[-1:]
         return node.parts if type(node) is OneOf else ()
 
-    has_changed = False
     for group in components(trailing, lasts):
         if is_cycle(group, lasts):
             loop_of = {member: trailing.get(member) for member in group}
             if len(set(loop_of.values()) - {None}) == 1:
                 _hoist(graph, loop_of)
-                has_changed = True
-    return has_changed
 
 
 def _hoist(graph: GrammarGraph, loops: dict[int, Text | None]) -> None:

@@ -44,7 +44,7 @@ class Contexts:
         return self._merged[self._positions.callee[position]]
 
     def widest(self) -> dict[int, int]:
-        """For the index of each terminal that has rivals, all the terminals that are ever tried beside it."""
+        """For each terminal that has rivals, by its index: all that are ever tried beside it."""
         found: dict[int, int] = {}
         for position, bit in enumerate(self._positions.terminal):
             if bit > NOT_TERMINALS and self._table.terminals[bit.bit_length() - 1].rivals:

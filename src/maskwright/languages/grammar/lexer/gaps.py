@@ -5,6 +5,8 @@ be followed by a newline. If newlines are not ignored themselves, such a comment
 front of the terminals that can end it, and at the end of the output.
 """
 
+from functools import cached_property
+
 from maskwright.languages.context import Context
 from maskwright.languages.grammar.lexer import algebra
 from maskwright.languages.grammar.lexer.guards import Guards
@@ -54,14 +56,13 @@ class Gaps:
 
         self._leading = [piece for piece in guarded if not guards.is_separable(piece.extensions)]
         comments = [piece for piece in guarded if guards.is_separable(piece.extensions)]
-        self.usual = self.after_guard = EMPTY
-        """After a guard, the gap must not be merged with the terminal that follows it."""
+        self._comments = comments
+        self._spaces: tuple[Regular, int] | None = None
+        self.usual = EMPTY
         if plain:
             one, most = compact_union(list(plain.values())), 1 if rules.ignores_once else UNBOUNDED
-            spaces = graph.repeat(unmerged(Piece(repeat(one, 1, most)), context), 0, 1)
-            more = graph.repeat(graph.series([any_piece(comments, context), spaces]))
-            self.usual = graph.series([graph.text(repeat(one, 0, most)), more])
-            self.after_guard = graph.series([spaces, more])
+            self._spaces = one, most
+            self.usual = graph.series([graph.text(repeat(one, 0, most)), self._more()])
 
         self.swallowed = 0
         """The terminals that a run of ignored spaces would take in, such as `"\\n"` under `WS`."""
@@ -70,9 +71,30 @@ class Gaps:
         self.before_swallowed = self.before_any = EMPTY
         """The gaps for where only swallowed terminals can follow, and for where others can too."""
         runs = [terminal for terminal in plain if _is_run(terminal)]
-        if len(runs) == 1 and not rules.ignores_once:
+        is_shared = any(terminal.shares_start for terminal in used)
+        if is_shared and len(runs) == 1 and not rules.ignores_once:
             others = [Piece(plain[terminal]) for terminal in plain if terminal is not runs[0]]
             self._part_from_run(runs[0], others, comments, used)
+
+    @cached_property
+    def after_guard(self) -> int:
+        """The usual gap, in a form that is never merged with the terminal that follows it."""
+        return self._context.graph.series([self._unmerged_spaces(), self._more()])
+
+    def _unmerged_spaces(self) -> int:
+        if self._spaces is None:
+            return EMPTY
+        one, most = self._spaces
+        return self._context.graph.repeat(
+            unmerged(Piece(repeat(one, 1, most)), self._context), 0, 1
+        )
+
+    def _more(self) -> int:
+        """Any number of comments, each with the spaces after it."""
+        if not self._comments:
+            return EMPTY
+        graph, comment = self._context.graph, any_piece(self._comments, self._context)
+        return graph.repeat(graph.series([comment, self._unmerged_spaces()]))
 
     def leading_to(self, terminal: Terminal) -> int:
         """The node for the comments that may stand in front of this terminal only."""
@@ -123,7 +145,8 @@ def _characters(terminal: Terminal) -> Regular | None:
     language = terminal.language
     if language.kind is Kind.REPEAT and language.numbers[0] <= 1 <= language.numbers[1]:
         language = language.parts[0]
-    merged = compact_union(algebra.flattened(language, Kind.UNION))
+    is_class = language.kind is Kind.CHARS
+    merged = language if is_class else compact_union(algebra.flattened(language, Kind.UNION))
     return merged if merged.kind is Kind.CHARS and merged.numbers else None
 
 

@@ -192,15 +192,15 @@ class Positions:
 
     def _build(self, expression: Expression, after: int) -> int:
         """The node from which the expression leads to `after`."""
-        if isinstance(expression, Chain):
+        if type(expression) is Chain:
             for item in reversed(expression.items):
                 after = self._build(item, after)
             return after
-        if isinstance(expression, Alternatives):
+        if type(expression) is Alternatives:
             return self._node([self._build(option, after) for option in expression.options])
-        if isinstance(expression, Loop):
+        if type(expression) is Loop:
             return self._build_loop(expression, after)
-        if isinstance(expression, Name) and not self._rules.definitions[expression.name].terminal:
+        if type(expression) is Name and not self._rules.definitions[expression.name].terminal:
             rule = self._entry(expression.name)
             position = self.of[id(expression)] = self._node([after])
             self.callee[position] = rule
