@@ -108,6 +108,29 @@ def test_a_template_that_prints_calls_only_before_a_later_message():
     assert (found.content, values(found)) == ("Soon.", [("rest", {})] * 2)
 
 
+@pytest.mark.parametrize(
+    "assistant",
+    [
+        calls(JSON_CALL, "", "<CALLS>", "</CALLS><|eos|>")
+        + "{% if m.content %}{{ m.content }}{{ '' if loop.last else '<|eos|>' }}{% endif %}",
+        calls(JSON_CALL, "", "<CALLS>", "</CALLS><|eos|><|assistant|>") + CONTENT + "<|eos|>",
+    ],
+    ids=["a last text is left open", "an empty turn follows"],
+)
+def test_the_calls_are_whole_where_the_model_stops(assistant):
+    toolset = Toolset(TOOLS, detect_format(template(assistant, ending="")))
+    text = '<CALLS>{"name": "rest", "arguments": {}}</CALLS>'
+    assert values(read(toolset, text)) == [("rest", {})]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_json_answer_may_have_the_whitespace_and_the_markup_of_content(shape):
+    toolset = Toolset(TOOLS, detect_format(SHAPES[shape]), answer=mw.JsonObject())
+    for lead in ("", "\n\n"):
+        assert read(toolset, lead + rendered(shape, content='{"a": 1}')).content == '{"a": 1}'
+    assert values(read(toolset, rendered(shape, ("sow", RYE)))) == [("sow", RYE)]
+
+
 def test_markup_that_repeats_a_name_after_the_calls_is_no_error():
     after = "</CALLS> First: {{ m.tool_calls[0].function.name }}"
     assert detect_format(template(CONTENT + calls(JSON_CALL, ", ", "<CALLS>", after))) is None

@@ -154,3 +154,22 @@ def test_a_custom_tool_takes_one_text_that_fits_its_pattern(format):
         ToolCall("f", 'say "hi"\n'),
     )
     assert not allows(toolset, written(toolset, {"input": "say hi"}))
+
+
+@pytest.mark.parametrize(
+    ("format", "eos"),
+    [("apertus", "<|tools_suffix|>"), ("hermes", "</tool_call>"), ("glm47", "</tool_call>")],
+)
+def test_a_last_marker_that_is_an_eos_token_need_not_be_in_the_text(format, eos):
+    tokens = [*(bytes([byte]) for byte in range(256)), eos.encode()]
+    vocabulary = mw.Vocabulary(tokens, eos_token_ids=[256], special_token_ids=[256])
+    toolset = Toolset([Tool("f", {"properties": {"a": {}}})], format, vocabulary=vocabulary)
+    text = written(toolset, {"a": "x"}).removesuffix(eos)
+    matcher = mw.Compiler(vocabulary, "native").compile(toolset.constraint).matcher()
+    assert all(map(matcher.accept, [*text.encode(), 256]))
+    assert values(toolset.parse(text)) == [("f", {"a": "x"})]
+
+
+def test_whitespace_never_forces_a_call_in_place_of_an_answer():
+    toolset = Toolset([FINE], answer=mw.Choice(["yes"]))
+    assert not COMPILER.compile(toolset.constraint).matcher().accept(ord("\n"))

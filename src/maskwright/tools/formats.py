@@ -18,9 +18,18 @@ from maskwright.languages.tags.patterns import Pattern, literal_start, pattern, 
 from maskwright.languages.tags.styles import JSON, Style
 from maskwright.tools.tool import ToolCall
 from maskwright.tools.writer import write_arguments
+from maskwright.vocabulary import Vocabulary
 
 SHORTEST_MARKER = 3
 """A start of fewer characters is too common in text to show by itself that a call begins."""
+
+
+def eos_texts(vocabulary: Vocabulary | None) -> tuple[str, ...]:
+    """How the tokens that end an output are spelled. An output's text leaves them out."""
+    if vocabulary is None:
+        return ()
+    texts = (vocabulary.decode([token]) for token in vocabulary.eos_token_ids)
+    return tuple(text.decode(errors="replace") for text in texts if text)
 
 
 @dataclass(frozen=True, kw_only=True)

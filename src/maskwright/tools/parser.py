@@ -6,7 +6,7 @@ finished or not.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from maskwright.languages.tags.patterns import GAP, Pattern, pattern
 from maskwright.languages.tags.styles import JSON
@@ -18,10 +18,14 @@ from maskwright.tools.tags import followed_by, spaced_ends
 from maskwright.tools.tool import CallDelta, ToolCall
 from maskwright.tools.validator import Validator
 
-Alternative = Literal["text", "answer", "lookalike"]
-"""What a reply may hold other than calls. "text" is free text around them, and "answer" is a
-constrained answer in their place. "lookalike" is an answer that may begin just as a call does, so
-that the parser can tell them apart only at the end."""
+
+class Answer(NamedTuple):
+    """What the parser knows of a constrained answer, which a reply may have in place of calls."""
+
+    is_json: bool
+    """If so, whitespace and markup may stand around it, and are no part of it."""
+    may_look_like_calls: bool
+    """If so, a reply that begins as calls do is held back until its end shows which it is."""
 
 
 @dataclass(frozen=True)
@@ -59,14 +63,19 @@ class ReplyParser:
     """Reads one reply that a `Toolset`'s constraint allows. `Toolset.parser` makes one."""
 
     def __init__(
-        self, format: ToolFormat, tools: Mapping[str, ParsedTool], alternative: Alternative
+        self,
+        format: ToolFormat,
+        tools: Mapping[str, ParsedTool],
+        answer: Answer | None,
+        eos_texts: Sequence[str],
     ) -> None:
         self._format = format
         self._tools = tools
-        self._alternative = alternative
+        self._eos_texts = eos_texts
+        self._may_be_answer = answer is not None and answer.may_look_like_calls
         self._scanner = Scanner()
         self._steps: Step[None] | None = (
-            self._read_text() if alternative == "text" else self._read_either()
+            self._read_text() if answer is None else self._read_either(answer)
         )
         self._failure: str | None = None
 
@@ -172,13 +181,13 @@ class ReplyParser:
             self._scanner.position += 1
         raise Mismatch
 
-    def _read_either(self) -> Step[None]:
+    def _read_either(self, answer: Answer) -> Step[None]:
         """Either calls or an answer."""
         scanner, format = self._scanner, self._format
         with scanner.bookmark() as start:
             yield from scanner.take(_after_gap(format.preambles))
             name = yield from self._head(_after_gap((*format.first_starts, *format.starts)))
-            if name is not None and self._alternative == "lookalike":
+            if name is not None and self._may_be_answer:
                 self._is_undecided = True
                 try:
                     yield from self._run_to_end(name)
@@ -190,8 +199,12 @@ class ReplyParser:
                 scanner.position = start
         if name is not None:
             return (yield from self._run_to_end(name))
-        yield from scanner.take(_after_gap(filter(None, format.text_starts)))
-        yield from scanner.until((), lambda text: self._add(None, None, text))
+        starts = ("", *format.text_starts) if answer.is_json else filter(None, format.text_starts)
+        leads = [lead + "{gap}" + start for start in starts for lead in ("", *format.preambles)]
+        yield from scanner.take(_after_gap(leads))
+        ends = format.text_ends if answer.is_json else ()
+        finals = [(*pattern(end), GAP, END) for end in ends]
+        yield from scanner.until(finals, lambda text: self._add(None, None, text))
 
     def _run_to_end(self, name: str) -> Step[None]:
         yield from self._run(name)
@@ -216,7 +229,17 @@ class ReplyParser:
         while name is not None:
             yield from self._call(name)
             name = yield from self._head(list(map(pattern, self._format.joints)))
-        yield from self._scanner.expect(list(map(pattern, self._format.closings)))
+        yield from self._scanner.expect(self._endings(self._format.closings))
+
+    def _endings(self, templates: Sequence[str], **values: str) -> list[Pattern]:
+        """The patterns. One whose last marker is an EOS token may also end the text without it."""
+        cut = [
+            (*pattern(text.removesuffix(eos), **values), END)
+            for text in templates
+            for eos in self._eos_texts
+            if text.endswith(eos)
+        ]
+        return [*(pattern(text, **values) for text in templates), *cut]
 
     def _call(self, name: str) -> Step[None]:
         scanner, style, tool = self._scanner, self._format.style, self._tools[name]
@@ -229,9 +252,9 @@ class ReplyParser:
                 pieces.append(text)
                 self._add(index, None, text)
 
-        ends = [pattern(end, name=name) for end in spaced_ends(self._format)]
+        ends = self._endings(spaced_ends(self._format), name=name)
         if not style.brackets[1]:
-            ends = [(GAP, *pattern(end.lstrip(), name=name)) for end in self._format.ends]
+            ends = self._endings(["{gap}" + end for end in self._format.ends], name=name)
         if style == JSON and not tool.is_custom:
             if not (yield from scanner.peek([("{",)])):
                 raise Mismatch
@@ -246,7 +269,7 @@ class ReplyParser:
         arguments = "".join(pieces) + last
         # The constraint has already checked JSON arguments, unless the text is really an answer.
         # Other styles are checked as converted, which guards against a wrong choice of type.
-        is_checked = style != JSON or self._alternative == "lookalike"
+        is_checked = style != JSON or self._may_be_answer
         validator = tool.input if tool.is_custom else tool.arguments
         if is_checked and validator is not None and not validator.admits(arguments):
             raise Mismatch

@@ -99,15 +99,37 @@ class ReplyTags:
 
     def calls_only(self) -> Node:
         """A run of calls, and nothing else."""
+        return self._calls_after("{gap}")
+
+    def calls_or_json(self, answer: Node) -> Node:
+        """A run of calls, or else a JSON answer, with any whitespace and markup that text has."""
         format = self._format
-        start = _any_of(_after_gap((*format.first_starts, *format.starts)))
-        return _sequence([self._preamble, start, self._run([]), self._turn_end()])
+        text_starts = _any_of(_after_gap(("", *format.text_starts)))
+        text_end = _optional(_any_of(map(pattern, format.text_ends)))
+        whole = _sequence([self._preamble, text_starts, answer, text_end])
+        return _one_of([self.calls_only(), whole]) if self._arguments else whole
 
     def calls_or(self, answer: Node) -> Node:
-        """A run of calls, or else the answer."""
-        text_start = _optional(_any_of(_after_gap(filter(None, self._format.text_starts))))
-        whole = _sequence([text_start, answer])
-        return _one_of([self.calls_only(), whole]) if self._arguments else whole
+        """A run of calls, or else an answer in which whitespace counts.
+
+        Neither may follow whitespace. If only the calls could, a line end would force a call.
+        """
+        format = self._format
+        whole = answer
+        if text_starts := list(map(pattern, filter(None, format.text_starts))):
+            whole = _sequence(
+                [_optional(_sequence([self._preamble, _any_of(text_starts)])), answer]
+            )
+        return _one_of([self._calls_after(""), whole]) if self._arguments else whole
+
+    def _calls_after(self, gap: str) -> Node:
+        format = self._format
+        starts = (*format.first_starts, *format.starts)
+        heads = [_any_of(pattern(gap + start) for start in starts)]
+        if format.preambles:
+            preambles = (gap + text.removeprefix("{gap}") for text in format.preambles)
+            heads.append(_sequence([_any_of(map(pattern, preambles)), _any_of(_after_gap(starts))]))
+        return _sequence([_one_of(heads), self._run([]), self._turn_end()])
 
     def text_and_calls(self) -> Node:
         """Free text, with calls in it if there are tools."""

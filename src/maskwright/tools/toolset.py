@@ -19,9 +19,9 @@ from maskwright.limits import Limits
 from maskwright.program.regular import UNBOUNDED
 from maskwright.tools import tags
 from maskwright.tools.families import format_named
-from maskwright.tools.formats import ToolFormat
+from maskwright.tools.formats import ToolFormat, eos_texts
 from maskwright.tools.lenient import repair
-from maskwright.tools.parser import Alternative, ParsedTool, Reply, ReplyParser
+from maskwright.tools.parser import Answer, ParsedTool, Reply, ReplyParser
 from maskwright.tools.tool import MAX_NAME_LENGTH, Tool
 from maskwright.tools.validator import Validator
 from maskwright.vocabulary import Vocabulary
@@ -39,7 +39,7 @@ class Toolset:
     `Tool` to call, once. `allowed` names the tools that may be called, by default all. With
     `answer`, a reply without calls fits that constraint. `whitespace`, `key_order` and `extra_keys`
     are as for `JsonSchema`. They hold for every schema, the answer's too. `vocabulary` tells
-    Mistral's two spellings apart.
+    Mistral's two spellings apart, and tells the parser which markers are EOS tokens.
 
     A `ConstraintError` is located at `/tools/N` or `/answer`.
     """
@@ -64,6 +64,7 @@ class Toolset:
         if type(max_tool_calls) is not int or not 0 < max_tool_calls < UNBOUNDED:
             raise ValueError(f"max_tool_calls must be a whole number from 1: {max_tool_calls!r}")
         self._format = _resolved(format, vocabulary)
+        self._eos_texts = eos_texts(vocabulary)
         self._limits = limits or Limits()
         self._warnings: list[str] = []
         self._parts: list[tuple[tags.Node, str]] = []
@@ -76,7 +77,7 @@ class Toolset:
         most = max_tool_calls if parallel and not isinstance(choice, Tool) else 1
         names = [tool.name for tool in offered if _is_name(tool.name)]
         replies = tags.ReplyTags(self._format, arguments, names, most)
-        self._alternative: Alternative = "text"
+        self._answer: Answer | None = None
         if choice not in ("auto", "none"):
             self._root, answer = replies.calls_only(), None
         elif answer is None:
@@ -84,11 +85,12 @@ class Toolset:
         else:
             with _inside("/answer"):
                 self._parts.append((tags.of(answer, key_order, self._limits), "/answer"))
-            self._root = replies.calls_or(self._parts[-1][0])
             starts = (*self._format.first_starts, *self._format.starts)
             is_json = isinstance(answer, JsonSchema | JsonObject)
+            either = replies.calls_or_json if is_json else replies.calls_or
+            self._root = either(self._parts[-1][0])
             is_distinct = is_json and not any(map(_JSON_START.match, starts))
-            self._alternative = "answer" if is_distinct else "lookalike"
+            self._answer = Answer(is_json=is_json, may_look_like_calls=not is_distinct)
         self._constraint = StructuralTag(
             {"type": "structural_tag", "format": self._root},
             whitespace=whitespace,
@@ -114,7 +116,7 @@ class Toolset:
 
     def parser(self) -> ReplyParser:
         """A parser for one reply that streams in."""
-        return ReplyParser(self._format, self._tools, self._alternative)
+        return ReplyParser(self._format, self._tools, self._answer, self._eos_texts)
 
     def parse(self, text: str, *, complete: bool = True) -> Reply:
         """A whole reply. `complete` is False if it was cut short, as by a token budget."""

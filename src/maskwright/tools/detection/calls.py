@@ -118,7 +118,8 @@ def _derived(prober: Prober, style: Style, block: ReasoningBlock | None) -> Tool
 
     # A template may end a single call otherwise than the last of several.
     lasts = [run.links[-1] for run in (several, single) if run is not None]
-    splits = [_split_turn_end(last, text_end) for last in lasts]
+    stop = _stop_marker(prober, text_end)
+    splits = [_split_turn_end(last, text_end, stop) for last in lasts]
     finishes = [finish for finish, _ in splits]
     links = several.links[:-1] if several else []
     end = shared_start(*finishes, *links).rstrip(SPACE)
@@ -177,7 +178,16 @@ def _split_preambles(text_start: str, start: str) -> tuple[list[str], str, str]:
     return preambles, rests[0] if rests[0].strip() else "", rests[1]
 
 
-def _split_turn_end(last: str, text_end: str) -> tuple[str, str]:
+def _stop_marker(prober: Prober, text_end: str) -> str:
+    """The one marker that ends a turn of text, or else nothing. Some last turns are left open."""
+    markers: list[str] = MARKER.findall(text_end)
+    if not markers:
+        followed = (prober.followed_reply(prober.turn(CONTENT)) or "").partition(CONTENT)[2]
+        markers = MARKER.findall(followed)[:1]
+    return markers[0] if len(markers) == 1 else ""
+
+
+def _split_turn_end(last: str, text_end: str, stop: str) -> tuple[str, str]:
     """What follows the last arguments: the part that closes the calls, and the end of the turn."""
     rest = shared_end(last, text_end)
     if text_end.strip() and not rest.strip():
@@ -186,9 +196,11 @@ def _split_turn_end(last: str, text_end: str) -> tuple[str, str]:
         is_last = markers and not last[markers[-1].end() :].strip()
         rest = last[markers[-1].start() :] if is_last and "|" in markers[-1][0] else rest
     finish = last[: len(last) - len(rest)]
-    if (overlap := MARKER.match(rest)) and overlap[0] in text_end.removesuffix(rest):
+    overlap = MARKER.match(rest)
+    if overlap and (finish[-1:].isalnum() or overlap[0] in text_end.removesuffix(rest)):
         finish += overlap[0]  # The marker closes two different things, as `<|sep|>` does.
-    finish = finish.rstrip(SPACE)
+    # A model stops there, whatever else the template prints.
+    finish = (finish.partition(stop)[0] if stop else finish).rstrip(SPACE)
     return finish, last[len(finish) :]
 
 

@@ -71,6 +71,10 @@ class Prober:
         """What the model would write after the prompt, to make this turn of the assistant."""
         return self._reply(turn, self.call_shape or CallShape(), variables)
 
+    def followed_reply(self, turn: Message) -> str | None:
+        """As `reply`, for a turn that is not the last. It runs up to the next message's words."""
+        return self._reply(turn, CallShape(needs_sequel=True), {})
+
     def _reply(self, turn: Message, shape: CallShape, variables: dict[str, Any]) -> str | None:
         sequel = [{"role": "user", "content": SEQUEL}] * shape.needs_sequel
         text = self.render([USER, turn, *sequel], self._tools, **variables)

@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any, NoReturn, Protocol
 
+from maskwright.tools.formats import eos_texts
 from maskwright.vocabulary import Vocabulary
 
 
@@ -33,8 +34,7 @@ def renderer(source: TemplateSource, vocabulary: Vocabulary | None) -> Render:
             messages, tokenize=False, **options
         )
     _environment()  # Here, so that a missing Jinja is not taken for a bad template.
-    ends = vocabulary.eos_token_ids if vocabulary is not None else ()
-    eos = vocabulary.tokens[ends[0]].decode(errors="replace") if vocabulary and ends else "</s>"
+    eos = (*eos_texts(vocabulary), "</s>")[0]
     return lambda messages, **options: _compiled(source_text(source)).render(
         messages=messages, bos_token="<s>", eos_token=eos, **options
     )
