@@ -33,8 +33,10 @@ SMALL = {
     "VLLM_CPU_OMP_THREADS_BIND": "nobind",
     "SGLANG_USE_CPU_ENGINE": "1",
     "OMP_NUM_THREADS": "1",
+    "NUMBA_NUM_THREADS": "1",  # vLLM's n-gram drafter would set OpenMP's threads to this too.
+    "OMP_WAIT_POLICY": "PASSIVE",
 }
-VLLM_FLAGS = "--dtype float32 --max-model-len 2048 --max-num-seqs 16 --enforce-eager"
+VLLM_FLAGS = "--dtype bfloat16 --max-model-len 2048 --max-num-seqs 16 --enforce-eager"
 SGLANG_FLAGS = """
     --device cpu --attention-backend torch_native --dtype float32 --max-total-tokens 2048
     --context-length 1024 --max-running-requests 4 --mem-fraction-static 0.5
