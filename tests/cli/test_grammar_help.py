@@ -17,6 +17,12 @@ TEXT: /'[a-z]*'/
         ('start: "a"\nspare: other\nother: "b"', "line 3, column 1: the rule other is never used"),
         ('start: "a"\nB: "b"', "the terminal B is never used"),
         ('start: A | B\nA.2: /[a-z]+/\nB: "if"', "B can never win where A can come too"),
+        (
+            'start: B "!" | N\nB: "yes" | "no"\nN: /[a-z]+/',
+            "2, column 1: in Lark's lexer, B may never",
+        ),
+        ("start: /<|<=/ /[0-9]/", "in /<|<=/, Lark takes the first alternative"),
+        ("start: N\nN: /-?(\\d+|\\d+\\.\\d+)/", "Lark takes the first alternative"),
         ('root ::= "a" ws\nws ::= [ \\t\\n]*', "line 2, column 1: ws can go on with whitespace"),
         ('root ::= "a" ws\nws ::= (" " ws)?', "ws can go on with whitespace"),
         ('start: "a" /,\\s+/', "start can go on with whitespace"),
@@ -32,6 +38,8 @@ def test_check_warns(run, save, grammar, warning):
     "grammar",
     [
         SUM,
+        'start: /<=|</ /(a|ab)c/ /a+|a+/ B "!" N\nB: "yes" | "no"\nN: /[a-z]+/',
+        'start: B "!" | N\nB.2: "yes" | "no"\nN: /[a-z]+/',
         'root ::= [^"]* ws\nws ::= " "{0,4}',
         'start: "a"\nWS: / {1,4}/\n%ignore WS\n%llguidance {"ignore_once": true}',
     ],

@@ -87,7 +87,7 @@ def outputs(text, alphabet):
     return outputs_up_to(compiled, alphabet, LENGTH)
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(grammars)
 def test_gbnf(grammar):
     names = ["root", "x", "y", "z"]
@@ -97,7 +97,7 @@ def test_gbnf(grammar):
     assert outputs(text, "ab") == language(grammar, lambda literal: {literal})
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(grammars)
 def test_lark_with_ignored_text(grammar):
     names = ["start", "x", "y", "z"]

@@ -140,4 +140,5 @@ def test_a_mistake_is_explained(grammar, words):
 
 def test_a_parametric_rule_with_too_many_values_is_past_a_limit():
     grammar = mw.Grammar('start: n::0\nn::_ : "a" n::incr(_) | "b"')
-    assert isinstance(refusal(grammar, mw.Limits(compile_work=5000)), LimitError)
+    error = refusal(grammar, mw.Limits(compile_work=5000))
+    assert isinstance(error, LimitError) and "n is written out once for each" in error.reason

@@ -123,4 +123,4 @@ def test_an_extension_is_refused_by_name(grammar, name):
     ],
 )
 def test_a_grammar_that_expands_without_bound_is_past_a_limit(grammar):
-    assert isinstance(refusal(mw.Grammar(grammar)), LimitError)
+    assert isinstance(refusal(mw.Grammar(grammar), mw.Limits(compile_work=20_000)), LimitError)

@@ -135,6 +135,11 @@ CASES = {
         ["if", "if1"],
     ),
     "lookbehind": ('start: ("a" | "b") (/(?<!a)c/ | "d")', ["bc", "ad"], ["ac"]),
+    "start of a line": (
+        "start: (H | T)+\nH: /^#[a-z]*\\n/m\nT: /[a-z]+\\n?/",
+        ["#a\nb\n#c\n"],
+        ["b#c\n"],
+    ),
     "large count": ('start: /[a-z]{1,5000}/ NAME' + SPACED, ["a b"], ["ab"]),
 }  # fmt: skip
 

@@ -1,23 +1,52 @@
 """What `maskwright check` adds to a grammar's warnings: things allowed but seldom meant."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
+from maskwright import _kernel
 from maskwright.constraints import Grammar
-from maskwright.languages.budget import Budget
+from maskwright.errors import LimitError
+from maskwright.languages.context import Context
 from maskwright.languages.grammar import read_grammar, syntax
+from maskwright.languages.grammar.instances import instantiate
+from maskwright.languages.grammar.lexer import Lexer
+from maskwright.languages.grammar.lexer.departures import has_shadowed_option
 from maskwright.languages.grammar.syntax import Definition, Expression, Name, Rules
 from maskwright.languages.regex.classes import ranges_of
 from maskwright.languages.simplify.walks import components, is_cycle, reachable
 from maskwright.limits import Limits
+from maskwright.program import Builder
 from maskwright.program.regular import UNBOUNDED, Kind, Regular
+from maskwright.program.solver import Solver
 
 _ENDLESS = "can go on with whitespace for ever, and a model may never stop writing it"
+_SHADOWED = (
+    "Lark takes the first alternative that matches, and would reject a longer match of a later "
+    "one: put the longer ones first"
+)
 
 
 def advise(grammar: Grammar, limits: Limits) -> list[str]:
     """Located warnings, for a grammar that compiles."""
-    rules = read_grammar(grammar.text, "", None, Budget(limits), grammar.lexer)
-    return [f"{rules.source.locate(at)}: {text}" for at, text in sorted(set(_Advice(rules).all()))]
+    context = Context(Builder(), limits, None, [])
+    rules = read_grammar(grammar.text, "", None, context.budget, grammar.lexer)
+    found = set(_Advice(rules).all())
+    if rules.lexer:
+        with suppress(LimitError, _kernel.OutOfWork):  # The advice so far is still good.
+            found.update(_departures_from_lark(rules, context))
+    return [f"{rules.source.locate(at)}: {text}" for at, text in sorted(found)]
+
+
+def _departures_from_lark(rules: Rules, context: Context) -> Iterator[tuple[int, str]]:
+    solver = Solver(context.limits)
+    for rule in rules.definitions.values():
+        for part in [rule.body] if rule.terminal else _walk(rule.body):
+            if not isinstance(part, syntax.Pattern) or not part.spelling.startswith("/"):
+                continue
+            if has_shadowed_option(part.language, solver):
+                yield part.offset, f"in {syntax.label_of(part)}, {_SHADOWED}"
+    instantiate(rules)
+    yield from Lexer(rules, context, is_whole=True).undecided_ties(solver)
 
 
 class _Advice:

@@ -48,10 +48,17 @@ class TerminalWriter(Protocol):
 def write_rules(rules: Rules, context: Context, is_whole: bool, probe: Prober | None = None) -> int:
     """The node for the start rule. `is_whole` says that nothing can follow it."""
     _check_names(rules)
-    instantiate(rules)
+    parametric = [rule for rule in rules.definitions.values() if rule.parametric]
     try:
+        instantiate(rules)
         terminals = Lexer(rules, context, is_whole) if rules.lexer else Scannerless(rules, context)
         root = _Writer(rules, context, terminals, probe).write()
+    except LimitError as error:
+        if not parametric or context.budget.spent <= context.limits.compile_work:
+            raise
+        cause = f"{parametric[0].name} is written out once for each value of its parameter"
+        location = rules.source.locate(parametric[0].offset)
+        raise LimitError(f"{error.reason}: {cause}", location) from None
     except _kernel.OutOfWork:
         what = "the terminals are too costly to compare (lexer=False does without that)"
         limit, location = context.limits.automaton_work, rules.source.locate(0)

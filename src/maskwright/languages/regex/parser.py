@@ -131,7 +131,12 @@ class Parser:
         self._repeatable = False
 
     def _add_start(self, at: int) -> None:
-        self._add_assertion(LINE_START if "m" in self._group.flags else START)
+        if "m" not in self._group.flags:
+            self._add_assertion(START)
+        elif self._is_at_terminal_start():
+            self._add_assertion(Lookbehind(_PYTHON_DOT, may_start=True))
+        else:
+            self._add_assertion(LINE_START)
 
     def _add_end(self) -> None:
         self._add_assertion(LINE_END if "m" in self._group.flags else END)

@@ -8,6 +8,7 @@
 | `guards`, `pieces` | From those, the texts and the guards of one use of a terminal |
 | `gaps` | The same for ignored text |
 | `laziness`, `lookahead`, `lookbehind` | What a regex says about where its match ends |
+| `departures` | Warnings about terminals that Lark itself would read otherwise |
 | `overlaps`, `algebra` | Questions about regular languages, for the kernel and for their trees |
 """
 
@@ -15,7 +16,7 @@ from functools import partial
 
 from maskwright.languages.context import Context
 from maskwright.languages.grammar import syntax
-from maskwright.languages.grammar.lexer import algebra
+from maskwright.languages.grammar.lexer import algebra, departures
 from maskwright.languages.grammar.lexer.contexts import Contexts
 from maskwright.languages.grammar.lexer.gaps import Gaps, separators_of
 from maskwright.languages.grammar.lexer.guards import Guards, Use
@@ -35,6 +36,7 @@ from maskwright.languages.grammar.syntax import Expression, Rules
 from maskwright.languages.grammar.terminals import Terminals
 from maskwright.languages.simplify import EMPTY
 from maskwright.program.regular import Kind, Regular
+from maskwright.program.solver import Solver
 
 __all__ = ["Lexer"]
 
@@ -113,6 +115,10 @@ class Lexer:
         if not self._depends_on_position:
             self._nodes[key] = node
         return node
+
+    def undecided_ties(self, solver: Solver) -> list[tuple[int, str]]:
+        """Offsets and warnings: see `departures`."""
+        return list(departures.undecided_ties(self._table, self._positions, solver))
 
     def _write_uncontested(self, used: list[Terminal]) -> dict[Terminal, int]:
         """Most punctuation is the same at every position."""
