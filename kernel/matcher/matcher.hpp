@@ -44,7 +44,7 @@ class Matcher {
   std::span<const Token> stops() const { return stops_; }
 
   // In closing.cpp, for finishing within a token budget.
-  // Equal for equal states. Without `counts`, the characters so far in a lexeme are left out.
+  // Equal for equal states. Without `counts`, lengths and the entries used so far are left out.
   uint64_t state_key(bool counts) const;
   // The failure as far as it is known, without filling a row to find out.
   Failure known_failure() const { return failure_; }

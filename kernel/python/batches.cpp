@@ -1,157 +1,232 @@
 #include "python/batches.hpp"
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
-#include <deque>
-#include <future>
-
-#include "python/arguments.hpp"
+#include "python/row_jobs.hpp"
 
 namespace maskwright {
 namespace {
 
-// Starting a thread costs about as much as filling half as many.
-constexpr size_t kRowsPerThread = 96;
-// In place of a count of drafts: the matcher has failed, or has run out of memory.
-constexpr int64_t kFailed = -1;
-
-// One sequence's rows: one now, and one after each draft.
-struct RowJob {
-  nb::object source;           // Keeps the next two alive.
-  Matcher* matcher = nullptr;  // Without one, every row is a copy of `fixed`.
-  std::span<const Word> fixed{};
-  std::span<Word> rows{};
-  size_t first_id = 0, drafts = 0, held = 0;  // In the batch's ids: the drafts, then held stops.
-};
-
-// A row from Python that the batch copies, for as long as this lives.
-class FixedRow {
- public:
-  explicit FixedRow(nb::handle object) : object_(object) {
-    if (PyObject_GetBuffer(object.ptr(), &view_, PyBUF_C_CONTIGUOUS) != 0) {
-      PyErr_Clear();
-      throw nb::type_error("a job's source must be a native matcher, or a row");
-    }
-  }
-  FixedRow(const FixedRow&) = delete;
-  ~FixedRow() { PyBuffer_Release(&view_); }
-
-  bool is(nb::handle object) const { return object.is(object_); }
-  std::span<const Word> words(size_t count) const {
-    require(std::cmp_equal(view_.len, count * sizeof(Word)) &&
-                reinterpret_cast<uintptr_t>(view_.buf) % alignof(Word) == 0,
-            "a job's row must be aligned, and as wide as the mask");
-    return {static_cast<const Word*>(view_.buf), count};
-  }
-
- private:
-  nb::handle object_;
-  Py_buffer view_{};
-};
+using Row = nb::ndarray<const int32_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 size_t append_ids(nb::handle tokens, std::vector<int64_t>& ids) {
   const size_t before = ids.size();
   if (PyList_CheckExact(tokens.ptr())) {  // The usual case, without an iterator.
     for (const nb::handle token : nb::borrow<nb::list>(tokens)) ids.push_back(token_id(token));
-  } else if (!PyTuple_CheckExact(tokens.ptr()) || PyTuple_GET_SIZE(tokens.ptr()) > 0) {
+  } else {
     for (const nb::handle token : tokens) ids.push_back(token_id(token));
   }
   return ids.size() - before;
 }
 
-bool allows(std::span<const Word> row, int64_t token) {
-  return token >= 0 && std::cmp_less(token / 32, row.size()) &&
-         has_bit(row, static_cast<Token>(token));
+// A new list of Python's own integers, as `list(map(int, tokens))` gives.
+nb::list integers(nb::handle tokens) {
+  auto result = nb::steal<nb::list>(PySequence_List(tokens.ptr()));
+  if (!result.is_valid()) throw nb::python_error();
+  for (size_t i = 0; i < result.size(); ++i) {
+    if (!PyLong_CheckExact(PyList_GET_ITEM(result.ptr(), i))) result[i] = nb::int_(result[i]);
+  }
+  return result;
 }
 
-// Bars the `held` stop tokens, unless the row allows nothing but `stops`.
-void hold_stops(std::span<Word> row, std::span<const int64_t> held, std::span<const Token> stops) {
-  if (std::ranges::none_of(held, [&](int64_t id) { return allows(row, id); })) return;
-  std::vector<Token> allowed;
-  for (const Token stop : stops) {
-    if (has_bit(row, stop)) allowed.push_back(stop), clear_bit(row, stop);
-  }
-  const bool goes_on = std::ranges::any_of(row, [](Word word) { return word != 0; });
-  for (const Token stop : allowed) set_bit(row, stop);
-  for (const int64_t id : held) {
-    if (goes_on && allows(row, id)) clear_bit(row, static_cast<Token>(id));
-  }
-}
+// The kernel's side of `decoding.SequenceState`: its drafts, and what may be done without Python.
+//
+// A stretch is a run of steps in which no rule of decoding can apply, so that a token only has to
+// pass the matcher. Python describes it with `start`, and takes over at each token that ends it.
+class Stretch {
+ public:
+  // `tokens` is the output so far, and `texts` has the bytes of each token of the vocabulary.
+  Stretch(nb::list tokens, nb::tuple texts)
+      : tokens_(std::move(tokens)), texts_(std::move(texts)) {}
 
-// Returns how many drafts are allowed.
-int64_t run(const RowJob& job, std::span<const int64_t> ids, size_t words) {
-  const auto drafts = ids.subspan(job.first_id, job.drafts);
-  const auto held = ids.subspan(job.first_id + job.drafts, job.held);
-  size_t taken = 0;
-  if (job.matcher == nullptr) {
-    while (taken < drafts.size() && allows(job.fixed, drafts[taken])) ++taken;
-  } else {
-    try {
-      taken = job.matcher->fill_drafts(drafts, job.rows, words);
-    } catch (const std::exception&) {  // It must not fail the other rows.
-      return kFailed;
+  // See `decoding.position.Stretch`. `matched` gets the tokens that the matcher accepts. A token
+  // that holds one of `notable_bytes` is left to Python when it is committed, but not as a draft.
+  void start(nb::handle source, std::optional<nb::list> matched, size_t fill_until,
+             size_t commit_until, nb::frozenset notable, nb::bytes notable_bytes,
+             std::vector<int64_t> held_stops, bool is_free) {
+    fill_until_ = commit_until_ = 0;
+    source_ = nb::borrow(source);
+    if (!nb::try_cast(source, matcher_, false)) matcher_ = nullptr;
+    is_free_ = is_free;
+    if (source.is_none()) return;
+    if (matcher_ == nullptr) row_ = nb::cast<Row>(source, false);
+    matched_ = std::move(matched);
+    notable_ = std::move(notable);
+    notable_bytes_ = ByteSet(std::string_view(notable_bytes.c_str(), notable_bytes.size()));
+    watches_bytes_ = notable_bytes.size() > 0;
+    held_stops_ = std::move(held_stops);
+    fill_until_ = fill_until, commit_until_ = commit_until;
+  }
+
+  void propose(nb::handle drafts) { drafts_ = integers(drafts); }
+
+  // Takes all the tokens and returns them, or takes none and returns None.
+  nb::object commit(nb::handle given) {
+    drafts_.reset();
+    if (!PyList_CheckExact(given.ptr()) && !PyTuple_CheckExact(given.ptr())) return nb::none();
+    const std::span items(PySequence_Fast_ITEMS(given.ptr()), Py_SIZE(given.ptr()));
+    const auto is_plain = [&](PyObject* token) {
+      return PyLong_CheckExact(token) && !is_notable(token) && is_plain_text(token_id(token));
+    };
+    const bool fits = tokens_.size() + items.size() <= commit_until_;
+    if (!fits || !std::ranges::all_of(items, is_plain)) return nb::none();
+    for (size_t i = 0; matcher_ != nullptr && i < items.size(); ++i) {
+      if (!idle(*matcher_).accept(token_id(items[i]))) return matcher_->rollback(i), nb::none();
     }
-    if (job.matcher->known_failure() != Matcher::kNoFailure) return kFailed;
+    const nb::list taken = integers(given);
+    for (const nb::handle token : taken) {
+      tokens_.append(token);
+      if (matched_) matched_->append(token);
+    }
+    return taken;
   }
-  for (size_t i = 0; i <= taken; ++i) {
-    const std::span<Word> row = job.rows.subspan(i * words, words);
-    if (job.matcher == nullptr) std::ranges::copy(job.fixed, row.begin());
-    hold_stops(row, held, job.matcher ? job.matcher->stops() : std::span<const Token>());
+
+  size_t rows() const { return 1 + (drafts_.is_valid() ? nb::len(drafts_) : 0); }
+  bool is_free() const { return is_free_; }
+
+  nb::list take_drafts() {
+    return drafts_.is_valid() ? nb::steal<nb::list>(drafts_.release()) : nb::list();
   }
-  return static_cast<int64_t>(taken);
+
+  // The job that fills its rows from `row` on, unless the drafts could leave the stretch.
+  std::optional<RowJob> job(const nb::list& drafts, const Mask& mask, size_t row,
+                            std::vector<int64_t>& ids) const {
+    if (tokens_.size() + drafts.size() >= fill_until_) return std::nullopt;
+    for (const nb::handle token : drafts) {
+      if (is_notable(token)) return std::nullopt;
+    }
+    RowJob job{.matcher = matcher_, .first_id = ids.size(), .held = held_stops_.size()};
+    job.drafts = append_ids(drafts, ids);
+    ids.insert(ids.end(), held_stops_.begin(), held_stops_.end());
+    const auto first = static_cast<int64_t>(row);
+    if (matcher_ != nullptr) {
+      job.rows = mask.rows(first, job.drafts + 1, matcher_->vocabulary());
+    } else {
+      require(row_.size() == mask.words(), "a stretch's row must be as wide as the mask");
+      job.fixed = {reinterpret_cast<const Word*>(row_.data()), row_.size()};
+      job.rows = mask.rows(first, job.drafts + 1);
+    }
+    return job;
+  }
+
+  nb::object source() const { return source_; }
+
+ private:
+  bool is_notable(nb::handle token) const {
+    return PySet_Contains(notable_.ptr(), token.ptr()) != 0;
+  }
+
+  bool is_plain_text(int64_t token) const {
+    if (token < 0 || std::cmp_greater_equal(token, texts_.size())) return false;
+    if (!watches_bytes_) return true;
+    const auto text = nb::cast<nb::bytes>(texts_[token]);
+    return std::ranges::none_of(std::span(text.c_str(), text.size()),
+                                [&](uint8_t byte) { return notable_bytes_.has(byte); });
+  }
+
+  nb::list tokens_;
+  std::optional<nb::list> matched_;
+  nb::tuple texts_;
+  nb::object source_, drafts_, notable_;
+  Matcher* matcher_ = nullptr;
+  size_t fill_until_ = 0, commit_until_ = 0;
+  bool is_free_ = false, watches_bytes_ = false;
+  std::vector<int64_t> held_stops_;
+  Row row_;
+  ByteSet notable_bytes_;
+};
+
+// Gives each sequence a row for each draft and one more, and fills those that are within a stretch.
+//
+// Returns None if the mask is too small. Otherwise: the offsets, with the row count last; the
+// drafts, which are cut if they are not allowed; the indices of the sequences that are left to
+// Python; whether any are free; and whether any drafts were cut.
+nb::object fill_stretches(const nb::list& objects, nb::handle mask_object, size_t threads) {
+  const Mask mask(mask_object);
+  std::vector<Stretch*> stretches;
+  size_t row = 0;
+  for (const nb::handle object : objects) {
+    stretches.push_back(&nb::cast<Stretch&>(object));
+    row += stretches.back()->rows();
+  }
+  if (row > nb::len(mask_object)) return nb::none();
+
+  nb::list offsets, drafts, others;
+  bool some_are_free = false;
+  std::vector<RowJob> jobs;
+  std::vector<std::pair<size_t, nb::object>> owners;  // Each job's index, and what it points to.
+  std::vector<int64_t> ids;
+  row = 0;
+  for (size_t i = 0; i < stretches.size(); ++i) {
+    const nb::list own = stretches[i]->take_drafts();
+    if (const std::optional<RowJob> job = stretches[i]->job(own, mask, row, ids)) {
+      jobs.push_back(*job);
+      owners.emplace_back(i, stretches[i]->source());
+    } else {
+      others.append(i);
+    }
+    some_are_free |= stretches[i]->is_free();
+    offsets.append(row);
+    drafts.append(own);
+    row += own.size() + 1;
+  }
+  offsets.append(row);
+
+  run_jobs(jobs, ids, mask.words(), threads);
+  bool is_cut = false;
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    if (jobs[i].taken == RowJob::kFailed) {
+      others.append(owners[i].first);
+    } else if (std::cmp_less(jobs[i].taken, jobs[i].drafts)) {
+      const nb::object own = drafts[owners[i].first];
+      if (PyList_SetSlice(own.ptr(), jobs[i].taken, PY_SSIZE_T_MAX, nullptr))
+        nb::raise_python_error();
+      is_cut = true;
+    }
+  }
+  return nb::make_tuple(offsets, drafts, others, some_are_free, is_cut);
 }
 
+// For each (matcher, row, drafts), fills the rows, and returns how many drafts are allowed.
 std::vector<int64_t> fill_rows(nb::handle given, nb::handle mask_object, size_t threads) {
   const Mask mask(mask_object);
   std::vector<RowJob> jobs;
-  std::vector<Matcher*> matchers;
-  std::deque<FixedRow> fixed_rows;
+  std::vector<nb::object> matchers;  // Keeps them alive while the GIL is released.
   std::vector<int64_t> ids;
-  size_t rows = 0;
   for (const nb::handle fields : given) {
-    const size_t size = nb::isinstance<nb::tuple>(fields) ? PyTuple_GET_SIZE(fields.ptr()) : 0;
     const auto field = [&](size_t i) { return nb::handle(PyTuple_GET_ITEM(fields.ptr(), i)); };
+    RowJob job{.first_id = ids.size()};
     int64_t first_row = 0;
-    if (size < 3 || size > 4 || !nb::try_cast(field(1), first_row)) {
+    if (!nb::isinstance<nb::tuple>(fields) || nb::len(fields) != 3 ||
+        !nb::try_cast(field(0), job.matcher, false) || job.matcher == nullptr ||
+        !nb::try_cast(field(1), first_row)) {
       throw nb::type_error("a job must be a native matcher, a row and a list of drafts");
     }
-    RowJob job{.source = nb::borrow(field(0)), .first_id = ids.size()};
+    matchers.push_back(nb::borrow(field(0)));
     job.drafts = append_ids(field(2), ids);
-    job.held = size == 4 ? append_ids(field(3), ids) : 0;
-    if (nb::try_cast(job.source, job.matcher, false) && job.matcher != nullptr) {
-      job.rows = mask.rows(first_row, job.drafts + 1, job.matcher->vocabulary());
-      matchers.push_back(job.matcher);
-    } else {
-      if (fixed_rows.empty() || !fixed_rows.back().is(job.source)) {
-        fixed_rows.emplace_back(job.source);
-      }
-      job.fixed = fixed_rows.back().words(mask.words());
-      job.rows = mask.rows(first_row, job.drafts + 1);
-    }
-    rows += job.drafts + 1;
-    jobs.push_back(std::move(job));
+    job.rows = mask.rows(first_row, job.drafts + 1, job.matcher->vocabulary());
+    jobs.push_back(job);
   }
-
-  const Claim claim(std::move(matchers));
-  std::vector<int64_t> taken(jobs.size());
-  std::atomic<size_t> next = 0;
-  const auto work = [&] {
-    for (size_t i; (i = next++) < jobs.size();) taken[i] = run(jobs[i], ids, mask.words());
-  };
-  const nb::gil_scoped_release release;
-  std::vector<std::future<void>> helpers;  // Each waits for its thread when it is destroyed.
-  for (size_t i = 1; !claim.has_repeats() && i < std::min(threads, rows / kRowsPerThread); ++i) {
-    helpers.push_back(std::async(std::launch::async, work));
-  }
-  work();
-  for (auto& helper : helpers) helper.get();
+  run_jobs(jobs, ids, mask.words(), threads);
+  std::vector<int64_t> taken;
+  for (const RowJob& job : jobs) taken.push_back(job.taken);
   return taken;
 }
 
 }  // namespace
 
 void bind_batches(nb::module_& module) {
-  module.def("fill_rows", &fill_rows, nb::arg("jobs"), nb::arg("mask"), nb::arg("threads") = 1);
+  using namespace nb::literals;
+  nb::class_<Stretch>(module, "Stretch")
+      .def(nb::init<nb::list, nb::tuple>())
+      .def("start", &Stretch::start, "source"_a.none(), "matched"_a.none(), "fill_until"_a,
+           "commit_until"_a, "notable"_a, "notable_bytes"_a, "held_stops"_a, "is_free"_a)
+      .def("propose", &Stretch::propose)
+      .def("commit", &Stretch::commit)
+      .def_prop_ro("is_free", &Stretch::is_free);
+  module.def("fill_stretches", &fill_stretches, "stretches"_a, "mask"_a, "threads"_a);
+  module.def("fill_rows", &fill_rows, "jobs"_a, "mask"_a, "threads"_a = 1);
 }
 
 }  // namespace maskwright

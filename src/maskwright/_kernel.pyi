@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum
 from typing import overload
 
@@ -97,8 +97,29 @@ class Matcher:
     def _completion_in_tokens(self) -> list[int] | None: ...
     def _spell(self, text: bytes, /) -> list[int] | None: ...
 
+class Stretch:
+    def __init__(self, tokens: list[int], texts: tuple[bytes, ...], /) -> None: ...
+    def start(
+        self,
+        source: Matcher | NDArray[np.int32] | None,
+        matched: list[int] | None,
+        fill_until: int,
+        commit_until: int,
+        notable: frozenset[int],
+        notable_bytes: bytes,
+        held_stops: Sequence[int],
+        is_free: bool,
+    ) -> None: ...
+    def propose(self, drafts: Iterable[int], /) -> None: ...
+    def commit(self, tokens: Iterable[int], /) -> list[int] | None: ...
+    @property
+    def is_free(self) -> bool: ...
+
+def fill_stretches(
+    stretches: list[Stretch], mask: NDArray[np.int32], threads: int
+) -> tuple[list[int], list[list[int]], list[int], bool, bool] | None: ...
 def fill_rows(
-    jobs: Sequence[tuple[Matcher | NDArray[np.int32], int, Sequence[int], Sequence[int]]],
+    jobs: Sequence[tuple[Matcher, int, Sequence[int]]],
     mask: NDArray[np.int32],
     threads: int = 1,
 ) -> list[int]: ...

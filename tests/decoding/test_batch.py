@@ -24,7 +24,6 @@ from toy_decoding import (
 
 import maskwright as mw
 from maskwright.decoding import BatchManager, DecodingRules, RequestError, SequenceState
-from maskwright.decoding import batch as batch_module
 from maskwright.decoding.cpus import usable_cpus
 
 SLOW = mw.Regex("slow")
@@ -82,15 +81,30 @@ def test_free_sequences_and_all_backends_mix_in_any_order():
 
 
 def test_all_rows_but_the_peers_are_filled_in_one_call(monkeypatch):
-    calls, fill_rows = [], batch_module.fill_rows
-    monkeypatch.setattr(
-        batch_module, "fill_rows", lambda jobs, *rest: calls.append(jobs) or fill_rows(jobs, *rest)
-    )
+    one_by_one = []
+    monkeypatch.setattr(SequenceState, "_fill_with_care", lambda *call: one_by_one.append(call[0]))
     states = [sequence(PERSON), sequence(PERSON, "guidance"), sequence(PERSON, min_tokens=9)]
     states += [sequence(PERSON, reasoning=THINK), sequence()]
     states[2].propose(encode('{"name'))
     BATCH.fill(states)
-    assert [[job[1] for job in jobs] for jobs in calls] == [[0, 2, 5, 6]]
+    assert one_by_one == [states[1]]
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_batch_too_large_for_the_caches_gets_the_same_rows(llama3_vocabulary, threads):
+    batch = BatchManager(mw.Compiler(llama3_vocabulary), threads=threads)
+    states = batch.start(PERSON, DecodingRules(min_tokens=3), n=150).result().sequences
+    states += batch.start(None).result().sequences
+    tokens = llama3_vocabulary.encode('{"name": "Ada Lovelace of London"')
+
+    def rows(some):
+        for state in some:
+            state.propose([*tokens[len(state.tokens) :][:3], 128_000])
+        return batch.fill(some).bitmask.copy()
+
+    for at, state in enumerate(states):
+        state.commit(tokens[: at % 5])
+    assert np.array_equal(rows(states), np.concatenate([rows([state]) for state in states]))
 
 
 def test_the_buffer_is_reused():

@@ -18,6 +18,7 @@ SCHEMAS = [
         "required": ["name"],
     },
     {"type": "array", "items": {"enum": ["a", "b", "c" * 40, "d"]}, "uniqueItems": True},
+    {"type": "array", "items": {"enum": [1, 10**40, "a"]}, "uniqueItems": True},
     {"type": "array", "items": {"type": "integer", "minimum": 10**20}, "maxItems": 9},
     {"type": "array", "items": {"$ref": "#"}},
 ]
@@ -30,7 +31,7 @@ def allowed(cursor):
 
 
 @pytest.mark.parametrize("schema", SCHEMAS)
-@pytest.mark.parametrize("max_tokens", [8, 30, 150])
+@pytest.mark.parametrize("max_tokens", [8, 30, 60])
 def test_every_walk_ends_valid_within_the_budget(schema, max_tokens):
     compiled = COMPILER.compile(mw.JsonSchema(schema, extra_keys="forbid"))
     for seed in range(4):

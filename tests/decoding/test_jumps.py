@@ -11,8 +11,8 @@ every_backend = pytest.mark.parametrize("backend", BACKENDS)
 
 @every_backend
 def test_a_tail_that_could_merge_is_left_out(backend):
-    state = sequence(mw.Regex("name abc?"), backend)
-    assert state.jump() == ids("name", " ")
+    state = sequence(mw.Regex("name-abc?"), backend)
+    assert state.jump() == ids("name", "-")
 
 
 @pytest.mark.parametrize("text", ['Grüße, "naïve" 世界!', "The total is 1234.50 dollars."])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from maskwright import _kernel
-from maskwright._kernel import fill_rows
+from maskwright._kernel import Stretch, fill_rows, fill_stretches
 from maskwright.backends.stops import stop_tokens
 from maskwright.constraints import Constraint
 from maskwright.errors import ConstraintError, LimitError
@@ -19,7 +19,14 @@ from maskwright.program import Program
 from maskwright.vocabulary import Vocabulary
 from maskwright.vocabulary.speller import own_split
 
-__all__ = ["NativeBackend", "NativeConstraint", "NativeMatcher", "fill_rows"]
+__all__ = [
+    "NativeBackend",
+    "NativeConstraint",
+    "NativeMatcher",
+    "Stretch",
+    "fill_rows",
+    "fill_stretches",
+]
 
 
 _LONGEST_UNSPELLED = 32

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maskwright.backends.interface import CompiledConstraint
-from maskwright.backends.native import fill_rows
+from maskwright.backends.native import fill_stretches
 from maskwright.bitmask import allocate_bitmask
 from maskwright.compiler import Compiler
 from maskwright.compiler.futures import in_thread, on_cancel, pending, settle
@@ -125,48 +125,21 @@ class BatchManager:
         No row is empty. A sequence that is over, or fails here, gets one row of its stop tokens.
         """
         began = time.perf_counter()
-        # This loop runs for every sequence at every step, so it makes no call that it can avoid.
-        drafts, offsets, jobs, hurried, others = [], [], [], [], []
-        row, some_are_free = 0, False
-        for index, sequence in enumerate(sequences):
-            own = sequence._drafts
-            if own:
-                sequence._drafts = []
-            source = sequence._source
-            if (
-                source is not None
-                and len(sequence.tokens) + len(own) < sequence._fill_until
-                and sequence._notable.isdisjoint(own)
-            ):
-                jobs.append((source, row, own, sequence._held_stops))
-                hurried.append(index)
-            else:
-                own = sequence._usable_drafts(own)
-                others.append(index)
-            some_are_free |= sequence._is_free
-            drafts.append(own or [])
-            offsets.append(row)
-            row += len(own) + 1
-        if row > len(self._buffer):
-            self._buffer = allocate_bitmask(2 * row, self._compiler.vocabulary.size)
-
-        counts = fill_rows(jobs, self._buffer, self._threads) if jobs else []
-        is_cut = sum(counts) != sum([len(job[2]) for job in jobs])
-        if is_cut:
-            for index, count in zip(hurried, counts, strict=True):
-                if count < 0:
-                    others.append(index)  # It has failed, and the careful way finds out why.
-                else:
-                    del drafts[index][count:]
+        stretches = [sequence._stretch for sequence in sequences]
+        while not (filled := fill_stretches(stretches, self._buffer, self._threads)):
+            self._buffer = allocate_bitmask(2 * len(self._buffer), self._compiler.vocabulary.size)
+        offsets, drafts, others, some_are_free, is_cut = filled
+        row = offsets.pop()
         for index in others:
-            self._fill_with_care(sequences[index], offsets[index], drafts[index])
+            sequences[index]._fill_with_care(self._buffer, offsets[index], drafts[index])
         if is_cut or others:
             offsets, row = self._close_gaps(offsets, drafts)
 
-        rows = list(range(row))
         if some_are_free:
-            bound = (index for index, sequence in enumerate(sequences) if not sequence._is_free)
+            bound = (index for index, stretch in enumerate(stretches) if not stretch.is_free)
             rows = [offsets[at] + n for at in bound for n in range(len(drafts[at]) + 1)]
+        else:
+            rows = list(range(row))
         self._masks += len(rows)
         self._mask_seconds += time.perf_counter() - began
         return BatchMasks(self._buffer[:row], offsets, drafts, rows)
@@ -216,19 +189,6 @@ class BatchManager:
             self._hits += cached is not None
             self._compile_seconds += seconds
         return compiled, seconds
-
-    def _fill_with_care(self, sequence: SequenceState, row: int, drafts: list[int]) -> None:
-        """Fill a sequence's rows one by one, under all its rules, and cut its drafts."""
-        position = sequence._position
-        try:
-            if not sequence.is_finished:
-                del drafts[position.fill_with_drafts(self._buffer, row, drafts) :]
-                sequence._check_cursor()
-        except Exception as error:  # It is this sequence's failure, and not its batch's.
-            sequence.fail(f"{type(error).__name__}: {error}")
-        if sequence.is_finished:
-            drafts.clear()
-            position.allow_stops(self._buffer, row)
 
     def _close_gaps(self, offsets: list[int], drafts: list[list[int]]) -> tuple[list[int], int]:
         """Move the rows together where drafts were cut. Returns the offsets, and the row count."""

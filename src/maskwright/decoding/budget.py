@@ -54,9 +54,9 @@ class Closings:
         no run that short is found.
         """
         matcher = cast(NativeMatcher, cursor.matcher)
-        state = matcher._state_key(True)
+        states = matcher._state_key(True), matcher._state_key(False)
         stop = cursor.vocabulary.eos_token_ids[0]
-        for run in self._guesses(cursor, closing, state):
+        for run in self._guesses(cursor, closing, states):
             if len(run) <= room and matcher.validate([*run, stop]) > len(run):
                 return run
         try:
@@ -65,15 +65,20 @@ class Closings:
             return None
         if self._tokens > _MOST_TOKENS:
             self._runs, self._tokens = {}, 0
-        self._runs[state] = run
+        self._runs.update(dict.fromkeys(states, run))
         self._tokens += len(run) + 2
         return run
 
-    def _guesses(self, cursor: Cursor, closing: list[int], state: int) -> Iterator[list[int]]:
-        if (known := self._runs.get(state)) is not None:
-            yield known
+    def _guesses(
+        self, cursor: Cursor, closing: list[int], states: tuple[int, int]
+    ) -> Iterator[list[int]]:
+        exact, similar = map(self._runs.get, states)
+        if exact is not None:
+            yield exact
         yield closing  # Inside a string or a number, the run stays as it is.
         yield closing[1:]
+        if similar is not None:
+            yield similar
         # In a text of a fixed length, the token takes the place of as much filler.
         texts = cursor.vocabulary.tokens
         left = len(texts[cursor.tokens[-1]])

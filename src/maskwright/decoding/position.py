@@ -6,7 +6,7 @@ A position is a function of the tokens that it has taken. `advance` takes exactl
 
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,20 +21,20 @@ from maskwright.vocabulary import Vocabulary
 
 
 class Stretch(NamedTuple):
-    """A run of steps in which nothing changes but the cursor, so that a batch can hurry."""
+    """A run of steps in which nothing changes but the cursor, which the kernel can take alone."""
 
     until: float
     """It holds while the sequence has fewer tokens than this."""
     notable: frozenset[int]
     """These tokens end it."""
-    accept: Callable[[int], bool]
-    """Takes any other token, if it is allowed."""
     source: NativeMatcher | NDArray[np.int32] | None
     """What the kernel fills its rows from: the matcher, or one row for all. None if it cannot."""
+    matched: list[int] | None
+    """The cursor's own list of tokens, if the source is its matcher."""
     held_stops: tuple[int, ...]
 
 
-NO_STRETCH = Stretch(0, frozenset(), bool, None, ())
+NO_STRETCH = Stretch(0, frozenset(), None, None, ())
 
 
 class Position:
@@ -96,17 +96,16 @@ class Position:
         prelude, cursor, held = self._prelude, self.cursor, self._held_stops()
         is_early = len(self.tokens) < self._rules.min_tokens
         until = self._rules.min_tokens if is_early else math.inf
-        is_token = range(len(self._vocabulary.tokens)).__contains__
         if prelude is not None:
             if prelude.phase is not Phase.REASONING or prelude.held:
                 return NO_STRETCH
             notable = prelude.markers.notable(self.stops)
             row = prelude.reasoning_row(cursor)
-            return Stretch(min(until, self._thinking_limit), notable, is_token, row, held)
+            return Stretch(min(until, self._thinking_limit), notable, row, None, held)
         if cursor is not None:
-            return Stretch(until, self.stops, cursor.accept, cursor.native, held)
+            return Stretch(until, self.stops, cursor.native, cursor.tokens, held)
         row = whole_row(self._vocabulary) if held else free_row(self._vocabulary)
-        return Stretch(until, self.stops, is_token, row, held)
+        return Stretch(until, self.stops, row, None, held)
 
     def fill(self, mask: NDArray[np.int32], row: int) -> None:
         """Overwrite one row with the tokens that may come next."""

@@ -6,9 +6,14 @@ nothing. A failure ends this sequence with the reason "error", and touches no ot
 
 import copy
 import math
+import sys
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from maskwright.backends.interface import CompiledConstraint
+from maskwright.backends.native import Stretch
 from maskwright.decoding.budget import closings_of
 from maskwright.decoding.cursor import Cursor
 from maskwright.decoding.marker_tokens import LONGEST_GAP, MarkerTokens, marker_tokens
@@ -68,7 +73,7 @@ class SequenceState:
         self._transcript = Transcript(rules, drops_space)
         self._transcribed = 0
         """The tokens after these were taken in a stretch, and are not in the transcript yet."""
-        self._drafts: list[int] = []
+        self._stretch = Stretch(self._position.tokens, vocabulary.tokens)
 
         self.tokens = self._position.tokens
         """The committed tokens, with the stop token if there is one."""
@@ -106,26 +111,12 @@ class SequenceState:
         A stop token in the reasoning of a constrained output is replaced with the end marker, and
         what follows it is dropped. A token that the mask did not allow fails the sequence.
         """
-        self._drafts = []
-        own = self.tokens
-        before = len(own)
         try:
-            for token in tokens:
-                token = int(token)
-                if len(own) < self._hurry_until and token not in self._notable:
-                    if self._accept(token):
-                        own.append(token)
-                        continue
-                elif self.finish_reason is not None:
-                    break
-                self._transcribe()
-                goes_on = self._take(token)
-                self._start_stretch()
-                if not goes_on:
-                    break
-        except Exception as error:  # It is this sequence's failure, and not its batch's.
+            # An engine calls this for every sequence at every step, so the usual case is one call.
+            return self._stretch.commit(tokens) or self._commit_with_care(tokens)
+        except Exception as error:  # The kernel ran out of memory, and took no token.
             self.fail(f"{type(error).__name__}: {error}")
-        return own[before:]
+            return []
 
     def jump(self) -> list[int]:
         """Commit the tokens that must come next, and return them. They need no sampling.
@@ -141,11 +132,11 @@ class SequenceState:
 
     def propose(self, drafts: Iterable[int]) -> None:
         """Offer drafts to the next `BatchManager.fill`, and to no later one."""
-        self._drafts = list(map(int, drafts))
+        self._stretch.propose(drafts)
 
     def preempt(self) -> None:
         """Forget the drafts. The rest stays valid, however the engine rebuilds its cache."""
-        self._drafts = []
+        self._stretch.propose(())
 
     def read(self) -> Delta:
         """The text and the reasoning that have become final since the last call."""
@@ -157,10 +148,13 @@ class SequenceState:
         twin = copy.copy(self)
         twin._position = self._position.fork()
         twin._transcript = self._transcript.fork()
-        twin._drafts = []
         twin.tokens = twin._position.tokens
+        twin._stretch = Stretch(twin.tokens, self._vocabulary.tokens)
         twin._start_stretch()
         return twin
+
+    def __deepcopy__(self, memo: object) -> "SequenceState":
+        return self.fork()
 
     def abort(self) -> None:
         """End the sequence, unless it is over already."""
@@ -181,18 +175,43 @@ class SequenceState:
             return [self._vocabulary.eos_token_ids[0]]
         return []
 
+    def _commit_with_care(self, tokens: Iterable[int]) -> list[int]:
+        before = len(self.tokens)
+        try:
+            for token in map(int, tokens):
+                if self.is_finished:
+                    break
+                if not self._stretch.commit([token]):
+                    self._transcribe()
+                    goes_on = self._take(token)
+                    self._start_stretch()
+                    if not goes_on:
+                        break
+        except Exception as error:  # It is this sequence's failure, and not its batch's.
+            self.fail(f"{type(error).__name__}: {error}")
+        return self.tokens[before:]
+
     def _start_stretch(self) -> None:
-        """Note how `commit` and `BatchManager.fill` can skip the rules for the next tokens."""
+        """Tell the kernel how far `commit` and `BatchManager.fill` can go without the rules."""
         stretch = NO_STRETCH if self.is_finished else self._position.stretch()
-        _, self._notable, self._accept, self._source, self._held_stops = stretch
-        self._fill_until = min(stretch.until, self._max_tokens)
-        rules = self._rules
-        is_watched = rules.stop or rules.stop_token_ids or self._first_closing is not None
-        needs_care = is_watched and not self.is_reasoning
-        # The token that ends a stretch takes the careful way, which starts the next one.
-        hurries = self._source is not None and not needs_care
-        self._hurry_until = self._fill_until - 1 if hurries else 0
-        self._is_free = not self.is_finished and self._position.is_free
+        fill_until = int(min(stretch.until, self._max_tokens, sys.maxsize))
+        watched: bytes | None = b""
+        if not self.is_reasoning:
+            checks_each = self._first_closing is not None or (
+                self._rules.stop_token_ids and self._position.cursor is not None
+            )
+            watched = None if checks_each else self._transcript.watched_bytes
+        self._stretch.start(
+            stretch.source,
+            stretch.matched,
+            fill_until,
+            # The token that ends a stretch goes through the rules, which start the next one.
+            0 if watched is None else max(fill_until - 1, 0),
+            stretch.notable,
+            watched or b"",
+            stretch.held_stops,
+            not self.is_finished and self._position.is_free,
+        )
 
     def _transcribe(self) -> None:
         if self._transcribed < len(self.tokens):
@@ -276,7 +295,7 @@ class SequenceState:
             self._transcript.add(self._position.unsettled())
             self._transcript.close()
             self.finish_reason, self.stop_reason = reason, stop_reason
-            self._drafts = []
+            self.preempt()
             self._start_stretch()
 
     def _check_cursor(self) -> None:
@@ -284,10 +303,19 @@ class SequenceState:
         if cursor is not None and (error := cursor.error):
             self.fail(error)
 
-    def _usable_drafts(self, drafts: list[int]) -> list[int]:
-        """Those that fit the budget, with the token that is sampled after them."""
-        room = min(len(drafts), self._max_tokens - len(self.tokens) - 1)
-        return [] if self.is_finished else drafts[: int(room)]
+    def _fill_with_care(self, mask: NDArray[np.int32], row: int, drafts: list[int]) -> None:
+        """Fill its rows one by one, under all the rules, and cut the drafts that are not usable."""
+        try:
+            if not self.is_finished:
+                # The token that is sampled after the drafts has to fit the budget too.
+                del drafts[int(min(len(drafts), self._max_tokens - len(self.tokens) - 1)) :]
+                del drafts[self._position.fill_with_drafts(mask, row, drafts) :]
+                self._check_cursor()
+        except Exception as error:  # It is this sequence's failure, and not its batch's.
+            self.fail(f"{type(error).__name__}: {error}")
+        if self.is_finished:
+            drafts.clear()
+            self._position.allow_stops(mask, row)
 
 
 def _checked_cursor(

@@ -14,8 +14,10 @@ class TextSearch:
 
     def __init__(self, patterns: Iterable[bytes]) -> None:
         self._patterns = sorted(set(patterns))
-        first_bytes = {re.escape(pattern[:1]) for pattern in self._patterns}
-        self._starts = re.compile(b"[%b]" % b"".join(first_bytes) if first_bytes else b"(?!)")
+        self.first_bytes = bytes({pattern[0] for pattern in self._patterns if pattern})
+        self._starts = re.compile(
+            b"[%b]" % re.escape(self.first_bytes) if self.first_bytes else b"(?!)"
+        )
 
     def step(self, held: bytes, text: bytes) -> tuple[bytes, list[tuple[int, int]]]:
         """The bytes to hold after `text`, and the patterns that end in it, by their start.

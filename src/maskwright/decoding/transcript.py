@@ -39,6 +39,11 @@ class Transcript:
         """An independent copy."""
         return copy.copy(self)
 
+    @property
+    def watched_bytes(self) -> bytes | None:
+        """Text without these bytes completes no stop string. None if one is under way."""
+        return None if self._held else b"" if self._stops is None else self._stops.first_bytes
+
     def add(self, written: Written) -> list[tuple[int, str]]:
         """Add text. Returns the stop strings that end in its answer, the earliest first.
 
