@@ -10,7 +10,9 @@ import maskwright as mw
 from maskwright.backends.catalog import BACKENDS
 from maskwright.errors import LimitError, UnsupportedError
 
-SUBSTRING = mw.Grammar('start: WORDS\nWORDS: %regex {"substring_words": "high tide at noon"}')
+IGNORES_WORDS = mw.Grammar(
+    'start: "<" ">"\n%ignore WORDS\nWORDS: %regex {"substring_words": "a b c"}'
+)
 
 
 def admits(compiled, text):
@@ -26,16 +28,16 @@ def test_auto_takes_native_where_it_can(byte_vocabulary):
 def test_auto_falls_back_for_one_constraint_and_says_why(byte_vocabulary):
     compiler = mw.Compiler(byte_vocabulary)
     with pytest.raises(UnsupportedError) as refusal:
-        compiler.compile(SUBSTRING, "native")
-    compiled = compiler.compile(SUBSTRING)
+        compiler.compile(IGNORES_WORDS, "native")
+    compiled = compiler.compile(IGNORES_WORDS)
     assert compiled.backend == "guidance"
     assert "guidance" in compiled.warnings[0] and str(refusal.value) in compiled.warnings[0]
-    assert admits(compiled, "tide at") and not admits(compiled, "tide noon")
+    assert admits(compiled, "<a b>") and not admits(compiled, "<d>")
     assert compiler.compile(mw.Regex("a")).backend == "native"
 
 
 @pytest.mark.parametrize(
-    "constraint", [mw.Regex(r"(a)\1"), mw.Grammar("start: word\nword[max_tokens=2]: /[a-z]+/")]
+    "constraint", [mw.Regex(r"(a)\1"), mw.Grammar("start: word\nword[temperature=2]: /[a-z]+/")]
 )
 def test_auto_gives_natives_reason_if_no_peer_enforces_it(byte_vocabulary, constraint):
     compiler, reasons = mw.Compiler(byte_vocabulary), []
@@ -74,8 +76,8 @@ def test_a_missing_backend_says_what_to_install(byte_vocabulary, monkeypatch, ba
 
 def test_auto_passes_over_a_missing_backend(byte_vocabulary, monkeypatch):
     monkeypatch.setitem(sys.modules, "llguidance", None)
-    with pytest.raises(UnsupportedError, match="%regex"):
-        mw.Compiler(byte_vocabulary).compile(SUBSTRING)
+    with pytest.raises(UnsupportedError, match="cannot be ignored"):
+        mw.Compiler(byte_vocabulary).compile(IGNORES_WORDS)
 
 
 def test_wrong_arguments_are_named(byte_vocabulary):
