@@ -114,11 +114,26 @@ def test_a_run_of_calls_is_bounded(choice, options, most):
 
 @pytest.mark.parametrize("format", ["hermes", "llama3_json", "mistral", "qwen3_xml"])
 def test_text_may_follow_calls_and_stand_between_them(format):
-    toolset = Toolset([FINE], format, max_tool_calls=2)
+    toolset = Toolset([FINE], format, max_tool_calls=3)
     call = written(toolset, {"a": 1}, "fine")
     reply = read(toolset, f"{call}\nAnd then:\n{call}\nDone; <b>.")
     assert (reply.content, len(reply.calls)) == ("And then:\nDone; <b>.", 2)
-    assert not allows(toolset, f"{call} a {call} b {call}")
+    assert not allows(toolset, f"{call} a {call} b {call} c {call}")
+
+
+@pytest.mark.parametrize(
+    ("options", "most"), [({"parallel": False}, 1), ({"max_tool_calls": 2}, 2)]
+)
+def test_no_text_follows_the_last_call_that_the_bound_allows(options, most):
+    toolset = Toolset([FINE], **options)
+    text = toolset.format.write([ToolCall("fine", "{}")] * most)
+    assert allows(toolset, text + "\n") and not allows(toolset, text + '\n{"name": "fine"')
+
+
+def test_choice_none_bars_the_inner_markers_too():
+    toolset = Toolset([FINE], "qwen3_xml", choice="none")
+    assert allows(toolset, "<b>A function.</b>")
+    assert not allows(toolset, "<function=fine>") and not allows(toolset, "{}</tool_call>")
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ For Hermes, `start` is `<tool_call>\\n{"name": "`, `middle` is `", "arguments": 
 have placeholders, as `languages/tags/patterns.py` defines them.
 """
 
+import re
 import secrets
 import string
 from collections.abc import Iterable
@@ -22,6 +23,8 @@ from maskwright.vocabulary import Vocabulary
 
 SHORTEST_MARKER = 3
 """A start of fewer characters is too common in text to show by itself that a call begins."""
+
+_TAG = re.compile(r"<[^<>={]+[>=]")
 
 
 def eos_texts(vocabulary: Vocabulary | None) -> tuple[str, ...]:
@@ -81,6 +84,13 @@ class ToolFormat:
     def needs_text_start(self) -> bool:
         """Whether content needs one of `text_starts`, since a call begins with a bare name."""
         return bool(self.text_starts) and "" in self.first_starts
+
+    @property
+    def call_markers(self) -> list[str]:
+        """The tags that only calls have, such as `</tool_call>` and `<function=`."""
+        around_text = "".join((*self.preambles, *self.text_starts, *self.text_ends))
+        texts = (*self.starts, *self.ends, *self.closings)
+        return [tag for text in texts for tag in _TAG.findall(text) if tag not in around_text]
 
     def barred_beginnings(self, names: Iterable[str]) -> list[Pattern]:
         """What plain text cannot begin with, since it would be read as a call."""

@@ -5,6 +5,7 @@ Each schema is a `json_schema` node of its own, and so the root that its `$ref`s
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from maskwright.constraints import (
@@ -94,7 +95,7 @@ class ReplyTags:
         self._format = format
         self._names = names
         self._arguments = arguments
-        self._most = most if format.joints else 1
+        self._most = most
         self._preamble = _optional(_any_of(_after_gap(format.preambles)))
 
     def calls_only(self) -> Node:
@@ -129,7 +130,7 @@ class ReplyTags:
         if format.preambles:
             preambles = (gap + text.removeprefix("{gap}") for text in format.preambles)
             heads.append(_sequence([_any_of(map(pattern, preambles)), _any_of(_after_gap(starts))]))
-        return _sequence([_one_of(heads), self._run([]), self._turn_end()])
+        return _sequence([_one_of(heads), self._run(), self._turn_end()])
 
     def text_and_calls(self) -> Node:
         """Free text, with calls in it if there are tools."""
@@ -142,29 +143,41 @@ class ReplyTags:
                 _sequence([self._first_text(trigger), self._start_after(trigger)])
                 for trigger in format.triggers
             ]
-            detours, text_after = [], None
-            if format.takes_text_after_calls:
-                text_after = self._text("")
-                detours = [
-                    _sequence([self._closing(), self._text(trigger), self._start_after(trigger)])
-                    for trigger in format.triggers
-                ]
-            ending = self._turn_end()
-            replies.append(_sequence([_one_of(starts), self._run(detours), text_after, ending]))
+            has_text = format.takes_text_after_calls
+            run = self._run_with_text() if has_text else self._run()
+            replies.append(_sequence([_one_of(starts), run, self._turn_end()]))
         return _sequence([self._preamble, _one_of(replies)])
 
-    def _run(self, detours: list[Node]) -> Node:
-        """From the first call's name to the closing.
+    def _run(self) -> Node:
+        """From the first call's name to the closing."""
+        most = self._most if self._format.joints else 1
+        joint = _any_of(map(pattern, self._format.joints))
+        more = _up_to(most - 1, _sequence([joint, self._any_call]))
+        return _sequence([self._any_call, more, self._closing()])
 
-        Each of `detours` is a further way from one call to the next: a closing, free text, a start.
+    def _run_with_text(self) -> Node:
+        """As `_run`, with text between the calls and after them.
+
+        Nothing follows the last call that the bound allows. A model that wanted to make one more
+        would write it as text.
         """
-        call = _one_of([self._call(name, node) for name, node in self._arguments.items()])
-        more = None
-        if self._most > 1:
-            joint = _one_of([_any_of(map(pattern, self._format.joints)), *detours])
-            content = _sequence([joint, call])
-            more = {"type": "repeat", "content": content, "min": 0, "max": self._most - 1}
-        return _sequence([call, more, self._closing()])
+        format, call, closing = self._format, self._any_call, self._closing()
+        ending = _sequence([closing, self._text("")])
+        if self._most == 1:
+            return self._run()
+        if not format.joints:
+            return _sequence([call, ending])
+        by_text = [
+            _sequence([closing, self._text(trigger), self._start_after(trigger)])
+            for trigger in format.triggers
+        ]
+        next_call = _sequence([_one_of([_any_of(map(pattern, format.joints)), *by_text]), call])
+        last = _one_of([ending, _sequence([next_call, closing])])
+        return _sequence([call, _up_to(self._most - 2, next_call), last])
+
+    @cached_property
+    def _any_call(self) -> Node:
+        return _one_of([self._call(name, node) for name, node in self._arguments.items()])
 
     def _call(self, name: str, arguments: Node) -> Node:
         heads = [pattern("{name}" + middle, name=name) for middle in self._format.middles]
@@ -195,7 +208,10 @@ class ReplyTags:
         return _one_of(options)
 
     def _text(self, trigger: str, barred_start: str = "") -> Node:
-        text = {"type": "any_text", "excludes": self._format.triggers, "special_tokens": False}
+        excludes = self._format.triggers
+        if not self._arguments:  # A model that is denied the trigger may go on without it.
+            excludes = tuple(dict.fromkeys((*excludes, *self._format.call_markers)))
+        text = {"type": "any_text", "excludes": excludes, "special_tokens": False}
         text |= {"excludes_start": barred_start} if barred_start else {}
         return _tag("", text, trigger) if trigger else text
 
@@ -290,6 +306,10 @@ def _one_of(nodes: Sequence[Node]) -> Node:
 def _optional(node: Node) -> Node | None:
     """The node or nothing. None if the node is an empty choice."""
     return None if node.get("elements") == [] else {"type": "optional", "content": node}
+
+
+def _up_to(most: int, node: Node) -> Node | None:
+    return {"type": "repeat", "content": node, "min": 0, "max": most} if most else None
 
 
 def _const(text: str) -> Node:
