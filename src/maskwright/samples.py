@@ -53,7 +53,8 @@ _FREE_TEXT = 80
 _LETTER, _DIGIT, _MARK, _SPACE, _BLANK, _OTHER, _FILLER, _WORD, _SPECIAL, _UNUSED = range(10)
 _SHARES = np.array([0.6, 0.8, 1, 0.3, 0.03, 0.002, 1.2, 1.2, 1, 1e-9])
 _SHARES_IN_FREE_TEXT = np.array([0.2, 0.1, 0.01, 0.6, 0.05, 0.002, 4, 0.02, 1, 1e-9])
-# Letters are much alike and split one share. Each mark or keyword tends to open a way of its own.
+# A kind with n allowed tokens gives each its share / n ** split. So all letters together get one
+# share, while each mark or keyword, which leads to another part of the grammar, gets more.
 _SPLIT = np.array([1, 1, 0.4, 1, 1, 1, 1, 0.4, 0.4, 1])
 
 
@@ -78,7 +79,7 @@ def sample(
 
 
 class _AnyNames(TokenNames):
-    """Believes in every token, and notes the spellings that it is asked for."""
+    """A vocabulary that has every token. It notes the spellings that it is asked for."""
 
     def __init__(self) -> None:
         super().__init__((), frozenset(), ())

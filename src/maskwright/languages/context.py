@@ -13,7 +13,7 @@ from maskwright.program import Builder
 
 
 class Context:
-    """One graph, one budget and one list of warnings. Without `tokens`, any token is believed."""
+    """One graph, one budget and one list of warnings. Without `tokens`, no token is checked."""
 
     def __init__(
         self,

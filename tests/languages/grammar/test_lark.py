@@ -9,7 +9,7 @@ from text_outputs import CALL, CLOSE, COMPILER, OPEN, admits, check, refusal
 
 import maskwright as mw
 from maskwright.errors import LimitError, UnsupportedError
-from maskwright.languages.grammar.library import LIBRARY
+from maskwright.languages.grammar.builtin_terminals import BUILTIN_REGEXES
 
 CASES = [
     ('// a ::= b\nstart: "::=" # c ::= d\n', ["::="], []),
@@ -56,7 +56,7 @@ def test_without_a_start_rule_the_first_rule_starts():
     )
 
 
-@pytest.mark.parametrize("name", LIBRARY)
+@pytest.mark.parametrize("name", BUILTIN_REGEXES)
 def test_each_import_matches_what_larks_own_does(name):
     grammar = f"start: T\n%import {name} -> T"
     (terminal,) = lark.Lark(grammar, parser="lalr").terminals

@@ -164,6 +164,7 @@ def test_without_the_lexer_a_terminal_ends_anywhere():
     [
         ('start: /a+/ "ab"', "aab", 'longest match of /a+/ would leave no way to write "ab"'),
         ("start: N N\nN: /[0-9]+/", "12", "longest match of N"),
+        ("start: n n\nn: /[0-9]+/", "12", "longest match of /[0-9]+/"),
         ('start: /.{1,90}/ "."', "Yes.", 'no way to write "."'),
         ('start: P "x" | "b"+ "1"\nP.2: /b1/', "bb1", 'no way to write "1"'),
         ("start: NL NL\nNL: /\\n+/\n%ignore /\\s+/", "\n \n", "also follow ignored whitespace"),

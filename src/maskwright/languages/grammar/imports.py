@@ -10,7 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from maskwright.languages.grammar import syntax
-from maskwright.languages.grammar.library import LIBRARY, LITERALS, PRIORITIES
+from maskwright.languages.grammar.builtin_terminals import (
+    BUILTIN_LITERALS,
+    BUILTIN_REGEXES,
+    PRIORITIES,
+)
 from maskwright.languages.grammar.syntax import Definition, Name, Pattern, Rules, Word
 from maskwright.languages.regex import Dialect, parse_dialect
 from maskwright.languages.source import Source
@@ -36,10 +40,14 @@ class Imports:
         if name in rules.definitions:
             raise rules.source.error(f"{name} is defined twice", offset)
         self._paths[name] = path
-        if path in LITERALS:
-            rules.definitions[name] = Definition(name, offset, Word(LITERALS[path], offset), True)
-        elif path in LIBRARY:
-            language = parse_dialect(Source(LIBRARY[path], rules.source.budget), Dialect.LARK)
+        if path in BUILTIN_LITERALS:
+            rules.definitions[name] = Definition(
+                name, offset, Word(BUILTIN_LITERALS[path], offset), True
+            )
+        elif path in BUILTIN_REGEXES:
+            language = parse_dialect(
+                Source(BUILTIN_REGEXES[path], rules.source.budget), Dialect.LARK
+            )
             body, priority = Pattern(language, offset), PRIORITIES.get(path, 0)
             rules.definitions[name] = Definition(name, offset, body, True, priority=priority)
         else:

@@ -7,9 +7,9 @@ from maskwright import _kernel
 from maskwright.errors import ConstraintError, LimitError
 from maskwright.languages.context import Context
 from maskwright.languages.grammar import syntax
+from maskwright.languages.grammar.builtin_terminals import BUILTIN_REGEXES
 from maskwright.languages.grammar.instances import instantiate
 from maskwright.languages.grammar.lexer import Lexer
-from maskwright.languages.grammar.library import LIBRARY
 from maskwright.languages.grammar.scannerless import Scannerless
 from maskwright.languages.grammar.syntax import Definition, Expression, Name, Rules
 from maskwright.languages.grammar.token_limits import write_token_limited
@@ -24,7 +24,10 @@ Prober = Callable[[Expression, str, Rules], int]
 
 
 class TerminalWriter(Protocol):
-    """Makes the nodes for terminals: a `Lexer`, or `Scannerless`. See there for `context`."""
+    """Makes the nodes for terminals: a `Lexer`, or `Scannerless`.
+
+    A `context` is the set of terminals that compete at the start of the rule being written.
+    """
 
     gap: int
     """The node for the ignored text that follows each terminal."""
@@ -88,7 +91,7 @@ def _check_names(rules: Rules) -> None:
 
 
 def _hint(name: str, rules: Rules) -> str:
-    if rules.imports and f"common.{name}" in LIBRARY:
+    if rules.imports and f"common.{name}" in BUILTIN_REGEXES:
         return f" (add %import common.{name})"
     from difflib import get_close_matches  # Only a mistake needs it.
 

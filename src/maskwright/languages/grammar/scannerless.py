@@ -8,7 +8,7 @@ from maskwright.languages.grammar.syntax import Expression, Name, Rules
 from maskwright.languages.grammar.terminals import Terminals
 from maskwright.languages.regex.measures import has_assertion, matches_empty
 from maskwright.languages.simplify import EMPTY
-from maskwright.languages.simplify.emptiness import filled_text
+from maskwright.languages.simplify.emptiness import nonempty_text
 from maskwright.languages.texts import compact_union
 from maskwright.program.nodes import Text
 from maskwright.program.regular import UNBOUNDED, Kind, Regular, repeat
@@ -83,4 +83,6 @@ class Scannerless:
         if self.gap == EMPTY or not matches_empty(language):
             return graph.series([graph.text(language), self.gap])
         # After an empty terminal the gap would meet the one before it, and split in many ways.
-        return graph.repeat(graph.series([graph.add(filled_text(Text(language))), self.gap]), 0, 1)
+        return graph.repeat(
+            graph.series([graph.add(nonempty_text(Text(language))), self.gap]), 0, 1
+        )

@@ -22,7 +22,7 @@ NO_DECLARE = (
 
 
 class Terminals:
-    """Each terminal is built once, but charged in full wherever it is used."""
+    """Each terminal is built once. Each use costs its full size, as it does in the kernel."""
 
     def __init__(self, rules: Rules, graph: GrammarGraph) -> None:
         self._rules = rules

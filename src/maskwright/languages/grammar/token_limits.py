@@ -13,7 +13,7 @@ from maskwright.program.solver import Solver
 
 
 def write_token_limited(use: Name, rules: Rules, context: Context) -> int:
-    """The node for a rule with this option. The lexer leaves such a rule out of its contest."""
+    """The node for a rule with this option. It has no rivals in the lexer."""
     rule, graph = rules.definitions[use.name], context.graph
     terminals = Terminals(rules, graph)
     language = terminals.language(use, rule.offset)
@@ -21,7 +21,7 @@ def write_token_limited(use: Name, rules: Rules, context: Context) -> int:
         language = lazy_matches(language)
     assert rule.most_tokens is not None
     if rule.marker is not None:
-        # The rule ends without its marker where the tokens run out, so any start has to be whole.
+        # The rule is cut off where its tokens run out, so each prefix of its body must be valid.
         body, solver = terminals.language(rule.body, rule.offset), Solver(context.limits)
         unfinished = concat(
             difference(concat(ANY_CHARACTER, ANYTHING), body), ANY_CHARACTER, ANYTHING

@@ -52,7 +52,7 @@ class _Group:
 
 
 def _with_flags(flags: str, on: str, off: str) -> str:
-    """ASCII and Unicode classes exclude each other. Rust's U only swaps lazy and greedy."""
+    """The flags after `(?on-off)`. Setting `a` (ASCII) clears `u` (Unicode), and the reverse."""
     if "u" in off:
         on += "a"
     off += "u" if "a" in on else "a" if "u" in on else ""

@@ -1,6 +1,10 @@
-"""Simplifies a grammar or a structural tag, held as a `GrammarGraph`, into a program."""
+"""Simplifies a grammar or a structural tag, held as a `GrammarGraph`, into a program.
 
-from maskwright.languages.simplify.emptiness import Emptiness, fill_repeats
+The kernel parses top-down, so it takes no left recursion and no loop over the empty text. The
+passes in `finish` remove those, and arrange the rest so that masks are quick to compute.
+"""
+
+from maskwright.languages.simplify.emptiness import Emptiness, make_repeats_nonempty
 from maskwright.languages.simplify.graph import EMPTY, NOTHING, Embedded, GrammarGraph, Node, Rule
 from maskwright.languages.simplify.left_recursion import remove_left_recursion
 from maskwright.languages.simplify.lexemes import merge_lexemes
@@ -28,7 +32,7 @@ def finish(
         if graph.reserved:
             hoist_trailing_loops(graph)
         emptiness = Emptiness(graph)
-    fill_repeats(graph, emptiness)
+    make_repeats_nonempty(graph, emptiness)
     return _write(graph, root, builder)
 
 

@@ -15,7 +15,7 @@ class Emptiness:
 
     def __init__(self, graph: GrammarGraph) -> None:
         self._graph = graph
-        self._filled: dict[int, int] = {}
+        self._nonempty: dict[int, int] = {}
 
     @cached_property
     def _nullable(self) -> list[bool]:
@@ -38,7 +38,7 @@ class Emptiness:
                     known.append(_leaf_is_nullable(node))
         return known[index]
 
-    def firsts(self, index: int) -> Sequence[int]:
+    def left_corners(self, index: int) -> Sequence[int]:
         """The parts that can match the node's first character."""
         parts = self._graph.parts(index)
         if type(self._graph.nodes[index]) is Series:
@@ -47,9 +47,9 @@ class Emptiness:
                     return parts[: position + 1]
         return parts
 
-    def openings(self, index: int) -> Iterator[tuple[int, int]]:
-        """Each of the `firsts`, with a node for what follows it."""
-        graph, firsts = self._graph, self.firsts(index)
+    def splits(self, index: int) -> Iterator[tuple[int, int]]:
+        """Each of the `left_corners`, with a node for what follows it."""
+        graph, firsts = self._graph, self.left_corners(index)
         match graph.nodes[index]:
             case Series(parts):
                 rest = graph.series(parts[len(firsts) :])
@@ -62,39 +62,39 @@ class Emptiness:
             case _:
                 yield from ((first, graph.series(())) for first in firsts)
 
-    def filled(self, index: int) -> int:
+    def nonempty(self, index: int) -> int:
         """The node without the empty text. No left recursion may lie under it."""
         if not self.is_nullable(index):
             return index
-        for (node,) in components([index], self._unfilled_firsts):
-            if node not in self._filled:
-                self._filled[node] = self._fill(node)
-        return self._filled[index]
+        for (node,) in components([index], self._nullable_left_corners):
+            if node not in self._nonempty:
+                self._nonempty[node] = self._make_nonempty(node)
+        return self._nonempty[index]
 
-    def _unfilled_firsts(self, index: int) -> list[int]:
-        if index in self._filled:
+    def _nullable_left_corners(self, index: int) -> list[int]:
+        if index in self._nonempty:
             return []
-        return [first for first in self.firsts(index) if self.is_nullable(first)]
+        return [first for first in self.left_corners(index) if self.is_nullable(first)]
 
-    def _fill(self, index: int) -> int:
+    def _make_nonempty(self, index: int) -> int:
         graph = self._graph
         match graph.nodes[index]:
             case Text() as text:
-                return graph.add(filled_text(text))
+                return graph.add(nonempty_text(text))
             case Repeat(body, _, most):
-                return graph.repeat(self._filled.get(body, body), 1, most)
-        openings = self.openings(index)
+                return graph.repeat(self._nonempty.get(body, body), 1, most)
+        openings = self.splits(index)
         return graph.one_of(
-            [graph.series([self._filled.get(first, first), rest]) for first, rest in openings]
+            [graph.series([self._nonempty.get(first, first), rest]) for first, rest in openings]
         )
 
 
-def fill_repeats(graph: GrammarGraph, emptiness: Emptiness) -> None:
+def make_repeats_nonempty(graph: GrammarGraph, emptiness: Emptiness) -> None:
     """Give every `Repeat` a body that cannot be empty."""
     for index, node in enumerate(graph.nodes):  # This takes in the nodes that it adds.
         if type(node) is Repeat and emptiness.is_nullable(node.body):
             emptiness.is_nullable(index)  # Once it names a later node, that could not be told.
-            graph.define(index, graph.repeat(emptiness.filled(node.body), 0, node.most))
+            graph.define(index, graph.repeat(emptiness.nonempty(node.body), 0, node.most))
 
 
 def one_fewer(most: int) -> int:
@@ -106,7 +106,7 @@ def _leaf_is_nullable(node: Node) -> bool:
     return isinstance(node, Text) and node.least == 0 and matches_empty(node.language)
 
 
-def filled_text(text: Text) -> Text:
+def nonempty_text(text: Text) -> Text:
     """The same texts, without the empty one."""
     language = text.language
     is_loop = language.kind is Kind.REPEAT and language.numbers[1] > 0

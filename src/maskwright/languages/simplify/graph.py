@@ -26,7 +26,7 @@ _LONGEST_JOINED = 256
 
 
 class Embedded(NamedTuple):
-    """A finished node of the program, which never matches the empty text: a JSON value."""
+    """A node that is in the program already, such as a JSON value. It is never empty."""
 
     node: int
 
@@ -111,8 +111,8 @@ class GrammarGraph:
         """One of the texts, which may include the empty one."""
         distinct = dict.fromkeys(texts)
         self.spend(len(distinct) // 8)
-        filled = tuple(filter(None, distinct))
-        some = self.add(Literals(filled)) if filled else NOTHING
+        nonempty = tuple(filter(None, distinct))
+        some = self.add(Literals(nonempty)) if nonempty else NOTHING
         return self.one_of([some, EMPTY]) if "" in distinct else some
 
     def text(self, language: Regular) -> int:

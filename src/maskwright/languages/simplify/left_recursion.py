@@ -12,8 +12,8 @@ _TAIL_NODES = 256
 
 def remove_left_recursion(graph: GrammarGraph, emptiness: Emptiness) -> None:
     """Redefine nodes until none can reach itself without consuming a character."""
-    for group in components(graph.reserved, emptiness.firsts):
-        if is_cycle(group, emptiness.firsts):
+    for group in components(graph.reserved, emptiness.left_corners):
+        if is_cycle(group, emptiness.left_corners):
             _solve(graph, emptiness, group)
 
 
@@ -22,11 +22,11 @@ def _solve(graph: GrammarGraph, emptiness: Emptiness, group: list[int]) -> None:
     members = set(group)
     system = System(graph, group, lambda first, rest: graph.series([first, rest]))
     for member in group:
-        for first, rest in emptiness.openings(member):
+        for first, rest in emptiness.splits(member):
             if first in members:
                 system.add_link(member, first, rest)
             else:
-                system.add_base(member, graph.series([emptiness.filled(first), rest]))
+                system.add_base(member, graph.series([emptiness.nonempty(first), rest]))
     equations = system.eliminate()
     equations[-1] = _disambiguated(graph, equations[-1], int(not emptiness.is_nullable(group[-1])))
     for member, solution in system.solve(equations).items():

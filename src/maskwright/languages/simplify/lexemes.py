@@ -1,9 +1,9 @@
 """Merges the parts of a graph that work character by character into `Text` nodes.
 
-The kernel keeps a mask for each state of a `Text`, and has to work where a token leaves one. So an
-identifier, a number, a string or a run of spaces should be one node, however many rules spell it.
-But one that is used in several places should stay a node of its own, so that they share its masks,
-and words are cheapest as `Literals`. These choices bear on speed only.
+The kernel caches the tokens that stay inside a `Text`, but must parse each token that crosses from
+one node into the next. So an identifier, a number, a string or a run of spaces should be one node,
+however many rules spell it. One that is used in several places stays a node of its own, so that
+those places share its cached masks, and keywords stay `Literals`. These choices bear on speed only.
 """
 
 from collections import Counter
@@ -53,9 +53,9 @@ class _Lexemes:
         self._uses = Counter(uses)
         for group in groups:
             if len(group) > 1 or group[0] in graph.edges[group[0]]:
-                self._study_cycle(group)
+                self._summarize_cycle(group)
             elif group[0] not in self._traits:
-                self._study(group[0])
+                self._summarize(group[0])
 
     def language(self, index: int) -> Regular:
         """The language of a node that has traits."""
@@ -76,7 +76,7 @@ class _Lexemes:
             self._languages[index] = language
         return self._languages[index]
 
-    def _study(self, index: int) -> None:
+    def _summarize(self, index: int) -> None:
         node, edges = self._graph.nodes[index], self._graph.edges[index]
         traits: Traits | None = None
         if not isinstance(node, (Series, OneOf, Repeat)):
@@ -131,12 +131,12 @@ class _Lexemes:
             previous = traits
         yield run, so_far
 
-    def _study_cycle(self, group: list[int]) -> None:
+    def _summarize_cycle(self, group: list[int]) -> None:
         solutions = self._as_loops(group)
         for member in group:
             if member in solutions:
                 self._graph.define(member, solutions[member])
-                self._study(member)
+                self._summarize(member)
                 continue
             self._traits[member] = None
             if isinstance(node := self._graph.nodes[member], Series):
@@ -162,17 +162,17 @@ class _Lexemes:
                     return {}
         equations = system.eliminate()
         loops = [graph.repeat(equation.loop) for equation in equations]
-        self._study_new(loops)
+        self._summarize_new(loops)
         if not all(loop == EMPTY or loop in self.whole for loop in loops):
             return {}
         solutions = system.solve(equations)
-        self._study_new(list(solutions.values()))
+        self._summarize_new(list(solutions.values()))
         return solutions
 
-    def _study_new(self, roots: list[int]) -> None:
-        def unstudied_parts(index: int) -> Sequence[int]:
+    def _summarize_new(self, roots: list[int]) -> None:
+        def unsummarized_parts(index: int) -> Sequence[int]:
             return () if index in self._traits else self._graph.parts(index)
 
-        for (index,) in components(roots, unstudied_parts):
+        for (index,) in components(roots, unsummarized_parts):
             if index not in self._traits:
-                self._study(index)
+                self._summarize(index)

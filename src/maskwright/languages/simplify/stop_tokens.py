@@ -1,4 +1,7 @@
-"""Lets an output end where a constraint names a stop token, since that token ends it anyway."""
+"""Where a constraint names an EOS token, lets the output end there instead.
+
+The matcher handles EOS tokens itself: it allows them wherever the output is complete.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -6,7 +9,7 @@ from collections.abc import Iterator
 from maskwright.errors import ConstraintError
 from maskwright.languages.simplify.emptiness import Emptiness, one_fewer
 from maskwright.languages.simplify.graph import EMPTY, NOTHING, GrammarGraph
-from maskwright.languages.simplify.termination import finishing
+from maskwright.languages.simplify.termination import productive
 from maskwright.languages.simplify.walks import reachable
 from maskwright.program.nodes import OneOf, Repeat, Series, Tokens
 
@@ -22,9 +25,11 @@ def end_at_stop_tokens(graph: GrammarGraph, root: int, stop_ids: frozenset[int])
         return root
 
     emptiness = Emptiness(graph)
-    closings = {at: list(_closings(graph, emptiness, at)) for at in reachable([root], graph.parts)}
+    corners = {
+        at: list(_right_corners(graph, emptiness, at)) for at in reachable([root], graph.parts)
+    }
     users = defaultdict(list)
-    for index, pairs in closings.items():
+    for index, pairs in corners.items():
         for _, last in pairs:
             users[last].append(index)
     stopped = {index: graph.reserve() for index in reachable(leaves, users.__getitem__)}
@@ -34,11 +39,11 @@ def end_at_stop_tokens(graph: GrammarGraph, root: int, stop_ids: frozenset[int])
             others = tuple(token for token in leaves[index].ids if token not in stop_ids)
             graph.define(index, graph.add(Tokens(others)) if others else NOTHING)
         else:
-            pairs = [(before, last) for before, last in closings[index] if last in stopped]
+            pairs = [(before, last) for before, last in corners[index] if last in stopped]
             options = [graph.series([*before, stopped[last]]) for before, last in pairs]
             graph.define(variant, graph.one_of(options))
     root = graph.one_of([root, stopped.get(root, NOTHING)])
-    if not finishing(graph)[root]:
+    if not productive(graph)[root]:
         named = sorted({token for leaf in leaves.values() for token in leaf.ids} & stop_ids)
         raise ConstraintError(
             f"no output can finish: it would have to go on after a stop token, out of {named}"
@@ -46,7 +51,7 @@ def end_at_stop_tokens(graph: GrammarGraph, root: int, stop_ids: frozenset[int])
     return root
 
 
-def _closings(
+def _right_corners(
     graph: GrammarGraph, emptiness: Emptiness, index: int
 ) -> Iterator[tuple[tuple[int, ...], int]]:
     """Each part that can match the node's last token, with the nodes that come before it."""

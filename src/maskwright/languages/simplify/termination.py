@@ -13,7 +13,7 @@ _MOST_WARNINGS = 10
 
 def check_termination(graph: GrammarGraph, root: int) -> list[str]:
     """Raises if `root` cannot finish. Returns a warning for each other rule that cannot."""
-    finishes = finishing(graph)
+    finishes = productive(graph)
     if finishes[root]:
         used = [] if all(map(finishes.__getitem__, graph.rules)) else reachable([root], graph.parts)
         dead = [graph.rules[at] for at in used if at in graph.rules and not finishes[at]]
@@ -32,8 +32,8 @@ def check_termination(graph: GrammarGraph, root: int) -> list[str]:
     raise ConstraintError("no output can match this constraint")
 
 
-def finishing(graph: GrammarGraph) -> list[bool]:
-    """For each node, whether any output matches it."""
+def productive(graph: GrammarGraph) -> list[bool]:
+    """For each node, whether it is productive: whether any output matches it."""
     solver = Solver(graph.limits)
 
     def leaf_has_text(node: Node) -> bool:

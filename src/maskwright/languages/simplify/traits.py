@@ -39,7 +39,7 @@ class Traits(NamedTuple):
     varied: bool
     """It has a character class or a loop."""
     wide: bool = False
-    """It has a loop that many tokens can stay inside."""
+    """It has a loop such as `[a-z]+`, inside which thousands of tokens fit."""
     wordy: bool = False
     """It has a literal word."""
     shared: bool = False

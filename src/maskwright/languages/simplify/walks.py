@@ -66,7 +66,10 @@ def is_cycle(group: list[int], edges: Edges) -> bool:
 
 
 def derivable(graph: GrammarGraph, leaf_holds: Callable[[Node], bool]) -> list[bool]:
-    """For each node, whether it matches something with only such leaves."""
+    """For each node, whether it derives a sequence of leaves that all satisfy `leaf_holds`.
+
+    With "is not empty" that finds the productive nodes, and with "may be empty" the nullable ones.
+    """
     holds: list[bool] = []
     # Most nodes come after their parts, so one pass settles them. The others wait for a part.
     waiting: dict[int, list[int]] = {}

@@ -1,5 +1,13 @@
 """Lark's contextual lexer, compiled away: each terminal gets a guard on the text that follows it.
 
+In `start: NUM NUM`, the first `NUM` gets the guard "the next terminal starts with no digit", which
+is what the longest match comes to. The kernel then needs no lexer. These words recur:
+
+- A terminal's *rivals* are the others that can match at the same place, and its *followers* are
+  those that can come after it.
+- An *extension* of a text is what would make a longer match of it: after `12`, any digits.
+- A *gap* is the ignored text between two terminals.
+
 | Module | Its job |
 |---|---|
 | `table` | The distinct terminals, and which wins where several match |
@@ -183,9 +191,7 @@ class Lexer:
         elif type(expression) is syntax.Nested:
             self._has_inner_grammar = True
             return UNKNOWN, True
-        terminal = self._table.find(expression)
-        terminal.uses += 1
-        return bit_of(terminal)
+        return bit_of(self._table.find(expression))
 
     def _check_lookbehinds(
         self, used: list[Terminal], ignored: list[Terminal], separators: Regular

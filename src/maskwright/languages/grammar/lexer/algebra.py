@@ -128,14 +128,14 @@ def _looking_before(point: int, language: Regular) -> Regular:
     return rebuilt(language, partial(_looking_before, point))
 
 
-def has_bound(language: Regular) -> bool:
+def has_upper_count(language: Regular) -> bool:
     """Whether it has a repetition such as `{1,80}`, which ends a match by its length alone."""
     if (
         language.kind is Kind.REPEAT
         and max(language.numbers[0], 1) < language.numbers[1] < UNBOUNDED
     ):
         return True
-    return any(map(has_bound, language.parts))
+    return any(map(has_upper_count, language.parts))
 
 
 def with_small_counts(language: Regular) -> Regular:

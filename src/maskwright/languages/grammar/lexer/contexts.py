@@ -53,7 +53,7 @@ class Contexts:
         return found
 
     def _passed_on(self, position: int, context: int) -> int:
-        """Only those are passed on that bear on a terminal that the rule can start with."""
+        """The part of the context that matters to the rule: the rivals of its first terminals."""
         first = self._positions.first[self._positions.callee[position]] & ~NOT_TERMINALS
         if first not in self._relevant:
             self._spend(first.bit_count() / 16)
@@ -61,7 +61,7 @@ class Contexts:
             for index in members(first):
                 mask |= self._table.terminals[index].rivals
             self._relevant[first] = mask
-        relevant = self._relevant[first] & ~first  # A rule's own first terminals go without saying.
+        relevant = self._relevant[first] & ~first  # `at` adds the rule's own first terminals.
         return relevant and self.at(position, context) & relevant
 
     def _merge(self) -> dict[int, int]:

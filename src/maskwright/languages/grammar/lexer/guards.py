@@ -107,8 +107,8 @@ class Guards:
             return self._with_lookaround(use, removed, rivals, violations)
         endings = self._endings(terminal, removed, rivals, use.follow)
         exemptions = [self._exempt(use, extensions) for _, extensions in endings]
-        if any(exemptions) and len(endings) > 1 and not algebra.has_bound(terminal.language):
-            exemptions = self._fewest(exemptions, [texts for texts, _ in endings])
+        if any(exemptions) and len(endings) > 1 and not algebra.has_upper_count(terminal.language):
+            exemptions = self._least_exemptions(exemptions, [texts for texts, _ in endings])
         pieces = []
         for (texts, extensions), exempt in zip(endings, exemptions, strict=True):
             self._warn_of_exemptions(terminal, extensions, exempt)
@@ -237,8 +237,8 @@ class Guards:
         wanted, unwanted = quotients(ending.matching), quotients(ending.not_matching)
         return difference(intersection(texts, *wanted), any_of(unwanted))
 
-    def _shut_out(self, extensions: int, follow: int) -> tuple[int, int]:
-        """The followers that are not sure to be writable, and among them those that are not."""
+    def _barred_followers(self, extensions: int, follow: int) -> tuple[int, int]:
+        """The followers that the guard may bar, and those of them that it surely bars."""
         unsafe = blocked = 0
         for follower in self._rivals(follow):
             self._rules.source.budget.spend(1 / 8)
@@ -253,19 +253,21 @@ class Guards:
             return 0
         if use.follow & UNKNOWN:
             return UNKNOWN
-        exempt, blocked = self._shut_out(extensions, use.follow)
+        exempt, blocked = self._barred_followers(extensions, use.follow)
         # In `(TEXT | call)*` nothing is lost if TEXT cannot follow TEXT: one TEXT has both texts.
+        # So a follower that can also come in this terminal's place is barred, unless the output
+        # needs it to end.
         barred = blocked and blocked & use.tried()
         for way_out in sorted(use.ways_out()) if barred else ():
             if not way_out & ~barred:
                 barred &= ~way_out if way_out else 0
         return exempt & ~barred
 
-    def _fewest(self, exemptions: list[int], groups: list[Texts]) -> list[int]:
-        """Texts need no exemptions if they can grow into texts that need none.
+    def _least_exemptions(self, exemptions: list[int], groups: list[Texts]) -> list[int]:
+        """Drop the exemptions of texts that can be extended into texts that have fewer.
 
-        Where a newline may end in a comment, that comment cannot stand before a name. But it can
-        go on to the next line, and that can.
+        With `NL: (/\\n/ | /#.*/)+`, no name can follow the text `#c`. That is no dead end, since
+        the text can go on to `#c\\n`, which a name can follow.
         """
         fewest = min(exemptions, key=int.bit_count)
         languages = [any_of(map(regular.text, g)) if isinstance(g, list) else g for g in groups]
@@ -283,14 +285,13 @@ class Guards:
         ]
 
     def _warn_of_exemptions(self, terminal: Terminal, extensions: int, exempt: int) -> None:
-        blocked = self._shut_out(extensions, exempt)[1] if exempt else 0
+        blocked = self._barred_followers(extensions, exempt)[1] if exempt else 0
         for follower in self._rivals(blocked)[:3]:
-            if follower is not terminal or terminal.uses > 1:
-                self._warn(
-                    terminal,
-                    f"the longest match of {terminal.label} would leave no way to write "
-                    f"{follower.label} after it, so it may also end earlier, unlike in Lark",
-                )
+            self._warn(
+                terminal,
+                f"the longest match of {terminal.label} would leave no way to write "
+                f"{follower.label} after it, so it may also end earlier, unlike in Lark",
+            )
 
     def _piece(self, texts: Texts, extensions: int, exempt: int) -> Piece:
         if not extensions:
@@ -321,7 +322,7 @@ class Guards:
     def _with_lookaround(
         self, use: Use, removed: Regular, rivals: int, violations: int
     ) -> list[Piece]:
-        """No follower is exempt from lookaround. If need be, the longest match gives way to it."""
+        """Lookaround is always enforced. The longest match is dropped if both leave a dead end."""
         for chosen in (rivals, violations):
             pieces = []
             for texts, extensions in self._endings(use.terminal, removed, chosen, use.follow):
@@ -347,8 +348,11 @@ class Guards:
         return [(intersection(texts, final), True), (difference(texts, final), False)]
 
     def _strict_piece(self, use: Use, texts: Texts, extensions: int, may_end: bool) -> Piece | None:
-        """None if it could be a dead end. It has no texts if it always is."""
-        unsafe, blocked = self._shut_out(extensions, use.follow)
+        """The piece with no follower exempt.
+
+        It has no texts if nothing could ever follow it, and is None if that depends on the use.
+        """
+        unsafe, blocked = self._barred_followers(extensions, use.follow)
         piece = self._piece(texts, extensions, 0)
         if not may_end:
             piece = piece._replace(allowed=algebra.without_empty(piece.allowed or ANYTHING))

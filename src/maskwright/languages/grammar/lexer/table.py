@@ -49,7 +49,6 @@ class Terminal:
     index: int = -1
     bit: int = 0
     """Its member in a set of terminals."""
-    uses: int = 0
     in_isolation: Regular = NOTHING
     """Its texts with the lookaheads applied, as if nothing came after them."""
     violations: Regular = NOTHING
@@ -130,7 +129,7 @@ class TerminalTable:
     def relate(self, ignored: int, separators: Regular) -> None:
         """`separators` has the single characters that are ignored, such as the space."""
         for terminal in self.terminals.values():
-            if terminal.is_lazy_regex:  # It is not lazy after all if it ends in something greedy.
+            if terminal.is_lazy_regex:  # With a greedy end, as in /<.*?>a*/, it is not lazy.
                 own = terminal.bit
                 endings = self.overlaps.endings(terminal.index, own, self._anything())
                 terminal.is_lazy_regex = not any(ending.extensions for ending in endings)

@@ -23,10 +23,10 @@ def _triple_quoted(quote: str) -> str:
 
 _QUOTES = "\"'"
 
-LITERALS = {"python.SLASH": "/", "python.AWAIT": "await", "python.ASYNC": "async"}
+BUILTIN_LITERALS = {"python.SLASH": "/", "python.AWAIT": "await", "python.ASYNC": "async"}
 PRIORITIES = {f"python.{kind}_NUMBER": 2 for kind in ("HEX", "OCT", "BIN", "FLOAT", "IMAG")}
 
-LIBRARY = {
+BUILTIN_REGEXES = {
     "common.DIGIT": "[0-9]",
     "common.HEXDIGIT": "[0-9a-fA-F]",
     "common.INT": _INT,
