@@ -68,6 +68,7 @@ class StepLock {
  public:
   StepLock(ConstraintCache& cache, int64_t work) : lock_(cache.mutex), cache_(cache), work_(work) {
     cache.budget.reset(work);
+    cache.parser.forget_long_key_lists();
   }
   ~StepLock() {
     if ((cache_.work_since_measured += work_ - cache_.budget.left()) < 512) return;

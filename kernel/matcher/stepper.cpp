@@ -45,11 +45,10 @@ bool Stepper::allows(std::span<const Config> from, Token token, Output& output) 
 bool Stepper::can_complete(const Config& config, Output& output) {
   if (!uniqueness_.may_dead_end(config)) return true;
   if (const auto known = uniqueness_.can_complete(config, output)) return *known;
-  if (!uniqueness_.is_before_entry(config)) return Search(*this, output).avoids_repeat(config);
-  // Dozens of tokens end in the same comma, and differ only in their whitespace.
-  auto& verdict = output.next_entry_can_be_new(uniqueness_.name_of_entry(config));
-  if (!verdict) verdict = Search(*this, output).avoids_repeat(config);
-  return *verdict;
+  std::optional<bool>* const verdict = uniqueness_.remembered_search(config, output);
+  if (verdict == nullptr) return Search(*this, output).avoids_repeat(config);
+  if (!*verdict) *verdict = Search(*this, output).avoids_repeat(config);
+  return **verdict;
 }
 
 void Stepper::read(std::span<const Config> from, std::string_view bytes, Output& output) {

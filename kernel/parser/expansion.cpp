@@ -6,6 +6,19 @@
 #include "parser/config.hpp"
 
 namespace maskwright {
+namespace {
+
+constexpr size_t kLongKeyList = 128, kFewestKeyListsForgotten = 16, kKeyListBytes = 8 << 20;
+
+}  // namespace
+
+void Parser::forget_long_key_lists() {
+  if (with_key_list_.size() < kFewestKeyListsForgotten || key_lists_.bytes() < kKeyListBytes)
+    return;
+  for (const StackId id : with_key_list_) stacks_[id].expansion = nullptr;
+  with_key_list_.clear();
+  key_lists_ = {};
+}
 
 const Expansion& Parser::first_expand(StackId id) {
   resumed_.clear();
@@ -18,6 +31,7 @@ const Expansion& Parser::first_expand(StackId id) {
   resume(id);
   run_and_predict();
   expand_guarded();
+  if (offering_ != kNone && offered_.size() >= kLongKeyList) with_key_list_.push_back(id);
   const Expansion* expansion = finish_expansion();
   return *(stacks_[id].expansion = expansion);
 }
@@ -112,8 +126,7 @@ void Parser::run_object(const Frame& at) {
     const TerminalId terminal = rule.extras[keys_.back() - rule.properties.size()].terminal;
     lexemes_.emplace_back(terminal, after_key(entry, keys_.back()));
   }
-  // Inside an item of a tight array, `Uniqueness` must see each key's own frame.
-  if (offering_ == kNone && !program_.has_tight_arrays && !keys_.empty()) {
+  if (offering_ == kNone && !keys_.empty()) {
     offering_ = entry;
     return offered_.swap(keys_);
   }
@@ -232,13 +245,14 @@ StateId Parser::start_of(NodeId node) {
 
 std::span<const Expansion::Literal> Parser::finish_literals() {
   size_t count = 0;
+  Arena& arena = offering_ != kNone && offered_.size() >= kLongKeyList ? key_lists_ : arena_;
   if (offering_ != kNone) {
     const ObjectRule& rule = program_.objects[program_.nodes[top(offering_).node].detail];
     const auto literal_of = [&](uint32_t key) { return rule.properties[key].literal; };
     if (literals_.empty()) {
       sort_offered_keys(rule);
       budget_.spend(2 * offered_.size());
-      const auto literals = arena_.filled(offered_.size(), Expansion::Literal{});
+      const auto literals = arena.filled(offered_.size(), Expansion::Literal{});
       for (const uint32_t key : offered_)
         literals[count++] = {program_.literals[literal_of(key)], offering_, key};
       return literals;
@@ -246,7 +260,7 @@ std::span<const Expansion::Literal> Parser::finish_literals() {
     for (const uint32_t key : offered_)
       literals_.emplace_back(literal_of(key), after_key(offering_, key));
   }
-  const auto literals = arena_.filled(literals_.size(), Expansion::Literal{});
+  const auto literals = arena.filled(literals_.size(), Expansion::Literal{});
   for_each_merged(literals_, [&](Id literal, StackId next) {
     literals[count++] = {program_.literals[literal], next};
   });

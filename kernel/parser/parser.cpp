@@ -162,7 +162,7 @@ Cost Parser::frame_cost(const Frame& frame) {
 }
 
 size_t Parser::bytes() const {
-  size_t total = arena_.bytes() + loose_bytes_ + stacks_.bytes() +
+  size_t total = arena_.bytes() + key_lists_.bytes() + loose_bytes_ + stacks_.bytes() +
                  progresses_.capacity() * sizeof(Progress) + starts_.size() * sizeof(StateId) +
                  frames_.bytes() + unions_.bytes() + progress_ids_.bytes();
   for (const auto& [array, memo] : array_memos_) total += memo.size() * 112;

@@ -80,6 +80,9 @@ class Parser {
   const Expansion& expand(StackId id) {
     return stacks_[id].expansion ? *stacks_[id].expansion : first_expand(id);
   }
+  // Once the expansions with many keys take much memory, forgets them all. They are made again on
+  // demand. Call it only between steps: it invalidates references to expansions.
+  void forget_long_key_lists();
   // The stack that remains after the literal.
   StackId after(const Expansion::Literal& literal) {
     return literal.key == kNone ? literal.next : after_key(literal.next, literal.key);
@@ -143,6 +146,10 @@ class Parser {
   Lexer& lexer_;
   Budget& budget_;
   Arena arena_;
+  // An object of n keys lists up to n of them after each entry. Kept for good, those lists would
+  // take memory quadratic in the output, so the long ones have an arena of their own.
+  Arena key_lists_;
+  std::vector<StackId> with_key_list_;
   const uint32_t horizon_;
   ChunkedVector<Stack> stacks_;
   FlatMap<Key<5>, StackId> frames_;  // Those that are in no list.

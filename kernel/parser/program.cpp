@@ -274,7 +274,6 @@ class Preparation {
           if (rule.capacity && !rule.checks) option.terminal = distinct_string(option.value, kNone);
         }
       }
-      program_.has_tight_arrays |= rule.tight;
       const bool exhaustible = rule.capacity && *rule.capacity < kInexhaustible;
       rule.terminals = punctuation(rule.punctuation, rule.checks, exhaustible);
     }

@@ -80,7 +80,6 @@ struct Program {
   std::vector<Cost> costs;  // By node. Zero exactly if the node matches the empty text.
   std::array<Id, 2> brackets{};
   bool may_dead_end = false;  // Whether any terminal is exhaustible or checks an item.
-  bool has_tight_arrays = false;
   size_t bytes = 0;
 
   void prepare(const Vocabulary& vocabulary, Lexer& lexer, Budget& budget);

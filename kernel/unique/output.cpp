@@ -10,13 +10,13 @@ bool is_container(std::string_view entry) {
   return first != std::string::npos && (entry[first] == '{' || entry[first] == '[');
 }
 
-// Moves `text` past its strings, and tells whether one is inside none of the `earlier` items.
+// Moves `text` past its strings, and tells whether one of them is in none of the `earlier` items.
 bool takes_new_string(std::string_view& text, const Entries& earlier) {
   const auto is_new = [&](const std::string& value) { return !earlier.contains(kInner + value); };
   return std::ranges::any_of(take_strings(text), is_new);
 }
 
-// Only for such a number can rounding make a difference.
+// A number with fewer digits comes back from a double unchanged, so it has one form.
 bool has_16_digits(std::string_view form) {
   size_t run = 0;
   return std::ranges::any_of(
@@ -33,6 +33,11 @@ std::vector<std::string> forms_of(std::string_view entry) {
   return forms;
 }
 
+template <class T>
+std::span<const T> last_few(const std::vector<T>& all) {
+  return std::span(all).last(std::min<size_t>(all.size(), 8));
+}
+
 }  // namespace
 
 bool has_value(const Entries& entries, std::string_view text) {
@@ -40,17 +45,34 @@ bool has_value(const Entries& entries, std::string_view text) {
                              [&](const std::string& form) { return entries.contains(form); });
 }
 
-Entries Container::entries_with(std::string_view number) const {
-  const std::vector<std::string> sought = digits_forms(number);
-  const auto is_sought = [&](const Form& form) {
-    return std::ranges::count(sought, *form.entry) > 0;
-  };
+// An equal item has all of the text's strings and numbers, so it is among those that have the
+// rarest one.
+std::optional<Entries> Container::numbers_of_items_with(std::string_view text,
+                                                        Budget& budget) const {
+  using Range = std::pair<Entries::const_iterator, Entries::const_iterator>;
+  std::vector<Range> holders;
+  const std::vector<std::string_view> numbers = numbers_in(text);
+  for (const std::string_view number : last_few(numbers)) {
+    // With an exponent, numbers of quite different digits can round to the same double.
+    if (number.find_first_of("eE") == std::string_view::npos)
+      holders.push_back(entries.equal_range(padded(digits_form(number))));
+  }
+  const std::vector<std::string> strings = take_strings(text);
+  for (const std::string& value : last_few(strings))
+    holders.push_back(entries.equal_range(kInner + value));
+  if (holders.empty()) return std::nullopt;
+
+  std::vector<Range> left = holders;  // All advance in step, until the shortest runs out.
+  size_t rarest = 0;
+  for (; left[rarest].first != left[rarest].second; rarest = (rarest + 1) % left.size())
+    ++left[rarest].first;
   Entries found;
-  for (size_t i = 0; i < size(); ++i) {
-    const size_t end = i + 1 < size() ? starts[i + 1] : forms.size();
-    const auto own = std::span(forms).subspan(starts[i], end - starts[i]);
-    if (std::ranges::none_of(own, is_sought)) continue;
-    for (const Form& form : own) found.insert(*form.entry);
+  for (auto holder = holders[rarest].first; holder != holders[rarest].second; ++holder) {
+    const size_t at = holder->entry, end = at + 1 < size() ? starts[at + 1] : forms.size();
+    budget.spend(holders.size() + 4 * (end - starts[at]));
+    for (const Form& form : std::span(forms).subspan(starts[at], end - starts[at])) {
+      if (form.entry->starts_with('#') && !found.contains(*form.entry)) found.insert(*form.entry);
+    }
   }
   return found;
 }
@@ -106,18 +128,35 @@ void Output::settle() {
   settled_ = size();
   if (!repeats_.empty()) repeats_.clear();
   if (!items_.empty()) items_.clear();
-  if (!next_entries_.empty()) next_entries_.clear();
+  if (!answers_.empty()) answers_.clear();
 }
 
-std::optional<bool>& Output::next_entry_can_be_new(const Digest& entry) {
+size_t Output::count_entries() {
+  const size_t last = text().find_last_not_of(kWhitespace);
+  const size_t separator = separator_before(text_);
+  return up_to(separator).size() + (separator != last);
+}
+
+std::optional<bool>& Output::answer(const Digest& question, std::string_view ignored) {
   const std::string_view recent = text().substr(settled_);
-  return next_entries_[entry.with(recent.substr(0, recent.find_last_not_of(" \t\r\n,") + 1))];
+  return answers_[question.with(recent.substr(0, recent.find_last_not_of(ignored) + 1))];
+}
+
+std::optional<bool>& Output::answer_about_keys(const Digest& question) {
+  const size_t end = text().find_last_not_of(kWhitespaceOrComma) + 1;
+  const size_t separator = end > settled_ ? last_item(end).separator : std::string::npos;
+  const size_t quote = separator < settled_ ? text().find('"', separator) : std::string::npos;
+  if (quote == std::string::npos) return answer(question, kWhitespaceOrComma);
+  std::string_view member = text().substr(quote);
+  std::string last_key;
+  read_string(member, last_key);
+  return answers_[question.with(separator).with(last_key)];
 }
 
 bool Output::repeats_item() {
   const std::string_view recent = text().substr(settled_);
   if (const auto known = repeats_.find(recent); known != repeats_.end()) return known->second;
-  const Item item = last_item();
+  const Item item = last_item(size());
   if (item.is_new) return false;
   const Entries& earlier = up_to(item.separator).entries;
   const std::string_view entry = text().substr(item.separator + 1);
@@ -128,11 +167,11 @@ bool Output::repeats_item() {
   return repeats;
 }
 
-// The part of the item that is already accepted is read once per mask, not once per rechecked
-// token.
-Output::Item Output::last_item() {
+// The entry that ends at `end`, which is not before `settled_`. Its accepted part is read once per
+// mask, not once per rechecked token.
+Output::Item Output::last_item(size_t end) {
   Nesting nesting;
-  const size_t recent = separator_from(text_, settled_, nesting);
+  const size_t recent = separator_from(text().substr(0, end), settled_, nesting);
   if (recent != std::string::npos) return {recent, recent + 1, false};
   if (const auto known = items_.find(nesting); known != items_.end()) return known->second;
   std::string_view start = text().substr(0, settled_);
@@ -162,7 +201,8 @@ Container& Output::up_to(size_t at) {
     commas_[at] = container;
     container->starts.push_back(container->forms.size());
     const auto add = [&](std::string form) {
-      container->forms.push_back({container->entries.insert(std::move(form)), ++serial_});
+      IndexKey key{std::move(form), static_cast<uint32_t>(container->size() - 1)};
+      container->forms.push_back({container->entries.insert(std::move(key)), ++serial_});
     };
     std::ranges::for_each(forms_of(entry), add);
     if (container->forms[container->starts.back()].entry->starts_with('"'))

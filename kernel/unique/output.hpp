@@ -12,14 +12,21 @@
 #include <vector>
 
 #include "base/digest.hpp"
+#include "base/types.hpp"
 #include "unique/values.hpp"
 #include "unique/verdicts.hpp"
 
 namespace maskwright {
 
-// The canonical forms of an object's keys, or of an array's items. For an item that is a
-// container, also each string inside it, after `kInner`. And the `digits_forms` of all numbers.
-using Entries = std::multiset<std::string, std::less<>>;
+// A text under which a key or an item is indexed. The first byte tells the kinds apart:
+//
+// - the canonical form of the whole key or item (see values.hpp);
+// - for each number in an item, its `digits_forms`, which start with '#';
+// - for each string inside an item that is a container, `kInner` and its value.
+struct IndexKey : std::string {
+  uint32_t entry = 0;  // The position of the key or item in its container.
+};
+using Entries = std::multiset<IndexKey, std::less<>>;
 inline constexpr char kInner = '!';
 
 inline bool any_starts_with(const Entries& entries, std::string_view start) {
@@ -34,7 +41,7 @@ bool has_value(const Entries& entries, std::string_view text);
 struct Container {
   struct Form {
     Entries::iterator entry;
-    uint64_t serial;  // Tells it from a form that had its place before a rollback.
+    uint64_t serial;  // Never reused, so a form that replaces another after a rollback differs.
   };
 
   Entries entries;
@@ -43,8 +50,9 @@ struct Container {
   std::map<Digest, Verdicts> verdicts;
 
   size_t size() const { return starts.size(); }
-  // The forms of those entries that hold a number with the same digits as this one.
-  Entries entries_with(std::string_view number) const;
+  // The number forms of every item that could be equal to one that contains this JSON text, and
+  // maybe of some others. Nothing, if the text has no string or number to narrow the items down by.
+  std::optional<Entries> numbers_of_items_with(std::string_view text, Budget& budget) const;
   // The verdicts for a position that still hold. `added` gets the forms that they have not seen,
   // unless there is no visit yet.
   Verdicts& verdicts_at(const Digest& position, Entries& added);
@@ -67,35 +75,39 @@ class Output {
   // The entries of the same container before the one that starts at `start`.
   const Entries& before(uint32_t start) { return container_before(start).entries; }
   Container& container_before(uint32_t start);
-  // At least the number of entries that the innermost open container has, or has begun.
-  size_t count_entries() { return up_to(separator_before(text_)).size() + 1; }
-  // The same for the next `count` containers around that one.
+  // How many entries the innermost open container has. The text must end between two of them.
+  size_t count_entries();
+  // The `count` containers around the one with an entry at `start`, from the inside out.
   std::vector<const Container*> around(uint32_t start, uint32_t count);
   // Whether the text ends with a value that its array already has.
   bool repeats_item();
-  // A place to remember this for the text so far, whatever comma and whitespace it ends with.
-  std::optional<bool>& next_entry_can_be_new(const Digest& entry);
+  // A slot, kept until the next token is accepted, for the answer to a question about the text so
+  // far. Texts share the slot if they differ only by `ignored` bytes at their ends.
+  std::optional<bool>& answer(const Digest& question, std::string_view ignored);
+  // The same where the text ends between two members of an object, for a question that depends only
+  // on the object's keys. Texts also share the slot if they differ only in the last value.
+  std::optional<bool>& answer_about_keys(const Digest& question);
 
  private:
-  // An item, as far as it was written at `settled_`.
+  // The last entry of a container, as far as the accepted text has it.
   struct Item {
-    size_t separator;
-    size_t unread;  // Its strings before this place are known to the earlier items.
-    bool is_new;    // However it ends.
+    size_t separator;  // The position of the comma or bracket before it.
+    size_t unread;     // Each of its strings before this position is in some earlier item too.
+    bool is_new;       // Whether it differs from all earlier items, however it goes on.
   };
 
   Container& up_to(size_t separator);
-  Item last_item();
+  Item last_item(size_t end);
 
   std::string text_;
   Container empty_;
   uint64_t serial_ = 0;
   std::map<size_t, Container> containers_;  // By where they open.
   std::map<size_t, Container*> commas_;     // Those whose entries are indexed, by position.
-  uint32_t settled_ = 0;
-  std::map<std::string, bool, std::less<>> repeats_;  // Of `repeats_item`, by the text since then.
+  uint32_t settled_ = 0;  // The size of the accepted text. What follows is being tried.
+  std::map<std::string, bool, std::less<>> repeats_;  // `repeats_item`, by the tried text.
   std::map<Nesting, Item> items_;
-  std::map<Digest, std::optional<bool>> next_entries_;
+  std::map<Digest, std::optional<bool>> answers_;
 };
 
 // Takes back, at the end of its scope, whatever was appended during it.

@@ -10,7 +10,8 @@ constexpr size_t kFewestRemembered = 4;
 
 bool starts_number(char byte) { return byte == '-' || (byte >= '0' && byte <= '9'); }
 
-// Whether more than a few entries are like the text so far. Other positions seldom come up again.
+// Whether several entries start like the text so far. Only then is the position likely to come up
+// again, so that its verdicts are worth keeping.
 bool is_common_start(const Entries& entries, std::string_view written) {
   std::string start = written.starts_with('"') ? "\"" : digits_form(written);
   if (written.starts_with('"')) read_string(written, start);
@@ -62,8 +63,10 @@ bool Uniqueness::note_lexeme(const Expansion::Lexeme& lexeme, const Trie& trie,
 
 bool Uniqueness::needs_recheck(const Expansion::Literal& literal, uint32_t depth,
                                std::span<const Token> tokens) {
-  if (!is_whole_item(literal.next)) return decides_item(literal.next);
-  // `list_literal_rechecks` sees to the strings and numbers that no token runs into from before.
+  // Inside an item, what can still make it differ depends on which key is taken.
+  if (item_depth(literal.next) > 0) return decides_item(parser_.after(literal));
+  if (!ends_item(literal.next)) return false;
+  // `list_literal_rechecks` handles strings and numbers, unless a token starts before the literal.
   const bool is_indexed = literal.text[0] == '"' || starts_number(literal.text[0]);
   return !is_indexed || (!tokens.empty() && vocabulary_.text(tokens[0]).size() > depth);
 }
@@ -104,17 +107,14 @@ void Uniqueness::list_rechecks(const Config& config, const Bitmap* bitmap,
 void Uniqueness::list_number_rechecks(StackId next, uint32_t start, const Trie& trie,
                                       const Trie::Node& node, Output& output, TokenLists& lists) {
   if (item_depth(next) == 0) return;
-  // An earlier item can be equal only if it also holds the number before this one.
-  const std::string_view before = output.text().substr(0, start);
-  const auto earlier = numbers_in(before.substr(separator_before(before, {.depth = 1}) + 1));
+  // The part of the innermost container that comes before the number.
+  std::string_view before = output.text().substr(0, start);
+  before.remove_prefix(separator_before(before, {.depth = 1}) + 1);
   const std::string_view written = output.text().substr(start);
   for (const Container* outer : output.around(start, item_depth(next))) {
-    budget_.spend(1 + outer->forms.size());
-    if (earlier.empty()) {
-      Sought{}.find(outer->entries, written, trie, node, {lists, lists});
-    } else {
-      Sought{}.find(outer->entries_with(earlier.back()), written, trie, node, {lists, lists});
-    }
+    budget_.spend(16 + before.size() / 4);
+    const std::optional<Entries> alike = outer->numbers_of_items_with(before, budget_);
+    UniqueValue{}.find(alike ? *alike : outer->entries, written, trie, node, {lists, lists});
   }
 }
 
@@ -157,13 +157,12 @@ void Uniqueness::list_rechecks(std::span<const EntryStart> starts, Output& outpu
                            rechecks.lists);
       if (!ends_item(start.next)) continue;
     }
-    const Sought sought{program_.nodes[role.node].kind == Node::kString, start.exhaustible,
-                        program_.names_for(role)};
-    if (lacks_comma) {  // The last entry goes again with that comma, so no verdict may rest on it.
-      sought.find(container.entries, "", *start.trie, *start.node,
-                  {rechecks.lists, rechecks.lists});
+    const UniqueValue value{program_.nodes[role.node].kind == Node::kString, start.exhaustible,
+                            program_.names_for(role)};
+    if (lacks_comma) {  // That comma is taken back below, so no verdict may be kept.
+      value.find(container.entries, "", *start.trie, *start.node, {rechecks.lists, rechecks.lists});
     } else {
-      find_repeats(sought, container, "", *start.trie, *start.node, rechecks);
+      find_repeats(value, container, "", *start.trie, *start.node, rechecks);
     }
   }
 }
@@ -181,11 +180,12 @@ void Uniqueness::list_punctuation_rechecks(const EntryStart& start, Output& outp
   }
 }
 
-void Uniqueness::find_repeats(const Sought& sought, Container& container, std::string_view written,
-                              const Trie& trie, const Trie::Node& node, Rechecks& rechecks) {
+void Uniqueness::find_repeats(const UniqueValue& value, Container& container,
+                              std::string_view written, const Trie& trie, const Trie::Node& node,
+                              Rechecks& rechecks) {
   // With endless completions there is little to recheck, and so little to remember.
   const bool is_worth_it =
-      container.size() >= kFewestRemembered && (sought.exhaustible || !sought.is_string);
+      container.size() >= kFewestRemembered && (value.exhaustible || !value.is_string);
   // Inside a larger item, a verdict also depends on what that item has so far.
   const auto is_inside_item = [&](const Config& config) { return item_depth(config.stack) > 0; };
   if (is_worth_it && rechecks.verdicts == nullptr && is_common_start(container.entries, written) &&
@@ -197,13 +197,13 @@ void Uniqueness::find_repeats(const Sought& sought, Container& container, std::s
     remembered_ = &container;
   }
   if (!is_worth_it || rechecks.verdicts == nullptr || remembered_ != &container) {
-    return sought.find(container.entries, written, trie, node, {rechecks.lists, rechecks.lists});
+    return value.find(container.entries, written, trie, node, {rechecks.lists, rechecks.lists});
   }
   Verdicts& verdicts = *rechecks.verdicts;
   const size_t known = verdicts.closers.size();
   const RepeatTokens found{rechecks.unjudged, verdicts.closers};
-  if (verdicts.visits.empty()) return sought.find(container.entries, written, trie, node, found);
-  Sought{sought.is_string, sought.exhaustible}.find(new_entries_, written, trie, node, found);
+  if (verdicts.visits.empty()) return value.find(container.entries, written, trie, node, found);
+  UniqueValue{value.is_string, value.exhaustible}.find(new_entries_, written, trie, node, found);
   for (size_t i = verdicts.closers.size(); i-- > known;) {
     const auto closers = verdicts.closers[i];
     const auto is_same = [&](std::span<const Token> other) {

@@ -6,7 +6,7 @@
 
 namespace maskwright {
 
-// The tokens need not all be in the mask.
+// The tokens of one mask that must be tried with an exact step. They need not all be in the mask.
 struct Rechecks {
   std::span<const Config> configs;  // Those that the mask is for.
   TokenLists lists;

@@ -13,21 +13,22 @@ const ByteSet kEscapable = [] {
 }();
 
 // How the avoided strings go on from a prefix.
-struct Ways {
+struct Continuations {
   bool ends = false;  // An avoided string ends here.
   ByteSet bytes;      // Avoided strings go on with these.
 };
 
 // `seek` gives the first of the sorted strings that is not below its argument.
 template <class Iterator, class Seek>
-void add_ways(std::string_view prefix, Iterator end, Seek seek, Ways& ways) {
+void add_continuations(std::string_view prefix, Iterator end, Seek seek,
+                       Continuations& continuations) {
   size_t same = 0;
   for (Iterator at = seek(prefix); at != end && at->starts_with(prefix);) {
     const std::string_view rest = std::string_view(*at++).substr(prefix.size());
     if (rest.empty()) {
-      ways.ends = true;
-    } else if (!ways.bytes.has(rest[0])) {
-      ways.bytes.add(rest[0]);
+      continuations.ends = true;
+    } else if (!continuations.bytes.has(rest[0])) {
+      continuations.bytes.add(rest[0]);
       same = 0;
     } else if (++same > 8) {  // No UTF-8 holds 0xFF.
       at = seek(std::string(prefix) + rest[0] + '\xFF');
@@ -36,26 +37,26 @@ void add_ways(std::string_view prefix, Iterator end, Seek seek, Ways& ways) {
 }
 
 // Walks the token trie along the strings to avoid.
-class Finder {
+class RepeatFinder {
  public:
-  Finder(const Avoided& avoided, const Trie& trie, RepeatTokens found)
+  RepeatFinder(const Avoided& avoided, const Trie& trie, RepeatTokens found)
       : avoided_(avoided), trie_(trie), found_(found), key_(1, avoided.lead) {}
 
   void find(std::string_view written, const Trie::Node& node) {
     if (read_string(written, key_)) return follow(node);
-    if (!ways().bytes.empty()) add_closers(node);
+    if (!continuations().bytes.empty()) add_closers(node);
   }
 
  private:
-  Ways ways() const {
-    Ways found;
+  Continuations continuations() const {
+    Continuations found;
     const auto names = avoided_.names;
     const auto seek_name = [&](std::string_view text) {
       return std::ranges::lower_bound(names, text);
     };
-    add_ways(std::string_view(key_).substr(1), names.end(), seek_name, found);
+    add_continuations(std::string_view(key_).substr(1), names.end(), seek_name, found);
     const Entries& entries = avoided_.entries;
-    add_ways(
+    add_continuations(
         key_, entries.end(), [&](std::string_view text) { return entries.lower_bound(text); },
         found);
     return found;
@@ -79,11 +80,11 @@ class Finder {
   }
 
   void follow(const Trie::Node& node) {
-    const auto [ends, bytes] = ways();
+    const auto [ends, bytes] = continuations();
     if (const Trie::Node* quote = ends ? trie_.child(node, '"') : nullptr) {
       found_.closers.push_back(trie_.all(*quote));
     }
-    (bytes & (trie_.below(node) | kContinuations)).for_each([&](uint8_t byte) {
+    (bytes & (trie_.below(node) | kTrailingBytes)).for_each([&](uint8_t byte) {
       const Trie::Node* child = needs_escape(byte) ? nullptr : trie_.child(node, byte);
       if (child == nullptr || !matters(*child)) return;
       if (avoided_.exhaustible) found_.inner.push_back(trie_.own(*child));
@@ -98,7 +99,7 @@ class Finder {
     if (const Trie::Node* u = trie_.child(*backslash, 'u'); u && matters(*u)) add_closers(*u);
   }
 
-  static inline const ByteSet kContinuations = [] {
+  static inline const ByteSet kTrailingBytes = [] {
     ByteSet bytes;
     bytes.add(0x80, 0xBF);
     return bytes;
@@ -115,8 +116,7 @@ constexpr std::string_view kFirstInNumber = "-0123456789", kInWhole = ".01234567
 
 // Whether an exponent can make these digits equal to an entry. It can round any number to zero.
 bool can_scale_to_entry(const Entries& entries, std::string digits) {
-  digits.resize(1 + kIndexedDigits, '0');
-  return entries.contains(digits) || entries.contains(kZeroDigits);
+  return entries.contains(padded(std::move(digits))) || entries.contains(kZeroDigits);
 }
 
 // The tokens at and under the node that go on with a sign or digits only.
@@ -154,11 +154,11 @@ void follow_digits(const Entries& entries, const std::string& digits, std::strin
 void find_string_repeats(const Avoided& avoided, std::string_view written, const Trie& trie,
                          const Trie::Node& node, RepeatTokens found) {
   if (avoided.names.empty() && avoided.entries.empty()) return;
-  Finder(avoided, trie, found).find(written, node);
+  RepeatFinder(avoided, trie, found).find(written, node);
 }
 
-void Sought::find(const Entries& entries, std::string_view written, const Trie& trie,
-                  const Trie::Node& node, RepeatTokens found) const {
+void UniqueValue::find(const Entries& entries, std::string_view written, const Trie& trie,
+                       const Trie::Node& node, RepeatTokens found) const {
   const Avoided avoided{names, entries, exhaustible};
   if (is_string && !written.empty())
     return find_string_repeats(avoided, written, trie, node, found);

@@ -14,11 +14,12 @@ struct RepeatTokens {
   TokenLists& closers;
 };
 
+// The strings that a key or an item must not be.
 struct Avoided {
-  std::span<const std::string_view> names;  // Sorted.
+  std::span<const std::string_view> names;  // The object's declared keys, sorted.
   const Entries& entries;
-  bool exhaustible;  // Whether a prefix can run out of other completions.
-  char lead = '"';   // What stands before those of the entries that count.
+  bool exhaustible;  // Whether all the completions of some prefix can be among these.
+  char lead = '"';   // The first byte of the entries that count: see `IndexKey`.
 };
 
 // `written` is the string so far, from its opening quote, and `node` stands for its end.
@@ -26,7 +27,7 @@ void find_string_repeats(const Avoided& avoided, std::string_view written, const
                          const Trie::Node& node, RepeatTokens found);
 
 // A whole key or item that must be new: a string, or else a number.
-struct Sought {
+struct UniqueValue {
   bool is_string = false;
   bool exhaustible = false;                   // See `Avoided`.
   std::span<const std::string_view> names{};  // The same.

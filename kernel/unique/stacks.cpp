@@ -91,10 +91,19 @@ bool Uniqueness::can_still_differ(StackId id) {
     const Expansion& expansion = parser_.expand(reached[i]);
     for (const Expansion::Lexeme& lexeme : expansion.lexemes) {
       const Terminal& role = program_.terminals[lexeme.terminal];
-      found = found || is_inexhaustible(lexeme);
+      found = found || is_inexhaustible(role.node);
       if (!role.checks_item && !role.exhaustible) reach(lexeme.next);
     }
-    for (const Expansion::Literal& literal : expansion.literals) reach(parser_.after(literal));
+    // An object may offer hundreds of keys. Their values are looked at before any frame is made.
+    const auto has_endless_value = [&](const Expansion::Literal& literal) {
+      if (literal.key == kNone) return false;
+      const Node& object = program_.nodes[parser_.top(literal.next).node];
+      return is_inexhaustible(program_.objects[object.detail].value(literal.key));
+    };
+    found = found || std::ranges::any_of(expansion.literals, has_endless_value);
+    for (const Expansion::Literal& literal : expansion.literals) {
+      if (!found && reached.size() < kMostExplored) reach(parser_.after(literal));
+    }
   }
   return *(facts(id).can_differ = found);
 }
@@ -108,10 +117,11 @@ bool Uniqueness::expects_endless_items(const Parser::Frame& frame) const {
   return in_last_slot && !rule.capacity && !rule.count.bounded() && rule.counters.empty();
 }
 
-bool Uniqueness::is_inexhaustible(const Expansion::Lexeme& lexeme) {
-  const NodeId node = program_.terminals[lexeme.terminal].node;
-  return inexhaustible_.get({node}, [&] {
-    return lexer_.starts_inexhaustible(lexeme.start, program_.nodes[node].count);
+// Whether the node is a lexeme with more values than any output can use up.
+bool Uniqueness::is_inexhaustible(NodeId id) {
+  const Node& node = program_.nodes[id];
+  return node.is_lexeme() && inexhaustible_.get({id}, [&] {
+    return lexer_.starts_inexhaustible(program_.start(node, lexer_), node.count);
   });
 }
 

@@ -20,12 +20,34 @@ bool Uniqueness::has_values_to_spare(const Config& config) {
 std::optional<bool> Uniqueness::can_complete(const Config& config, Output& output) {
   if (config.in_lexeme() && has_values_to_spare(config)) return true;
   if (const auto known = has_unused_number(config, output)) return known;
-  if (is_before_entry(config) && has_unused_values(config.stack, output)) return true;
+  if (const uint32_t capacity = is_before_entry(config) ? capacity_at(config.stack) : 0) {
+    const bool has_room = output.count_entries() < capacity;
+    // An object's capacity is exact. An array's is only a lower bound.
+    if (has_room || expects_key(config.stack)) return has_room;
+  }
   return can_be_new(config, output) ? std::optional(true) : std::nullopt;
 }
 
-// If the stack starts with an entry, a lower bound on how many values that can have. Otherwise
-// zero.
+// Hundreds of tokens end in the same comma or bracket, and differ only in their whitespace.
+std::optional<bool>* Uniqueness::remembered_search(const Config& config, Output& output) {
+  const Digest question = name_.with(config.stack);
+  if (is_before_entry(config)) {
+    return expects_key(config.stack) && item_depth(config.stack) == 0
+               ? &output.answer_about_keys(question)
+               : &output.answer(question, kWhitespaceOrComma);
+  }
+  if (!config.between() && !(config.in_lexeme() && role(config).punctuation)) return nullptr;
+  return &output.answer(question.with(config.terminal), kWhitespace);
+}
+
+// Whether the stack starts with a key of one JSON object.
+bool Uniqueness::expects_key(StackId entry) const {
+  if (!parser_.members(entry).empty() || parser_.top(entry).stage != Parser::kEntry) return false;
+  const Node& node = program_.nodes[parser_.top(entry).node];
+  return node.kind == Node::kObject && !program_.objects[node.detail].bare;
+}
+
+// If the stack starts with a key or an item: a lower bound on its number of values. Otherwise zero.
 uint32_t Uniqueness::capacity_at(StackId entry) {
   if (!spells_everything_ || !parser_.members(entry).empty() || item_depth(entry) > 0) return 0;
   const Parser::Frame& top = parser_.top(entry);
@@ -50,8 +72,9 @@ std::optional<bool> Uniqueness::has_unused_number(const Config& config, Output& 
     budget_.spend(32);
     return !has_value(container.entries, number);
   };
-  const auto found =
-      rule.can_become(output.text().substr(config.start), is_unused, container.size() + 1, budget_);
+  const std::string_view written = output.text().substr(config.start);
+  if (lexer_[config.state].accepting && is_unused(written)) return true;
+  const auto found = rule.can_become(written, is_unused, container.size() + 1, budget_);
   // Under a union of stacks, another array may take the number although it is a repeat.
   return found == false && !parser_.members(config.stack).empty() ? std::nullopt : found;
 }
@@ -69,8 +92,7 @@ bool Uniqueness::can_be_new(const Config& config, Output& output) {
   return config.between() && !may_force_repeat(config.stack);
 }
 
-// Whether the configuration is in a string that can no longer become one of those that it must
-// avoid.
+// Whether the configuration is in a string whose text so far starts none of the strings to avoid.
 bool Uniqueness::is_novel(const Config& config, Output& output) {
   if (program_.nodes[role(config).node].kind != Node::kString) return false;
   std::string_view written = output.text().substr(config.start);
@@ -87,8 +109,8 @@ bool Uniqueness::is_novel(const Config& config, Output& output) {
   return std::ranges::none_of(output.around(config.start, item_depth(config.stack)), is_known);
 }
 
-// Whether the configuration can become more literal strings than its container has that start
-// alike.
+// Whether the configuration can become more string literals than its container has entries with the
+// same prefix. One of those literals is then unused.
 bool Uniqueness::has_unused_literal(const Config& config, Output& output) {
   Literals strings = literals_of(config, parser_.expand(config.stack));
   if (config.between()) strings = narrow(strings, 0, '"');

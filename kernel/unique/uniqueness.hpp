@@ -1,8 +1,9 @@
 // The rule that an object's keys, and the items of an array with `uniqueItems`, do not repeat.
 // This class is all that the other folders see of it, beside the `Output` that it reads.
 //
-// Stacks do not record the keys and items written so far: if they did, no stack would come up
-// twice, and no mask could be cached. So the rule is applied on top of the parser, in two ways.
+// An entry is a key or an item. Stacks do not record the entries written so far: if they did, no
+// stack would come up twice, and no mask could be cached. So the rule is applied on top of the
+// parser, in two ways.
 //
 // - A step asks `bars_start` and `bars_end`, which read the earlier entries back from the output.
 // - A cached mask ignores the rule. `list_rechecks` names the tokens in it that could lead to a
@@ -50,13 +51,8 @@ class Uniqueness {
   std::optional<bool> can_complete(const Config& config, Output& output);
   // The same for a number that is a whole item. Nothing for any other configuration.
   std::optional<bool> has_unused_number(const Config& config, Output& output);
-  // Whether the configuration is in the comma or whitespace before an entry, or just after it.
-  bool is_before_entry(const Config& config) const {
-    if (config.in_lexeme()) return role(config).separator;
-    return config.between() && parser_.top(config.stack).stage == Parser::kEntry;
-  }
-  // A key under which to remember whether the entry after such a configuration can be new.
-  Digest name_of_entry(const Config& config) const { return name_.with(config.stack); }
+  // Where the result of that search is kept for other tokens of this mask, or null if it is not.
+  std::optional<bool>* remembered_search(const Config& config, Output& output);
   // True only if the configuration can be completed.
   bool can_be_new(const Config& config, Output& output);
   // Whether the terminal just before the stack may be the last chance for an item to differ.
@@ -84,7 +80,7 @@ class Uniqueness {
   size_t bytes() const { return facts_.capacity() * sizeof(Facts) + inexhaustible_.bytes(); }
 
  private:
-  // What follows from a stack alone.
+  // What is known about a stack, whatever the output holds.
   struct Facts {
     bool ends_item = false;
     std::optional<bool> can_differ{}, at_risk{};
@@ -92,6 +88,12 @@ class Uniqueness {
   };
 
   const Terminal& role(const Config& config) const { return program_.terminals[config.terminal]; }
+  // Whether the configuration is in the comma or whitespace before an entry, or just after it.
+  bool is_before_entry(const Config& config) const {
+    if (config.in_lexeme()) return role(config).separator;
+    return config.between() && parser_.top(config.stack).stage == Parser::kEntry;
+  }
+  bool expects_key(StackId entry) const;
   bool repeats(const Config& config, Output& output);
   bool is_novel(const Config& config, Output& output);
   bool has_unused_literal(const Config& config, Output& output);
@@ -114,7 +116,7 @@ class Uniqueness {
                             Output& output, TokenLists& lists);
   void list_literal_rechecks(const Config& config, Output& output, Rechecks& rechecks);
   void list_punctuation_rechecks(const EntryStart& start, Output& output, Rechecks& rechecks);
-  void find_repeats(const Sought& sought, Container& container, std::string_view written,
+  void find_repeats(const UniqueValue& value, Container& container, std::string_view written,
                     const Trie& trie, const Trie::Node& node, Rechecks& rechecks);
   // Adds what the configuration allows up to the end of its entry to a key for `Verdicts`.
   Digest with_config(Digest digest, const Config& config) const;
@@ -138,7 +140,7 @@ class Uniqueness {
   bool is_at_risk(const Config& config);
   bool can_still_differ(StackId id);
   bool expects_endless_items(const Parser::Frame& frame) const;
-  bool is_inexhaustible(const Expansion::Lexeme& lexeme);
+  bool is_inexhaustible(NodeId id);
 
   const Program& program_;
   const Vocabulary& vocabulary_;
@@ -146,10 +148,11 @@ class Uniqueness {
   Parser& parser_;
   Budget& budget_;
   const bool checks_items_;  // Whether any array has `uniqueItems`.
-  const bool
-      spells_everything_;  // Whether the vocabulary has all of Unicode, as capacities assume.
-  const Digest
-      name_;  // Verdicts are keyed by ids, which mean nothing to another cache's `Uniqueness`.
+  // Whether the vocabulary can spell all of Unicode, as the capacities in a program assume.
+  const bool spells_everything_;
+  // Unique to this object, and part of every key under which it keeps a result in an `Output`. The
+  // keys hold stack ids, which mean something else once the matcher has moved to another cache.
+  const Digest name_;
   // The mask under way: the container whose verdicts it uses, and the entries that they lack.
   const Container* remembered_ = nullptr;
   Entries new_entries_;

@@ -123,6 +123,12 @@ std::string digits_form(std::string_view number) {
   return '#' + significant_digits(number).substr(0, kIndexedDigits);
 }
 
+std::string padded(std::string form) {
+  if (form.size() == 1) return std::string(kZeroDigits);
+  form.resize(1 + kIndexedDigits, '0');
+  return form;
+}
+
 std::vector<std::string> digits_forms(std::string_view number) {
   std::string digits = significant_digits(number);
   if (digits.empty()) return {std::string(kZeroDigits)};

@@ -73,6 +73,27 @@ CASES = {
         {"type": "object", "propertyNames": LETTERS, "additionalProperties": SMALL},
         [f"{key}:1" for key in spelled(*WORDS[:6])],
     ),
+    "keys beside a name": (
+        {
+            "properties": {"aab": {"enum": WORDS}},
+            "patternProperties": {"^a[ab]?$": {"enum": WORDS}, "^b[ab]?$": SMALL},
+            "additionalProperties": False,
+            "x-maskwright": {"key_order": "any"},
+        },
+        ['"aab":"a"', '"a":"b"', '"ab":"a"', '"aa":"ab"', '"b":1', '"ba":12', '"bb":1'],
+    ),
+    "records": (
+        unique(
+            {
+                "type": "object",
+                "properties": {"a": LETTERS, "b": {"type": "integer", "minimum": 0, "maximum": 2}},
+                "required": ["a", "b"],
+                "additionalProperties": False,
+            }
+        )
+        | {"x-maskwright": {"key_order": "any"}},
+        ['{"a":"a","b":0}', '{"b":1,"a":"a"}', '{"a":"a","b":2}', '{"a":"b","b":0 }'],
+    ),
     "points": (
         unique({"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems": 2}),
         ["[1,0.5]", "[1.0,0]", "[0,0]"],
@@ -95,11 +116,10 @@ CASES = {
 def test_masks_equal_the_reference_as_the_values_run_out(name):
     schema, entries = CASES[name]
     constraint, rng = mw.JsonSchema(schema), random.Random(name)
-    opening, closing = "{}" if name == "keys" else "[]"
+    opening, closing = "{}" if name.startswith("keys") else "[]"
     matcher, written = COMPILER.compile(constraint).matcher(), ""
-    for _ in range(
-        2
-    ):  # The second time, after a rollback, the later entries come in another order.
+    # The second time, after a rollback, the later entries come in another order.
+    for _ in range(2):
         kept = len(entries) // 2 if written else 0
         entries = entries[:kept] + rng.sample(entries[kept:], len(entries) - kept)
         text = opening + ", ".join(entries) + closing
@@ -132,3 +152,30 @@ def test_a_number_can_start_only_if_it_can_become_an_unused_value(used, start, c
     tokens = [TOKENS.index(bytes([byte])) for byte in f"[{used}, {start}".encode()]
     matcher = COMPILER.compile(mw.JsonSchema(unique(HALVES))).matcher()
     assert (matcher.validate(tokens) == len(tokens)) == can_be_new
+
+
+@pytest.mark.parametrize("declared", [{}, {"c": True}])
+def test_no_comma_follows_the_last_possible_key(declared):
+    schema = {"properties": declared, "patternProperties": {"^[ab]$": True}}
+    matcher = COMPILER.compile(mw.JsonSchema(schema, extra_keys="forbid")).matcher()
+    for text, allowed in [('{"a": "b", "b": "a"', {"}"}), ('{"b": ["a", "b"]', {"}", ","})]:
+        tokens = [TOKENS.index(bytes([byte])) for byte in text.encode()]
+        for mark in "},":
+            whole = [*tokens, TOKENS.index(mark.encode())]
+            assert (matcher.validate(whole) == len(whole)) == (mark in allowed)
+
+
+def test_memory_does_not_grow_with_the_square_of_the_keys():
+    keys = [f"k{at}" for at in range(2000)]
+    schema = {"properties": dict.fromkeys(keys, SMALL), "additionalProperties": False}
+    compiled = COMPILER.compile(mw.JsonSchema(schema, key_order="any"))
+    ids = {token[0]: at for at, token in enumerate(TOKENS) if len(token) == 1}
+    tokens = [ids[byte] for byte in json.dumps(dict.fromkeys(reversed(keys), 1)).encode()]
+    matcher = compiled.matcher()
+    assert all(map(matcher.accept, tokens)) and matcher.is_accepting
+    assert compiled.nbytes < 20e6
+
+    # Back in the middle of an early key, whose list of keys has since been forgotten.
+    matcher.rollback(len(tokens) - len('{"k1999": 1, "k199'))
+    assert matcher.validate([ids[ord("9")]]) == 0
+    assert matcher.validate([ids[ord("8")], ids[ord('"')]]) == 2
