@@ -166,9 +166,11 @@ def stand_ins(tokenizer, version):
                 self.family, tools=tools, tool_choice=request.tool_choice, reasoning=False
             )
 
+    unset = "auto" if version < "0.33" else None
+
     class ParserManager:
         @classmethod
-        def get_parser(cls, family, level=None):
+        def get_parser(cls, family, level=unset):
             class Parser:
                 tool_parser_cls, tool_parser, tool_strict_level = (
                     ToolParser,
@@ -177,7 +179,7 @@ def stand_ins(tokenizer, version):
                 )
 
                 def adjust_request(self, request):
-                    if request.tool_choice == "required" or self.tool_strict_level:
+                    if request.tool_choice == "required" or self.tool_strict_level != unset:
                         tag = json.dumps(self.tool_parser.get_structural_tag(request).model_dump())
                         request.structured_outputs = StructuredOutputsParams(structural_tag=tag)
                     return request
@@ -209,7 +211,10 @@ def stand_ins(tokenizer, version):
             }
             for module, name in (*requests, ("responses", "Responses"))
         },
-        ".parser.abstract_parser": {"_xgrammar_supports": lambda structured_outputs: False},
+        ".parser.abstract_parser": {
+            "_xgrammar_supports": lambda structured_outputs: False,
+            "Parser": SimpleNamespace(tool_strict_level=unset),
+        },
         ".parser.parser_manager": {"ParserManager": ParserManager},
         ".tool_parsers.abstract_tool_parser": {"ToolParser": ToolParser},
         ".tool_parsers.tool_strict_level": {

@@ -27,11 +27,11 @@ def coder(name, **arguments):
 def adjust(vllm):
     register()
 
-    def adjust(family, level=None, **body):
+    def adjust(family, *level, **body):
         functions = [{"name": name, "parameters": schema} for name, schema in TOOLS.items()]
         tools = [{"type": "function", "function": function} for function in functions]
         request = vllm.ChatCompletionRequest(tools=tools, **body)
-        request = vllm.ParserManager.get_parser(family, level)().adjust_request(request)
+        request = vllm.ParserManager.get_parser(family, *level)().adjust_request(request)
         assert [tool.function.parameters for tool in request.tools] == list(TOOLS.values())
         return request.structured_outputs
 
@@ -70,11 +70,12 @@ def test_a_free_reply_stays_free_but_for_the_calls_in_it(
     assert admits(adjust(family), byte_vocabulary, reply) == is_admitted
 
 
-@pytest.mark.parametrize(("level", "is_enforced"), [(None, True), ("function", False)])
+@pytest.mark.parametrize("version", ["0.32.0", "0.35.0"])
+@pytest.mark.parametrize(("level", "is_enforced"), [((), True), (("function",), False)])
 def test_a_required_call_fits_its_schema_unless_the_operator_sets_a_level(
     adjust, byte_vocabulary, level, is_enforced
 ):
-    params = adjust("qwen_3", level, tool_choice="required")
+    params = adjust("qwen_3", *level, tool_choice="required")
     assert admits(params, byte_vocabulary, hermes('"name": "book", "arguments": {"nights": 2}'))
     wrong = hermes('"name": "book", "arguments": {"nights": "2"}')
     assert admits(params, byte_vocabulary, wrong) != is_enforced

@@ -41,6 +41,8 @@ class Seams:
     chat_request: Callable[..., Any]
     engine_request: Callable[..., Any]
     function_strictness: object
+    unset_strictness: object
+    """A parser's level without `--tool-strict-level`: `AUTO` in older versions, and then None."""
 
 
 def find_seams() -> Seams:
@@ -99,6 +101,7 @@ def find_seams() -> Seams:
         function_strictness=find(
             "tool_parsers.tool_strict_level:ToolStrictLevel.FUNCTION"
         ).original,
+        unset_strictness=find("parser.abstract_parser:Parser.tool_strict_level").original,
     )
 
 

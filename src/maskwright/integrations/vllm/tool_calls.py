@@ -50,7 +50,8 @@ class _CheckedArguments:
             return self._adjust_as_vllm_does(request)
         usable = request.tools = [repaired(tool) for tool in tools]
         try:
-            is_level_set = self.tool_strict_level is not None  # The operator's choice stands.
+            # A level that the operator chose stands.
+            is_level_set = self.tool_strict_level != self._seams.unset_strictness
             adjust = self._adjust_as_vllm_does if is_level_set else self._adjust_and_enforce
             request = adjust(request)
         finally:
@@ -76,7 +77,7 @@ class _CheckedArguments:
         try:
             request = self._adjust_as_vllm_does(request)
         finally:
-            self.tool_strict_level = None
+            self.tool_strict_level = self._seams.unset_strictness
 
         params = request.structured_outputs
         if params is not None and params is not given and params.structural_tag is not None:
