@@ -32,6 +32,8 @@ CASES = [
     ('start: x\nx[stop=""]: /a+/', ["aa"], [""]),
     ('start: x ">"\nx[max_chars=3]: "<" y\ny: /.*/', ["<é中>"], ["<abc>"]),
     ('start: x "!"\nx[max_chars=3, suffix=";"]: /a*/', ["aa;!", "aaa!"], ["aa!", "aaa;!"]),
+    ('start: x ";!"\nx[max_chars=2, stop=";"]: /a*/', ["a;!", "aa;!"], ["aa!", "a;;!", "aaa;!"]),
+    ('start: x ";!"\nx[max_tokens=2, stop=";"]: /.*/', [";!", "ab;!"], ["ab!", "a;;!", "abc;!"]),
     (PERMUTATION, ["ab", "ba"], ["a", "aab"]),
     (COUNTER, ["(()).", "()()."], ["(((", "(."]),
     ('%llguidance {"ignore_once": true}\nstart: "a" "b"\n%ignore / {1,2}/', ["a  b"], ["a   b"]),

@@ -1,7 +1,7 @@
 """Recursion of every kind, at any size, and the nodes that it becomes."""
 
 import pytest
-from text_outputs import COMPILER, EOS, VOCABULARY, allowed, check
+from text_outputs import COMPILER, EOS, VOCABULARY, allowed, check, refusal
 
 import maskwright as mw
 from maskwright.languages import lower
@@ -75,3 +75,8 @@ def test_keywords_and_shared_lexemes_stay_apart():
     grammar = 'root ::= ("let" | "var") ws id ws "=" ws (id | "null")\nid ::= [a-z]+\nws ::= " "+'
     assert len(nodes_of(grammar, Text)) == 2
     assert Literals(("let", "var")) in nodes_of(grammar, Literals)
+
+
+def test_rules_that_only_name_each_other_can_never_finish():
+    error = refusal(mw.Grammar("root ::= a\na ::= b\nb ::= a"))
+    assert error.reason == "the rule a can never finish: every way through it leads back to it"

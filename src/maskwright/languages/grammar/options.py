@@ -91,6 +91,7 @@ def write_stops_once(rules: Rules, stops: dict[str, str]) -> None:
     llguidance takes a stop back out of the output, so its grammars write it again after the rule.
     `stops` has the text of each rule's stop.
     """
+    written_again: set[str] = set()
 
     def changed(expression: Expression) -> Expression:
         match expression:
@@ -102,12 +103,15 @@ def write_stops_once(rules: Rules, stops: dict[str, str]) -> None:
                 steps = [changed(items[0])] if items else []
                 for before, item in pairwise(items):
                     if isinstance(before, Name) and isinstance(item, Word):
-                        item = replace(
-                            item, text=item.text.removeprefix(stops.get(before.name, ""))
-                        )
+                        stop = stops.get(before.name)
+                        if stop and item.text.startswith(stop):
+                            item = replace(item, text=item.text[len(stop) :])
+                            written_again.add(before.name)
                     steps.append(changed(item))
                 return Chain(tuple(steps))
         return expression
 
     for name, rule in rules.definitions.items():
         rules.definitions[name] = replace(rule, body=changed(rule.body))
+    for name in written_again:
+        rules.definitions[name] = replace(rules.definitions[name], marks_cut=True)

@@ -14,7 +14,7 @@ from maskwright.languages.grammar.scannerless import Scannerless
 from maskwright.languages.grammar.syntax import Definition, Expression, Name, Rules
 from maskwright.languages.grammar.token_limits import write_token_limited
 from maskwright.languages.simplify import EMPTY, NOTHING, Embedded, Rule
-from maskwright.program.nodes import Tokens
+from maskwright.program.nodes import OneOf, Tokens
 
 _MOST_SUGGESTIONS = 1000
 _DEEPEST_INLINE = 80
@@ -185,7 +185,7 @@ class _Writer:
             if (index := self._nodes[key]) is None:
                 index = self._named(body, definition)
             else:
-                graph.define(index, body)
+                graph.replace(index, OneOf((body,)))  # In `a: a`, the body is the rule itself.
         self._nodes[key] = index
         return index
 

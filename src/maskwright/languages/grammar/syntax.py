@@ -190,6 +190,8 @@ class Definition:
     priority: int = 0
     marker: Expression | None = None
     """What a lazy rule ends with, after its body."""
+    marks_cut: bool = False
+    """Whether the marker follows even where `most_characters` or `most_tokens` ended the body."""
     most_characters: int | None = None
     most_tokens: int | None = None
     may_use_rules: bool = False

@@ -145,8 +145,9 @@ class Terminals:
             return language
         # Where the characters run out first, the rule ends without its marker.
         unmarked = complement(concat(whole, regular.ANYTHING))
+        cut = intersection(body, unmarked, regular.repeat(ANY_CHARACTER, most, most))
         return regular.union(
-            language, intersection(body, unmarked, regular.repeat(ANY_CHARACTER, most, most))
+            language, concat(cut, self._build(rule.marker)) if rule.marks_cut else cut
         )
 
     def _charge(self, size: int) -> None:

@@ -1,9 +1,9 @@
 """The rule option `max_tokens`, which the kernel enforces as it takes each token."""
 
 from maskwright.languages.context import Context
-from maskwright.languages.grammar.lexer.algebra import difference, without_empty
+from maskwright.languages.grammar.lexer.algebra import difference, right_quotient, without_empty
 from maskwright.languages.grammar.lexer.laziness import lazy_matches
-from maskwright.languages.grammar.syntax import Name, Rules
+from maskwright.languages.grammar.syntax import Name, Rules, Word
 from maskwright.languages.grammar.terminals import Terminals
 from maskwright.languages.regex.measures import matches_empty
 from maskwright.languages.simplify import Embedded
@@ -31,6 +31,10 @@ def write_token_limited(use: Name, rules: Rules, context: Context) -> int:
                 "max_tokens beside stop or suffix needs a body that can end anywhere, as /.*/ can"
             )
             raise rules.source.unsupported(reason, rule.offset)
-    limited = TokenLimited(without_empty(language), rule.most_tokens, rule.marker is not None)
+    stop = rule.marker.text if rule.marks_cut and isinstance(rule.marker, Word) else ""
+    language = right_quotient(language, map(ord, stop))  # The stop comes after the counted tokens.
+    is_cut = rule.marker is not None and not stop
+    limited = TokenLimited(without_empty(language), rule.most_tokens, is_cut)
     node = graph.add(Embedded(context.builder.add(limited)))
-    return graph.repeat(node, 0, 1) if matches_empty(language) else node
+    node = graph.repeat(node, 0, 1) if matches_empty(language) else node
+    return graph.series([node, graph.literal(stop)])
