@@ -1,25 +1,19 @@
 """Has a small model call a tool, and runs the call: python examples/tool_call.py"""
 
 import json
-from dataclasses import dataclass
 from typing import Literal
 
 from maskwright.engine import Engine
-from maskwright.tools import Tool, Toolset
+from maskwright.tools import Toolset
 
 CELSIUS = {"Oslo": -3, "Paris": 11, "Lagos": 31}
 
 
-@dataclass
-class Place:
-    city: Literal["Oslo", "Paris", "Lagos"]
-
-
-def temperature(city):
+def temperature(city: Literal["Oslo", "Paris", "Lagos"]):
     return f"It is {CELSIUS[city]} °C in {city}."
 
 
-toolset = Toolset([Tool("temperature", Place)], "hermes", choice="required", parallel=False)
+toolset = Toolset([temperature], "hermes", choice="required", parallel=False)
 
 with Engine("HuggingFaceTB/SmolLM2-135M-Instruct") as engine:
     output = engine.generate("How warm is it in Lagos?", toolset.constraint, temperature=0)
