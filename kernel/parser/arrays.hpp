@@ -12,7 +12,7 @@ namespace maskwright {
 struct ArrayRule {
   struct Option {
     NodeId value;
-    uint32_t marks;
+    uint32_t marks;               // A bit for each of the `counters` that such an item adds to.
     TerminalId terminal = kNone;  // If the value is a string that must differ from the others.
   };
   using Memo = std::map<std::pair<uint32_t, std::vector<uint32_t>>, Cost>;
@@ -21,8 +21,8 @@ struct ArrayRule {
   std::vector<std::vector<Option>> slots{};
   Window count{};
   std::vector<Window> counters{};
-  std::optional<uint32_t> capacity{};
-  bool tight = false;
+  std::optional<uint32_t> capacity{};  // With `uniqueItems`: at least this many values exist.
+  bool tight = false;  // Whether an item can be forced into a repeat before it ends.
 
   Terminals terminals{};
   bool checks = false;  // Whether the punctuation after an item checks that it is no repeat.
@@ -33,7 +33,7 @@ struct ArrayRule {
   std::span<const Option> options(const Progress& progress) const {
     return slots[std::min<size_t>(progress.count, slots.size() - 1)];
   }
-  // Nothing, if that would go past a bound.
+  // The progress after one more item, or nothing if that would go past a bound.
   std::optional<Progress> take(Progress progress, const Option& option) const;
   bool can_close(const Progress& progress) const;
   // The cost of the best way to the end, the closing bracket included.

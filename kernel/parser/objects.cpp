@@ -47,7 +47,8 @@ class ClosingPlan {
         choose_with_needs(key);
       }
     }
-    if (cost_ != kNever && ((rule_.goal & ~marks_) != 0 || count_ < rule_.count.least)) top_up();
+    if (cost_ != kNever && ((rule_.goal & ~marks_) != 0 || count_ < rule_.count.least))
+      add_optional_keys();
     const bool met = (rule_.goal & ~marks_) == 0 && count_ >= rule_.count.least;
     return met && count_ <= rule_.count.most ? cost_ : kNever;
   }
@@ -84,7 +85,8 @@ class ClosingPlan {
     return {};
   }
 
-  void top_up() {
+  // Adds optional keys until the goal and the least count are met.
+  void add_optional_keys() {
     Options options;
     std::vector<NodeId> counted;  // Extras that share their keys count them once.
     uint64_t capacity = 0;
@@ -176,8 +178,8 @@ void ObjectRule::list_keys(const Progress& progress, Costs costs, Budget& budget
   if (progress.count >= count.most) return;
   const bool any_key_is_safe =
       !has_needs && !count.bounded() && progress.count + 1 >= count.least && progress.marks == goal;
-  // Without an order, all plain required keys leave the same ways to close. So do the optional
-  // ones.
+  // A key is safe if the object can be closed after it. Without an order, the answer is the same
+  // for all plain required keys, and for all plain optional ones, so each is worked out once.
   std::optional<bool> is_plain_safe[2];
   const auto is_safe = [&](uint32_t key) {
     std::optional<bool> own;

@@ -13,8 +13,8 @@ struct ObjectRule {
     std::string name;
     NodeId value;
     bool required = false;
-    uint32_t marks = 0;
-    std::vector<uint32_t> needs{};
+    uint32_t marks = 0;             // The bits of `goal` that this key meets.
+    std::vector<uint32_t> needs{};  // The keys that must be present if this one is.
 
     bool tracked = false;  // Whether `Progress::words` records it.
     bool plain = true;     // No `needs` and no `marks` involve it.
@@ -33,8 +33,8 @@ struct ObjectRule {
   std::vector<Extra> extras{};
   bool ordered = true;
   Window count{};
-  uint32_t goal = 0;
-  std::vector<uint32_t> sequence{};
+  uint32_t goal = 0;                 // A bit for each demand of the form "one of these keys".
+  std::vector<uint32_t> sequence{};  // Without `ordered`: the required keys that keep their order.
   // Set for `Members`: each value spells a whole member, and `colon` stands between two of them.
   bool bare = false;
 

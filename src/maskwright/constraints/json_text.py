@@ -80,7 +80,7 @@ def _find_word(text: str, word: str) -> int:
 
 
 def _write(data: Any, path: list[object], enclosing: set[int]) -> Iterator[str]:
-    """The slow way, which writes decimals and knows the place of whatever is not JSON."""
+    """A slower encoder, which writes `Decimal` values and says where a value is not JSON."""
     if not isinstance(data, Mapping | list | tuple):
         yield _scalar(data, path)
         return

@@ -15,6 +15,8 @@ from typing import Any, Literal, get_origin
 from maskwright.constraints import json_text
 from maskwright.constraints.labels import members_by_label
 from maskwright.constraints.options import (
+    EXTRA_KEYS,
+    KEY_ORDERS,
     QUOTE_KEYWORD,
     ExtraKeys,
     KeyOrder,
@@ -55,7 +57,8 @@ class JsonSchema:
         is_type = type(schema) is not dict and _is_type(schema)
         if extra_keys is None:
             extra_keys = "forbid" if is_type else "allow"
-        _check_options(key_order, whitespace, extra_keys)
+        if not (key_order in KEY_ORDERS and whitespace == "bounded" and extra_keys in EXTRA_KEYS):
+            _check_options(key_order, whitespace, extra_keys)
         if is_type:
             schema = _schema_of(schema)
         elif not isinstance(schema, (dict, bool, str, Mapping)):
@@ -260,7 +263,7 @@ def _as_json(source: object) -> tuple[str, Any]:
         text, data = json_text.dumps(source), source
     # A surrogate is harmless in a description and means something in a pattern, so it is kept,
     # as an escape. Lowering refuses one that an output would have to hold.
-    return json_text.escape_surrogates(text), data
+    return text if text.isascii() else json_text.escape_surrogates(text), data
 
 
 def _schema_of(python_type: Any) -> Any:

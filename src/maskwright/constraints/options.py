@@ -18,7 +18,9 @@ OPTIONS_KEYWORD: Final = "x-maskwright"
 QUOTE_KEYWORD: Final = "x-quote-from"
 ENGINE_KEYWORD: Final = "x-regex-engine"
 
-_ALLOWED = {"key_order": get_args(KeyOrder), "extra_keys": get_args(ExtraKeys)}
+KEY_ORDERS: Final = get_args(KeyOrder)
+EXTRA_KEYS: Final = get_args(ExtraKeys)
+_ALLOWED = {"key_order": KEY_ORDERS, "extra_keys": EXTRA_KEYS}
 
 
 class SchemaOptions(NamedTuple):

@@ -32,7 +32,8 @@ _QUOTED_DECIMAL = {"type": "string", "pattern": f"^{_DECIMAL}$"}
 _NUMERAL = re.compile(r"-?[0-9.]+(?:[eE][-+]?[0-9]+)?")
 _SPACE = r"\s\x85"
 _TRIMMED = f"^(?:[^{_SPACE}](?:[^]*[^{_SPACE}])?)?$"
-# Plain text, groups, counts, and classes of letters, digits and ranges of those.
+# The patterns that ECMA-262, Python and Rust read alike: plain text, groups, counts, and classes of
+# letters, digits and ranges of those.
 _PORTABLE = re.compile(
     r"(?:[\w ,:/@^$|*+?)-]|\((?:\?:|(?!\?))|\\[.+*?()/-]|\{\d+(?:,\d*)?\}"
     r"|\[\^?(?:\w(?:-\w)?|[ .+@%/:,])+-?\])*"
@@ -92,7 +93,7 @@ class _ParseableSchemas(GenerateJsonSchema):
     def function_after_schema(
         self, schema: core_schema.AfterValidatorFunctionSchema
     ) -> JsonSchemaValue:
-        """Bounds on a union, or after a validator, keep names such as "gt" that mean nothing."""
+        """Pydantic writes a bound on a union or after a validator as "gt", which is no keyword."""
         found = super().function_after_schema(schema)
         given = (schema.get("metadata") or {}).get("pydantic_js_updates") or {}
         bounds: JsonSchemaValue = {
@@ -105,7 +106,7 @@ class _ParseableSchemas(GenerateJsonSchema):
         return _narrowed(found, bounds)
 
     def chain_schema(self, schema: core_schema.ChainSchema) -> JsonSchemaValue:
-        """A pattern after a validator is a later step, and Pydantic describes only the first."""
+        """A pattern after a validator is a later step of a chain, which Pydantic leaves out."""
         found = super().chain_schema(schema)
         for step in schema["steps"][1:]:
             if step["type"] == "function-wrap" and step["schema"]["type"] == "str":
@@ -113,7 +114,7 @@ class _ParseableSchemas(GenerateJsonSchema):
         return found
 
     def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
-        """A length and a pattern are checked once the whitespace is stripped, so there is none."""
+        """Pydantic strips a string before it checks it, so its edges may have no whitespace."""
         found = super().str_schema(schema)
         if pattern := schema.get("pattern"):
             engine = self._setting(schema, "regex_engine", "regex_engine")
@@ -124,7 +125,7 @@ class _ParseableSchemas(GenerateJsonSchema):
         return found
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
-        """A default only annotates, so one that JSON cannot hold, such as infinity, can go."""
+        """Drops a default that JSON cannot hold, such as infinity. It constrains nothing."""
         found = super().default_schema(schema)
         try:
             dumps(found.get("default"))
@@ -148,7 +149,7 @@ class _ParseableSchemas(GenerateJsonSchema):
         return _with_warning(found, "bounded-time" if schema.keys() & _ORDERINGS else None)
 
     def datetime_schema(self, schema: core_schema.DatetimeSchema) -> JsonSchemaValue:
-        """Pydantic compares instants if both sides have an offset, and clock readings if not."""
+        """A bound applies to the time in UTC if both have an offset, and else to the local time."""
         found = _as_iso8601(super().datetime_schema(schema), schema.get("tz_constraint"))
         if local := _within(dict(schema), datetime):
             in_utc = _within(dict(schema), datetime, timezone.utc)
@@ -173,7 +174,7 @@ class _ParseableSchemas(GenerateJsonSchema):
         return super().url_schema(schema) | {"pattern": pattern}
 
     def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
-        """A number or a numeral. JSON Schema can hold only the number to bounds."""
+        """A number, or a numeral in quotes. With bounds it is a number: a string takes none."""
         given: dict[str, Any] = dict(schema)
         number: JsonSchemaValue = {
             keyword: given[name]
@@ -203,7 +204,7 @@ class _ParseableSchemas(GenerateJsonSchema):
         return found | {"propertyNames": names} if names else found
 
     def _names(self, keys: JsonSchemaValue) -> JsonSchemaValue:
-        """The strings that parse into such keys. Empty for any string."""
+        """The `propertyNames` for keys of this schema, which JSON writes as strings. {} for any."""
         keys = self.resolve_ref_schema(keys)
         if "anyOf" in keys:
             options = [self._names(one) for one in keys["anyOf"] if one.get("type") != "null"]

@@ -16,7 +16,7 @@ from maskwright.program.solver import Solver
 _Answer = TypeVar("_Answer", bool, int)
 
 _COST_OF_A_PLAIN_STEP = 1 / 8
-"""A pattern's first step per character is charged at this rate, and any further ones in full.
+"""Parsing a pattern is charged at this rate for one step per character, and in full beyond that.
 
 `source_bytes` already bounds work that is linear in the schema. At the full rate, a large schema of
 ordinary patterns would be refused.
@@ -34,7 +34,7 @@ class SchemaContext:
         self.budget = budget
         self.limits = budget.limits
         self.path: Path = NOWHERE
-        self._solver = Solver(budget.limits)
+        self._solver: Solver | None = None  # Most schemas never ask it anything.
         self._answers: dict[tuple[object, ...], Any] = {}
         self._patterns: dict[tuple[str, Dialect], Regular] = {}
         self.quote_from = quote_from
@@ -96,6 +96,7 @@ class SchemaContext:
         answer: _Answer | None = self._answers.get(key)
         if answer is None:
             self.spend(1)
+            self._solver = self._solver or Solver(self.limits)
             try:
                 answer = self._answers[key] = question(self._solver, *arguments)
             except LimitError as error:

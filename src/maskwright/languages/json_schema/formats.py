@@ -11,14 +11,14 @@ MOST_CHARACTERS = {"hostname": 253, "email": 254}
 
 _HEX = "[0-9A-Fa-f]"
 
-_FOURS = "(?:0[48]|[2468][048]|[13579][26])"
+_MULTIPLE_OF_4 = "(?:0[48]|[2468][048]|[13579][26])"
 _DAY_OF_EVERY_YEAR = (
     r"(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)"
     r"|02-(?:0[1-9]|1\d|2[0-8]))"
 )
 _DATE_FROM_YEAR_ONE = (
     rf"(?:(?:[1-9]\d\d\d|0[1-9]\d\d|00[1-9]\d|000[1-9])-{_DAY_OF_EVERY_YEAR}"
-    rf"|(?:\d\d{_FOURS}|{_FOURS}00)-02-29)"
+    rf"|(?:\d\d{_MULTIPLE_OF_4}|{_MULTIPLE_OF_4}00)-02-29)"
 )
 _DATE = f"(?:{_DATE_FROM_YEAR_ONE}|0000-(?:{_DAY_OF_EVERY_YEAR}|02-29))"
 _CLOCK = r"(?:[01]\d|2[0-3]):[0-5]\d"

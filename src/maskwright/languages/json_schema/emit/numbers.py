@@ -41,7 +41,7 @@ def spellings(value: Exact, *, integer: bool) -> list[str]:
 def number_nodes(context: SchemaContext, shape: Numbers) -> Iterator[Number]:
     """Nodes for all of the shape's numbers, in each form that they can take."""
     step = None if shape.step is None else _step(context, shape.step)
-    excluded_steps = tuple([_step(context, off) for off in sorted(shape.excluded_steps)])
+    excluded_steps = tuple([_step(context, barred) for barred in sorted(shape.excluded_steps)])
     context.spend(8 * len(shape.excluded))
     for low, high in _ranges(shape):
         integers = _integers(context, shape, low, high)
@@ -69,7 +69,7 @@ def _ranges(shape: Numbers) -> Iterator[tuple[Bound, Bound]]:
 
 
 def _can_share(low: Bound, high: Bound) -> bool:
-    """Whether the bounds for decimals leave exactly the integers that there should be."""
+    """Whether one node can serve for integers and decimals: no bound is too large for a double."""
     return all(
         isinstance(end, float) or -_EXACT_INTEGERS < end < _EXACT_INTEGERS for end, _ in (low, high)
     )
@@ -77,7 +77,7 @@ def _can_share(low: Bound, high: Bound) -> bool:
 
 def _integers(context: SchemaContext, shape: Numbers, low: Bound, high: Bound) -> Number | None:
     step = numbers.common_multiple(shape.step or 1, 1)
-    if any(step % off == 0 for off in shape.excluded_steps):
+    if any(step % barred == 0 for barred in shape.excluded_steps):
         return None
     first, negated_last = _first_integer(low), _first_integer(_mirrored(high))
     nearest = max(first or 0, negated_last or 0, 0)
@@ -92,7 +92,7 @@ def _integers(context: SchemaContext, shape: Numbers, low: Bound, high: Bound) -
         (-1, width) if first == -largest else (first, 0),
         (1, width) if last == largest else (last, 0),
         None if step == 1 else _step(context, step),
-        tuple([_step(context, off) for off in sorted(shape.excluded_steps)]),
+        tuple([_step(context, barred) for barred in sorted(shape.excluded_steps)]),
         width,
         width,
     )
@@ -116,7 +116,7 @@ def _decimals(shape: Numbers, low: Bound, high: Bound) -> tuple[Exact, Exact] | 
 
 
 def _first_decimal(low: Bound) -> Exact:
-    """A number from which on all are within the bound, rounded or not."""
+    """A lower bound that keeps a decimal within `low`, both exactly and rounded to a double."""
     value, nudge = low
     if isinstance(value, float) or value < -_LARGEST_DOUBLE:
         return -_LARGEST_DOUBLE

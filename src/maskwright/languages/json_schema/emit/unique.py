@@ -108,8 +108,9 @@ class _Items:
     def count_movable_keys(self, terms: list[Term], most: int, path: Path) -> int:
         """How many keys with few values can change places within an item.
 
-        The kernel looks for an unused item by trying texts, so it gets lost if one value has very
-        many. Each such key multiplies them. So does a "number" (1, 1.0, 10e-1), which is refused.
+        The kernel looks for an unused item by trying texts, which is slow if one value has very
+        many spellings. Each such key multiplies their number. So does a "number" with few values
+        (1, 1.0, 10e-1), for which this raises.
         """
         pending, seen, movable = terms.copy(), set(terms), 0
         while pending:
@@ -137,7 +138,7 @@ class _Items:
             if shape.unique or shape.contains:
                 return 1
             length = min(arrays.longest(self._view, shape), max(shape.least, len(shape.prefix), 2))
-            # A long run of like items has many values after 32 of them, or it never will.
+            # 32 items of two values each already reach `PLENTY`, so more need not be counted.
             items = map(shape.item, range(min(length, len(shape.prefix) + 32)))
             return min(PLENTY, prod(self.fewest([item], depth + 1) for item in items))
         if any(some_key.rule for some_key in shape.some_keys):
@@ -160,7 +161,7 @@ def _inner_terms(shape: Shape) -> list[Term]:
 
 
 def _fits_one_contains(shape: Arrays, slot: Slot, sizes: list[int]) -> bool:
-    """Whether enough values exist. With one `contains` and one slot, their order is no matter."""
+    """Whether enough values exist. With one `contains` and one slot, any order of them will do."""
     counted = sum(size for (_, bits), size in zip(slot, sizes, strict=True) if bits)
     contains = shape.contains[0]
     return (

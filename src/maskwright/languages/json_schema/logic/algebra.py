@@ -74,7 +74,7 @@ class Algebra:
         return self.emptiness.decide(self, term)
 
     def is_empty_without_guessing(self, term: Term) -> bool:
-        """The same, but it proves more. No term may be in the middle of its expansion.
+        """`is_empty` for use once emitting is over, when it can prove more.
 
         A recursive term counts as having a value while it is being expanded. The first search
         expands the terms that it meets, so the second need not assume that.
@@ -252,7 +252,7 @@ class Algebra:
         return [*self.restrict(passing, then, rank), *self.restrict(failing, otherwise, rank)]
 
     def _listing_tested(self, shape: Shape, test: Flattened, rank: Rank) -> Shape:
-        """The same shape, in which the keys that a condition tests have their place."""
+        """The same shape, with the keys that a condition tests declared in its key order."""
         for tested in test.shapes:
             if isinstance(shape, Objects) and isinstance(tested, Objects):
                 return objects.with_listing(

@@ -33,7 +33,7 @@ class Emptiness:
         self._depth = 0
 
     def guess(self) -> bool:
-        """The answer for a term that cannot be looked into now."""
+        """Says "not empty" for a term that is too deep or is being expanded, and notes that."""
         self._has_guessed = True
         return False
 

@@ -43,7 +43,7 @@ class Logic(Oracle, Protocol):
 
 
 class _Evaluated(NamedTuple):
-    """The keys or the items that the subschemas so far have spoken of."""
+    """The keys or the items that the subschemas so far have evaluated."""
 
     names: tuple[str, ...] = ()
     patterns: tuple[Regular, ...] = ()
@@ -78,31 +78,31 @@ def violate(logic: Logic, shape: Shape, applicator: Applicator) -> Iterator[Shap
 class _Splitter:
     def __init__(self, logic: Logic, applicator: Applicator, rank: Rank | None) -> None:
         self._logic = logic
-        self._link = applicator
+        self._applicator = applicator
         self._rank = rank
         self._within: set[Subschema] = set()
 
     def parts(self, shapes: Shapes) -> list[_Part]:
         """The shapes, split so that in each part the same keys or items are evaluated."""
-        if self._link.parts[0] is ANY:
+        if self._applicator.parts[0] is ANY:
             return [(shapes, _Evaluated(everything=True))]
-        return self._split(shapes, _Evaluated(), self._link.owner)
+        return self._split(shapes, _Evaluated(), self._applicator.owner)
 
     def remainder(self, evaluated: _Evaluated) -> Shape:
         """The containers in which all that is not evaluated fits the keyword's subschema."""
-        value = ANY if evaluated.everything else self._link.parts[0]
-        if self._link.operator == "unevaluatedProperties":
+        value = ANY if evaluated.everything else self._applicator.parts[0]
+        if self._applicator.operator == "unevaluatedProperties":
             rules = () if value is ANY else (KeyRule(evaluated.patterns, False, value),)
             return Objects(dict.fromkeys(evaluated.names, ANY), rules=rules, covers_other_keys=True)
         if evaluated.contained and value is not ANY:
-            value = self._logic.reader.any_of(self._link, (value, *evaluated.contained))
+            value = self._logic.reader.any_of(self._applicator, (value, *evaluated.contained))
         return Arrays((ANY,) * evaluated.prefix, value)
 
     def _split(self, shapes: Shapes, evaluated: _Evaluated, holding: Subschema) -> list[_Part]:
         if not shapes:
             return []
         if holding in self._within:
-            raise reference_cycle(self._link.path)
+            raise reference_cycle(self._applicator.path)
         self._within.add(holding)
         flat = self._logic.flattened(holding)
         for subschema in flat.subschemas:
@@ -160,9 +160,9 @@ class _Splitter:
         data, context, document = subschema.data, self._logic.context, self._logic.reader.document
         context.spend(3)
         first, rest = containers.item_keywords(data)
-        is_object = self._link.operator == "unevaluatedProperties"
+        is_object = self._applicator.operator == "unevaluatedProperties"
         if ("additionalProperties" if is_object else rest) in data or (
-            self._link.operator in data and subschema is not self._link.owner
+            self._applicator.operator in data and subschema is not self._applicator.owner
         ):
             return evaluated._replace(everything=True)
         if is_object:

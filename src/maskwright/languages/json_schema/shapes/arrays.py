@@ -58,7 +58,7 @@ def _with_contains(shape: Arrays, contains: Contains) -> Arrays:
 
 
 def longest(oracle: Oracle, shape: Arrays) -> int:
-    """A bound on the length, which a position that nothing fits lowers too."""
+    """The greatest length: `maxItems`, or less if no value fits some position."""
     for at, item in enumerate((*shape.prefix, shape.rest)):
         if at >= shape.most or oracle.is_empty(item):
             return at
@@ -82,7 +82,7 @@ def is_empty(oracle: Oracle, shape: Arrays) -> bool:
 
 def _is_out_of_reach(oracle: Oracle, shape: Arrays, contains: Contains) -> bool:
     def count(test: Term, length: int) -> int:
-        """How many of the tallied positions below `length` cannot fit the test."""
+        """How many positions from `contains.start` up to `length` cannot fit the test."""
         listed = shape.prefix[contains.start : length]
         others = max(0, length - max(contains.start, len(shape.prefix)))
         found = sum(oracle.is_empty(both(item, test)) for item in listed)

@@ -17,7 +17,10 @@ Exact = int | Fraction
 """A number from a schema. It is a `Fraction` if it was written with a point or an exponent."""
 
 Bound = tuple[Exact | float, int]
-"""A number and a nudge: 1 is just above it and -1 just below. Only infinities are floats."""
+"""A number, and 0 if it is included. An exclusive bound has 1 (just above it) or -1 (just below).
+
+Only infinities are floats.
+"""
 
 LOWEST: Bound = (-math.inf, 0)
 HIGHEST: Bound = (math.inf, 0)
@@ -37,7 +40,10 @@ class Constants:
 
 @dataclass(slots=True, eq=False)
 class Numbers:
-    """A range's multiples of `step` that are no multiple of any of `off_steps`."""
+    """A range's multiples of `step` that are no multiple of any of `excluded_steps`.
+
+    `excluded` has single numbers to leave out. If `integer`, none is written with a fraction.
+    """
 
     kind: ClassVar[str] = "number"
     low: Bound = LOWEST
@@ -71,7 +77,11 @@ class Contains(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Arrays:
-    """Arrays. `unique` and `repeats` are the path of a `uniqueItems` that must hold or fail."""
+    """Arrays. `prefix` has the terms for the first items, and `rest` the one for all later items.
+
+    `unique` is the path of a `uniqueItems` that must hold. `repeats` is that of one that must fail,
+    because it stands under a negation.
+    """
 
     kind: ClassVar[str] = "array"
     prefix: tuple[Term, ...] = ()
@@ -114,7 +124,7 @@ class SomeKey(NamedTuple):
 
 
 class Listing(NamedTuple):
-    """The names that one subschema lists, from which the order of the keys follows."""
+    """The names under one subschema's `properties` and `required`, which decide the key order."""
 
     rank: Rank
     declared: tuple[str, ...]

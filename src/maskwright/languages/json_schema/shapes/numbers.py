@@ -34,7 +34,7 @@ def meet(first: Numbers, second: Numbers) -> Numbers:
 
 
 def subtract(shape: Numbers, other: Numbers) -> Iterator[Numbers]:
-    """The numbers outside `other`, which comes straight from keywords and so excludes nothing."""
+    """The numbers outside `other`. That comes straight from keywords: it has no exclusions."""
     if shape.low < other.low:
         yield replace(shape, high=min(shape.high, (other.low[0], other.low[1] - 1)))
     if shape.high > other.high:
@@ -64,7 +64,9 @@ def is_empty(shape: Numbers) -> bool:
 def enumerate_members(shape: Numbers) -> Iterator[Exact] | None:
     """The numbers in order, or None if there is no end to them."""
     step = shape.step
-    if shape.low > shape.high or (step and any(step % off == 0 for off in shape.excluded_steps)):
+    if shape.low > shape.high or (
+        step and any(step % barred == 0 for barred in shape.excluded_steps)
+    ):
         return iter(())
     if shape.low == LOWEST or shape.high == HIGHEST:
         return None

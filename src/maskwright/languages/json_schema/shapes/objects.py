@@ -103,7 +103,7 @@ def with_key(context: SchemaContext, shape: Objects, name: str, value: Term = AN
 
 
 def with_listing(context: SchemaContext, shape: Objects, names: list[str], rank: Rank) -> Objects:
-    """The same objects, in which these keys have a place in the order if they had none."""
+    """The same objects. Those of the keys that are not yet declared go into the order at `rank`."""
     new = [n for n in names if not any(n in listing.declared for listing in shape.listings)]
     if not new:
         return shape
@@ -153,7 +153,7 @@ def are_disjoint(oracle: Oracle, first: Objects, second: Objects) -> bool:
 
 
 def _are_unlike_constants(oracle: Oracle, first: Term, second: Term) -> bool:
-    """Tells two tags apart without making a term for the pair."""
+    """Whether both are lists of constants with none in common. Quicker than intersecting them."""
     match oracle.shapes(first), oracle.shapes(second):
         case [Constants() as mine], [Constants() as theirs]:
             return mine.values.isdisjoint(theirs.values)

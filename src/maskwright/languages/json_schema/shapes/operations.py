@@ -81,7 +81,7 @@ def _shared_values(context: SchemaContext, constants: Constants, other: Shape) -
 
 
 def subtract(oracle: Oracle, shape: Shape, other: Shape) -> Iterator[Shape]:
-    """The values outside `other`, a shape of the same type that no negation went into."""
+    """The values outside `other`, which has the same type and is not the result of a negation."""
     if other in WHOLE:
         return
     match shape, other:

@@ -31,7 +31,7 @@ def meet(first: Strings, second: Strings) -> Strings:
 
 
 def subtract(shape: Strings, other: Strings) -> Iterator[Strings]:
-    """The strings outside `other`, which comes straight from keywords and so excludes nothing."""
+    """The strings outside `other`. That comes straight from keywords: its `excluded` is empty."""
     if shape.least < other.least:
         yield replace(shape, most=min(shape.most, other.least - 1))
     if shape.most > other.most:

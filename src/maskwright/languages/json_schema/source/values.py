@@ -67,7 +67,7 @@ def least(subschema: Subschema, keyword: str, default: int = 0) -> int:
 
 
 def most(subschema: Subschema, keyword: str) -> int:
-    """An upper bound on a count. One that no output can reach is no bound."""
+    """An upper bound on a count. It is `UNBOUNDED` if no output could be that long."""
     count = _count(subschema, keyword, UNBOUNDED)
     return count if count < PLENTY else UNBOUNDED
 
