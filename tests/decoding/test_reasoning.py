@@ -176,9 +176,25 @@ def test_a_model_may_open_its_reasoning_or_answer_at_once(
     )
 
 
+@pytest.mark.parametrize("start", ["\n<think>hm</think>", "\n\n", " name:hm</think>"])
+def test_whitespace_may_come_before_the_start_marker_or_the_answer(start):
+    markers = ReasoningMarkers("name:", "</think>") if "name" in start else THINK
+    state, deltas = sequence(PERSON, reasoning=markers, reasoning_opened=False), []
+    for token in [*encode(start), *encode(ANSWER), EOS]:
+        assert token in allowed(state)
+        deltas += stream(state, [token])
+    assert (reasoning_of(deltas), text_of(deltas)) == ("hm" * ("hm" in start), ANSWER)
+
+
+def test_whitespace_before_the_start_marker_is_bounded():
+    state = sequence(PERSON, reasoning=THINK, reasoning_opened=False)
+    state.commit(b"\n" * 8)
+    assert allowed(state) == fresh_mask(PERSON, []) | {ord("<")}
+
+
 def test_half_a_start_marker_can_only_be_finished():
     state = sequence(PERSON, reasoning=THINK, reasoning_opened=False)
-    assert allowed(state) == fresh_mask(PERSON, []) | {ord("<")}
+    assert allowed(state) == fresh_mask(PERSON, []) | WHITESPACE | {ord("<")}
     state.commit(b"<")
     assert allowed(state) == set(ids("t", "think"))
 

@@ -104,13 +104,17 @@ class MarkerTokens:
         return self._reasoning_rows[held]
 
     def openers(self, written: bytes) -> frozenset[int]:
-        """The tokens that go on with `start` or `answer_start`, of which `written` has come."""
+        """The tokens that go on with `start` or `answer_start`, of which `written` has come.
+
+        The first token may hold a space before the marker.
+        """
         if written not in self._openers:
             self._openers[written] = frozenset(
                 token
                 for marker in (self.start, self.answer_start)
                 if marker and marker.startswith(written)
-                for token in self._continuing(marker[len(written) :], marker == self.start)
+                for space in ([b""] if written else [b"", b" "])
+                for token in self._continuing(space, marker[len(written) :], marker == self.start)
             )
         return self._openers[written]
 
@@ -125,16 +129,18 @@ class MarkerTokens:
         is_fixed = len(own) == 1 or not self.vocabulary.special_token_ids.isdisjoint(own)
         return own.copy() if is_fixed else self._spell(self.end[written:])
 
-    def _continuing(self, rest: bytes, may_overrun: bool) -> list[int]:
+    def _continuing(self, space: bytes, rest: bytes, may_overrun: bool) -> list[int]:
         texts, special = self.vocabulary.tokens, self.vocabulary.special_token_ids
         first = (spell_with_special(self.vocabulary, rest) or [])[:1]
         if not first or first[0] in special or texts[first[0]] == self.start:
-            return first  # The model knows this token, and would not spell it out.
+            return [] if space else first  # The model knows this token, and would not spell it out.
+        whole = space + rest
         return [
             token
             for token in self._holding({rest[:1]})
             if token not in special
-            and (rest.startswith(texts[token]) or (may_overrun and texts[token].startswith(rest)))
+            and texts[token].startswith(space + rest[:1])
+            and (whole.startswith(texts[token]) or (may_overrun and texts[token].startswith(whole)))
         ]
 
     def _holding(self, some_bytes: set[bytes]) -> list[int]:

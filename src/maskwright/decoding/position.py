@@ -115,7 +115,7 @@ class Position:
             return
         if self._prelude is not None:
             self._prelude.fill(mask, row, self.cursor)
-            if self.phase is Phase.GAP and not self.is_complete:
+            if self.phase is not Phase.REASONING and not self.is_complete:
                 words &= ~self._stop_row  # A stop token may be whitespace too.
         elif self.cursor is not None:
             self.cursor.fill(mask, row)

@@ -42,6 +42,8 @@ class Prelude:
         """The text of the opening or of the gap so far, or reasoning that may start a marker."""
         self.may_be_answer = self.phase is Phase.OPENING
         """Whether the answer can go on from here. While opening, the cursor has taken `held`."""
+        self._skipped = 0
+        """The bytes of whitespace in the opening that the constraint did not take."""
 
     def fill(self, mask: NDArray[np.int32], row: int, cursor: Cursor | None) -> None:
         """Overwrite one row with the tokens that may come next."""
@@ -59,6 +61,8 @@ class Prelude:
             words |= markers.gap_rows[len(self.held)]
         else:
             words |= bit_row(markers.vocabulary, markers.openers(self.held.lstrip()))
+            if not self.held.strip():
+                words |= markers.gap_rows[self._skipped]
 
     def reasoning_row(self, cursor: Cursor | None) -> NDArray[np.int32]:
         """The tokens that may come next in the reasoning."""
@@ -88,9 +92,15 @@ class Prelude:
 
     def _open(self, token: int, text: bytes, cursor: Cursor | None, fits: bool) -> Written | None:
         markers = self.markers
+        piece = markers.vocabulary.decode([token])
+        if not fits and not self.held.strip():
+            if has_token(markers.gap_rows[self._skipped], token):  # GLM writes "\n<think>".
+                self._skipped += len(piece)
+                return Written()
+            piece = piece.lstrip()
         if not fits and token not in markers.openers(self.held.lstrip()):
             return None
-        seen = self.held + markers.vocabulary.decode([token])
+        seen = self.held + piece
         opening = seen.lstrip()
         if opening.startswith(markers.start):
             self._restart(Phase.REASONING, cursor)
