@@ -42,9 +42,10 @@ class Stretch {
 
   // See `decoding.position.Stretch`. `matched` gets the tokens that the matcher accepts. A token
   // that holds one of `notable_bytes` is left to Python when it is committed, but not as a draft.
+  // So is one after which the tokens of `closing` could not follow.
   void start(nb::handle source, std::optional<nb::list> matched, size_t fill_until,
              size_t commit_until, nb::frozenset notable, nb::bytes notable_bytes,
-             std::vector<int64_t> held_stops, bool is_free) {
+             std::vector<int64_t> held_stops, std::vector<int64_t> closing, bool is_free) {
     fill_until_ = commit_until_ = 0;
     source_ = nb::borrow(source);
     if (!nb::try_cast(source, matcher_, false)) matcher_ = nullptr;
@@ -56,6 +57,7 @@ class Stretch {
     notable_bytes_ = ByteSet(std::string_view(notable_bytes.c_str(), notable_bytes.size()));
     watches_bytes_ = notable_bytes.size() > 0;
     held_stops_ = std::move(held_stops);
+    closing_ = std::move(closing);
     fill_until_ = fill_until, commit_until_ = commit_until;
   }
 
@@ -73,6 +75,9 @@ class Stretch {
     if (!fits || !std::ranges::all_of(items, is_plain)) return nb::none();
     for (size_t i = 0; matcher_ != nullptr && i < items.size(); ++i) {
       if (!idle(*matcher_).accept(token_id(items[i]))) return matcher_->rollback(i), nb::none();
+      if (!closing_.empty() && matcher_->validate(closing_) < closing_.size()) {
+        return matcher_->rollback(i + 1), nb::none();
+      }
     }
     const nb::list taken = integers(given);
     for (const nb::handle token : taken) {
@@ -132,7 +137,7 @@ class Stretch {
   Matcher* matcher_ = nullptr;
   size_t fill_until_ = 0, commit_until_ = 0;
   bool is_free_ = false, watches_bytes_ = false;
-  std::vector<int64_t> held_stops_;
+  std::vector<int64_t> held_stops_, closing_;
   Row row_;
   ByteSet notable_bytes_;
 };
@@ -221,7 +226,8 @@ void bind_batches(nb::module_& module) {
   nb::class_<Stretch>(module, "Stretch")
       .def(nb::init<nb::list, nb::tuple>())
       .def("start", &Stretch::start, "source"_a.none(), "matched"_a.none(), "fill_until"_a,
-           "commit_until"_a, "notable"_a, "notable_bytes"_a, "held_stops"_a, "is_free"_a)
+           "commit_until"_a, "notable"_a, "notable_bytes"_a, "held_stops"_a, "closing"_a,
+           "is_free"_a)
       .def("propose", &Stretch::propose)
       .def("commit", &Stretch::commit)
       .def_prop_ro("is_free", &Stretch::is_free);

@@ -108,6 +108,7 @@ class Stretch:
         notable: frozenset[int],
         notable_bytes: bytes,
         held_stops: Sequence[int],
+        closing: Sequence[int],
         is_free: bool,
     ) -> None: ...
     def propose(self, drafts: Iterable[int], /) -> None: ...

@@ -195,21 +195,24 @@ class SequenceState:
         """Tell the kernel how far `commit` and `BatchManager.fill` can go without the rules."""
         stretch = NO_STRETCH if self.is_finished else self._position.stretch()
         fill_until = int(min(stretch.until, self._max_tokens, sys.maxsize))
-        watched: bytes | None = b""
-        if not self.is_reasoning:
-            checks_each = self._first_closing is not None or (
-                self._rules.stop_token_ids and self._position.cursor is not None
-            )
-            watched = None if checks_each else self._transcript.watched_bytes
+        # The token that ends a stretch goes through the rules, which start the next one.
+        commit_until, cursor, closing = fill_until - 1, self._position.cursor, []
+        watched = b"" if self.is_reasoning else self._transcript.watched_bytes
+        if watched is None or (stretch.matched is not None and self._rules.stop_token_ids):
+            commit_until = 0
+        elif self._first_closing is not None and cursor and not self.is_reasoning:
+            room = int(self._max_tokens) - len(self._closing) if cursor.tokens else 0
+            commit_until = min(commit_until, room)
+            closing = [*self._closing, self._vocabulary.eos_token_ids[0]]
         self._stretch.start(
             stretch.source,
             stretch.matched,
             fill_until,
-            # The token that ends a stretch goes through the rules, which start the next one.
-            0 if watched is None else max(fill_until - 1, 0),
+            max(commit_until, 0),
             stretch.notable,
             watched or b"",
             stretch.held_stops,
+            closing,
             not self.is_finished and self._position.is_free,
         )
 
