@@ -11,12 +11,14 @@ from manual import PAGES, ROOT, examples, read, run
 from maskwright.languages.json_schema.formats import INTEGER_BITS, STRING_FORMATS
 from maskwright.languages.json_schema.source.keywords import ASSERTIONS
 
-# These have tests of their own: below, or beside the engine and the server that they need.
+# These have tests of their own: below, or beside the engine, the server or the host that they need.
 TESTED_APART = {
     "docs/answers.md",
     "docs/backends.md",
     "docs/embedding.md",
     "docs/engine.md",
+    "docs/llama-cpp.md",
+    "docs/mlx.md",
     "docs/server.md",
 }
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+from tagged_answers import TAGGED
 from transformers import LlamaConfig, LlamaForCausalLM, pipeline
 
 import maskwright as mw
@@ -147,6 +148,12 @@ def test_a_schema_can_ask_to_finish_within_the_budget(model, compiler):
     processors = [ConstraintLogitsProcessor(compiled)]
     (output,) = model.generate(torch.tensor([[7]]), logits_processor=processors, max_new_tokens=14)
     assert len(json.loads(bytes(token for token in output[1:].tolist() if token != EOS))) >= 2
+
+
+@pytest.mark.parametrize("constraint", TAGGED, ids=["grammar", "tag"])
+def test_grammars_and_structural_tags_hold(model, compiler, constraint):
+    processor = ConstraintLogitsProcessor(compiler.compile(constraint))
+    assert generate(model, processor, ["x"])[0] in ("<a>yes</a>", "<a>no</a>")
 
 
 def test_more_beams_than_allowed_tokens(model, compiler):

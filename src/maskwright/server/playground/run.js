@@ -15,7 +15,8 @@ async function call(path, options = {}) {
   const headers = { "Content-Type": "application/json" }, key = $("key").value.trim();
   if (/[^ -~]/.test(key)) throw new KeyError(); // No header can carry it.
   if (key) headers.Authorization = `Bearer ${key}`;
-  const response = await fetch(path, { ...options, headers }).catch(unreachable);
+  // After Back, a browser would answer from its cache, as if no key were needed.
+  const response = await fetch(path, { ...options, headers, cache: "no-store" }).catch(unreachable);
   if (response.status !== 401) return response;
   $("key-field").hidden = false;
   throw new KeyError();

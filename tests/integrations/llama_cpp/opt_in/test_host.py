@@ -15,7 +15,9 @@ import pytest
 from host_schemas import HARD, LONG_LIST, PLAIN
 from llama_cpp import Llama
 from llama_cpp.llama_speculative import LlamaPromptLookupDecoding
+from manual import examples, run
 from pydantic import BaseModel, Field
+from tagged_answers import TAGGED
 
 import maskwright as mw
 from maskwright.integrations.llama_cpp import (
@@ -102,6 +104,11 @@ def test_a_sentencepiece_vocabulary_has_spaces_and_bytes(sentencepiece_llm):
     assert vocabulary.decode(sentencepiece_llm.tokenize(text, add_bos=False)) == b" " + text
 
 
+def test_the_manuals_examples_run():
+    code = examples("docs/llama-cpp.md").replace("model.gguf", str(MODELS / "smol.gguf"))
+    assert run(code)["person"].age == 31
+
+
 def test_a_pydantic_model_in_and_an_object_out(llm):
     class Person(BaseModel):
         name: str = Field(max_length=20)
@@ -119,6 +126,11 @@ def test_text_is_valid_as_the_host_decodes_it(either_llm, seed):
         either_llm, "Well?", mw.Regex(pattern), describe=False, seed=seed, temperature=1
     )
     assert re.fullmatch(pattern, text)
+
+
+@pytest.mark.parametrize("constraint", TAGGED, ids=["grammar", "tag"])
+def test_grammars_and_structural_tags_hold(llm, constraint):
+    assert generate(llm, "Yes or no?", constraint) in ("<a>yes</a>", "<a>no</a>")
 
 
 def test_only_the_template_writes_control_tokens(either_llm):

@@ -3,7 +3,6 @@
 import json
 import re
 from importlib.util import find_spec
-from typing import Literal
 
 import jsonschema
 import mlx.core as mx
@@ -11,9 +10,10 @@ import mlx_lm
 import numpy as np
 import pytest
 from host_schemas import HARD, LONG_LIST, PLAIN
+from manual import examples, run
 from mlx_lm.models import llama
 from mlx_lm.sample_utils import make_sampler
-from pydantic import BaseModel, Field
+from tagged_answers import TAGGED
 
 import maskwright as mw
 from maskwright.integrations.mlx import (
@@ -79,14 +79,9 @@ def test_the_given_logits_are_untouched(processor_for):
     assert mx.isfinite(logits).all()
 
 
-def test_a_pydantic_model_in_and_an_object_out(smol):
-    class Person(BaseModel):
-        name: str = Field(max_length=20)
-        city: Literal["Rome", "Oslo", "Lima"]
-        age: int
-
-    person = generate(*smol, "Maria is 31 and lives in Oslo.", Person)
-    assert person == Person(name="Maria", city="Oslo", age=31)
+def test_the_manuals_examples_run(smol, monkeypatch):
+    monkeypatch.setattr(mlx_lm, "load", lambda name: smol)
+    assert run(examples("docs/mlx.md"))["person"].age == 31
 
 
 def test_a_real_model_writes_the_same_under_a_draft_model(smol):
@@ -119,6 +114,19 @@ def test_one_processor_serves_prompts_that_extend_each_other(tokenizer, processo
     texts = [mlx_lm.generate(model, tokenizer, prompt, **options) for prompt in prompts]
     assert all(re.fullmatch(pattern, text) for text in texts), texts
     assert mlx_lm.batch_generate(model, tokenizer, prompts, **options).texts == texts
+
+
+@pytest.mark.parametrize("constraint", TAGGED, ids=["grammar", "tag"])
+def test_grammars_and_structural_tags_hold(tokenizer, constraint):
+    assert generate(random_model(0), tokenizer, "Hi", constraint) in ("<a>yes</a>", "<a>no</a>")
+
+
+def test_a_failure_reaches_the_caller(tokenizer):
+    def bars_all(tokens, logits):
+        return logits - mx.inf
+
+    with pytest.raises(RuntimeError, match="against the mask"):
+        generate(random_model(0), tokenizer, "Hi", mw.Regex("ab"), logits_processors=[bars_all])
 
 
 def test_only_the_template_writes_control_tokens(tokenizer):
