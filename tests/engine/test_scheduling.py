@@ -10,7 +10,7 @@ import pytest
 from engine_requests import PERSON, WAIT, essence, mixed, request, run
 
 import maskwright as mw
-from maskwright.engine import Engine, EngineClosedError, QueueFullError
+from maskwright.engine import Engine, EngineClosedError, Output, QueueFullError
 from maskwright.engine.generation import Generation
 from maskwright.engine.models.packed import PackedRunner
 
@@ -123,6 +123,26 @@ def test_a_large_group_neither_fills_the_queue_nor_keeps_others_waiting(make_eng
         engine.submit(request(), id)
     gate.open.set()
     assert [ended.get(timeout=WAIT) for _ in range(41)].index("one") < 20
+
+
+def test_a_request_gets_a_place_from_one_that_holds_them_all(make_engine):
+    engine = make_engine(max_num_seqs=3)
+    many = request(n=3, temperature=1, seed=0, max_tokens=60, ignore_eos=True)
+    ((_, undisturbed),) = engine.as_completed([many])
+    updates, ended = [], SimpleQueue()
+
+    def note(update):
+        updates.append(update)
+        if len(updates) == 30:
+            engine.submit(request(max_tokens=1), lambda _: ended.put("one"))
+        if update.finish_reason:
+            ended.put("many")
+
+    engine.submit(many, note)
+    assert [ended.get(timeout=WAIT) for _ in range(4)] == ["one", "many", "many", "many"]
+    assert engine.stats().preemptions == 1
+    outputs = [Output.joined(u for u in updates if u.index == index) for index in range(3)]
+    assert essence(outputs) == essence(undisturbed)
 
 
 def test_requests_run_while_another_compiles(make_engine, alone, monkeypatch):

@@ -38,7 +38,7 @@ def server():
 @pytest.fixture(scope="session")
 def cramped(random_model):
     """The random model, whose formats the server must detect, with small limits."""
-    flags = ["--dtype", "float32", "--reasoning-parser", "qwen3", "--tool-call-parser", "qwen3_xml"]
+    flags = ["--dtype", "float32"]
     flags += ["--max-num-seqs", "1", "--max-queue", "2", "--max-n", "2"]
     flags += ["--max-body-bytes", "20000", "--structured-outputs-config", '{"backend": "native"}']
     with LiveServer(random_model, *flags) as server:

@@ -1,8 +1,9 @@
 """Decides which sequences run in a step, and how many tokens each gets.
 
 A free place goes to the group that has the fewest sequences running, and within a group to the one
-that came first. When the caches are full the newest sequence gives its own up and waits, so the
-oldest always moves on, and every sequence finishes. The prefix cache has the room that is left.
+that came first. A group with no place takes one from a group that has several. When the caches are
+full the newest sequence gives its own up and waits, so the oldest always moves on, and every
+sequence finishes. The prefix cache has the room that is left.
 """
 
 from collections import Counter, OrderedDict, deque
@@ -65,7 +66,8 @@ class Scheduler:
 
     def schedule(self) -> list[Share]:
         """The next step. It is empty only if there are no sequences."""
-        self._preempt()
+        while len(self.running) > 1 and self._needed(*self.running) > self._cache_tokens:
+            self._preempt(self.running[-1])
         self._admit()
         if self.prefixes is not None:
             self.prefixes.resize(self._cache_tokens - self._needed(*self.running))
@@ -112,20 +114,28 @@ class Scheduler:
         self.prefix_hits += task.start(cache)
         return True
 
-    def _preempt(self) -> None:
-        while len(self.running) > 1 and self._needed(*self.running) > self._cache_tokens:
-            newest = self.running.pop()
-            newest.release()
-            self._waiting.setdefault(newest.group, deque()).appendleft(newest)
-            self._waiting.move_to_end(newest.group, last=False)
-            self.preemptions += 1
+    def _preempt(self, task: Task) -> None:
+        """Send a running sequence back to the head of the queue, without its caches."""
+        self.running.remove(task)
+        task.release()
+        self._waiting.setdefault(task.group, deque()).appendleft(task)
+        self._waiting.move_to_end(task.group, last=False)
+        self.preemptions += 1
 
     def _admit(self) -> None:
-        while self._waiting and len(self.running) < self._max_seqs:
-            running = Counter(task.group for task in self.running)
-            task = self._waiting[min(self._waiting, key=running.__getitem__)][0]
-            if self.running and self._needed(*self.running, task) > self._cache_tokens:
+        while self._waiting:
+            places = Counter(task.group for task in self.running)
+            task = self._waiting[min(self._waiting, key=places.__getitem__)][0]
+            displaced = None
+            if len(self.running) >= self._max_seqs:
+                displaced = max(reversed(self.running), key=lambda other: places[other.group])
+                if places[task.group] or places[displaced.group] == 1:
+                    break
+            staying = [other for other in self.running if other is not displaced]
+            if staying and self._needed(*staying, task) > self._cache_tokens:
                 break
+            if displaced is not None:
+                self._preempt(displaced)
             self._waiting.move_to_end(task.group)
             self._dequeue(task)
             self.running.append(task)
