@@ -1,7 +1,14 @@
+import json
+from pathlib import Path
+
 import pytest
 from typer.testing import CliRunner
 
+from maskwright import JsonSchema
 from maskwright.cli.app import app
+from maskwright.constraints.description import describe
+
+CAR = Path(__file__).parents[2] / "examples" / "car.json"
 
 
 @pytest.fixture
@@ -31,21 +38,23 @@ def save(tmp_path):
 
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory, smol_tokenizer):
-    """The folder of a small random model with a real tokenizer and chat template."""
+    """The folder of a small random model with a real chat template and a quick, small tokenizer."""
     import torch
     from transformers import LlamaConfig, LlamaForCausalLM
 
+    corpus = [smol_tokenizer.chat_template, describe(JsonSchema(json.loads(CAR.read_text())))]
+    tokenizer = smol_tokenizer.train_new_from_iterator(corpus, 600, show_progress=False)
     torch.manual_seed(0)
     config = LlamaConfig(
-        vocab_size=len(smol_tokenizer),
+        vocab_size=len(tokenizer),
         hidden_size=16,
         intermediate_size=32,
         num_hidden_layers=1,
         num_attention_heads=2,
-        max_position_embeddings=256,
+        max_position_embeddings=1024,
         initializer_range=0.5,
     )
     folder = tmp_path_factory.mktemp("tiny-model")
     LlamaForCausalLM(config).save_pretrained(folder)
-    smol_tokenizer.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
     return folder

@@ -145,6 +145,13 @@ def test_results_in_the_first_format_still_resume(run, save, case):
     assert Path("old.csv").read_text("utf-8") == content
 
 
+def test_an_error_in_the_first_format_stays_in_its_place(run, save):
+    error = 'line 1: give either "prompt" or "messages"'
+    result = {"index": 0, "finish_reason": "error", "error": error, "key": "f36d93de225d"}
+    files = ["--input", save("in", '{"x": 1}'), "--output", save(OUTPUT, json.dumps(result) + "\n")]
+    assert "1 failed (1 from an earlier run)" in run("generate", "--model", "model", *files).stderr
+
+
 def test_a_file_in_the_first_format_can_be_finished(run, save, tiny_model):
     Path("model").symlink_to(tiny_model)
     case = json.loads(FIRST_FORMAT[1])

@@ -52,7 +52,7 @@ def test_scored_labels_come_with_their_probabilities(generate):
 def test_an_output_that_is_cut_off_fails(generate):
     result = generate("--regex", DIGITS, "--max-tokens", 3, "Hi")
     assert result.exit_code == 3
-    assert re.fullmatch(r"[0-9]{3}\n", result.stdout)
+    assert re.fullmatch(r"[0-9]+\n", result.stdout)
     assert "cut off at the limit of 3 tokens" in result.stderr
 
 

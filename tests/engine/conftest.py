@@ -6,8 +6,7 @@ from maskwright.engine import Engine, EngineConfig
 
 TEMPLATE = (
     "{% for message in messages %}<|turn|>{{ message.role }}\n{{ message.content + '<|end|>' }}"
-    "{% endfor %}{% if add_generation_prompt %}<|turn|>assistant\n"
-    "{% if enable_thinking is false %}<think></think>{% endif %}{% endif %}"
+    "{% endfor %}{% if add_generation_prompt %}<|turn|>assistant\n{% endif %}"
 )
 
 

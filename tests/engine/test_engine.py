@@ -97,13 +97,13 @@ def test_the_starting_phase_comes_from_the_request(make_engine):
     engine = make_engine(reasoning="qwen3")
     opened = engine.chat_prompt(HELLO) + engine.vocabulary.encode("<think>")
     thinking = request(opened, PERSON, thinking_token_budget=5)
-    closed = replace(thinking, prompt=engine.chat_prompt(HELLO, enable_thinking=False))
+    closed = replace(thinking, prompt=opened + engine.vocabulary.encode("</think>"))
     outputs = run(engine, [thinking, closed, replace(thinking, thinking=False)])
     for output in outputs:
         jsonschema.validate(json.loads(output.text), SCHEMA)
     assert [bool(output.reasoning) for output in outputs] == [True, False, False]
     thought = b"".join(token.bytes for token in outputs[0].tokens if token.is_reasoning)
-    assert thought.endswith(b"</think>")
+    assert thought.rstrip().endswith(b"</think>")
     assert not any(token.is_reasoning for output in outputs[1:] for token in output.tokens)
 
 

@@ -9,7 +9,7 @@ from engine_requests import request, run
 from transformers import AutoModelForCausalLM
 
 import maskwright as mw
-from maskwright.engine import Chat, Request, SamplingParams, subtract_batch_mean
+from maskwright.engine import Chat, ReasoningMarkers, Request, SamplingParams, subtract_batch_mean
 
 LABELS = ["red", "red green", "green", "é"]
 FORM = "Answer with exactly one of these labels and nothing else: red, red green, green, é"
@@ -143,6 +143,11 @@ def test_prompt_logprobs_are_the_models_own_even_after_caching(make_engine, logp
     assert ([first.id] + [token.id for token in rest], first.logprob) == (prompt, None)
     assert [token.logprob for token in rest] == pytest.approx(logprobs(prompt).tolist(), abs=1e-3)
     assert all(token.top_logprobs[0].logprob >= token.logprob for token in rest)
+
+
+def test_a_label_is_scored_in_the_answers_channel(make_engine):
+    engine = make_engine(reasoning=ReasoningMarkers("[idea]", "[end][final]", (), "[final]"))
+    assert engine.tokenizer.decode(engine.tokenize(scored())).endswith("assistant\n[final]")
 
 
 def test_reasoning_that_a_prompt_has_opened_is_closed_before_the_labels(make_engine):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from maskwright.engine import Engine
+from maskwright.engine import Engine, ReasoningMarkers
 from maskwright.server import ServerConfig
 from maskwright.server.service import Service
 from maskwright.server.store import ResponseStore
@@ -13,8 +13,13 @@ from maskwright.server.wires.chat_reader import ChatBody, read_chat
 from maskwright.server.wires.messages_reader import CountTokensBody, read_messages
 from maskwright.server.wires.responses_items import packed
 from maskwright.server.wires.responses_reader import ResponsesBody, read_responses
+from maskwright.tools import detect_format
 
 TURNS = "{% for m in messages %}[{{ m.role }}] {{ m.content }}{% endfor %}"
+CALLS_IN_PROSE = (
+    "{% for m in messages %}{% for call in m.tool_calls or [] %}"
+    "I used {{ call.function.name }}.{% endfor %}{% endfor %}"
+)
 CLOCK = {"name": "clock", "description": "Tells the time.", "parameters": {"type": "object"}}
 TOOLS = [{"type": "function", "function": CLOCK}]
 HELLO = {"role": "user", "content": "Hello"}
@@ -25,16 +30,22 @@ def chat(messages, **fields):
 
 
 @pytest.fixture(scope="module")
-def render(random_model):
+def engine(random_model):
+    with Engine(str(random_model)) as engine:
+        yield engine
+
+
+@pytest.fixture
+def render(engine, monkeypatch):
+    own_template = engine.tokenizer.chat_template
+
     def render(request, template=None, **settings):
-        engine.tokenizer.chat_template = template or own_template
+        monkeypatch.setattr(engine.tokenizer, "chat_template", template or own_template)
         service = Service(engine, ServerConfig(**settings))
         service.plan(request)
         return engine.tokenizer.decode(service.tokenize(request))
 
-    with Engine(str(random_model)) as engine:
-        own_template = engine.tokenizer.chat_template
-        yield render
+    return render
 
 
 def called(arguments, **fields):
@@ -120,3 +131,47 @@ def test_the_servers_setting_decides_for_a_response_format_that_does_not_say(ren
     request = chat([HELLO], response_format={"type": "json_schema", "json_schema": schema})
     assert "A flag." in render(request)
     assert render(request, describe=False) == render(chat([HELLO]))
+
+
+@pytest.mark.parametrize(
+    ("calls", "parser", "warns"),
+    [("", "auto", False), (CALLS_IN_PROSE, "auto", True), (CALLS_IN_PROSE, "hermes", False)],
+)
+def test_a_tool_format_that_is_only_a_guess_gets_a_warning(
+    engine, monkeypatch, calls, parser, warns
+):
+    monkeypatch.setattr(engine.tokenizer, "chat_template", TURNS + calls)
+    monkeypatch.setattr(engine, "tool_format", detect_format(TURNS + calls))
+    plan = Service(engine, ServerConfig(tool_call_parser=parser)).plan(chat([HELLO], tools=TOOLS))
+    assert any("--tool-call-parser" in warning for warning in plan.warnings) == warns
+
+
+THINK = ReasoningMarkers("<think>", "</think>")
+CHANNELS = ReasoningMarkers("[idea]", "[end][final]", ["[end][call]"], "[final]")
+SWITCHED_OFF = {"chat_template_kwargs": {"enable_thinking": False}}
+SWITCHED_ON = {"chat_template_kwargs": {"enable_thinking": True}}
+
+
+def message(**fields):
+    return read_messages(*check_body({"messages": [HELLO], **fields}, CountTokensBody))
+
+
+@pytest.mark.parametrize(
+    ("markers", "asked", "thinking", "budget"),
+    [
+        (THINK, chat([HELLO]), None, None),
+        (THINK, message(), None, 0),
+        (THINK, message(**SWITCHED_ON), None, None),
+        (THINK, message(thinking={"type": "enabled", "budget_tokens": 9}), None, 9),
+        (THINK, chat([HELLO], **SWITCHED_OFF), False, 0),
+        (CHANNELS, chat([HELLO], **SWITCHED_OFF), None, 0),
+        (CHANNELS, chat([HELLO], reasoning_effort="none", tools=TOOLS), None, None),
+    ],
+)
+def test_reasoning_is_off_where_the_template_has_no_switch(
+    engine, monkeypatch, markers, asked, thinking, budget
+):
+    monkeypatch.setattr(engine.tokenizer, "chat_template", TURNS)
+    monkeypatch.setattr(engine, "reasoning", markers)
+    (request,) = Service(engine, ServerConfig()).plan(asked).engine_requests
+    assert (request.thinking, request.params.thinking_token_budget) == (thinking, budget)

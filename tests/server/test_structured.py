@@ -163,13 +163,12 @@ def test_the_model_sees_the_form_of_a_response_format_or_on_request(cramped, bod
 
 def test_scored_labels_have_probabilities_whole_or_streamed(server):
     def scored(stream=False, **options):
-        extra = structured(choice=["Paris", "Rome", "Oslo"], score=True, **options)
-        return server.chat("What is the capital of Italy?", extra=extra, stream=stream)
+        extra = structured(choice=["negative", "positive"], score=True, **options)
+        return server.chat("I love it, it is wonderful.", extra=extra, stream=stream)
 
     (choice,) = scored().choices
-    assert (
-        choice.message.content == max(choice.probabilities, key=choice.probabilities.get) == "Rome"
-    )
+    assert choice.message.content == "positive"
+    assert choice.probabilities["positive"] > choice.probabilities["negative"]
     assert sum(choice.probabilities.values()) == pytest.approx(1)
     *_, last = scored(stream=True)
     assert last.choices[0].probabilities == pytest.approx(choice.probabilities, abs=1e-3)

@@ -47,7 +47,7 @@ def generate(
         bool, Option("--raw", help="Send prompts as they stand, with no chat template.")
     ] = False,
     describe: Annotated[
-        bool, Option(help="Show the model the schema or the choices, after the prompt.")
+        bool, Option(help="Show the model the schema, the regex or the choices.")
     ] = True,
     score: Annotated[
         bool, Option("--score", help="Score each whole --choice, and give the probabilities.")

@@ -9,7 +9,7 @@ import json
 from typing import Any
 
 from maskwright.cli.job import Job
-from maskwright.cli.prompts import Line
+from maskwright.cli.prompts import TEMPLATE_ADVICE, Line
 from maskwright.constraints import Choice, Grammar, JsonObject, JsonSchema, Regex, StructuralTag
 
 _FIRST_FORMAT_FIELDS = ("id", "prompt", "messages")
@@ -35,7 +35,8 @@ class Keys:
         keys = ["k" + _key(self._shared, *asked)]
         if self._first_shared is not None and line.quoted is None:
             echo = {name: line.fields[name] for name in _FIRST_FORMAT_FIELDS if name in line.fields}
-            keys.append(_key(self._first_shared, echo, line.sampling, line.error))
+            error = line.error and line.error.removesuffix(TEMPLATE_ADVICE)
+            keys.append(_key(self._first_shared, echo, line.sampling, error))
         return keys
 
 

@@ -12,6 +12,8 @@ from maskwright.cli.tables import MissingColumnsError, Row, read_table
 from maskwright.cli.template import Template, field_named, field_texts
 from maskwright.cli.terminal import note
 
+TEMPLATE_ADVICE = ", or a --template over the fields"
+
 _SAMPLING_FIELDS = ("max_tokens", "temperature", "seed")
 _CONSTRAINT_FIELDS = (
     "response_format",
@@ -170,7 +172,7 @@ def _problem(fields: dict[str, Any]) -> str | None:
     if "prompt" in fields and "messages" in fields:
         return 'give either "prompt" or "messages"'
     if "prompt" not in fields and "messages" not in fields:
-        return 'give either "prompt" or "messages", or a --template over the fields'
+        return f'give either "prompt" or "messages"{TEMPLATE_ADVICE}'
     if not isinstance(fields.get("prompt", ""), str):
         return "the prompt must be a string"
     if "messages" in fields and not _is_conversation(fields["messages"]):

@@ -124,11 +124,20 @@ class Preparer:
             tokens = self.prompts.from_chat(prompt)
         else:
             tokens = self.prompts.from_raw(prompt)
+        return tokens + self._way_to_answer(tokens, prompt) if request.score else tokens
+
+    def _way_to_answer(self, tokens: list[int], prompt: object) -> list[int]:
+        """What a model that reasons would write before a label, if it did not reason this time.
+
+        Some templates open the reasoning whatever they are told, and some leave it to the model to
+        name the answer's channel.
+        """
         markers = self.reasoning
-        if request.score and markers is not None and markers.opened_in(tokens, self.vocabulary):
-            # The template has opened the reasoning whatever it was told, and a label cannot follow.
-            tokens += self.prompts.from_template(markers.end)
-        return tokens
+        if markers is None or markers.closed_in(tokens, self.vocabulary):
+            return []
+        if markers.opened_in(tokens, self.vocabulary):
+            return self.prompts.from_template(markers.end)
+        return self.prompts.from_template(markers.answer_start) if isinstance(prompt, Chat) else []
 
     def _source(self, request: Request) -> str:
         prompt = request.prompt

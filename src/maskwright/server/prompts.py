@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from maskwright.engine import Chat, Engine, RequestError
+from maskwright.engine import Chat, Engine, Request, RequestError
 from maskwright.server.errors import ApiError
-from maskwright.server.request import Conversation, Json
+from maskwright.server.request import Conversation, Json, call_in_history
 from maskwright.tools import HistoryAdapter, ToolFormat
+
+_HELLO = {"role": "user", "content": "Hello"}
 
 _THINKING_SWITCHES = ("enable_thinking", "thinking")
 """The template variables that turn reasoning on and off: Qwen's, and DeepSeek's."""
@@ -25,7 +27,7 @@ class Prompt:
     chat: Chat
     thinking: bool | None
     thinking_token_budget: int | None
-    """What `reasoning_effort` comes to, for a request that gives no budget itself."""
+    """What the effort and the switch come to, for a request that gives no budget itself."""
     warnings: Sequence[str]
 
 
@@ -37,6 +39,7 @@ class ChatTemplate:
         self._history = HistoryAdapter(engine.tokenizer, format)
         self._reads_documents = self._reads("documents", None, [{"title": "A", "text": "B"}])
         self._reads_effort = self._reads("reasoning_effort", "low", "high")
+        self.prints_calls = self._differ(_after_call("one"), _after_call("other"))
         # These steer the tokenizer, and one replaces the template: none is a template's variable.
         parameters = inspect.signature(engine.tokenizer.apply_chat_template).parameters
         self._reserved = {*parameters, "self", "messages", "conversations"} - {"documents"}
@@ -48,8 +51,13 @@ class ChatTemplate:
             raise ApiError(
                 f"{reserved[0]} is not a variable of the chat template", "chat_template_kwargs"
             )
-        is_switched_off = any(variables.get(name) is False for name in _THINKING_SWITCHES)
         options = self._reasoning_variables(conversation) | variables
+        # Where replies come in channels, even an answer without reasoning needs the markers.
+        has_channels = bool(self._engine.reasoning and self._engine.reasoning.answer_start)
+        has_no_markers = _is_switched_off(variables) and not has_channels
+        budget = self._budget(conversation.reasoning_effort, _is_switched_off(options))
+        if budget == 0 and has_channels and conversation.tools:
+            budget = None  # The forced end marker would pick the answer's channel, and bar calls.
         if conversation.add_generation_prompt is not None:
             options["add_generation_prompt"] = conversation.add_generation_prompt
         if conversation.continue_final_message:
@@ -67,8 +75,8 @@ class ChatTemplate:
             adapted, tools = self._history.adapt(messages)  # Our own text would invite a call.
         return Prompt(
             Chat(adapted, tools, options),
-            False if is_switched_off else None,
-            self._budget(conversation.reasoning_effort),
+            False if has_no_markers else None,
+            budget,
             self._warnings(conversation),
         )
 
@@ -83,12 +91,12 @@ class ChatTemplate:
             variables |= dict.fromkeys(_THINKING_SWITCHES, thinking)
         return variables
 
-    def _budget(self, effort: str | None) -> int | None:
-        if effort is None or self._engine.reasoning is None:
+    def _budget(self, effort: str | None, is_switched_off: bool) -> int | None:
+        if self._engine.reasoning is None:
             return None
-        if effort == "none":  # Some templates open the reasoning whatever their switch says.
+        if effort == "none" or is_switched_off:  # Some templates have no switch, or ignore it.
             return 0
-        return None if self._reads_effort else _EFFORT_BUDGETS.get(effort)
+        return None if effort is None or self._reads_effort else _EFFORT_BUDGETS.get(effort)
 
     def _warnings(self, conversation: Conversation) -> list[str]:
         wants_reasoning = conversation.thinking or conversation.reasoning_effort not in (
@@ -101,12 +109,24 @@ class ChatTemplate:
 
     def _reads(self, variable: str, one: Any, other: Any) -> bool:
         """Whether two values of a template variable give two prompts."""
-        hello = [{"role": "user", "content": "Hello"}]
+        return self._differ(*(Chat([_HELLO], None, {variable: value}) for value in (one, other)))
+
+    def _differ(self, one: Chat, other: Chat) -> bool:
         try:
-            prompts = [self._engine.chat_prompt(hello, **{variable: v}) for v in (one, other)]
+            first, second = (self._engine.tokenize(Request(chat)) for chat in (one, other))
         except RequestError:
             return False
-        return prompts[0] != prompts[1]
+        return first != second
+
+
+def _is_switched_off(variables: Json) -> bool:
+    return any(variables.get(name) is False for name in _THINKING_SWITCHES)
+
+
+def _after_call(name: str) -> Chat:
+    id = "a1b2c3d4e"  # Mistral's templates take only nine letters and digits.
+    turn = {"role": "assistant", "content": "", "tool_calls": [call_in_history(id, name, {})]}
+    return Chat([_HELLO, turn, {"role": "tool", "tool_call_id": id, "content": "Done"}])
 
 
 def _documents_message(documents: Sequence[Json]) -> Json:

@@ -14,6 +14,11 @@ from maskwright.server.prompts import ChatTemplate
 from maskwright.server.request import Conversation, NeutralRequest, RawPrompts
 from maskwright.tools import format_named
 
+_UNKNOWN_FORMAT = (
+    "the chat template writes tool calls in a form that could not be worked out, so the model is "
+    'held to "hermes": name its own format with --tool-call-parser'
+)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -37,6 +42,8 @@ class Service:
         else:
             self._format = format_named(config.tool_call_parser, engine.vocabulary)
         self._template = ChatTemplate(engine, self._format)
+        is_guess = config.tool_call_parser == "auto" and engine.tool_format is None
+        self._tool_warnings = [_UNKNOWN_FORMAT] if is_guess and self._template.prints_calls else []
         self._max_characters = engine.max_model_len * max(map(len, engine.vocabulary.tokens))
         self._defaults = engine.sampling_defaults if config.generation_config == "auto" else {}
 
@@ -66,7 +73,9 @@ class Service:
         self._refuse_oversized_tools(conversation, engine_request)
         calls = Calls(conversation, request.structure, self._format, self.engine)
         engine_request = replace(engine_request, constraint=calls.constraint)
-        return Plan(request, [engine_request], calls, [*warnings, *calls.warnings])
+        return Plan(
+            request, [engine_request], calls, [*warnings, *self._tool_warnings, *calls.warnings]
+        )
 
     def tokenize(self, request: NeutralRequest) -> list[int]:
         """The first prompt as the model would read it, even one that overfills the context."""

@@ -115,7 +115,7 @@ def read_messages(body: CountTokensBody, structure: Structure) -> NeutralRequest
     # As at Anthropic, a client that does not ask for thinking gets none.
     thinking = body.thinking
     thinks = thinking is not None and thinking.type != "disabled"
-    budget = None if thinking is None else thinking.budget_tokens if thinks else 0
+    budget = thinking.budget_tokens if thinking is not None and thinks else None
     conversation = Conversation(
         messages=messages,
         tools=[_tool(tool, index) for index, tool in enumerate(body.tools)],
