@@ -43,7 +43,7 @@ def dumps(data: Any) -> str:
     try:
         try:
             return _ENCODER.encode(data)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, RecursionError):  # The last may be data that holds itself.
             return "".join(_write(data, [], set()))
     except RecursionError:
         raise LimitError(_TOO_DEEP) from None
@@ -58,7 +58,7 @@ def _refuse_word(word: str) -> NoReturn:
 
 
 _EXACT = json.JSONDecoder(parse_float=Decimal, parse_constant=_refuse_word)
-_ENCODER = json.JSONEncoder(allow_nan=False, ensure_ascii=False)
+_ENCODER = json.JSONEncoder(allow_nan=False, ensure_ascii=False, check_circular=False)
 
 
 def _not_json(error: json.JSONDecodeError) -> ConstraintError:

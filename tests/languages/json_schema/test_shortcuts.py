@@ -40,7 +40,8 @@ def plain_schema(rng, depth=3):
         kind = rng.choice(["number", "integer"])
         optional = {"minimum": rng.randint(-2, 3), "maximum": 2, "format": "int32"}
     else:
-        return rng.choice([True, False, {}, {"$ref": "#"}, {"type": "boolean"}])
+        references = [{"$ref": f"#{to}"} for to in ("", "/$defs/a", "/$defs/a", "/$defs/b")]
+        return rng.choice([True, False, {}, {"type": "boolean"}, *references])
     schema = {"type": rng.choice([kind, kind, [kind, "null"], ["null", kind]])}
     schema |= {word: value for word, value in optional.items() if rng.random() < 0.7}
     if rng.random() < 0.1:
@@ -48,6 +49,11 @@ def plain_schema(rng, depth=3):
     if rng.random() < 0.1:
         schema.update([rng.choice([*ODD_WORDS.items()])])
     return schema
+
+
+def with_definitions(rng, depth):
+    schema, definitions = plain_schema(rng, depth), {name: plain_schema(rng, 1) for name in "ab"}
+    return schema | {"$defs": definitions} if isinstance(schema, dict) else schema
 
 
 def compile_all(constraints):
@@ -60,7 +66,7 @@ def compile_all(constraints):
             yield None
 
 
-@pytest.mark.parametrize(("make", "count"), [(plain_schema, 600), (random_schema, 60)])
+@pytest.mark.parametrize(("make", "count"), [(with_definitions, 600), (random_schema, 60)])
 def test_the_shortcuts_change_nothing(monkeypatch, make, count):
     rng = random.Random(0)
     constraints = [

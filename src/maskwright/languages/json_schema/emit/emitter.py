@@ -54,7 +54,7 @@ class Emitter:
         self.key_order = key_order
         self.forbids_extras = forbids_extras
         self._schema = schema
-        self._plain = PlainWriter()
+        self._plain = PlainWriter(schema.data, schema.location)
         self._indices: dict[Term, int] = {}
         self._long_lists: dict[Constants, Literals] = {}
         self._unfinished: set[Term] = set()

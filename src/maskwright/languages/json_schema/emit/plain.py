@@ -5,6 +5,7 @@ or malformed is handed to the general path, which also words the errors. The tes
 to the same outputs.
 """
 
+import re
 from functools import lru_cache
 from json.encoder import encode_basestring
 from typing import Any
@@ -48,6 +49,9 @@ _BARE_REFERENCE = _ANNOTATIONS | {"$ref"}
 _ANY_OF = _ANNOTATIONS | {"anyOf"}
 _AT_THE_TOP = frozenset(("id", "$id", "$schema", OPTIONS_KEYWORD))
 
+_MEANINGFUL = keywords.ASSERTIONS | _AT_THE_TOP | {ENGINE_KEYWORD}
+_SIMPLE_REFERENCE = re.compile(r"#/(definitions|\$defs)/([^/~%]+)")
+
 _Data = dict[str, Any]
 
 
@@ -57,10 +61,12 @@ class PlainWriter:
     `scope` is None inside the root's own resource, for as long as the document is not read.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, root: Any, location: str) -> None:
+        self._root, self._root_path = root, (location,)
         self._open_containers = 0
         self._scalars: dict[str, int] = {}
         self._references: dict[tuple[str, Scope | None], int] = {}
+        self._followed: set[str] = set()
 
     def node(
         self,
@@ -83,9 +89,9 @@ class PlainWriter:
         known = _KEYWORDS.get(kind) if type(kind) is str else None if "type" in data else _ANY_OF
         if known is None:
             return None
-        if not data.keys() <= known:
+        if not known.issuperset(data):
             others = data.keys() - known
-            if not all(map(_is_inert, others - _AT_THE_TOP if is_entered else others)):
+            if not _can_ignore(target, others - _AT_THE_TOP if is_entered else others, path):
                 return None
         node: Node | None
         if kind == "object":
@@ -152,7 +158,10 @@ class PlainWriter:
         for branch in branches:
             if type(branch) is not dict or type(kind := branch.get("type")) is not str:
                 return None
-            if not branch.keys() <= _KEYWORDS.get(kind, _ANY_OF) or branch.get("properties") == {}:
+            if (
+                not _KEYWORDS.get(kind, _ANY_OF).issuperset(branch)
+                or branch.get("properties") == {}
+            ):
                 return None
         inside = [(branch, (path, "anyOf", at)) for at, branch in enumerate(branches)]
         return OneOf(tuple(dict.fromkeys(self._children(target, inside, scope, depth))))
@@ -168,19 +177,23 @@ class PlainWriter:
             node = None
             if type(data) is dict:
                 kind = data.get("type")
-                if type(kind) is str and kind in SCALARS and data.keys() <= _BARE_SCALAR:
+                if type(kind) is str and kind in SCALARS and _BARE_SCALAR.issuperset(data):
                     if kind not in self._scalars:
                         self._scalars[kind] = target.builder.add(SCALARS[kind])
                     indices.append(self._scalars[kind])
                     continue
-                if kind is None and data.keys() <= _ANNOTATIONS:
+                if kind is None and _ANNOTATIONS.issuperset(data):
                     indices.append(target.common.any_value())
                     continue
-                if type(data.get("$ref")) is str and data.keys() <= _BARE_REFERENCE:
+                if type(data.get("$ref")) is str and _BARE_REFERENCE.issuperset(data):
                     reference = (data["$ref"], scope)
                     if reference not in self._references:
-                        referent = target.document.inside(scope, data, path, depth + 1)
-                        self._references[reference] = target.node(referent)
+                        index = self._definition(target, data["$ref"]) if scope is None else None
+                        if index is None:
+                            index = target.node(
+                                target.document.inside(scope, data, path, depth + 1)
+                            )
+                        self._references[reference] = index
                     indices.append(self._references[reference])
                     continue
                 if can_descend:
@@ -192,12 +205,30 @@ class PlainWriter:
         self._open_containers -= 1
         return tuple(indices)
 
+    def _definition(self, target: EmitTarget, reference: str) -> int | None:
+        """The index of the node for a reference such as "#/$defs/a", if that is plain.
 
-def _is_inert(word: str) -> bool:
-    """Whether a word neither changes what its subschema means nor earns a warning."""
-    if word in keywords.ASSERTIONS or word in _AT_THE_TOP or word == ENGINE_KEYWORD:
+        None also for a reference that is being followed already: the emitter handles recursion.
+        """
+        found = _SIMPLE_REFERENCE.fullmatch(reference)
+        if not found or reference in self._followed or self._open_containers >= _DEEPEST:
+            return None
+        section = self._root.get(found[1])
+        if type(section) is not dict or type(data := section.get(found[2])) is not dict:
+            return None
+        self._followed.add(reference)
+        node = self.node(target, data, None, (self._root_path, *found.groups()), 0, False)
+        return None if node is None else target.builder.add(node)
+
+
+def _can_ignore(target: EmitTarget, words: set[str], path: Path) -> bool:
+    """Whether none of the words changes what a subschema means. It warns of misspelt keywords."""
+    if not _MEANINGFUL.isdisjoint(words):
         return False
-    return word in keywords.ANNOTATIONS or keywords.warning_for(word) is None
+    for word in sorted(words - keywords.ANNOTATIONS):
+        if message := keywords.warning_for(word):
+            target.document.warn(message, (path, word))
+    return True
 
 
 def _string(target: EmitTarget, data: _Data, path: Path) -> Node | None:
