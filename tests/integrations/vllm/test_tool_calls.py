@@ -1,6 +1,7 @@
 """Tools that are not strict, on XGrammar's real tags and a stand-in for vLLM's parsers."""
 
 import pytest
+from vllm_stand_ins import StructuredOutputsParams
 
 import maskwright as mw
 from maskwright.integrations.vllm import register
@@ -84,3 +85,8 @@ def test_a_required_call_fits_its_schema_unless_the_operator_sets_a_level(
 @pytest.mark.parametrize("field", ["use_beam_search", "ignore_eos"])
 def test_a_request_that_masks_would_change_is_left_free(adjust, field):
     assert adjust("qwen_3", **{field: True}) is None
+
+
+def test_a_clients_own_tag_gets_no_other_calls_beside_it(adjust):
+    own = StructuredOutputsParams(structural_tag='{"structures": [], "triggers": []}')
+    assert adjust("qwen_3", structured_outputs=own) is own

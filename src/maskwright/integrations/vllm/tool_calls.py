@@ -66,12 +66,14 @@ class _CheckedArguments:
         forms = self._forms()
         functions = [function_of(tool) for tool in request.tools]
         schemas = {one.name: one.parameters for one in functions if one and not one.strict}
-        if not forms or not schemas:
+        given = request.extract_structured_outputs()
+        has_own_tag = given is not None and given.structural_tag is not None
+        # The client's own tag already says what a call may be.
+        if not forms or not schemas or (has_own_tag and request.tool_choice == "auto"):
             return self._adjust_as_vllm_does(request)
 
         # A family with several ways to go on after the name may have more than vLLM knows.
         is_auto = request.tool_choice == "auto" and len({form.tail for form in forms}) == 1
-        given = request.extract_structured_outputs()
         if is_auto and given is not None:  # Allow a call or an answer, not the answer only.
             self.tool_strict_level = self._seams.function_strictness
         try:
