@@ -45,11 +45,10 @@ def main():
         for at in range(rounds)
     ]
     direct, background = map(statistics.median, zip(*pairs, strict=True))
-    print(
-        f"direct: {direct:.2f} s; in the background: {background:.2f} s, {background / direct:.2f} times"
-    )
+    ratio = background / direct
+    print(f"direct: {direct:.2f} s; in the background: {background:.2f} s, {ratio:.2f} times")
     print(f"the first in the background, which starts a worker: {first:.2f} s")
-    sys.exit(background / direct > LIMIT)
+    sys.exit(ratio > LIMIT)
 
 
 if __name__ == "__main__":

@@ -2,9 +2,9 @@
 
     python benchmarks/batch.py [--sequences 256] [--drafts 4] [--threads 2]
 
-A step proposes drafts, fills every row, and commits one token for each sequence. The sequences write
-lists of orders, from different places. llguidance's executor fills the same rows between our steps.
-Each figure is the median of 40 steps.
+A step proposes drafts, fills every row, and commits one token for each sequence. The sequences
+write lists of orders, from different places. llguidance's executor fills the same rows between
+our steps. Each figure is the median of 40 steps.
 """
 
 import argparse
