@@ -1,5 +1,6 @@
 """What the grammars and the tags of one constraint share while they are lowered."""
 
+from functools import cached_property
 from typing import Any
 
 from maskwright.constraints import ExtraKeys, KeyOrder
@@ -35,7 +36,11 @@ class Context:
         self.budget = Budget(limits)
         self.graph = GrammarGraph(self.budget)
         self._extra_keys = extra_keys
-        self._schemas = SchemaLowering(builder, self.budget, warnings, quote_from)
+        self._quote_from = quote_from
+
+    @cached_property
+    def _schemas(self) -> SchemaLowering:
+        return SchemaLowering(self.builder, self.budget, self.warnings, self._quote_from)
 
     def lower_schema(
         self,

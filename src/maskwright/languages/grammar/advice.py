@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from maskwright import _kernel
+from maskwright._kernel import OutOfWork
 from maskwright.constraints import Grammar
 from maskwright.errors import LimitError
 from maskwright.languages.context import Context
@@ -32,7 +32,7 @@ def advise(grammar: Grammar, limits: Limits) -> list[str]:
     rules = read_grammar(grammar.text, "", None, context.budget, grammar.lexer)
     found = set(_Advice(rules).all())
     if rules.lexer:
-        with suppress(LimitError, _kernel.OutOfWork):  # The advice so far is still good.
+        with suppress(LimitError, OutOfWork):  # The advice so far is still good.
             found.update(_departures_from_lark(rules, context))
     return [f"{rules.source.locate(at)}: {text}" for at, text in sorted(found)]
 

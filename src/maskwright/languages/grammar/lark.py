@@ -288,19 +288,16 @@ class _LarkReader(Reader):
         raise self.source.unsupported(f"{directive} is not supported inside a rule", start)
 
     def _substrings(self, start: int) -> Regular:
-        match self._json():
-            case {"substring_chunks": [*chunks], **others} if all(type(c) is str for c in chunks):
-                pass
-            case {"substring_words": str(text), **others}:
-                chunks = word_chunks(text)
-            case {"substring_chars": str(text), **others}:
-                chunks = list(text)
-            case _:
-                others = {"": None}
-        if others:
-            forms = "substring_chunks (a list of strings), substring_words or substring_chars"
-            raise self.source.unsupported(f"%regex takes one of {forms}", start)
-        return substrings(chunks, self.source.budget)
+        form = self._json()
+        match list(form.items()) if isinstance(form, dict) else None:
+            case [("substring_chunks", list(chunks))] if all(type(c) is str for c in chunks):
+                return substrings(chunks, self.source.budget)
+            case [("substring_words", str(text))]:
+                return substrings(word_chunks(text), self.source.budget)
+            case [("substring_chars", str(text))]:
+                return substrings(list(text), self.source.budget)
+        forms = "substring_chunks (a list of strings), substring_words or substring_chars"
+        raise self.source.unsupported(f"%regex takes one of {forms}", start)
 
     def _nested(self, start: int) -> Nested:
         self.match(_LINE_ENDS)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from maskwright import _kernel
+from maskwright._kernel import OutOfWork
 from maskwright.errors import ConstraintError, LimitError
 from maskwright.languages.context import Context
 from maskwright.languages.grammar import syntax
@@ -62,7 +62,7 @@ def write_rules(rules: Rules, context: Context, is_whole: bool, probe: Prober | 
         cause = f"{parametric[0].name} is written out once for each value of its parameter"
         location = rules.source.locate(parametric[0].offset)
         raise LimitError(f"{error.reason}: {cause}", location) from None
-    except _kernel.OutOfWork:
+    except OutOfWork:
         what = "the terminals are too costly to compare (lexer=False does without that)"
         limit, location = context.limits.automaton_work, rules.source.locate(0)
         raise LimitError.past("automaton_work", limit, what, location) from None

@@ -58,8 +58,9 @@ def word_chunks(text: str) -> list[str]:
 
 
 def _shared(key: _Key, build: Callable[[], Regular]) -> Regular:
-    language = _in_use.get(key)
-    if language is None and (language := build()) is not NOTHING:
+    if (known := _in_use.get(key)) is not None:
+        return known
+    if (language := build()) is not NOTHING:
         _in_use[key] = language
     return language
 

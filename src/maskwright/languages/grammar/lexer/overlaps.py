@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from maskwright import _kernel
+from maskwright._kernel import Overlaps as KernelOverlaps
 from maskwright.languages.grammar.lexer.algebra import any_of, chain
 from maskwright.program.regular import EMPTY, Kind, Regular
 
@@ -64,7 +64,7 @@ class Overlaps:
     """Its methods raise `_kernel.OutOfWork` once they have taken `work` steps in all."""
 
     def __init__(self, work: int) -> None:
-        self._kernel = _kernel.Overlaps(work)
+        self._kernel = KernelOverlaps(work)
         self._trees: dict[int, Regular] = {}
         self._extensions: dict[int, Regular] = {}
         self._verdicts: dict[tuple[int, int], int] = {}

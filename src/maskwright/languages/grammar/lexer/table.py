@@ -130,8 +130,7 @@ class TerminalTable:
         """`separators` has the single characters that are ignored, such as the space."""
         for terminal in self.terminals.values():
             if terminal.is_lazy_regex:  # With a greedy end, as in /<.*?>a*/, it is not lazy.
-                own = terminal.bit
-                endings = self.overlaps.endings(terminal.index, own, self._anything())
+                endings = self.overlaps.endings(terminal.index, terminal.bit, self._anything())
                 terminal.is_lazy_regex = not any(ending.extensions for ending in endings)
         for index, other, relations in self.overlaps.pairs():
             own, rival = self.terminals.get(index), self.terminals.get(other)
