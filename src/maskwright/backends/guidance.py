@@ -11,6 +11,7 @@ from maskwright.backends.peers.backend import Loaded, PeerBackend
 from maskwright.backends.peers.lark import DEEPEST, write_lark
 from maskwright.backends.peers.lexemes import with_long_terminals
 from maskwright.backends.peers.matcher import PeerFailure
+from maskwright.backends.peers.members import with_members_in_order
 from maskwright.backends.peers.refusal import Refusal
 from maskwright.backends.peers.tokens import PeerTokens
 from maskwright.backends.peers.translation import Translation
@@ -18,6 +19,7 @@ from maskwright.constraints import Constraint, Grammar, StructuralTag
 from maskwright.errors import UnsupportedError
 from maskwright.limits import Limits
 from maskwright.program import Program
+from maskwright.program.nodes import Members
 from maskwright.program.regular import Regular
 from maskwright.vocabulary import Vocabulary
 
@@ -68,7 +70,11 @@ class GuidanceBackend(PeerBackend[str]):
         return not failed and not messages
 
     def _write(self, constraint: Constraint, program: Program) -> tuple[str, set[str]]:
-        translation = Translation(with_long_terminals(program, self._limits), self._limits)
+        regrouped = with_long_terminals(with_members_in_order(program), self._limits)
+        translation = Translation(regrouped, self._limits)
+        for node in program.nodes:
+            if isinstance(node, Members):
+                translation.note_departures(node.object)
         grammar = translation.grammar()
         terminals = sum(isinstance(rule, Regular) for rule in grammar.rules.values())
         if isinstance(constraint, Grammar | StructuralTag) and terminals > 1:

@@ -138,7 +138,7 @@ class Cursor:
     def fill(self, mask: NDArray[np.int32], row: int = 0) -> None:
         """Overwrite one row with the tokens that may come next. It is never empty."""
         try:
-            if self._failure is None and self.is_at_lead_in:
+            if self._failure is None and self._lead_in_row is not None and not self.tokens:
                 mask[row] = 0
                 mask[row, : -(-self.vocabulary.size // 32)] = self._lead_in_row
             elif self._failure is None:
@@ -235,7 +235,7 @@ def fill_cursors(
     native = {}
     for index, (cursor, row, drafts) in enumerate(jobs):
         if (matcher := cursor.native) is not None:
-            native[index] = (matcher, row, drafts, ())
+            native[index] = (matcher, row, drafts)
         else:
             counts[index] = _fill_one_by_one(cursor, mask, row, drafts)
     try:

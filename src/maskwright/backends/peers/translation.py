@@ -122,19 +122,20 @@ class Translation:
 
     def _members(self, node: Members) -> int:
         shape = node.object
-        self._note_departures(shape)
+        self.note_departures(shape)
         containers = self._containers(shape.punctuation._replace(comma=node.separator))
         extras = [self._rule_of(extra.value) for extra in shape.extras]
         return containers.members(shape, list(map(self._rule_of, shape.values)), extras)
 
-    def _note_departures(self, node: Object) -> None:
+    def note_departures(self, node: Object) -> None:
+        """Note where a peer treats this object's keys differently."""
         if node.extras:
             self.notes.add("may repeat an undeclared key")
         if not node.ordered and len(node.names) + len(node.extras) > 1:
             self.notes.add("allows the keys in the schema's order only")
 
     def _object(self, node: Object) -> int:
-        self._note_departures(node)
+        self.note_departures(node)
         keys = [self._nodes[extra.key] for extra in node.extras]
         spelled = [self._undeclared(key, node.names) for key in keys if isinstance(key, String)]
         return self._containers(node.punctuation).object(node, spelled)

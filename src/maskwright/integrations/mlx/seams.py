@@ -33,8 +33,8 @@ def state_of_sequence(
     `start` makes a state from the sequence's token limit. `batched` holds those of batches, whose
     sequences have no call of their own, and are known by their token buffers.
     """
-    if (call := next(host_calls(_MODULE, _SINGLE), None)) is not None:
-        return state_in(call, processor, lambda: start(_limit(call.f_locals["max_tokens"])))
+    if (single := next(host_calls(_MODULE, _SINGLE), None)) is not None:
+        return state_in(single, processor, lambda: start(_limit(single.f_locals["max_tokens"])))
     if (call := next(host_calls(_MODULE, ["_step"]), None)) is None:
         return None
     try:
