@@ -26,7 +26,9 @@ TOPOLOGIES = {
 }
 
 BOOKING = record(city=NAME, year=YEAR | {"multipleOf": 7})
-TOOLS = [{"type": "function", "function": {"name": "book", "parameters": BOOKING}}]
+# Without the option any run of whitespace is allowed, and a random model would never leave it.
+PARAMETERS = BOOKING | {"x-maskwright": {"whitespace": "compact"}}
+TOOLS = [{"type": "function", "function": {"name": "book", "parameters": PARAMETERS}}]
 TYPO = {"type": "object", "properties": {"legs": {"type": "intger"}}}
 
 
