@@ -6,6 +6,7 @@ Its lock is never held while a value is built, so a slow build delays only those
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from itertools import islice
 from threading import Lock
 from typing import Generic, Protocol, TypeVar
 
@@ -18,8 +19,8 @@ _ENTRY_BYTES = 512
 _RECENT = 32
 """Values grow most just after they are handed out, so this many of the last ones are watched."""
 
-_TURNS = 8
-"""A watched value is weighed at the next use of the cache, and then once in this many uses."""
+_SWEEP = 8
+"""Once in this many uses, the watched values are weighed, and as many of the others."""
 
 
 class _Weighable(Protocol):
@@ -65,9 +66,9 @@ class Cache(Generic[K, V]):
         self._lock = Lock()
         self._entries: OrderedDict[K, _Entry[V]] = OrderedDict()  # Least recently used first.
         self._rota: OrderedDict[_Entry[V], None] = OrderedDict()  # Least recently weighed first.
-        self._recent: dict[_Entry[V], int] = {}  # With its turn. First handed out first.
+        self._recent: dict[_Entry[V], None] = {}  # Last handed out last.
         self._builds: dict[K, _Build[V]] = {}
-        self._hits = self._misses = self._nbytes = self._turn = 0
+        self._hits = self._misses = self._nbytes = self._uses = 0
         reset_after_fork(self)
 
     def get(self, key: K) -> V | None:
@@ -134,17 +135,19 @@ class Cache(Generic[K, V]):
         self._settle(key, entry)
 
     def _settle(self, key: K, entry: _Entry[V]) -> None:
-        """Weigh the entry, some recent ones and the one weighed longest ago. Evict to capacity.
+        """Weigh the entry and the one before it, and now and then others. Evict to capacity.
 
         A value grows after it is handed out, so one that is never asked for again is weighed too.
         """
-        self._weigh(next(iter(self._rota)))
+        self._uses += 1
+        self._recent.pop(entry, None)
+        if self._uses % _SWEEP == 0:
+            for other in [*islice(self._rota, _SWEEP), *self._recent]:
+                self._weigh(other)
+        elif self._recent:
+            self._weigh(next(reversed(self._recent)))
         self._weigh(entry)
-        for recent, turn in self._recent.items():
-            if turn == self._turn:
-                self._weigh(recent)
-        self._turn = (self._turn + 1) % _TURNS
-        self._recent[entry] = self._turn
+        self._recent[entry] = None
         if len(self._recent) > _RECENT:
             del self._recent[next(iter(self._recent))]
         if entry.weight > self._capacity:  # It can never fit, so it need not push the others out.

@@ -15,7 +15,7 @@ from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from threading import Lock
 from typing import TYPE_CHECKING
 
@@ -79,9 +79,7 @@ class Background:
 
     def lower(self, constraint: Constraint, tokens: TokenNames) -> Lowered:
         """Lower on this thread, unless it is a background compile's and the work is large."""
-        from maskwright.languages import lower
-
-        job = _current_job.get()
+        lower, job = _lowering(), _current_job.get()
         if job is None:
             return lower(constraint, self._limits, tokens)
         if checked_size(constraint, self._limits) <= _INLINE_BYTES:
@@ -134,6 +132,14 @@ class Background:
     def _after_fork(self) -> None:
         self._lock = Lock()
         self._jobs: dict[Hashable, _Job] = {}
+
+
+@cache
+def _lowering() -> Callable[[Constraint, Limits, TokenNames], Lowered]:
+    """An import statement costs a fiftieth of a usual compile, each time that it runs."""
+    from maskwright.languages import lower
+
+    return lower
 
 
 def _run(job: _Job, compile: Callable[[], CompiledConstraint]) -> None:
