@@ -18,22 +18,13 @@ from schema_engines import Maskwright
 
 import maskwright as mw
 
-WORDS = [
-    *[
-        "amber",
-        "bridge",
-        "cedar",
-        "delta",
-        "ember",
-        "field",
-        "grove",
-        "harbor",
-        "island",
-        "juniper",
-    ],
-    *["kettle", "lantern", "meadow", "north", "orchard", "pebble", "quarry", "river", "stone"],
-]
+NOUNS = (
+    "amber bridge cedar delta ember field grove harbor island juniper kettle lantern meadow north "
+    "orchard pebble quarry river stone"
+)
+WORDS = NOUNS.split()
 EMPHASIS = 'root ::= span+\nspan ::= [^*]+ | "*" span+ "*" | "**" span+ "**"'
+LINE = 'root ::= span+\nspan ::= [^*_\\n]+ | "*" span+ "*" | "**" span+ "**" | "_" span+ "_"'
 COMMENTS = 'root ::= ([^/]+ | "/" | comment)*\ncomment ::= "/*" (comment | .)* "*/"'
 
 
@@ -48,6 +39,7 @@ def cases(rng):
 
     marked = "".join(f"{prose(8)} **{prose(2)}** " for _ in range(100))
     yield "Nested emphasis", mw.Grammar(EMPHASIS), marked
+    yield "The same within one line, with underscores", mw.Grammar(LINE), marked
     code = "".join(f"x = y / 2; /* {prose(3)} /* {prose(2)} */ */ " for _ in range(50))
     yield "Nested comments", mw.Grammar(COMMENTS), code
     banned = "|".join(rng.sample([a + b for a in WORDS for b in WORDS], 200))
@@ -56,10 +48,14 @@ def cases(rng):
         mw.Regex(rf"(?!.*\b({banned})\b).{{1,1000}}"),
         prose(130),
     )
+    review = {"type": "string", "pattern": rf"^(?!.*\b({banned})\b).{{50,1000}}$"}
+    yield "The same in a JSON string", mw.JsonSchema(review), json.dumps(prose(130))
     answer = f"{prose(200)}. Answer: {prose(20)}"
     yield "A count that overlaps what follows", mw.Regex(r".{10,2000}\. Answer: .{1,200}"), answer
     labels = "".join(f"{prose(3)}." for _ in range(25))
     yield "Nested counts", mw.Regex(r"(.{1,63}\.){1,127}"), labels
+    bullets = "".join(f"- {prose(5)} - {prose(3)}\n" for _ in range(20))
+    yield "Counted lines that need not end", mw.Regex(r"(- .{1,80}\n?){1,30}"), bullets
     scores = [at / 1000 for at in rng.sample(range(1, 1000), 300)]
     fraction = {"type": "number", "minimum": 0, "maximum": 1}
     yield "300 unique numbers", unique(fraction), json.dumps(scores)

@@ -21,6 +21,12 @@ class ByteSet {
     return bytes;
   }
 
+  static ByteSet range(unsigned low, unsigned high) {
+    ByteSet bytes;
+    bytes.add(low, high);
+    return bytes;
+  }
+
   constexpr void add(uint8_t byte) { words_[byte >> 6] |= uint64_t{1} << (byte & 63); }
   void add(unsigned low, unsigned high) {
     for (unsigned word = low >> 6; low <= high && word <= high >> 6; ++word) {
@@ -31,6 +37,11 @@ class ByteSet {
   }
   bool has(uint8_t byte) const { return words_[byte >> 6] >> (byte & 63) & 1; }
   bool empty() const { return (words_[0] | words_[1] | words_[2] | words_[3]) == 0; }
+  int size() const {
+    int count = 0;
+    for (const uint64_t word : words_) count += std::popcount(word);
+    return count;
+  }
   bool meets(const ByteSet& other) const { return !(*this & other).empty(); }
   bool within(const ByteSet& other) const { return (*this - other).empty(); }
   const std::array<uint64_t, 4>& words() const { return words_; }

@@ -39,9 +39,7 @@ class BytePartition {
     constexpr std::pair<unsigned, unsigned> kLengths[] = {
         {0, 0x7F}, {0xC2, 0xDF}, {0xE0, 0xEF}, {0xF0, 0xF4}};
     for (const auto& [low, high] : kLengths) {
-      ByteSet bytes;
-      bytes.add(low, high);
-      classes_.push_back(bytes & (possible | singles));
+      classes_.push_back(ByteSet::range(low, high) & (possible | singles));
     }
   }
 

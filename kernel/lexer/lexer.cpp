@@ -359,6 +359,12 @@ std::span<const CharGroup> Lexer::groups(StateId id) {
   return state.groups.emplace(arena_.copy(found));
 }
 
+StateId Lexer::one_of(const ByteSet& ascii) {
+  std::vector<CharRange> ranges;
+  ascii.for_each([&](Char c) { ranges.push_back({c, c}); });
+  return between(kText, texts_.set(ranges));
+}
+
 StateId Lexer::repeated(StateId first, StateId next, Window count) {
   return between(kText, texts_.then_repeat((*this)[first].term, (*this)[next].term, count));
 }

@@ -103,10 +103,21 @@ class Lexer {
   std::pair<StateId, Cost> relaxed(StateId state, uint32_t distance, bool keep_lengths);
   // For the start states of texts that `can_repeat`: one text of `first`, then `count` of `next`.
   StateId repeated(StateId first, StateId next, Window count);
+  // The start state for any one of these ASCII characters.
+  StateId one_of(const ByteSet& ascii);
+  // For two states that `can_repeat`: the texts of either.
+  StateId either(StateId a, StateId b) {
+    return between(kText, texts_.any_of(std::array{(*this)[a].term, (*this)[b].term}));
+  }
   // Whether the state's language is the same wherever it stands in a longer pattern.
   bool can_repeat(StateId state) const {
     const Term& term = texts_.term((*this)[state].term);
     return !term.asserts && !term.quotes;
+  }
+  // Whether it is the start of a text like `x+`, of which two in a row always make one.
+  bool is_loop(StateId state) const {
+    const Term& term = texts_.term((*this)[state].term);
+    return term.kind == Term::kRepeat && !term.count.bounded() && can_repeat(state);
   }
   // If the state is like `[a-z]*x`, or has such an alternative: the first bytes of that class, and
   // the characters that it takes to finish after any text of the class.

@@ -59,7 +59,7 @@ void FrameMasks::note_returns(const TrieWalk::Visit& visit) {
       guard = scratch_->parser.top(stack).node;
       stack = scratch_->parser.top(stack).below;
     }
-    if (scratch_->parser.expand(stack).accepting) returns_.push_back({guard, visit.place});
+    if (scratch_->parser.is_accepting(stack)) returns_.push_back({guard, visit.place});
   }
 }
 
@@ -90,7 +90,7 @@ std::span<const FrameMasks::PlaceSetId> FrameMasks::group_returns(const PlaceSet
 // Whether the step has already accepted every token under the place. One parse is enough, so this
 // is what ends the walk of `****` where every star can both open and close.
 bool FrameMasks::is_settled(const Place& place) {
-  const MaskDraft& found = scratch_->walk.found();
+  const MaskBuilder& found = scratch_->walk.found();
   if (found.empty()) return false;
   auto& [bitmaps, lists, loose] = counted_;
   if (accepted_.empty()) {
@@ -106,8 +106,14 @@ bool FrameMasks::is_settled(const Place& place) {
   }
   for (; loose < found.loose.size(); ++loose) set_bit(accepted_, found.loose[loose]);
   const auto tokens = place.trie->all(*place.node).subspan(place.trie->own(*place.node).size());
-  const auto missing =
-      std::ranges::find_if(tokens, [&](Token t) { return !has_bit(accepted_, t); });
+  // A token that is not UTF-8 can be taken only where it starts by finishing a character.
+  const Vocabulary& vocabulary = scans_.vocabulary();
+  const bool is_root = place.node == &vocabulary.trie().root();
+  const auto missing = std::ranges::find_if(tokens, [&](Token token) {
+    if (has_bit(accepted_, token)) return false;
+    return vocabulary.form(token) != Utf8::kBroken ||
+           (!is_root && is_continuation(vocabulary.text(token)[0]));
+  });
   budget_.spend(1 + (missing - tokens.begin()) / 8);
   return missing == tokens.end();
 }

@@ -15,11 +15,19 @@ class Pins {
   // The result, which may be null, lives as long as this object.
   template <class T>
   const T* pin(const std::shared_ptr<const T>& value) {
-    if (value == nullptr || addresses_.find(address_of(value.get()))) return value.get();
-    values_.push_back(value);
-    addresses_.insert(address_of(value.get()), true);
-    value_bytes_ += bytes_of(*value);
+    if (count(value.get())) values_.push_back(value);
     return value.get();
+  }
+
+  // Adds to `bytes()` a value that a pinned one keeps alive. False if it is null or was seen
+  // before.
+  template <class T>
+  bool count(const T* value) {
+    // Room is made first, so that a value is never recorded and then fails to be pinned.
+    if (values_.size() == values_.capacity()) values_.reserve(2 * values_.size() + 32);
+    if (value == nullptr || !addresses_.insert(address_of(value), true)) return false;
+    value_bytes_ += bytes_of(*value);
+    return true;
   }
 
   size_t bytes() const {

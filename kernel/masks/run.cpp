@@ -4,6 +4,8 @@ namespace maskwright {
 namespace {
 
 constexpr size_t kMostStatesPerLevel = 48;
+// In steps of the budget. Looking for a run must cost less than the sweep that it may save.
+constexpr int64_t kMostWork = 40'000;
 // Few tokens are longer than this.
 constexpr uint32_t kLongEnough = 16;
 
@@ -17,18 +19,21 @@ class RunFinder {
         longest_(longest),
         vocabulary_(vocabulary),
         lexer_(lexer),
-        budget_(budget) {}
+        budget_(budget),
+        give_up_at_(budget.left() - kMostWork) {}
 
   // The run that leaves the fewest tokens to walk, of those that three heuristics find.
   Run best() {
     ByteSet possible;
     for (const CharGroup& group : lexer_.groups(start_)) possible |= group.bytes;
     fewest_ = vocabulary_.weight(possible);
-    if (fewest_ < vocabulary_.size() / 8) return best_;
+    if (fewest_ < vocabulary_.size() / 64) return best_;
     narrow_down(possible);
     if (fewest_ <= vocabulary_.size() / 32) return best_;
-    const ByteSet main = main_class(possible);
-    consider(follow(main), vocabulary_.weight(possible - main));
+    if (!is_too_costly()) {
+      const ByteSet main = main_class(possible);
+      consider(follow(main), vocabulary_.weight(possible - main));
+    }
     if (window_.open()) consider_loop();
     return best_;
   }
@@ -39,6 +44,7 @@ class RunFinder {
     const uint64_t walked = outside + (is_whole(run) ? 0 : vocabulary_.longer_than(run.length));
     if (run.length > 0 && walked < fewest_) best_ = run, fewest_ = walked;
   }
+  bool is_too_costly() const { return budget_.left() < give_up_at_; }
   bool is_whole(const Run& run) const { return run.ends_there || run.length == longest_; }
 
   // Starts from every character that can come, and gives up the rarest of those that cut the run
@@ -47,7 +53,9 @@ class RunFinder {
     for (uint64_t given_up = 0;; given_up += blocker_.weight, bytes = bytes - blocker_.bytes) {
       const Run run = follow(bytes);
       consider(run, given_up);
-      if (is_whole(run) || blocker_.weight >= fewest_ - std::min(fewest_, given_up)) return;
+      if (is_whole(run) || is_too_costly() ||
+          blocker_.weight >= fewest_ - std::min(fewest_, given_up))
+        return;
     }
   }
 
@@ -74,10 +82,7 @@ class RunFinder {
     const auto loop = lexer_.leading_loop(start_);
     if (!loop) return;
     const auto [bytes, slack] = *loop;
-    ByteSet others;
-    others.add(0, 0x7F);
-    others.add(0xC0, 0xFF);
-    others = others - bytes;
+    const ByteSet others = ByteSet::all() - ByteSet::range(0x80, 0xBF) - bytes;
     const bool may_end = lexer_[start_].syntax == Lexer::kText;
     consider({bytes, longest_, false, may_end, others, slack}, vocabulary_.weight(others));
   }
@@ -123,6 +128,7 @@ class RunFinder {
       }
       run.ends_there = exact_levels && !any;
       if (stuck || run.length == longest_) break;
+      if (is_too_costly() && next_.size() > 2) break;
       if (next_.size() > kMostStatesPerLevel) {
         blocker_ = std::ranges::min(next_, {}, [](const Reached& r) { return r.way.weight; }).way;
         break;
@@ -171,6 +177,7 @@ class RunFinder {
   const Vocabulary& vocabulary_;
   Lexer& lexer_;
   Budget& budget_;
+  const int64_t give_up_at_;
   std::vector<Reached> level_, next_;
   FlatMap<Key<1>, bool> seen_;
   Blocker blocker_;  // Of the last run.
@@ -199,9 +206,7 @@ std::shared_ptr<const Bitmap> tokens_in_class(const Trie::Node& node, const Byte
   const Digest key = Digest{}.with("class").with(vocabulary.trie().id(node)).with(bytes);
   const auto all = vocabulary_cache.get<Bitmap>(key, [&] {
     if (&node == &vocabulary.trie().root()) return vocabulary.tokens_made_of(bytes, bytes);
-    ByteSet first;
-    first.add(node.byte);
-    Bitmap tokens = vocabulary.tokens_made_of(first, bytes);
+    Bitmap tokens = vocabulary.tokens_made_of(ByteSet::range(node.byte, node.byte), bytes);
     for (const Token token : vocabulary.trie().own(node)) clear_bit(tokens, token);
     return tokens;
   });

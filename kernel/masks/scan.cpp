@@ -4,6 +4,7 @@
 #include "masks/scan.hpp"
 
 #include "masks/run.hpp"
+#include "masks/sweep_table.hpp"
 
 namespace maskwright {
 namespace {
@@ -14,6 +15,8 @@ constexpr size_t kRunShare = 64;
 constexpr size_t kSecondRunShare = 8;
 // An exit with more tails than this stays where it is, rather than have them copied.
 constexpr size_t kMostTailsCopied = 2048;
+// The same once a scan has copied many, for an exit that most tokens under the node take.
+constexpr size_t kManyTails = 4096, kMostTailsThen = 128;
 // A sweep takes every node, at about this fraction of what a walk pays for those that it visits.
 constexpr size_t kSweepShare = 8;
 // A walk visits this many nodes before it judges that.
@@ -31,7 +34,8 @@ class Scanner {
         vocabulary_cache_(vocabulary_cache),
         vocabulary_(vocabulary_cache.vocabulary()),
         lexer_(lexer),
-        budget_(budget) {}
+        budget_(budget),
+        table_(request, lexer, budget) {}
 
   Scan run() {
     const Trie::Node& node = *request_.node;
@@ -62,11 +66,6 @@ class Scanner {
     bool is_exit;          // The lexeme may end here.
   };
 
-  struct Step {
-    StateId state;
-    uint32_t used;
-  };
-
   // A range of tokens, in the order of the trie, that may go on after the lexeme ends at `depth`.
   struct Leaving {
     uint32_t begin, end, depth;
@@ -84,7 +83,7 @@ class Scanner {
     const uint32_t before = &node == &trie_.root() ? 0 : 1;
     const Run run = find_run(state, request_.window.after(used), request_.unending,
                              node.longest - before, vocabulary_, lexer_, budget_);
-    if (run.length == 0) return std::nullopt;
+    if (run.length < 2) return std::nullopt;  // Its bitmap would save next to nothing.
     bitmaps_.push_back(tokens_in_class(node, run.bytes, run.length + before, vocabulary_cache_));
     contents_ = contents_.with(run.bytes).with(trie_.id(node), run.length + 1);
     scan_.reach = std::max(scan_.reach, plus(used + run.length, run.slack));
@@ -107,8 +106,9 @@ class Scanner {
 
   std::vector<Tail> tails() {
     std::vector<Tail> tails;
+    tails.reserve(tail_count_);
     for (const auto [begin, end, depth] : leaving_) {
-      budget_.spend(end - begin);
+      budget_.spend(3 * (end - begin));
       for (uint32_t i = begin; i < end; ++i) {
         tails.push_back({trie_.tail(i).token, trie_.tail(i).offset + depth});
       }
@@ -122,9 +122,10 @@ class Scanner {
 
   // Whether the cover's bitmap says all there is to say about the tokens at and under the node.
   // `leaves`: the lexeme can end on the way to the node, with the tokens going on after it.
-  bool covers(const Cover& cover, const Trie::Node& node, bool leaves) const {
+  // `all_short` saves reading the node where its parent has no long token.
+  bool covers(const Cover& cover, const Trie::Node& node, bool leaves, bool all_short) const {
     const ByteSet& below = trie_.below(node);
-    const bool is_short = node.longest <= cover.longest;
+    const bool is_short = all_short || node.longest <= cover.longest;
     if (is_short && below.within(cover.run.bytes)) return true;
     if (leaves || (has_exits_ && cover.run.may_end && below.meets(*request_.follow))) return false;
     return (is_short || cover.run.ends_there) && !below.meets(cover.run.others);
@@ -140,16 +141,19 @@ class Scanner {
       wanted = lexer_.next_bytes(at.state);
       if (at.is_exit) wanted |= *request_.follow;
     }
+    const bool all_short = dense && node.longest <= dense->longest;
     const auto children = trie_.children(node);
     const auto bytes = trie_.child_bytes(node);
     for (size_t i = 0; i < bytes.size(); ++i) {
       if (!wanted.has(bytes[i])) continue;
       const Cover* inner = dense && dense->run.has(bytes[i]) ? dense : nullptr;
       const bool leaves = at.is_exit && request_.follow->has(bytes[i]);
-      if (inner && covers(*inner, children[i], leaves || !open_exits_.empty())) continue;
-      descend(children[i], at, leaves, inner);
+      if (inner && covers(*inner, children[i], leaves || !open_exits_.empty(), all_short)) continue;
+      if (leaves || !open_exits_.empty() || lexer_.step(at.state, bytes[i]) != Lexer::kDead) {
+        descend(children[i], at, leaves, inner);
+      }
     }
-    if (at.is_exit && node.size() > kMostTailsCopied) keep_exit_in_trie(node, at, first_leaving);
+    if (at.is_exit && node.size() > most_tails_copied()) keep_exit_in_trie(node, at, first_leaving);
   }
 
   // Takes the step from the parent of `node`. With `leaves`, the lexeme may also end at the parent.
@@ -165,6 +169,7 @@ class Scanner {
       enter(node, {next, used, from.depth + 1, has_exits_ && may_end}, dense);
     } else {
       budget_.spend(open_exits_.size());
+      tail_count_ += open_exits_.size() * node.size();
       for (const uint32_t depth : open_exits_) leaving_.push_back({node.begin, node.end, depth});
     }
     if (leaves) open_exits_.pop_back();
@@ -190,7 +195,11 @@ class Scanner {
     should_sweep(node, at, dense) ? sweep(node, at) : walk(node, at, dense);
   }
 
-  // Where most of a large subtree leaves, the subtree itself serves in place of a trie of tails.
+  size_t most_tails_copied() const {
+    return tail_count_ > kManyTails ? kMostTailsThen : kMostTailsCopied;
+  }
+
+  // Where much of a large subtree leaves, the subtree itself serves in place of a trie of tails.
   void keep_exit_in_trie(const Trie::Node& node, const Position& at, size_t first_leaving) {
     const auto is_own = [&](const Leaving& range) { return range.depth == at.depth; };
     const auto first = leaving_.begin() + first_leaving;
@@ -198,7 +207,9 @@ class Scanner {
     for (const Leaving& range : std::span(first, leaving_.end())) {
       count += is_own(range) * (range.end - range.begin);
     }
-    if (count <= kMostTailsCopied || 2 * count <= node.size()) return;
+    const bool is_most = tail_count_ - count > kManyTails && 2 * count > node.size();
+    if (count <= (is_most ? kMostTailsThen : kMostTailsCopied)) return;
+    tail_count_ -= count;
     leaving_.erase(std::remove_if(first, leaving_.end(), is_own), leaving_.end());
     exit_nodes_.push_back(trie_.id(node));
   }
@@ -206,8 +217,8 @@ class Scanner {
   // Once the walk has had to visit much of the trie before this node, sweeping is quicker.
   bool should_sweep(const Trie::Node& node, const Position& at, const Cover* dense) {
     if (visits_ <= kFewestVisits || &trie_ != &vocabulary_.trie()) return false;
-    if (!open_exits_.empty() || at.used < request_.window.least) return false;
-    if (has_exits_ && node.size() > kMostTailsCopied) return false;  // It may stay in the trie.
+    if (!open_exits_.empty() || at.used < request_.window.least || table_.is_full()) return false;
+    if (has_exits_ && node.size() > most_tails_copied()) return false;  // It may stay in the trie.
     const size_t passed = node.first_child - request_.node->first_child;
     is_crowded_ |= dense != nullptr && visits_ > std::max(4 * kFewestVisits, passed / kSweepShare);
     return dense == nullptr || is_crowded_;
@@ -218,43 +229,60 @@ class Scanner {
     if (swept_.empty()) swept_.resize(vocabulary_.words());
     const PreorderTrie& nodes = vocabulary_.preorder();
     const uint32_t first = nodes.position_of(trie_.id(top)), end = nodes.end_of(first);
-    const uint32_t most = request_.window.most;
-    const bool has_exits = has_exits_, unending = request_.unending;
-    Word* const swept = swept_.data();
-    uint32_t reach = 0, slack = 0, count = 0;
     path_.resize(vocabulary_.trie().root().height + 1);
-    Step* const path = path_.data();
-    path[start.depth] = {start.state, start.used};
-    for (uint32_t at = first + 1; at < end; ++count) {
+    path_[start.depth] = table_.row_of(start.state) | start.used << 16;
+    for (uint32_t at = first + 1; (at = sweep_plain_steps(at, end)) < end;) {
       const PreorderTrie::Node node = nodes[at];
-      const Step from = path[node.depth - 1];
-      if (has_exits && lexer_.summary(from.state).accepting && request_.follow->has(node.byte)) {
-        descend(trie_.node(nodes.node_at(at)), {from.state, from.used, node.depth - 1u, true}, true,
-                nullptr);
-        at = nodes.end_of(at);
+      const uint32_t row = path_[node.depth - 1] & 0xFFFF, used = path_[node.depth - 1] >> 16;
+      if (table_.entries()[256 * row + node.byte] == SweepTable::kUnknown) {
+        table_.fill(row, node.byte);
         continue;
       }
-      const StateId next = lexer_.step(from.state, node.byte);
-      const Lexer::Summary summary = lexer_.summary(next);
-      const uint32_t used = from.used + lexer_.counts(from.state, next);
-      if (next == Lexer::kDead || used + summary.shortest > most || (unending && summary.closed)) {
-        at = nodes.end_of(at);
-        continue;
+      const StateId state = table_.state_of(row);
+      const bool is_exit = has_exits_ && lexer_.summary(state).accepting;
+      descend(trie_.node(nodes.node_at(at)), {state, used, node.depth - 1u, is_exit},
+              is_exit && request_.follow->has(node.byte), nullptr);
+      at = nodes.end_of(at);
+    }
+    scan_.slack = std::max(scan_.slack, table_.slack());
+    scan_.reach = std::max(scan_.reach, plus(most_used_, table_.slack()));
+  }
+
+  // Sweeps from the position `at` for as long as the table has all that a step needs, and returns
+  // the position where it stops.
+  uint32_t sweep_plain_steps(uint32_t at, uint32_t end) {
+    const PreorderTrie& nodes = vocabulary_.preorder();
+    const uint16_t* const entries = table_.entries();
+    Word* const swept = swept_.data();
+    uint32_t* const path = path_.data();
+    const Cost most = request_.window.most;
+    const Cost surely_fits = most - std::min(most, table_.slack());
+    uint32_t most_used = most_used_, count = 0;
+    for (; at < end; ++count) {
+      const PreorderTrie::Node& node = nodes[at];
+      const uint32_t from = path[node.depth - 1];
+      const uint32_t entry = entries[(from & 0xFFFF) << 8 | node.byte];
+      const uint32_t used = (from >> 16) + (entry & 1);
+      if (entry < SweepTable::kFirstMove || used >= surely_fits || node.tokens > 1) [[unlikely]] {
+        if (entry == SweepTable::kUnknown || entry == SweepTable::kNotSwept) break;
+        if (entry == SweepTable::kRefused ||
+            used + lexer_.summary(table_.state_of(entry >> 1)).shortest > most) {
+          at = nodes.end_of(at);
+          continue;
+        }
+        if (node.tokens > 1) {
+          for (const Token twin : trie_.own(trie_.node(nodes.node_at(at)))) set_bit(swept_, twin);
+        }
       }
-      if (unending) scan_.slack = std::max(scan_.slack, lexer_.stretch(next));
-      reach = std::max(reach, used + summary.shortest);
-      slack = std::max(slack, summary.shortest);
-      swept[node.token >> 5] |= Word{node.tokens != 0} << (node.token & 31);
-      if (node.tokens > 1) {
-        for (const Token twin : trie_.own(trie_.node(nodes.node_at(at)))) set_bit(swept_, twin);
-      }
-      path[node.depth] = {next, used};
+      path[node.depth] = entry >> 1 | used << 16;
+      most_used = std::max(most_used, used);
+      swept[node.token >> 5] |= Word{node.tokens & 1u} << (node.token & 31);
       ++at;
     }
-    scan_.reach = std::max<Cost>(scan_.reach, reach);
-    scan_.slack = std::max<Cost>(scan_.slack, slack);
+    most_used_ = most_used;
     swept_count_ += count;
-    budget_.spend(2 + count / 2);
+    budget_.spend(1 + count / 2);
+    return at;
   }
 
   const ScanRequest& request_;
@@ -268,11 +296,15 @@ class Scanner {
   Scan scan_;
   std::vector<std::shared_ptr<const Bitmap>> bitmaps_;
   size_t visits_ = 0, swept_count_ = 0;
-  bool is_crowded_ = false;           // The run leaves so much to walk that it no longer helps.
-  Bitmap swept_;                      // Empty until the scan turns to sweeping.
-  std::vector<Step> path_;            // Of the sweep under way, by depth.
+  bool is_crowded_ = false;  // The run leaves so much to walk that it no longer helps.
+  Bitmap swept_;             // Empty until the scan turns to sweeping.
+  SweepTable table_;
+  // Of the sweep under way, by depth: the state's row, and above that the characters so far.
+  std::vector<uint32_t> path_;
+  uint32_t most_used_ = 0;
   std::vector<uint32_t> open_exits_;  // The depths above the walk at which its tokens may leave.
   std::vector<Leaving> leaving_;
+  size_t tail_count_ = 0;  // The tokens in those ranges.
   std::vector<Id> exit_nodes_;
 };
 

@@ -36,8 +36,8 @@ const Scan& Scans::shared(const Request& request, bool has_lengths, Make make) {
                          .with(request.window.least, request.window.most)
                          .with(*request.follow);
   const Scan& found = *pins_.pin(cache_.get<Scan>(key, make));
-  pins_.pin(found.bitmap);
-  pins_.pin(found.exits);
+  pins_.count(found.bitmap.get());
+  pins_.count(found.exits.get());
   return found;
 }
 
@@ -48,7 +48,8 @@ const Scan& Scans::at(const Trie& trie, const Trie::Node& node, TerminalId termi
   Request request{{&trie, &node, state, bounds.after(used), &program_.follows[role.follow]},
                   terminal,
                   !bounds.open()};
-  // Every token adds a character to a text.
+  // A least length says nothing if every completion is that long, or every token is.
+  if (lexer_.length(state, 0) >= request.window.least) request.window.least = 0;
   const bool is_in_text = lexer_[state].syntax == Lexer::kText && lexer_.summary(state).between;
   if (request.window.least == 1 && is_in_text) request.window.least = 0;
   if (request.window.least > node.longest && lexer_.takes_anything(state)) {

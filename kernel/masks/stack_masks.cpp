@@ -33,20 +33,29 @@ const StackMask& StackMasks::whole(const Config& config) {
 }
 
 const StackMask* StackMasks::finish_walk() {
-  descended_.clear();
-  frame_masks_.clear();
+  walked_leaves_.clear();
+  IdSets::SetId all = IdSets::kEmpty;
   while (const auto visit = walk_.next()) {
-    if (goes_by_frames(visit->stack)) {
-      descend(frames_.set_of(visit->place), visit->stack);
-    } else {
+    if (!goes_by_frames(visit->stack)) {
       walk_.visit(*visit);
+      continue;
+    }
+    const IdSets::SetId found = descend(frames_.set_of(visit->place), visit->stack);
+    all = leaf_sets_.unite(all, found);
+    budget_.spend(leaf_sets_[found].size() / 4);
+    for (const Id id : leaf_sets_[found]) {
+      const auto [mask, places, stack] = leaves_[id];
+      if (mask != nullptr || !walked_leaves_.insert({id}, true)) continue;
+      const StackId guarded = parser_.guarded(frames_[places].guard, stack);
+      for (const Place& place : frames_[places].places) walk_.enqueue(place, guarded);
     }
   }
-  const StackMask* by_frames = unite_frame_masks();
+  const StackMask* by_frames = all == IdSets::kEmpty ? nullptr : join_masks(all);
   return by_frames && walk_.found().empty() ? by_frames : walk_.found().store(arena_, by_frames);
 }
 
 bool StackMasks::goes_by_frames(StackId stack) const {
+  if (program_.is_plain_json()) return false;
   // Whether an item can be a repeat depends on frames far below the top.
   if (program_.may_dead_end || stack == Parser::kEmptyStack) return false;
   if (const auto members = parser_.members(stack); !members.empty()) {
@@ -58,38 +67,60 @@ bool StackMasks::goes_by_frames(StackId stack) const {
   return kind == Node::kSeries || kind == Node::kRepeat || kind == Node::kOneOf;
 }
 
-void StackMasks::descend(FrameMasks::PlaceSetId start, StackId top) {
-  for (pending_.assign(1, {start, top}); !pending_.empty();) {
-    const auto [set, stack] = pending_.back();
-    pending_.pop_back();
-    budget_.spend(4);
-    if (stack == Parser::kEmptyStack || !descended_.insert({set, stack}, true)) continue;
-    if (const auto members = parser_.members(stack); !members.empty()) {
-      for (const StackId member : members) pending_.emplace_back(set, member);
-    } else if (goes_by_frames(stack)) {
-      const Parser::Frame& frame = parser_.top(stack);
-      const FrameMasks::Step step = frames_.step(set, frame);
-      if (step.mask != nullptr) frame_masks_.push_back(step.mask);
-      for (const auto next : step.below) pending_.emplace_back(next, frame.below);
-    } else {
-      const StackId guarded = parser_.guarded(frames_[set].guard, stack);
-      for (const Place& place : frames_[set].places) walk_.enqueue(place, guarded);
-    }
-  }
+IdSets::SetId StackMasks::leaf_set(const Leaf& leaf) {
+  const auto [high, low] = address_of(leaf.mask);
+  return single_leaves_.get({high, low, leaf.places, leaf.stack}, [&] {
+    leaves_.push_back(leaf);
+    return leaf_sets_.single(static_cast<Id>(leaves_.size() - 1));
+  });
 }
 
-// The union of the steps' masks, in a form that is quick to write.
-const StackMask* StackMasks::unite_frame_masks() {
-  std::vector<const StackMask*>& masks = frame_masks_;
-  if (masks.empty()) return nullptr;
-  std::ranges::sort(masks);
-  masks.erase(std::unique(masks.begin(), masks.end()), masks.end());
-  Digest digest;
-  for (const StackMask* mask : masks) digest = digest.with(reinterpret_cast<uintptr_t>(mask));
-  return unions_.get(digest, [&] {
-    MaskDraft& all = union_;
+// The result is kept for every stack on the way. So where a token such as `*****` can close many
+// frames of an ambiguous output, each mask pays only for the stacks that are new.
+IdSets::SetId StackMasks::descend(PlaceSetId start, StackId top) {
+  for (pending_.assign(1, {start, top}); !pending_.empty();) {
+    const auto [places, stack] = pending_.back();
+    const size_t depth = pending_.size();
+    IdSets::SetId leaves = IdSets::kEmpty;
+    // A result that is still missing is worked out first, and this stack is then taken up again.
+    const auto include = [&](PlaceSetId from, StackId lower) {
+      budget_.spend(3);
+      if (lower == Parser::kEmptyStack) return;
+      if (const auto* known = descents_.find({from, lower}); known == nullptr) {
+        pending_.emplace_back(from, lower);
+      } else if (pending_.size() == depth) {
+        leaves = leaf_sets_.unite(leaves, *known);
+      }
+    };
+    if (descents_.find({places, stack})) {
+      pending_.pop_back();
+      continue;
+    }
+    if (const auto members = parser_.members(stack); !members.empty()) {
+      for (const StackId member : members) include(places, member);
+    } else if (goes_by_frames(stack)) {
+      const Parser::Frame& frame = parser_.top(stack);
+      const FrameMasks::Step step = frames_.step(places, frame);
+      for (const PlaceSetId next : step.below) include(next, frame.below);
+      if (step.mask && pending_.size() == depth)
+        leaves = leaf_sets_.unite(leaves, leaf_set({step.mask}));
+    } else {
+      leaves = leaf_set({nullptr, places, stack});
+    }
+    budget_.spend(6);
+    if (pending_.size() == depth) descents_.insert({places, stack}, leaves);
+  }
+  return *descents_.find({start, top});
+}
+
+// The union of the leaves' masks, in a form that is quick to write.
+const StackMask* StackMasks::join_masks(IdSets::SetId leaves) {
+  return joined_.get({leaves}, [&] {
+    MaskBuilder& all = union_;
     all.clear();
-    for (const StackMask* mask : masks) all.add(*mask);
+    for (const Id id : leaf_sets_[leaves]) {
+      if (leaves_[id].mask != nullptr) all.add(*leaves_[id].mask);
+    }
     size_t listed = 0;
     for (const auto tokens : all.lists) listed += tokens.size();
     budget_.spend(2 * all.lists.size() + listed / 8);
@@ -105,7 +136,8 @@ const StackMask* StackMasks::unite_frame_masks() {
 }
 
 size_t StackMasks::bytes() const {
-  return arena_.bytes() + leaving_.bytes() + whole_.bytes() + descended_.bytes() + unions_.bytes() +
+  return arena_.bytes() + leaving_.bytes() + whole_.bytes() + leaves_.capacity() * sizeof(Leaf) +
+         leaf_sets_.bytes() + single_leaves_.bytes() + descents_.bytes() + joined_.bytes() +
          pins_.bytes();
 }
 

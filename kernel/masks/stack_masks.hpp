@@ -10,6 +10,7 @@
 // could repeat one, and the matcher checks those one by one: see unique/uniqueness.hpp.
 #pragma once
 
+#include "base/id_sets.hpp"
 #include "masks/frame_masks.hpp"
 
 namespace maskwright {
@@ -24,7 +25,8 @@ class StackMasks {
         frames_(frames),
         parser_(parser),
         budget_(budget),
-        walk_(program, scans, lexer, parser, uniqueness, budget, false) {}
+        walk_(program, scans, lexer, parser, uniqueness, budget, false),
+        leaf_sets_(budget) {}
 
   // For a configuration in a lexeme: the tokens that stay in it, and those that go on past its end.
   const Scan& inside(const Config& config) {
@@ -37,10 +39,20 @@ class StackMasks {
   size_t bytes() const;
 
  private:
+  using PlaceSetId = FrameMasks::PlaceSetId;
+  // What going down a stack arrives at: a frame's tokens or, if `mask` is null, a stack that must
+  // be walked whole from some places.
+  struct Leaf {
+    const StackMask* mask;
+    PlaceSetId places{};
+    StackId stack{};
+  };
+
   const StackMask* finish_walk();
-  const StackMask* unite_frame_masks();
+  const StackMask* join_masks(IdSets::SetId leaves);
   bool goes_by_frames(StackId stack) const;
-  void descend(FrameMasks::PlaceSetId places, StackId stack);
+  IdSets::SetId descend(PlaceSetId places, StackId stack);
+  IdSets::SetId leaf_set(const Leaf& leaf);
 
   const Program& program_;
   const Trie& tokens_;
@@ -52,14 +64,17 @@ class StackMasks {
   Arena arena_;
   FlatMap<Key<4>, const StackMask*> leaving_;
   FlatMap<Key<3>, const StackMask*> whole_;
-  FlatMap<Digest, const StackMask*> unions_;
+  std::vector<Leaf> leaves_;
+  IdSets leaf_sets_;
+  FlatMap<Key<4>, IdSets::SetId> single_leaves_;
+  FlatMap<Key<2>, IdSets::SetId> descents_;   // By set of places and stack.
+  FlatMap<Key<1>, const StackMask*> joined_;  // By set of leaves.
   Pins pins_;
 
   // The mask under way.
-  FlatMap<Key<2>, bool> descended_;
-  std::vector<std::pair<FrameMasks::PlaceSetId, StackId>> pending_;
-  std::vector<const StackMask*> frame_masks_;
-  MaskDraft union_;
+  FlatMap<Key<1>, bool> walked_leaves_;
+  std::vector<std::pair<PlaceSetId, StackId>> pending_;
+  MaskBuilder union_;
 };
 
 }  // namespace maskwright

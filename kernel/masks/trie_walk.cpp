@@ -5,8 +5,10 @@ namespace {
 
 // With fewer tokens under a node, walking them is faster than looking up a scan.
 constexpr uint32_t kFewestScanned = 12;
-// Under a smaller share of the vocabulary, the rounds of a counted text are walked one by one.
-constexpr size_t kBulkShare = 8;
+// The same in the vocabulary's trie, for a text that `overlaps_followers`.
+constexpr uint32_t kFewestScannedIfOverlapping = 256;
+// For a node with no more children, only what starts with their bytes is looked at.
+constexpr size_t kFewChildren = 64;
 // A shorter list is copied rather than referred to.
 constexpr size_t kShortestList = 32;
 
@@ -18,7 +20,7 @@ bool goes_later(const TrieWalk::Visit& a, const TrieWalk::Visit& b) {
 
 }  // namespace
 
-void MaskDraft::clear() {
+void MaskBuilder::clear() {
   bitmaps.clear();
   recheck_bitmaps.clear();
   lists.clear();
@@ -27,11 +29,11 @@ void MaskDraft::clear() {
   entry_starts.clear();
 }
 
-void MaskDraft::add(const Bitmap* bitmap) {
+void MaskBuilder::add(const Bitmap* bitmap) {
   if (std::ranges::find(bitmaps, bitmap) == bitmaps.end()) bitmaps.push_back(bitmap);
 }
 
-void MaskDraft::add(const StackMask& mask) {
+void MaskBuilder::add(const StackMask& mask) {
   const auto append = [](auto& list, auto more) {
     list.insert(list.end(), more.begin(), more.end());
   };
@@ -42,7 +44,7 @@ void MaskDraft::add(const StackMask& mask) {
   append(rechecks, mask.rechecks);
 }
 
-const StackMask* MaskDraft::store(Arena& arena, const StackMask* more) {
+const StackMask* MaskBuilder::store(Arena& arena, const StackMask* more) {
   if (!loose.empty()) lists.push_back(arena.copy(loose));
   return arena.keep(StackMask{arena.copy(bitmaps), arena.copy(lists), arena.copy(entry_starts),
                               arena.copy(recheck_bitmaps), arena.copy(rechecks), more});
@@ -55,7 +57,7 @@ void TrieWalk::begin() {
 
 void TrieWalk::enqueue(const Place& place, StackId stack) {
   if (place.node->children == 0) return;
-  budget_.spend(8);
+  budget_.spend(20);
   queue_.push_back({place, stack});
   std::ranges::push_heap(queue_, goes_later);
 }
@@ -73,66 +75,47 @@ std::optional<TrieWalk::Visit> TrieWalk::next() {
 
 void TrieWalk::visit(const Visit& visit) {
   const Place& place = visit.place;
-  const Expansion& expansion = parser_.expand(visit.stack);
-  const ByteSet& below = place.trie->below(*place.node);
-  if (!expansion.first.meets(below)) return;
-  budget_.spend(4 + expansion.lexemes.size());
+  ByteSet next_bytes;
+  const bool has_few_children = place.node->children <= kFewChildren;
+  if (has_few_children) {
+    for (const uint8_t byte : place.trie->child_bytes(*place.node)) next_bytes.add(byte);
+  } else {
+    next_bytes = place.trie->below(*place.node);
+  }
+  const Expansion& expansion = has_few_children && skips_accepted_
+                                   ? parser_.expand(visit.stack, next_bytes)
+                                   : parser_.expand(visit.stack);
+  budget_.spend(4);
+  if (!expansion.first.meets(next_bytes)) return;
+  budget_.spend(8 + 2 * expansion.lexemes.size());
   walk_literals(place.in_other_container(), expansion.literals, 0);
   for (const Expansion::Lexeme& lexeme : expansion.lexemes) {
-    if (!lexer_.next_bytes(lexeme.start).meets(below)) continue;
+    if (!lexer_.next_bytes(lexeme.start).meets(next_bytes)) continue;
     const Terminal& role = program_.terminals[lexeme.terminal];
     Place inner = role.separator ? place : place.in_other_container();
     inner.recheck = inner.recheck || uniqueness_.note_lexeme(lexeme, *place.trie, *place.node,
                                                              place.in_same_container,
                                                              found_.entry_starts, found_.rechecks);
-    if (place.node->size() >= kFewestScanned && is_short_text(lexeme)) {
-      walk_short_text(inner, lexeme);
-    } else {
+    if (place.node->size() < kFewestScanned || !overlaps_followers(lexeme)) {
       walk_lexeme(inner, lexeme, 0);
+    } else if (is_short_text(lexeme)) {
+      walk_short_text(inner, lexeme, visit.stack);
+    } else if (place.trie == &scans_.vocabulary().trie() &&
+               place.node->size() >= kFewestScannedIfOverlapping) {
+      walk_lexeme(inner, lexeme, 0);
+    } else {
+      step_lexeme(inner, lexeme, 0, false);
     }
   }
 }
 
-bool TrieWalk::is_short_text(const Expansion::Lexeme& lexeme) {
+// Whether the lexeme is a text that can end before a byte that it could also take. A token then has
+// a tail at every such byte. Scanning those tails would make a new trie for each way to split the
+// token, so they are stepped through, where all ways meet in the same places.
+bool TrieWalk::overlaps_followers(const Expansion::Lexeme& lexeme) {
   const Terminal& role = program_.terminals[lexeme.terminal];
-  const Node& node = program_.nodes[role.node];
-  if (role.punctuation || node.kind != Node::kText || !node.count.open()) return false;
-  return program_.follows[role.follow].meets(lexer_.next_bytes(lexeme.start)) &&
-         lexer_.can_repeat(lexeme.start) && !lexer_.endless(lexeme.start);
-}
-
-// The same terminal again, right after the lexeme. Null if it cannot come there.
-const Expansion::Lexeme* TrieWalk::next_round(const Expansion::Lexeme& lexeme) {
-  const Expansion::Lexeme* found = nullptr;
-  for (const Expansion::Lexeme& next : parser_.expand(lexeme.next).lexemes) {
-    if (next.terminal != lexeme.terminal || !lexer_.can_repeat(next.start)) continue;
-    if (found == nullptr || next.next == lexeme.next) found = &next;
-  }
-  return found;
-}
-
-// A scan of `.` would leave a tail of every token, and then again after each character. Where such
-// a text can follow itself, as in `(. | "(" root ")")*`, the rounds are scanned together.
-void TrieWalk::walk_short_text(const Place& place, const Expansion::Lexeme& lexeme) {
-  const Expansion::Lexeme* second = next_round(lexeme);
-  if (second == nullptr) return walk_lexeme(place, lexeme, 0);
-  if (second->next == lexeme.next) {
-    const StateId rounds = lexer_.repeated(lexeme.start, second->start, {});
-    return walk_lexeme(place, {lexeme.terminal, rounds, lexeme.next}, 0);
-  }
-  if (!skips_accepted_) return walk_lexeme(place, lexeme, 0);
-  // Each round leaves another stack, as under a count. One scan finds the tokens that are nothing
-  // but rounds, and only the others are then walked.
-  if (place.node->size() >= scans_.vocabulary().size() / kBulkShare) {
-    uint32_t count = 0;
-    for (auto round = second; round && round->start == second->start && count < place.node->height;
-         round = next_round(*round)) {
-      ++count;
-    }
-    const StateId rounds = lexer_.repeated(lexeme.start, second->start, {0, count});
-    add(scans_.inside(*place.trie, *place.node, lexeme.terminal, rounds), place.recheck);
-  }
-  step_lexeme(place, lexeme, 0);
+  return !role.punctuation && program_.nodes[role.node].kind == Node::kText &&
+         program_.follows[role.follow].meets(lexer_.next_bytes(lexeme.start));
 }
 
 void TrieWalk::walk_literals(const Place& place, Literals literals, uint32_t depth) {
@@ -156,24 +139,32 @@ void TrieWalk::walk_literals(const Place& place, Literals literals, uint32_t dep
 }
 
 void TrieWalk::walk_lexeme(const Place& place, const Expansion::Lexeme& lexeme, uint32_t used) {
-  if (place.node->size() < kFewestScanned) return step_lexeme(place, lexeme, used);
+  if (place.node->size() < kFewestScanned) return step_lexeme(place, lexeme, used, false);
   const Scan& scan = scans_.at(*place.trie, *place.node, lexeme.terminal, lexeme.start, used);
   add(scan, place.recheck);
   if (scan.exits) enqueue(place, *scan.exits, lexeme.next);
 }
 
-void TrieWalk::step_lexeme(const Place& place, const Expansion::Lexeme& lexeme, uint32_t used) {
-  const Window window = program_.nodes[program_.terminals[lexeme.terminal].node].count;
-  budget_.spend(place.node->children);
+void TrieWalk::step_lexeme(const Place& place, const Expansion::Lexeme& lexeme, uint32_t used,
+                           bool may_scan) {
+  const Terminal& role = program_.terminals[lexeme.terminal];
+  const Window window = program_.nodes[role.node].count;
+  const auto may_follow = [&](uint8_t byte) { return program_.follows[role.follow].has(byte); };
+  budget_.spend(1 + place.node->children);
   for (const Trie::Node& child : place.trie->children(*place.node)) {
     const StateId next = lexer_.step(lexeme.start, child.byte);
     const uint32_t now = used + lexer_.counts(lexeme.start, next);
     if (next == Lexer::kDead || !lexer_.fits(next, window, now)) continue;
     add(place.trie->own(child), place.recheck);
     if (child.children == 0) continue;
-    if (lexer_[next].accepting && now >= window.least) enqueue(place.at(child), lexeme.next);
-    if (!lexer_[next].final)
-      walk_lexeme(place.at(child), {lexeme.terminal, next, lexeme.next}, now);
+    if (lexer_.summary(next).accepting && now >= window.least &&
+        std::ranges::any_of(place.trie->child_bytes(child), may_follow)) {
+      enqueue(place.at(child), lexeme.next);
+    }
+    if (lexer_[next].final) continue;
+    const Expansion::Lexeme longer{lexeme.terminal, next, lexeme.next};
+    may_scan ? walk_lexeme(place.at(child), longer, now)
+             : step_lexeme(place.at(child), longer, now, false);
   }
 }
 

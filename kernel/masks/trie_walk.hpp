@@ -22,7 +22,7 @@ struct StackMask {
 };
 
 // A `StackMask` in the making.
-struct MaskDraft {
+struct MaskBuilder {
   std::vector<const Bitmap*> bitmaps, recheck_bitmaps;
   std::vector<std::span<const Token>> lists;
   std::vector<Token> loose, rechecks;
@@ -80,13 +80,27 @@ class TrieWalk {
   void walk_literals(const Place& place, Literals literals, uint32_t depth);
   void add_token_set(const TokenSet& set);
 
-  MaskDraft& found() { return found_; }
+  MaskBuilder& found() { return found_; }
 
  private:
+  // The short texts that can come next on a stack and all leave the same stack, as one lexer state.
+  struct Round {
+    StateId start = Lexer::kDead;
+    StackId next{};
+  };
+
+  // In rounds.cpp.
+  bool is_repeatable(const Expansion::Lexeme& lexeme) const;
+  bool overlaps_followers(const Expansion::Lexeme& lexeme);
   bool is_short_text(const Expansion::Lexeme& lexeme);
-  const Expansion::Lexeme* next_round(const Expansion::Lexeme& lexeme);
-  void walk_short_text(const Place& place, const Expansion::Lexeme& lexeme);
-  void step_lexeme(const Place& place, const Expansion::Lexeme& lexeme, uint32_t used);
+  StateId short_texts_between(StackId stack, StackId next);
+  Round round_on(StackId stack, const ByteSet& wanted);
+  uint32_t count_rounds(Round round, uint32_t most);
+  void walk_short_text(const Place& place, const Expansion::Lexeme& lexeme, StackId stack);
+
+  // With `may_scan`, it goes back to scanning after one byte.
+  void step_lexeme(const Place& place, const Expansion::Lexeme& lexeme, uint32_t used,
+                   bool may_scan);
   void add(const Scan& scan, bool recheck);
   void walk_lexeme(const Place& place, const Expansion::Lexeme& lexeme, uint32_t used);
   void add(std::span<const Token> tokens, bool recheck);
@@ -100,7 +114,7 @@ class TrieWalk {
   Budget& budget_;
   std::vector<Visit> queue_;  // A heap.
   std::vector<StackId> stacks_;
-  MaskDraft found_;
+  MaskBuilder found_;
 };
 
 }  // namespace maskwright

@@ -65,7 +65,7 @@ class Matcher {
   StepLock lock_step() const { return StepLock(*cache_, constraint_->limits().step_work); }
   // A completion runs to the end of the output, and no batch waits for it as it does for a mask.
   StepLock lock_completion() const {
-    return StepLock(*cache_, std::min(constraint_->limits().step_work, INT64_MAX / 10) * 10);
+    return StepLock(*cache_, std::min(constraint_->limits().step_work, INT64_MAX / 100) * 100);
   }
   bool is_stop(Token token) const { return std::ranges::find(stops_, token) != stops_.end(); }
   bool is_open() const { return failure_ == kNoFailure && !is_finished(); }

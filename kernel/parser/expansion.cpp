@@ -20,7 +20,39 @@ void Parser::forget_long_key_lists() {
   key_lists_ = {};
 }
 
-const Expansion& Parser::first_expand(StackId id) {
+const Expansion& Parser::expand(StackId id, const ByteSet& wanted) {
+  // Partial expansions are not kept, so a stack that keeps coming up gets its whole one.
+  constexpr int64_t kMostPartialWork = 8000;
+  Stack& stack = stacks_[id];
+  if (stack.expansion || program_.is_plain_json() || stack.partial_work >= kMostPartialWork)
+    return expand(id);
+  const int64_t before = budget_.left();
+  const Expansion* expansion = expand_anew(id, &wanted);
+  stack.partial_work += static_cast<uint16_t>(std::min(before - budget_.left(), kMostPartialWork));
+  return *expansion;
+}
+
+bool Parser::is_accepting(StackId id) {
+  const auto find = [&] {
+    for (StackId at = id; at != kEmptyStack; at = top(at).below) {
+      budget_.spend(1);
+      const Stack& stack = stacks_[at];
+      if (stack.accepting) return *stack.accepting;
+      if (!stack.members.empty()) {
+        return std::ranges::any_of(stack.members,
+                                   [&](StackId member) { return is_accepting(member); });
+      }
+      const Node::Kind kind = program_.nodes[stack.frame.node].kind;
+      if (kind != Node::kSeries && kind != Node::kRepeat) return expand(at).accepting;
+      if (frame_cost(stack.frame) > 0) return false;
+    }
+    return true;
+  };
+  return stacks_[id].accepting.emplace(find());
+}
+
+const Expansion* Parser::expand_anew(StackId id, const ByteSet* wanted) {
+  wanted_ = wanted;
   resumed_.clear();
   for (auto* links : {&lexemes_, &literals_, &tokens_, &guarded_}) links->clear();
   narrowed_.clear();
@@ -32,8 +64,7 @@ const Expansion& Parser::first_expand(StackId id) {
   run_and_predict();
   expand_guarded();
   if (offering_ != kNone && offered_.size() >= kLongKeyList) with_key_list_.push_back(id);
-  const Expansion* expansion = finish_expansion();
-  return *(stacks_[id].expansion = expansion);
+  return finish_expansion();
 }
 
 void Parser::run_and_predict() {
@@ -62,8 +93,8 @@ void Parser::resume(StackId id) {
 }
 
 void Parser::call(NodeId id, StackId below) {
-  if (program_.costs[id] == kNever) return;
-  budget_.spend(2);
+  if (program_.costs[id] == kNever || !is_wanted(id)) return;
+  budget_.spend(3);
   const Node& node = program_.nodes[id];
   if (node.is_lexeme()) {
     lexemes_.emplace_back(node.terminal, below);
@@ -89,9 +120,11 @@ void Parser::run(const Frame& at) {
   if (at.stage == kCall) return call_or_skip(at.node, at.below);
   switch (node.kind) {
     case Node::kSeries:
+      if (!is_wanted(node.parts[at.index]) && program_.costs[node.parts[at.index]] != 0) return;
       return call_or_skip(node.parts[at.index], series_after(at.node, at.index + 1, at.below));
     case Node::kRepeat:
       if (at.index >= node.count.least) resume(at.below);
+      if (!is_wanted(node.parts[0])) return;
       return call(node.parts[0], repeat_after(at.node, at.index + 1, at.below));
     case Node::kGuarded:
       guarded_.emplace_back(at.node, at.below);
@@ -195,14 +228,17 @@ void Parser::predict(NodeId id, StackId below) {
   switch (node.kind) {
     case Node::kLiterals:
       budget_.spend(4 * node.literals.size());
-      for (const Id literal : node.literals) literals_.emplace_back(literal, below);
+      for (const Id literal : node.literals) {
+        if (!wanted_ || wanted_->has(program_.literals[literal][0]))
+          literals_.emplace_back(literal, below);
+      }
       return;
     case Node::kTokens:
       tokens_.emplace_back(node.detail, below);
       return;
     case Node::kSeries:
       for (uint32_t i = 0; i < node.parts.size(); ++i) {
-        call(node.parts[i], series_after(id, i + 1, below));
+        if (is_wanted(node.parts[i])) call(node.parts[i], series_after(id, i + 1, below));
         if (program_.costs[node.parts[i]] != 0) return;
       }
       return;

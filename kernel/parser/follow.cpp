@@ -10,14 +10,19 @@ constexpr ByteSet kAfterJsonValue(",:]} \t\r\n");
 
 class FollowSets {
  public:
-  FollowSets(const Program& program, std::span<const NodeId> order, std::span<const StateId> starts,
+  FollowSets(Program& program, std::span<const NodeId> order, std::span<const StateId> starts,
              Lexer& lexer, Budget& budget)
-      : program_(program), starts_(starts), lexer_(lexer), budget_(budget) {
+      : program_(program),
+        starts_(starts),
+        lexer_(lexer),
+        budget_(budget),
+        firsts_(program.firsts) {
     bool is_grammar = false;
     for (const NodeId id : order) {
       const Node& node = program.nodes[id];
       is_grammar |= node.kind == Node::kSeries || node.kind == Node::kRepeat ||
                     node.kind == Node::kGuarded || node.kind == Node::kTokens || is_bare(node);
+      has_guards_ |= node.kind == Node::kGuarded;
       if (node.kind == Node::kString) unguarded_.add('"');
       if (node.kind == Node::kNumber) unguarded_ |= kNumberStarts;
     }
@@ -93,17 +98,51 @@ class FollowSets {
     if (node.kind == Node::kObject || node.kind == Node::kArray) {
       follow = is_bare(node) ? ByteSet::all() : after_entry_;
     } else if (node.kind == Node::kRepeat && node.count.most > 1) {
+      if (node.count.least <= 1 && !has_guards_) return hand_to_rounds(node.parts[0], follow);
       follow |= firsts_[node.parts[0]];
     } else if (node.kind == Node::kGuarded) {
       follow = follow & (lexer_.next_bytes(starts_[id]) | unguarded_);
     }
     budget_.spend(node.parts.size() / 4);
     for (auto part = node.parts.rbegin(); part != node.parts.rend(); ++part) {
-      is_stale_[*part] |= !follow.within(follows_[*part]);
-      follows_[*part] |= follow;
+      add(*part, follow);
       if (node.kind != Node::kSeries) continue;
       follow = is_nullable(*part) ? follow | firsts_[*part] : firsts_[*part];
     }
+  }
+
+  // In `([a-z]+ | x)*`, letters do not count as following `[a-z]+`: wherever a second round could
+  // take them, the first can. Otherwise every letter of a token would be an exit.
+  void hand_to_rounds(NodeId body, const ByteSet& follow) {
+    constexpr size_t kMostAlternatives = 256;
+    std::vector<NodeId> ways, unopened{body};
+    while (!unopened.empty()) {
+      const NodeId id = unopened.back();
+      unopened.pop_back();
+      const Node& node = program_.nodes[id];
+      const size_t total = ways.size() + unopened.size() + node.parts.size();
+      if (node.kind == Node::kOneOf && program_.costs[id] != kNever && total <= kMostAlternatives) {
+        unopened.insert(unopened.end(), node.parts.begin(), node.parts.end());
+      } else {
+        ways.push_back(id);
+      }
+      budget_.spend(1);
+    }
+    for (const NodeId way : ways) {
+      const Node& node = program_.nodes[way];
+      const bool absorbs_rounds = node.kind == Node::kText && !node.count.bounded() &&
+                                  node.most_tokens == kUnbounded && lexer_.is_loop(starts_[way]);
+      ByteSet next = absorbs_rounds ? follow : follow | firsts_[body];
+      for (size_t i = 0; absorbs_rounds && i < ways.size(); ++i) {
+        if (ways[i] != way) next |= firsts_[ways[i]];
+      }
+      add(way, next);
+    }
+  }
+
+  void add(NodeId id, const ByteSet& follow) {
+    is_stale_[id] |= !follow.within(follows_[id]);
+    follows_[id] |= follow;
   }
 
   const Program& program_;
@@ -112,8 +151,10 @@ class FollowSets {
   Budget& budget_;
   ByteSet after_entry_ = kAfterJsonValue;  // What follows a key, a value or an item.
   ByteSet unguarded_;                      // Guards do not apply to JSON's strings and numbers.
-  std::vector<ByteSet> firsts_, follows_;  // By node. Plain JSON needs neither.
+  std::vector<ByteSet>& firsts_;
+  std::vector<ByteSet> follows_;  // By node. Plain JSON needs none.
   std::vector<uint8_t> is_stale_;
+  bool has_guards_ = false;  // A guard may allow two rounds of a text, and not both as one.
 };
 
 }  // namespace
@@ -121,6 +162,7 @@ class FollowSets {
 void find_follow_sets(Program& program, std::span<const NodeId> order,
                       std::span<const StateId> starts, Lexer& lexer, Budget& budget) {
   const FollowSets sets(program, order, starts, lexer, budget);
+  program.bytes += program.firsts.size() * sizeof(ByteSet);
   FlatMap<Digest, Id> places;
   const auto place_of = [&](const ByteSet& bytes) {
     return places.get(Digest{}.with(bytes), [&] {

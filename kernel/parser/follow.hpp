@@ -8,8 +8,8 @@
 
 namespace maskwright {
 
-// Fills in `Program::follows` and each `Terminal::follow`. `order` has the nodes that the root
-// leads to, and `starts` the start state of each text and guard among them, by node.
+// Fills in `Program::firsts`, `Program::follows` and each `Terminal::follow`. `order` has the nodes
+// that the root leads to, and `starts` the start state of each text and guard among them, by node.
 void find_follow_sets(Program& program, std::span<const NodeId> order,
                       std::span<const StateId> starts, Lexer& lexer, Budget& budget);
 

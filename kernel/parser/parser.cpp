@@ -32,7 +32,7 @@ StackId Parser::unite(std::span<const StackId> stacks, uint32_t depth) {
     if (members.empty()) members_.push_back(id);
     members_.insert(members_.end(), members.begin(), members.end());
   }
-  budget_.spend(2 * members_.size());
+  budget_.spend(4 + 3 * members_.size());
   std::ranges::sort(members_);
   members_.erase(std::unique(members_.begin(), members_.end()), members_.end());
   if (members_.size() == 1) return members_[0];

@@ -83,6 +83,11 @@ class Parser {
   // Once the expansions with many keys take much memory, forgets them all. They are made again on
   // demand. Call it only between steps: it invalidates references to expansions.
   void forget_long_key_lists();
+  // At least the texts of `expand(id)` that start with one of the bytes. Most places inside a token
+  // have only a few bytes after them, and this makes no frames for the rest of the grammar.
+  const Expansion& expand(StackId id, const ByteSet& wanted);
+  // The same as `expand(id).accepting`, and mostly quicker.
+  bool is_accepting(StackId id);
   // The stack that remains after the literal.
   StackId after(const Expansion::Literal& literal) {
     return literal.key == kNone ? literal.next : after_key(literal.next, literal.key);
@@ -106,6 +111,8 @@ class Parser {
     Frame frame;
     // The first few frames that stand on a stack are a linked list, which ends in kEmptyStack.
     StackId first_above{}, next_beside{};
+    uint16_t partial_work = 0;  // What its partial expansions have cost so far.
+    std::optional<bool> accepting{};
     Cost cost = 0;                       // One more than `cost()`, or zero until that is asked for.
     std::span<const StackId> members{};  // If it is a union. None of them is.
     const Expansion* expansion = nullptr;
@@ -121,7 +128,11 @@ class Parser {
   Cost frame_cost(const Frame& frame);
 
   // In expansion.cpp.
-  const Expansion& first_expand(StackId id);
+  const Expansion& first_expand(StackId id) {
+    return *(stacks_[id].expansion = expand_anew(id, nullptr));
+  }
+  const Expansion* expand_anew(StackId id, const ByteSet* wanted);
+  bool is_wanted(NodeId node) const { return !wanted_ || program_.firsts[node].meets(*wanted_); }
   void run_and_predict();
   void resume(StackId id);
   void run(const Frame& frame);
@@ -161,6 +172,7 @@ class Parser {
   size_t loose_bytes_ = 0;
 
   // The expansion under way.
+  const ByteSet* wanted_ = nullptr;  // The first bytes that it is limited to, if it is.
   FlatMap<Key<1>, bool> resumed_;
   std::vector<StackId> waiting_, group_, members_;
   std::vector<std::tuple<uint32_t, NodeId, StackId>> calls_;  // A heap, by rank.

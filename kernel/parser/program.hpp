@@ -77,11 +77,14 @@ struct Program {
 
   std::vector<Terminal> terminals;
   std::vector<ByteSet> follows;
+  std::vector<ByteSet>
+      firsts;               // By node: its FIRST set of bytes. Empty if the program is plain JSON.
   std::vector<Cost> costs;  // By node. Zero exactly if the node matches the empty text.
   std::array<Id, 2> brackets{};
   bool may_dead_end = false;  // Whether any terminal is exhaustible or checks an item.
   size_t bytes = 0;
 
+  bool is_plain_json() const { return firsts.empty(); }
   void prepare(const Vocabulary& vocabulary, Lexer& lexer, Budget& budget);
   StateId start(const Node& lexeme, Lexer& lexer) const;
   // The names that a key in this role must not have, sorted.

@@ -10,6 +10,8 @@ namespace {
 // For a lower least length, a search is as quick as looking for a loop.
 constexpr uint32_t kShortestStretch = 8;
 constexpr size_t kMostLookedUp = 64;
+// Characters that a text can mostly be padded with. Trying them first only saves time.
+constexpr Char kFillers[] = {' ', '0'};
 constexpr uint64_t kMostExcerptsCounted = 1024;
 
 }  // namespace
@@ -82,7 +84,11 @@ Cost Automaton::shortest(TermId id, uint32_t least) {
     length = 0;
   } else if (!term.plain) {
     const std::optional<Cost> known = facts(id).shortest;
-    length = known ? *known : term.quotes ? shortest_excerpt(id, 0) : search_shortest(id);
+    if (known || term.quotes) {
+      length = known ? *known : shortest_excerpt(id, 0);
+    } else if (!meets_lower_bound(id, 2)) {
+      length = search_shortest(id);
+    }
     facts(id).shortest = length;
   }
   if (length >= least) return length;
@@ -90,6 +96,20 @@ Cost Automaton::shortest(TermId id, uint32_t least) {
   if (least >= kShortestStretch && least >= stretch(id)) return least;
   return longer_.get({id, least}, [&] {
     return term.quotes ? shortest_excerpt(id, least) : search_longer(id, least);
+  });
+}
+
+// Whether a few fillers lead to a term whose shortest text is known, with no character to spare.
+// Under a lookahead that bans words they mostly do, and then no search is needed.
+bool Automaton::meets_lower_bound(TermId id, uint32_t steps) {
+  const Cost bound = terms_[id].shortest;
+  if (terms_[id].plain || terms_[id].nullable) return true;
+  if (const auto known = facts(id).shortest) return *known == bound;
+  if (steps == 0 || bound == 0 || bound >= kMaxCost || terms_[id].quotes) return false;
+  return std::ranges::any_of(kFillers, [&](Char filler) {
+    if (!contains(alphabet_, filler)) return false;
+    const TermId next = derive(id, filler);
+    return terms_[next].shortest == bound - 1 && meets_lower_bound(next, steps - 1);
   });
 }
 
@@ -178,7 +198,7 @@ Cost Automaton::search_longer(TermId start, uint32_t least) {
 // Under a lookahead every move is costly to work out, and a common filler mostly finds a loop.
 Cost Automaton::stretch_by_padding(TermId start) {
   constexpr Cost kMostSteps = 2;
-  for (const Char filler : {' ', '0'}) {
+  for (const Char filler : kFillers) {
     if (!contains(alphabet_, filler)) continue;
     TermId term = start;
     for (Cost depth = 0; depth <= kMostSteps; ++depth) {

@@ -21,6 +21,7 @@ class Automaton {
   const Term& term(TermId id) const { return terms_[id]; }
   TermId anything() const { return terms_.anything(); }
   size_t term_count() const { return terms_.size(); }
+  TermId set(std::span<const CharRange> ranges) { return terms_.set(ranges); }
   TermId any_of(std::span<const TermId> parts) { return terms_.any_of(parts); }
   TermId non_empty_in_both(TermId a, TermId b) { return terms_.non_empty_in_both(a, b); }
 
@@ -66,6 +67,7 @@ class Automaton {
   Facts& facts(TermId term);
   std::span<const Move> find_moves(TermId term);
   Cost stretch_by_padding(TermId start);
+  bool meets_lower_bound(TermId term, uint32_t steps);
   Cost search_shortest(TermId start);
   Cost search_longer(TermId start, uint32_t least);
 

@@ -90,6 +90,8 @@ class Terms {
   std::vector<ExcerptCase> excerpt_cases(TermId term);
   const SuffixAutomaton& text_of(Excerpt excerpt) const { return *quoted_[excerpt.text].text; }
 
+  // One character from the ranges, which are sorted and disjoint.
+  TermId set(std::span<const CharRange> ranges);
   // The union and the intersection of whole languages, as `load` and `derive` return them.
   TermId any_of(std::span<const TermId> languages);
   TermId non_empty_in_both(TermId a, TermId b);
@@ -115,7 +117,6 @@ class Terms {
   };
 
   TermId intern(Term term);
-  TermId set(std::span<const CharRange> ranges);
   TermId cat(TermId head, TermId tail);
   TermId link(TermId head, TermId tail);
   TermId alt(std::span<const TermId> parts) { return combine(Term::kAlt, parts); }

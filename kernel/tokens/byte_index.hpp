@@ -16,13 +16,18 @@ class ByteIndex {
   ByteIndex() = default;
   // `words` is the size of the vocabulary's bitmaps.
   ByteIndex(Postings postings, size_t words) : lists_(std::move(postings)) {
-    // A class mostly has all of such a range or none of it.
-    constexpr std::pair<unsigned, unsigned> kRanges[] = {
-        {0xC0, 0xFF}, {'a', 'z'}, {'A', 'Z'}, {'0', '9'}};
-    for (const auto& [low, high] : kRanges) add_group(low, high, words);
+    // The bytes outside a class mostly include some of these sets, which are then one bitmap each.
+    const ByteSet letters = ByteSet::range('a', 'z') | ByteSet::range('A', 'Z');
+    const ByteSet digits = ByteSet::range('0', '9');
+    const ByteSet marks = ByteSet::range(0, 0x7F) - letters - digits - ByteSet(" ");
+    for (const ByteSet& group :
+         {marks, marks - ByteSet("-_./:+@"), ByteSet::range(0xC0, 0xFF), ByteSet::range('a', 'z'),
+          ByteSet::range('A', 'Z'), ByteSet::range('g', 'z'), ByteSet::range('G', 'Z'), digits}) {
+      add_group(group, words);
+    }
     for (unsigned byte = 0; byte < 256; ++byte) {
       if (lists_[byte].size() < words / 2) continue;
-      add_group(byte, byte, words);
+      add_group(ByteSet::range(byte, byte), words);
       lists_[byte] = std::vector<Token>();
     }
   }
@@ -41,16 +46,16 @@ class ByteIndex {
   }
 
  private:
-  void add_group(unsigned low, unsigned high, size_t words) {
-    auto& [group, members] = groups_.emplace_back(ByteSet(), Bitmap(words));
-    group.add(low, high);
-    group.for_each([&, &members = members](uint8_t byte) {
+  void add_group(const ByteSet& group, size_t words) {
+    Bitmap members(words);
+    group.for_each([&](uint8_t byte) {
       for (const Token token : lists_[byte]) set_bit(members, token);
     });
+    groups_.emplace_back(group, std::move(members));
   }
 
   Postings lists_;                                  // Empty for a byte that is a group by itself.
-  std::vector<std::pair<ByteSet, Bitmap>> groups_;  // The ranges first.
+  std::vector<std::pair<ByteSet, Bitmap>> groups_;  // The larger ones first.
 };
 
 }  // namespace maskwright

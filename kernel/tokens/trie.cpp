@@ -9,6 +9,9 @@ struct Trie::Entry {
   std::string_view text;
   Tail tail;
 
+  char at(size_t depth) const {
+    return depth < 8 ? static_cast<char>(head >> (56 - 8 * depth)) : text[depth];
+  }
   bool operator<(const Entry& other) const {
     if (head != other.head) return head < other.head;
     const bool both_long = text.size() > 8 && other.text.size() > 8;
@@ -59,8 +62,8 @@ void Trie::grow(Id id, size_t depth, std::span<const Entry> entries, const Vocab
   node.first_child = static_cast<Id>(nodes_.size());
   for (; at < node.end; ++node.children) {
     const uint32_t begin = at;
-    const char byte = entries[at].text[depth];
-    while (at < node.end && entries[at].text[depth] == byte) ++at;
+    const char byte = entries[at].at(depth);
+    while (at < node.end && entries[at].at(depth) == byte) ++at;
     parents_[nodes_.size()] = id;
     bytes_[nodes_.size()] = byte;
     nodes_.push_back({.begin = begin, .end = at, .byte = static_cast<uint8_t>(byte)});

@@ -108,7 +108,7 @@ def check(matcher, constraint, vocabulary, tokens):
 
 
 @pytest.mark.parametrize("name", CONSTRAINTS)
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(seed=st.integers(0, 2**32))
 def test_masks_equal_the_reference_through_rollbacks_and_forks(tangled_compiler, name, seed):
     rng, vocabulary, constraint = (

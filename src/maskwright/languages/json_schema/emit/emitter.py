@@ -28,6 +28,7 @@ from maskwright.languages.json_schema.shapes.model import (
 from maskwright.languages.json_schema.source.document import Document
 from maskwright.languages.json_schema.source.keywords import REF, USUAL_META_SCHEMAS
 from maskwright.languages.json_schema.terms import ANY, NOWHERE, Subschema, Term, factors
+from maskwright.languages.regex.lengths import split_length
 from maskwright.program.nodes import Literals, Node, String
 
 _DEEPEST = 24
@@ -157,7 +158,8 @@ class Emitter:
                 nodes += number_nodes(self.context, shape)
             elif isinstance(shape, Strings):
                 if shape.least <= shape.most:
-                    nodes.append(String(strings.written(shape), shape.least, shape.most))
+                    bounded = split_length(strings.written(shape), shape.least, shape.most)
+                    nodes.append(String(*bounded))
             elif (array := array_node(self, shape)) is not None:
                 nodes.append(array)
         if objects:

@@ -19,6 +19,7 @@ from maskwright.languages.json_schema.shapes.model import HIGHEST, LOWEST, Numbe
 from maskwright.languages.json_schema.source import keywords
 from maskwright.languages.json_schema.source.document import Scope
 from maskwright.languages.json_schema.terms import Path
+from maskwright.languages.regex.lengths import split_length
 from maskwright.program.nodes import PLENTY, Array, Extra, Literals, Node, Object, OneOf, String
 from maskwright.program.regular import ANYTHING, UNBOUNDED
 
@@ -244,7 +245,8 @@ def _string(target: EmitTarget, data: _Data, path: Path) -> Node | None:
         return String(ANYTHING, *counts)
     if type(data["pattern"]) is not str:
         return None
-    return String(target.context.pattern(data["pattern"], (path, "pattern")), *counts)
+    language = target.context.pattern(data["pattern"], (path, "pattern"))
+    return String(*split_length(language, *counts))
 
 
 def _enum(data: _Data) -> Node | None:
