@@ -35,6 +35,7 @@ STEPS = 40
 def start_manager(tokenizer, sequences, drafts):
     model = SimpleNamespace(
         model=tokenizer.name_or_path,
+        hf_config=SimpleNamespace(model_type="llama"),
         runner_type="generate",
         is_diffusion=False,
         skip_tokenizer_init=False,
