@@ -16,7 +16,12 @@ MaxModelLenFlag = Annotated[
 ]
 MaxNumSeqsFlag = Annotated[int, Option(min=1, help="The most sequences in one batch.")]
 ReasoningParserFlag = Annotated[
-    str | None, Option(metavar="NAME", help="How the model marks reasoning: deepseek_r1 or qwen3.")
+    str | None,
+    Option(
+        metavar="NAME",
+        help="How the model marks reasoning, by vLLM's name, or none. "
+        "By default, as its chat template shows.",
+    ),
 ]
 SpeculativeConfigFlag = Annotated[
     str | None, Option(metavar="JSON", help='Speculative decoding, as in {"method": "ngram"}.')
