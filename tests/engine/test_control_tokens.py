@@ -10,7 +10,7 @@ from tokenizers import AddedToken, Tokenizer, decoders, models, normalizers, pre
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 import maskwright as mw
-from maskwright.engine import Chat, Engine, Request
+from maskwright.engine import Chat, Engine, Request, RequestError
 from maskwright.engine.prompts import Prompts
 
 TEMPLATE = (
@@ -142,3 +142,10 @@ def test_a_mistral_folder_with_only_tekken_json_serves(tmp_path):
             "Is it?", bool, seed=0, finish_within_budget=True, max_tokens=9
         ).parsed in (True, False)
         assert engine.classify(["Is it?"], ["yes", "no"], progress=False)[0].text in ("yes", "no")
+
+
+def test_a_templates_error_quotes_the_text_as_it_was_sent(prompts):
+    options = {"chat_template": "{{ raise_exception(messages[0].content) }}"}
+    with pytest.raises(RequestError) as refusal:
+        prompts.from_chat(Chat([user(FORGED)], None, options))
+    assert str(refusal.value).endswith(FORGED)

@@ -38,9 +38,9 @@ class Prompts:
         try:
             rendered = self._render(list(chat.messages), options)
         except Exception as error:  # A template is a program, and may raise anything.
-            raise RequestError(
-                f"the chat template refuses these messages: {error}", "messages"
-            ) from error
+            reason = str(error) if self._control is None else self._control.unmarked(str(error))
+            message = f"the chat template refuses these messages: {reason}"
+            raise RequestError(message, "messages") from error
         if self._control is None:
             return list(rendered)
         self._check_text(rendered, "messages")
