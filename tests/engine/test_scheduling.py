@@ -95,6 +95,27 @@ def test_aborted_finished_and_refused_requests_leave_nothing_behind(make_engine)
     assert not [thing for thing in gc.get_objects() if type(thing) is Generation]
 
 
+def test_a_request_that_is_over_needs_no_garbage_collection(engine):
+    class Caller:
+        def __init__(self):
+            self.updates = SimpleQueue()
+            self.handle = engine.submit(request(max_tokens=2), self.take)
+
+        def take(self, update):
+            self.updates.put(update)
+
+    gc.disable()
+    try:
+        caller = Caller()
+        last_update(caller.updates)
+        handle, caller = caller.handle, weakref.ref(caller)
+        run(engine, [request(max_tokens=1)])  # The engine's thread moves on.
+        assert caller() is None
+        handle.abort()
+    finally:
+        gc.enable()
+
+
 def test_a_full_queue_refuses_and_then_recovers(make_engine):
     engine = make_engine(max_waiting=2)
     gate, updates = Gate(engine), SimpleQueue()

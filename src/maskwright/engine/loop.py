@@ -2,6 +2,8 @@
 
 import logging
 import secrets
+import time
+import weakref
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, InvalidStateError
@@ -15,6 +17,7 @@ from maskwright.decoding import BatchManager, Started
 from maskwright.engine.config import EngineConfig
 from maskwright.engine.generation import Generation
 from maskwright.engine.handle import Handle
+from maskwright.engine.heap import HeapTrimmer
 from maskwright.engine.outputs import Admission, EngineStats, Update
 from maskwright.engine.preparation import Prepared
 from maskwright.engine.request import EngineClosedError, QueueFullError
@@ -85,7 +88,9 @@ class Loop:
             job = _Job(prepared, group, on_update, compiling)
             self._jobs.add(job)
             self._waiting[job] = request.params.n
-        abort = partial(self._messages.put, partial(self._abort, job))
+        # The job holds its caller's callback, which often holds the handle. A strong reference here
+        # would close a cycle, and keep the constraint in memory until a full garbage collection.
+        abort = partial(self._messages.put, partial(self._abort_if_alive, weakref.ref(job)))
         compiling.add_done_callback(lambda _: self._messages.put(partial(self._admit, job)))
         job.admitted.add_done_callback(lambda future: abort() if future.cancelled() else None)
         return Handle(job.admitted, abort)
@@ -132,9 +137,12 @@ class Loop:
             raise QueueFullError(f"{limit} sequences are waiting already: try again later")
 
     def _run(self) -> None:
+        heap = HeapTrimmer()
         while self._read_messages():
+            began = time.monotonic()
             if self._owners:
                 self._step()
+            heap.worked(time.monotonic() - began, is_idle=not self._jobs)
         self._batch.close()
         for job in list(self._jobs):
             if job.compiling is not None:
@@ -235,6 +243,10 @@ class Loop:
         self._forget(job)
         with suppress(InvalidStateError):
             job.admitted.set_exception(error)
+
+    def _abort_if_alive(self, reference: weakref.ref[_Job]) -> None:
+        if (job := reference()) is not None:
+            self._abort(job)
 
     def _abort(self, job: _Job) -> None:
         if job.compiling is not None:
