@@ -147,7 +147,7 @@ class ResponsesWriter:
 
     def _continue(self, kind: _Kind) -> Iterator[Json]:
         if self._open is None or self._open.kind is not kind:
-            fields = {"role": "assistant"} if kind is _MESSAGE else {"summary": []}
+            fields: Json = {"role": "assistant"} if kind is _MESSAGE else {"summary": []}
             yield from self._begin(kind, {**fields, "content": []})
 
     def _begin(self, kind: _Kind, fields: Json) -> Iterator[Json]:

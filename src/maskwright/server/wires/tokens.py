@@ -65,9 +65,10 @@ def _by_text(tokens: Sequence[Token | Candidate]) -> dict[str, float | None]:
 
 def _by_id(token: Token) -> dict[int, Any]:
     ranks = {top.id: rank for rank, top in enumerate(token.top_logprobs, 1)}
+    shown: list[Token | Candidate] = [token, *token.top_logprobs]
     return {
         one.id: {"logprob": _logprob(one), "rank": ranks.get(one.id), "decoded_token": _text(one)}
-        for one in (token, *token.top_logprobs)
+        for one in shown
     }
 
 
