@@ -84,9 +84,9 @@ class FlatMap {
   }
 
   void grow() {
-    // A small map grows fast, to rehash seldom. For a large one, touching new pages costs more.
+    // A tiny map grows fast, to rehash seldom. For any other, touching new pages costs more.
     const size_t size = slots_.size();
-    std::vector<Slot> old(size == 0 ? 32 : size < 2048 ? 4 * size : 2 * size);
+    std::vector<Slot> old(size == 0 ? 32 : size < 128 ? 4 * size : 2 * size);
     old.swap(slots_);
     for (const Slot& slot : old) {
       if (slot.round == round_) slots_[probe(slot.key)] = slot;

@@ -48,7 +48,7 @@ FrameMasks::Step FrameMasks::first_step(PlaceSetId id, Parser::Frame frame) {
   return {scratch_->walk.found().empty() ? nullptr : scratch_->walk.found().store(arena_), below};
 }
 
-// The frame is finished wherever the stack that stands on it can be empty.
+// Records the place as a return to the frame below, if the step's own frame can be finished there.
 void FrameMasks::note_returns(const TrieWalk::Visit& visit) {
   const auto members = scratch_->parser.members(visit.stack);
   const bool has_guards =

@@ -34,7 +34,7 @@ class Scans {
     // Whether the scan's `slack` and `reach` will be relied on. If not, they may be too low.
     bool needs_lengths;
   };
-  // The costly scan of a terminal from which its other states' scans are revised.
+  // A costly scan of a terminal, which serves as the base for revising its other states' scans.
   struct Model {
     StateId state;
     const Scan* scan;

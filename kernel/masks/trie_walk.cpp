@@ -10,9 +10,10 @@ constexpr uint32_t kFewestScannedIfOverlapping = 256;
 // For a node with no more children, only what starts with their bytes is looked at.
 constexpr size_t kFewChildren = 64;
 // A shorter list is copied rather than referred to.
-constexpr size_t kShortestList = 32;
+constexpr size_t kShortestList = 10;
 
-// A step down a trie, or out to the tails of a scan, always lowers the height.
+// The order of the queue. A step down a trie, or out to the tails of a scan, always lowers the
+// height, so nothing can be added to a place once it has been visited.
 bool goes_later(const TrieWalk::Visit& a, const TrieWalk::Visit& b) {
   return std::pair(a.place.node->height, a.place.key()) <
          std::pair(b.place.node->height, b.place.key());
@@ -126,7 +127,8 @@ void TrieWalk::walk_literals(const Place& place, Literals literals, uint32_t dep
     literals = literals.subspan(same.size());
     const Trie::Node* child = place.trie->child(*place.node, byte);
     if (child == nullptr) continue;
-    // One way on that cannot be a repeat is enough, so it is safe to look at the first only.
+    // A token needs no recheck if any of its literals cannot be a repeat. Asking about the first
+    // alone may recheck too much, but never too little.
     const bool recheck =
         place.recheck || uniqueness_.note_literal(same[0], depth + 1, place.trie->own(*child));
     add(place.trie->own(*child), recheck);
