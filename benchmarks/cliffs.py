@@ -71,6 +71,7 @@ def times_of(constraint, text):
     """Microseconds: the first mask, then each token's."""
     engine, encoding = Maskwright(), llama.encoding()
     engine.compile({"type": "null"}, {})  # The first compile prepares the vocabulary.
+    engine.compiler.compile(mw.Grammar('root ::= "a"'))  # The first grammar imports its reader.
     before = perf_counter()
     compiled = engine.compiler.compile(constraint)
     engine.start(compiled)[0]()
