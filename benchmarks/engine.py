@@ -57,6 +57,11 @@ PERSON = {
 GREEDY = SamplingParams(temperature=0, max_tokens=200, jump_forward=False)
 
 
+def uncached(options):
+    """Every round sends the same prompts, which a prefix cache would read only once."""
+    return EngineConfig(device="cpu", backend=options.backend, enable_prefix_caching=False)
+
+
 def prompts(engine):
     messages = ([{"role": "user", "content": f"Extract as JSON: {note}"}] for note in NOTES)
     return [engine.chat_prompt(message) for message in messages]
@@ -109,7 +114,7 @@ def throughput(options):
         output = model.generate(ids, attention_mask=torch.ones_like(ids), do_sample=False, **count)
         return output[:, len(prompt) :].tolist()
 
-    with Engine(options.model, EngineConfig(device="cpu", backend=options.backend)) as engine:
+    with Engine(options.model, uncached(options)) as engine:
         texts = prompts(engine)
         sides = {"transformers.generate, batch 1": partial(generate, texts[0])}
         for size in (1, 8):
@@ -136,7 +141,7 @@ def throughput(options):
 def jumps(options):
     print(f"Requests per second, {options.requests} extractions in turn, compact whitespace")
     person = mw.JsonSchema(PERSON, whitespace="compact")
-    with Engine(options.model, EngineConfig(device="cpu", backend=options.backend)) as engine:
+    with Engine(options.model, uncached(options)) as engine:
         sides = {}
         for name, jump in (("without jumps", False), ("with jumps", True)):
             params = replace(GREEDY, jump_forward=jump)
@@ -183,7 +188,7 @@ def drafters(options):
         "ngram": SpeculativeConfig(method="ngram"),
         "draft_model": SpeculativeConfig(method="draft_model", model=options.model),
     }
-    config = EngineConfig(device="cpu", backend=options.backend)
+    config = uncached(options)
     engines = {
         name: Engine(options.large_model, replace(config, speculative=method))
         for name, method in methods.items()
