@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 import uvicorn
 
+from maskwright.decoding.lead_in import spaced_tokens
 from maskwright.engine import Engine
 from maskwright.server.app import create_app
 from maskwright.server.config import ServerConfig
@@ -20,6 +21,8 @@ _FAREWELL_SECONDS = 5
 
 def run(engine: Engine, config: ServerConfig, listener: socket.socket) -> None:
     """Returns after SIGTERM, and raises `KeyboardInterrupt` after Ctrl-C."""
+    # The first constrained completion would build this table, and stall every stream meanwhile.
+    spaced_tokens(engine.vocabulary)
     server = _Server(engine, config)
     with _sigterm_handled_by(server):
         server.run([listener])
