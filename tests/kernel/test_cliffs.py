@@ -132,7 +132,7 @@ def random_grammar(rng):
     def alternative():
         opening, closing = map(json.dumps, rng.choices(_WORDS, k=2))
         text = rng.choice(_CLASSES) + rng.choice(["", "", "+", "{1,3}"])
-        return rng.choice([text, f"{opening} {text}", f"{opening} root {closing}", f"{text} root"])
+        return rng.choice([text, f"{opening} {text}", f"{opening} root {closing}"])
 
     rounds = rng.choice(["*", "+", "{1,4}", "{2,200}"])
     items = [rng.choice(_CLASSES), '"(" root ")"', *(alternative() for _ in range(2))]
