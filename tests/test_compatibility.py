@@ -9,10 +9,11 @@ import surface
 RELEASED = json.loads((Path(__file__).parent / "released.json").read_text("utf-8"))
 
 CORRECTED_DEFAULTS = {
+    ("maskwright.Limits", "step_work"): "4000000",
     ("maskwright.server.ServerConfig", "tool_call_parser"): "'auto'",
     ("maskwright.tools.Toolset", "key_order"): "'loose'",
 }
-"""Defaults that gave wrong results, by name and parameter, with what they are now."""
+"""Defaults that gave wrong results or stalled a batch, by name and parameter, with what they are now."""
 
 
 def breaks(name, released, now):
