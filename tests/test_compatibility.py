@@ -13,7 +13,7 @@ CORRECTED_DEFAULTS = {
     ("maskwright.server.ServerConfig", "tool_call_parser"): "'auto'",
     ("maskwright.tools.Toolset", "key_order"): "'loose'",
 }
-"""Defaults that gave wrong results or stalled a batch, by name and parameter, with what they are now."""
+"""Defaults that gave wrong results or stalled a batch, with what they are now."""
 
 
 def breaks(name, released, now):
