@@ -1,5 +1,6 @@
 """`maskwright serve`: the HTTP server, with vLLM's flags."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -103,6 +104,7 @@ def serve(
             max_n=max_n,
             max_queue=max_queue,
             drain_seconds=drain_seconds,
+            on_loaded=_freeze_heap,
         ),
         EngineConfig(
             device=device,
@@ -118,3 +120,12 @@ def serve(
             jump_forward=jump_forward,
         ),
     )
+
+
+def _freeze_heap() -> None:
+    """Keeps torch's objects out of full collections, which would stop every stream for 0.3 s.
+
+    The library leaves the collector alone, but this process is the command's own.
+    """
+    gc.collect()
+    gc.freeze()

@@ -5,6 +5,7 @@ output. It exits as soon as its input closes, even in the middle of a call, so i
 its parent.
 """
 
+import gc
 import os
 import pickle
 import signal
@@ -51,6 +52,8 @@ def main() -> None:
     os.dup2(2, 1)  # A stray `print` must not land among the messages.
     calls: SimpleQueue[bytes] = SimpleQueue()
     Thread(target=_listen, args=[calls], daemon=True).start()
+    # Collections would take a third of a compile, so this process collects between calls instead.
+    gc.disable()
     while True:
         call = calls.get()
         try:
@@ -62,6 +65,7 @@ def main() -> None:
             send(outcomes, outcome)
         except BrokenPipeError:
             os._exit(0)
+        gc.collect()
 
 
 def _listen(calls: SimpleQueue[bytes]) -> None:

@@ -1,5 +1,6 @@
 """The server's own settings. A bad value raises `ValueError` here, before a model is loaded."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from maskwright.tools import format_named
@@ -43,6 +44,8 @@ class ServerConfig:
 
     drain_seconds: float = 30.0
     """How long the requests in flight may go on after SIGTERM or Ctrl-C."""
+    on_loaded: Callable[[], None] = field(default=lambda: None, compare=False, repr=False)
+    """Called once the model is loaded, before the first request."""
 
     def __post_init__(self) -> None:
         if self.tool_call_parser != "auto":

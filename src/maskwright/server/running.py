@@ -1,7 +1,6 @@
 """Runs the application under uvicorn, and drains it on a signal."""
 
 import asyncio
-import gc
 import signal
 import socket
 import sys
@@ -25,8 +24,7 @@ def run(engine: Engine, config: ServerConfig, listener: socket.socket) -> None:
     # The first constrained completion would build this table, and stall every stream meanwhile.
     spaced_tokens(engine.vocabulary)
     server = _Server(engine, config)
-    # Loading leaves a full collection due, which stops every thread for tenths of a second.
-    gc.collect()
+    config.on_loaded()
     with _sigterm_handled_by(server):
         server.run([listener])
 
