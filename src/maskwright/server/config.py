@@ -44,7 +44,7 @@ class ServerConfig:
 
     drain_seconds: float = 30.0
     """How long the requests in flight may go on after SIGTERM or Ctrl-C."""
-    on_loaded: Callable[[], None] = field(default=lambda: None, compare=False, repr=False)
+    on_loaded: Callable[[], None] | None = field(default=None, compare=False, repr=False)
     """Called once the model is loaded, before the first request."""
 
     def __post_init__(self) -> None:

@@ -24,7 +24,8 @@ def run(engine: Engine, config: ServerConfig, listener: socket.socket) -> None:
     # The first constrained completion would build this table, and stall every stream meanwhile.
     spaced_tokens(engine.vocabulary)
     server = _Server(engine, config)
-    config.on_loaded()
+    if config.on_loaded is not None:
+        config.on_loaded()
     with _sigterm_handled_by(server):
         server.run([listener])
 
