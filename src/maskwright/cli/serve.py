@@ -1,5 +1,6 @@
 """`maskwright serve`: the HTTP server, with vLLM's flags."""
 
+import atexit
 import gc
 from typing import Annotated
 
@@ -129,3 +130,4 @@ def _freeze_heap() -> None:
     """
     gc.collect()
     gc.freeze()
+    atexit.register(gc.unfreeze)  # Or the kernel would report the frozen objects as leaks.
