@@ -79,6 +79,21 @@ def last_user_turn(messages: Sequence[Message]) -> int | None:
     return max(turns, default=None)
 
 
+def last_user_text(messages: Sequence[Message]) -> str:
+    """The text of the user's last message, which is empty if there is none."""
+    at = last_user_turn(messages)
+    return "" if at is None else text_of(messages[at])
+
+
+def text_of(message: Message) -> str:
+    """A message's text, with a line end between its parts."""
+    content = message.get("content")
+    if isinstance(content, list | tuple):
+        texts = (part.get("text") for part in content if isinstance(part, Mapping))
+        return "\n".join(text for text in texts if isinstance(text, str))
+    return content if isinstance(content, str) else ""
+
+
 def _listed(labels: Sequence[str]) -> str:
     """The labels between commas. They get quotes if that alone would be ambiguous."""
     if all(map(_PLAIN_LABEL.fullmatch, labels)):

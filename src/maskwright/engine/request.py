@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 from maskwright.constraints import Constraint
-from maskwright.constraints.description import last_user_turn
+from maskwright.constraints.description import last_user_text, last_user_turn, text_of
 from maskwright.decoding import DecodingRules, RequestError
 from maskwright.decoding.rules import check_whole
 from maskwright.vocabulary.control_tokens import as_data
@@ -101,14 +101,13 @@ class Chat:
     @property
     def user_text(self) -> str:
         """The text of the user's last message."""
-        at = last_user_turn(self.messages)
-        return "" if at is None else _text_of(self.messages[at])
+        return last_user_text(self.messages)
 
     @property
     def continued_text(self) -> str:
         """With `continue_final_message`, the start of the answer that the model goes on from."""
         continues = self.options.get("continue_final_message") in (True, "content")
-        return _text_of(self.messages[-1]) if continues and self.messages else ""
+        return text_of(self.messages[-1]) if continues and self.messages else ""
 
     def with_user_text(self, text: str) -> "Chat":
         """A copy with another text in the user's last message."""
@@ -155,14 +154,6 @@ class Request:
     """Only requests with the same salt share cached prefixes."""
     group: Hashable | None = None
     """Requests with the same value queue as one, so that others get their turn between them."""
-
-
-def _text_of(message: Mapping[str, Any]) -> str:
-    content = message.get("content")
-    if isinstance(content, list | tuple):
-        texts = (part.get("text") for part in content if isinstance(part, Mapping))
-        return "\n".join(text for text in texts if isinstance(text, str))
-    return content if isinstance(content, str) else ""
 
 
 def decoding_rules(params: SamplingParams, room: int | None) -> DecodingRules:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from maskwright.compiler import Compiler
-from maskwright.constraints.description import Message, last_user_turn, with_description
+from maskwright.constraints.description import Message, last_user_text, with_description
 from maskwright.constraints.forms import as_constraint, parse
 from maskwright.constraints.kinds import Grammar, Regex, StructuralTag, with_quote_source
 from maskwright.constraints.request_fields import finishes_within_budget
@@ -34,7 +34,7 @@ class Question:
         if constraint is None:
             raise TypeError("the form must be a constraint, a schema or a Python type, not None")
         given = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else list(prompt)
-        constraint = with_quote_source(constraint, _user_text(given))
+        constraint = with_quote_source(constraint, last_user_text(given))
         self.compiled = compiler.compile(constraint)
         self.messages = with_description(given, constraint) if describe else given
         self._form = form
@@ -49,11 +49,3 @@ class Question:
             raise IncompleteOutputError("a stop string cut the output short", text)
         is_text = isinstance(self._form, Regex | Grammar | StructuralTag)
         return text if is_text else parse(text, self._form)
-
-
-def _user_text(messages: Sequence[Message]) -> str:
-    at = last_user_turn(messages)
-    content = "" if at is None else messages[at].get("content") or ""
-    if isinstance(content, str):
-        return content
-    return "\n".join(part["text"] for part in content if "text" in part)
