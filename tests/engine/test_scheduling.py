@@ -213,7 +213,16 @@ def test_closing_aborts_what_runs_and_refuses_what_comes(make_engine):
         engine.generate("hello")
 
 
+@pytest.fixture
+def no_collections():
+    gc.disable()
+    yield
+    gc.enable()
+
+
+@pytest.mark.usefixtures("no_collections")  # One would hide a cycle that holds the engine.
 def test_an_engine_that_is_dropped_ends_its_thread(tiny):
+    Engine(tiny).close()  # First imports leave cycles of their own.
     before = set(threading.enumerate())
     engine = Engine(tiny)
     (thread,) = (t for t in set(threading.enumerate()) - before if t.name == "maskwright-engine")

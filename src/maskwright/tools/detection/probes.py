@@ -1,9 +1,12 @@
 """The conversations that are put to a template, and the ways to write a turn that it may want."""
 
 import json
+import traceback
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import product
+from types import FrameType
 from typing import Any, NamedTuple
 
 from maskwright.tools.detection.markup import shared_start
@@ -58,7 +61,8 @@ class Prober:
         variables.setdefault("add_generation_prompt", False)
         try:
             text = self._render(list(messages), tools=tools, **variables)
-        except Exception:  # A template is a program, and may raise anything.
+        except Exception as error:  # A template is a program, and may raise anything.
+            _release_frames(error)
             return None
         return text if isinstance(text, str) else None
 
@@ -113,6 +117,21 @@ class Prober:
     @cached_property
     def _tools(self) -> Any:
         return None if self.render([USER]) is None else TOOLS
+
+
+def _release_frames(error: Exception) -> None:
+    """Break the cycles in Jinja's rewritten traceback.
+
+    They hold every calling frame, and so would keep a dropped `Engine` alive until a collection.
+    """
+    for start, _ in traceback.walk_tb(error.__traceback__):
+        frame: FrameType | None = start
+        with suppress(RuntimeError):  # The first frame that is still running ends the walk.
+            while frame is not None:
+                caller = frame.f_back
+                frame.clear()
+                frame = caller
+    error.__traceback__ = None
 
 
 def _turn(content: str | None, calls: Sequence[Mapping[str, Any]], shape: CallShape) -> Message:
