@@ -90,6 +90,20 @@ class Budget {
   void spend(size_t steps) {
     if ((left_ -= static_cast<int64_t>(steps)) < 0) throw OutOfWork();
   }
+  // Runs `task` with no more than `steps` of what is left. False if it runs out of those.
+  template <class Task>
+  bool try_within(int64_t steps, Task task) {
+    const int64_t reserve = std::max<int64_t>(left_ - steps, 0);
+    left_ -= reserve;
+    bool is_done = true;
+    try {
+      task();
+    } catch (const OutOfWork&) {
+      is_done = false;
+    }
+    left_ = std::max<int64_t>(left_, 0) + reserve;
+    return is_done;
+  }
 
  private:
   int64_t left_;

@@ -9,7 +9,7 @@
 #include <atomic>
 
 #include "masks/stack_masks.hpp"
-#include "matcher/stepper.hpp"
+#include "matcher/state_sweep.hpp"
 
 namespace maskwright {
 
@@ -36,21 +36,24 @@ struct LastingCache {
 
 struct ConstraintCache {
   ConstraintCache(const Program& program, std::shared_ptr<LastingCache> shared)
-      : lasting(std::move(shared)),
+      : program(program),
+        lasting(std::move(shared)),
         parser(program, lexer, budget),
         uniqueness(program, lasting->scans.vocabulary(), lexer, parser, budget),
         stack_masks(program, lasting->scans, lasting->frame_masks, lexer, parser, uniqueness,
                     budget),
-        stepper(program, lasting->scans.vocabulary(), lexer, parser, uniqueness, budget) {}
+        stepper(program, lasting->scans.vocabulary(), lexer, parser, uniqueness, budget),
+        sweep(lasting->scans.vocabulary_cache(), stepper, budget) {}
 
   void measure() {
     lasting->bytes = sizeof(LastingCache) + lexer.bytes() + lasting->scans.bytes() +
                      lasting->frame_masks.bytes();
-    stack_bytes =
-        sizeof(ConstraintCache) + parser.bytes() + uniqueness.bytes() + stack_masks.bytes();
+    stack_bytes = sizeof(ConstraintCache) + parser.bytes() + uniqueness.bytes() +
+                  stack_masks.bytes() + sweep.bytes();
   }
   size_t bytes() const { return lasting->bytes + stack_bytes; }
 
+  const Program& program;
   const std::shared_ptr<LastingCache> lasting;
   std::mutex& mutex = lasting->mutex;
   Budget& budget = lasting->budget;
@@ -59,6 +62,7 @@ struct ConstraintCache {
   Uniqueness uniqueness;
   StackMasks stack_masks;
   Stepper stepper;
+  StateSweep sweep;
   std::atomic<size_t> stack_bytes = 0;
   int64_t work_since_measured = 0;
 };

@@ -1,11 +1,39 @@
 #include "matcher/mask_parts.hpp"
 
 namespace maskwright {
+namespace {
+
+// The sweep may take one part in this many of a step's work.
+constexpr int64_t kSweepBudgetShare = 4;
+// Once a constraint has needed the sweep, a walk is given up after about half a sweep's work.
+constexpr int64_t kShortWalk = 50'000;
+
+}  // namespace
 
 void MaskParts::gather(std::span<const Config> configs, ConstraintCache& cache, Output& output) {
+  StateSweep& sweep = cache.sweep;
+  if (!cache.program.steps_by_bytes) return walk(configs, cache, output);
+  const auto try_walk = [&] { walk(configs, cache, output); };
+  const int64_t for_sweep = cache.budget.left() / kSweepBudgetShare;
+  const Bitmap* swept = sweep.has_served() ? sweep.known_mask(configs) : nullptr;
+  if (swept == nullptr) {
+    const int64_t for_walk = sweep.has_served() ? kShortWalk : cache.budget.left() - for_sweep;
+    if (cache.budget.try_within(for_walk, try_walk)) return;
+    if (!cache.budget.try_within(for_sweep, [&] { swept = sweep.mask(configs); }))
+      return try_walk();
+  }
+  start(configs);
+  add(swept);
+}
+
+void MaskParts::start(std::span<const Config> configs) {
   bitmaps_.clear();
   lists_.clear();
   rechecks_.begin(configs);
+}
+
+void MaskParts::walk(std::span<const Config> configs, ConstraintCache& cache, Output& output) {
+  start(configs);
   for (const Config& config : configs) {
     if (!config.in_lexeme()) {
       add(cache.stack_masks.whole(config), cache, output);

@@ -21,6 +21,8 @@ class MaskParts {
   }
 
  private:
+  void start(std::span<const Config> configs);
+  void walk(std::span<const Config> configs, ConstraintCache& cache, Output& output);
   void add(const Bitmap* bitmap);
   void add(const StackMask& mask, ConstraintCache& cache, Output& output);
 
