@@ -1,11 +1,12 @@
 """A bounded soak of a server of its own, on loopback, with a tiny random model.
 
-    python benchmarks/soak.py [--requests 2000] [--clients 32] [--schemas 450]
+    python benchmarks/soak.py [--requests 4000] [--clients 32] [--schemas 450]
 
 The requests take turns on three wires: chat completions, Responses and Messages. They mix every
 kind of constraint with tools, scored labels, free text, bad constraints and disconnects. It fails
 on any unexpected status, any finished output that is invalid, any work left in the engine, or
-memory that still grows once every schema has been seen. Memory is read on Linux only.
+memory that still grows in the second half. The default run is long enough for the compile cache to
+fill in its first half. Memory is read on Linux only.
 """
 
 import argparse
@@ -153,7 +154,7 @@ FAULTS = (
 
 def send(server, number, schemas):
     wire, kind = WIRES[number % len(WIRES)](server), KINDS[number % len(KINDS)]
-    # The plain JSON requests alone go through every schema in the first half of a default run.
+    # The plain JSON requests alone go through every schema in the first quarter of a default run.
     turn = number // len(KINDS) * KINDS.count("json") + number % len(KINDS)
     try:
         ending = getattr(Client(wire, number, schema_number(turn % schemas)), kind)()
@@ -183,7 +184,7 @@ def soak(server, args):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--requests", type=int, default=2000)
+    parser.add_argument("--requests", type=int, default=4000)
     parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--schemas", type=int, default=450)
     args = parser.parse_args()
