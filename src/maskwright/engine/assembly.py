@@ -3,6 +3,7 @@
 from os.path import expanduser
 from typing import Any
 
+from jinja2 import TemplateError, TemplateSyntaxError
 from transformers import AutoTokenizer, GenerationConfig
 
 from maskwright.compiler import Compiler
@@ -23,17 +24,28 @@ _SAMPLING_FIELDS = {
 }
 
 
-def load_tokenizer(name: str) -> Any:
-    """The model's transformers tokenizer, which has its chat template."""
-    return AutoTokenizer.from_pretrained(expanduser(name))
+def load_tokenizer(name: str, config: EngineConfig) -> Any:
+    """The model's transformers tokenizer, which has the chat template."""
+    tokenizer = AutoTokenizer.from_pretrained(expanduser(name), revision=config.revision)
+    if config.chat_template is not None:
+        if type(tokenizer).__name__ == "MistralCommonBackend":
+            raise ValueError(f"{name} has a mistral-common tokenizer, which takes no chat_template")
+        tokenizer.chat_template = config.chat_template
+        try:
+            tokenizer.apply_chat_template([{"role": "user", "content": "Hello"}], tokenize=False)
+        except TemplateError as error:
+            line = f", line {error.lineno}" if isinstance(error, TemplateSyntaxError) else ""
+            raise ValueError(f"chat_template{line}: {error}") from None
+    return tokenizer
 
 
-def load_sampling_defaults(name: str) -> dict[str, Any]:
+def load_sampling_defaults(name: str, revision: str | None) -> dict[str, Any]:
     """The settings that vLLM takes from a generation_config.json, by `SamplingParams`' names."""
     try:
-        settings = GenerationConfig.from_pretrained(expanduser(name)).to_diff_dict()
+        generation = GenerationConfig.from_pretrained(expanduser(name), revision=revision or "main")
     except OSError:  # The file is optional.
         return {}
+    settings = generation.to_diff_dict()
     found = {ours: settings.get(theirs) for theirs, ours in _SAMPLING_FIELDS.items()}
     return {field: value for field, value in found.items() if value is not None}
 
@@ -41,7 +53,7 @@ def load_sampling_defaults(name: str) -> dict[str, Any]:
 def start_loop(name: str, config: EngineConfig, compiler: Compiler) -> tuple[Loop, int]:
     """A running loop over the model, and the longest sequence that it takes."""
     vocabulary = compiler.vocabulary
-    model = _load(name, config, vocabulary)
+    model = _load(name, config.revision, config, vocabulary)
     max_length = _max_length(model, config)
     batch = BatchManager(compiler)
     drafter = _drafter(config, vocabulary, batch, max_length)
@@ -57,8 +69,8 @@ def start_loop(name: str, config: EngineConfig, compiler: Compiler) -> tuple[Loo
     return Loop(config, vocabulary, batch, scheduler, stepper), max_length
 
 
-def _load(name: str, config: EngineConfig, vocabulary: Vocabulary) -> Model:
-    model = load_model(name, len(vocabulary.tokens), config.device, config.dtype)
+def _load(name: str, revision: str | None, config: EngineConfig, vocabulary: Vocabulary) -> Model:
+    model = load_model(name, len(vocabulary.tokens), config.device, config.dtype, revision)
     if config.speculative is not None and not model.runner.can_truncate:
         raise ValueError(f"speculation needs a cache that can forget tokens, and {name} has none")
     return model
@@ -89,6 +101,6 @@ def _drafter(
         )
     if Vocabulary.from_pretrained(speculative.model).tokens != vocabulary.tokens:
         raise ValueError(f"the draft model {speculative.model} has other tokens than the main one")
-    model = _load(speculative.model, config, vocabulary)
+    model = _load(speculative.model, None, config, vocabulary)
     max_length = min(max_length, model.max_length or max_length)
     return ModelDrafter(model.runner, batch, max_length, config.max_num_batched_tokens)

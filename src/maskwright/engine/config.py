@@ -45,6 +45,12 @@ class SpeculativeConfig:
 class EngineConfig:
     """Everything about an engine but its model."""
 
+    revision: str | None = None
+    """The branch, tag or commit of a model on the hub. The default is its main branch."""
+
+    chat_template: str | None = field(default=None, repr=False)
+    """A Jinja template's text, to use in place of the model's own."""
+
     device: str = "auto"
     """A torch device, or "auto" for the accelerator that torch offers, else the CPU."""
 

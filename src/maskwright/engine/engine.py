@@ -44,14 +44,14 @@ class Engine:
                 raise ImportError(f"the engine needs {package}: install maskwright[engine]")
         self.model_name = os.fspath(model)
         self.config = config
-        self.vocabulary = Vocabulary.from_pretrained(model)
+        self.vocabulary = Vocabulary.from_pretrained(model, revision=config.revision)
         self.compiler = Compiler(self.vocabulary, config.backend, limits=config.limits)
 
         from maskwright.engine.assembly import load_sampling_defaults, load_tokenizer, start_loop
         from maskwright.engine.prompts import Prompts
 
-        self.tokenizer = load_tokenizer(self.model_name)
-        self.sampling_defaults = load_sampling_defaults(self.model_name)
+        self.tokenizer = load_tokenizer(self.model_name, config)
+        self.sampling_defaults = load_sampling_defaults(self.model_name, config.revision)
         """The fields of `SamplingParams` that the model's generation_config.json sets."""
         self.tool_format = detect_format(self.tokenizer, self.vocabulary)
         """How the chat template writes tool calls, for `Toolset`. None if it writes none."""

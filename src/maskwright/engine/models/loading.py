@@ -31,7 +31,9 @@ class Model:
     """The longest sequence that its config allows, if it names one."""
 
 
-def load_model(name: str, width: int, device: str, dtype: str) -> Model:
+def load_model(
+    name: str, width: int, device: str, dtype: str, revision: str | None = None
+) -> Model:
     """The model of this name or in this folder. Its logits are cut to the first `width` tokens."""
     place = _device(device)
     if dtype == "auto" and place.type == "cpu":
@@ -39,6 +41,7 @@ def load_model(name: str, width: int, device: str, dtype: str) -> Model:
     try:
         model: Any = AutoModelForCausalLM.from_pretrained(
             Path(name).expanduser() if name.startswith("~") else name,
+            revision=revision,
             dtype=dtype if dtype == "auto" else getattr(torch, dtype),
         )
     except (SafetensorError, UnpicklingError, EOFError) as error:
