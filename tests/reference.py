@@ -11,7 +11,6 @@ import maskwright as mw
 _BYTES = mw.Compiler(
     mw.Vocabulary([*(bytes([byte]) for byte in range(256)), b"<eos>"], eos_token_ids=[256]),
     backend="native",
-    limits=mw.Limits(step_work=50_000_000),  # Running out of work would read as a refusal.
 )
 
 

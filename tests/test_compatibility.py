@@ -9,7 +9,7 @@ import surface
 RELEASED = json.loads((Path(__file__).parent / "released.json").read_text("utf-8"))
 
 CORRECTED_DEFAULTS = {
-    ("maskwright.Limits", "step_work"): "4000000",
+    ("maskwright.Limits", "step_work"): "400000000",
     ("maskwright.server.ServerConfig", "tool_call_parser"): "'auto'",
     ("maskwright.tools.Toolset", "key_order"): "'loose'",
 }

@@ -83,30 +83,53 @@ struct OutOfWork : std::runtime_error {
 // throw at any point, so code must put a result in a cache only once the result is complete.
 class Budget {
  public:
+  // Is told now and then that the work goes on, and may throw to end it.
+  struct Watcher {
+    // Returns the steps until the next pause.
+    virtual int64_t pause() = 0;
+
+   protected:
+    ~Watcher() = default;
+  };
+
   explicit Budget(int64_t steps) : left_(steps) {}
 
   void reset(int64_t steps) { left_ = steps; }
+  void watch(Watcher* watcher, int64_t steps) {
+    watcher_ = watcher;
+    pause_at_ = std::max(left_, steps) - steps;
+  }
   int64_t left() const { return left_; }
   void spend(size_t steps) {
-    if ((left_ -= static_cast<int64_t>(steps)) < 0) throw OutOfWork();
+    if ((left_ -= static_cast<int64_t>(steps)) < pause_at_) pause();
   }
   // Runs `task` with no more than `steps` of what is left. False if it runs out of those.
   template <class Task>
   bool try_within(int64_t steps, Task task) {
-    const int64_t reserve = std::max<int64_t>(left_ - steps, 0);
-    left_ -= reserve;
-    bool is_done = true;
+    floor_ = std::max(left_, steps) - steps;
+    pause_at_ = std::max(pause_at_, floor_);
     try {
       task();
     } catch (const OutOfWork&) {
-      is_done = false;
+      floor_ = 0;
+      return false;
+    } catch (...) {
+      floor_ = 0;
+      throw;
     }
-    left_ = std::max<int64_t>(left_, 0) + reserve;
-    return is_done;
+    floor_ = 0;
+    return true;
   }
 
  private:
-  int64_t left_;
+  [[gnu::noinline]] void pause() {
+    if (left_ < floor_) throw OutOfWork();
+    watch(watcher_, watcher_ ? watcher_->pause() : INT64_MAX);
+    pause_at_ = std::max(pause_at_, floor_);
+  }
+
+  int64_t left_, pause_at_ = 0, floor_ = 0;
+  Watcher* watcher_ = nullptr;
 };
 
 inline void require(bool condition, const char* complaint) {

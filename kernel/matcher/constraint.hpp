@@ -27,6 +27,7 @@ struct LastingCache {
         frame_masks(program, scans, lexer, budget, limit / 4) {}
 
   std::mutex mutex;
+  std::atomic<uint32_t> waiting = 0;  // The threads that wait for the mutex.
   Budget budget{INT64_MAX};
   Lexer lexer;
   Scans scans;
@@ -46,6 +47,7 @@ struct ConstraintCache {
         sweep(lasting->scans.vocabulary_cache(), stepper, budget) {}
 
   void measure() {
+    work_since_measured = 0;
     lasting->bytes = sizeof(LastingCache) + lexer.bytes() + lasting->scans.bytes() +
                      lasting->frame_masks.bytes();
     stack_bytes = sizeof(ConstraintCache) + parser.bytes() + uniqueness.bytes() +
@@ -65,25 +67,6 @@ struct ConstraintCache {
   StateSweep sweep;
   std::atomic<size_t> stack_bytes = 0;
   int64_t work_since_measured = 0;
-};
-
-// Locks a cache for one step, and gives that step a fresh budget.
-class StepLock {
- public:
-  StepLock(ConstraintCache& cache, int64_t work) : lock_(cache.mutex), cache_(cache), work_(work) {
-    cache.budget.reset(work);
-    cache.parser.forget_long_key_lists();
-  }
-  ~StepLock() {
-    if ((cache_.work_since_measured += work_ - cache_.budget.left()) < 512) return;
-    cache_.work_since_measured = 0;
-    cache_.measure();
-  }
-
- private:
-  std::lock_guard<std::mutex> lock_;
-  ConstraintCache& cache_;
-  int64_t work_;
 };
 
 class Constraint {
@@ -115,6 +98,11 @@ class Constraint {
     }
     return cache_;
   }
+
+  // A cache that no other matcher has.
+  std::shared_ptr<ConstraintCache> own_cache() { return new_cache(nullptr); }
+
+  std::atomic<bool> is_warm = false;  // See warm.hpp.
 
   size_t bytes() {
     const std::lock_guard lock(mutex_);

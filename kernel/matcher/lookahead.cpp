@@ -88,14 +88,17 @@ bool Matcher::can_overrun(std::string_view forced, size_t start) {
 
 std::optional<std::vector<Piece>> Matcher::completion() {
   if (is_finished()) return std::vector<Piece>();
-  const StepLock hold = lock_completion();
-  ConstraintCache& cache = *cache_;
-  return Search(cache.stepper, output_).finish(configs(), vocabulary(), stops_);
+  return giving_way([&] {
+    const StepLock hold = lock_step(true);
+    return Search(cache_->stepper, output_).finish(configs(), vocabulary(), stops_);
+  });
 }
 
 std::optional<std::vector<Token>> Matcher::completion_in_tokens() {
-  const StepLock hold = lock_completion();
-  Ending ending = find_ending(configs(), *constraint_, *cache_, output_, stops_);
+  Ending ending = giving_way([&] {
+    const StepLock hold = lock_step(true);
+    return find_ending(configs(), *constraint_, *cache_, output_, stops_);
+  });
   if (ending.outcome != Ending::kFound) return std::nullopt;
   return std::move(ending.tokens);
 }

@@ -17,7 +17,9 @@ void MaskParts::gather(std::span<const Config> configs, ConstraintCache& cache, 
   const int64_t for_sweep = cache.budget.left() / kSweepBudgetShare;
   const Bitmap* swept = sweep.has_served() ? sweep.known_mask(configs) : nullptr;
   if (swept == nullptr) {
-    const int64_t for_walk = sweep.has_served() ? kShortWalk : cache.budget.left() - for_sweep;
+    const int64_t for_walk = sweep.has_served()
+                                 ? kShortWalk
+                                 : std::min<int64_t>(3'000'000, cache.budget.left() - for_sweep);
     if (cache.budget.try_within(for_walk, try_walk)) return;
     if (!cache.budget.try_within(for_sweep, [&] { swept = sweep.mask(configs); }))
       return try_walk();

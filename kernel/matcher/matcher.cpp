@@ -7,7 +7,6 @@ namespace maskwright {
 
 Matcher::Matcher(std::shared_ptr<Constraint> constraint, std::vector<Token> stops)
     : constraint_(std::move(constraint)),
-      cache_(constraint_->cache()),
       cache_limit_(constraint_->limits().constraint_cache_bytes),
       stops_(std::move(stops)),
       may_lack_tokens_(!vocabulary().is_complete() || !constraint_->program().token_sets.empty()) {
@@ -16,10 +15,11 @@ Matcher::Matcher(std::shared_ptr<Constraint> constraint, std::vector<Token> stop
     require(stop < vocabulary().size(), "a stop token is outside the vocabulary");
     may_lack_tokens_ |= !vocabulary().text(stop).empty();
   }
-  start();
+  start(constraint_->cache());
 }
 
-void Matcher::start() {
+void Matcher::start(std::shared_ptr<ConstraintCache> cache) {
+  cache_ = std::move(cache);
   const StepLock hold(*cache_, INT64_MAX);
   configs_.reserve(256);
   steps_.reserve(128);
@@ -28,17 +28,23 @@ void Matcher::start() {
   output_.truncate(0);
 }
 
+// Replays the tokens. If that throws, the matcher stays where it is.
+void Matcher::move_to(std::shared_ptr<ConstraintCache> cache) {
+  Matcher moved(*this);
+  moved.start(std::move(cache));
+  for (const Step& step : std::span(steps_).subspan(1)) {
+    if (!moved.giving_way([&] { return moved.advance(step.token); })) throw OutOfWork();
+  }
+  cache_ = moved.cache_;
+  configs_ = std::move(moved.configs_);
+  steps_ = std::move(moved.steps_);
+}
+
 // The limit grows if the output alone needs more, so that replays stay rare.
 void Matcher::renew_cache() {
   if (cache_->bytes() <= cache_limit_) return;
-  Matcher moved(constraint_, stops_);
   try {
-    for (const Step& step : std::span(steps_).subspan(1)) {
-      if (!moved.advance(step.token)) throw OutOfWork();
-    }
-    cache_ = moved.cache_;
-    configs_ = std::move(moved.configs_);
-    steps_ = std::move(moved.steps_);
+    move_to(constraint_->cache());
   } catch (const OutOfWork&) {  // Then it stays where it is.
   }
   cache_limit_ = std::max(constraint_->limits().constraint_cache_bytes, 2 * cache_->bytes());
@@ -51,7 +57,7 @@ void Matcher::fill(std::span<Word> row) {
   if (is_open()) {
     try {
       renew_cache();
-      may_stop = fill_text(words);
+      may_stop = giving_way([&] { return fill_text(words); });
     } catch (const OutOfWork&) {
       failure_ = kOutOfWork;
     } catch (const std::bad_alloc&) {
@@ -74,7 +80,7 @@ void Matcher::fill(std::span<Word> row) {
 bool Matcher::fill_text(std::span<Word> row) {
   thread_local MaskParts thread_parts;
   MaskParts& parts = thread_parts;
-  std::optional<StepLock> hold(std::in_place, *cache_, constraint_->limits().step_work);
+  std::optional<StepLock> hold(std::in_place, *cache_, constraint_->limits().step_work, pace, true);
   const bool accepting = cache_->stepper.accepting(configs());
   parts.gather(configs(), *cache_, output_);
   const bool tries_every_token = vocabulary().is_tiny_and_incomplete();
@@ -105,7 +111,7 @@ std::span<const Config> Matcher::take(Token token) {
 }
 
 bool Matcher::advance(Token token) {
-  const StepLock hold = lock_step();
+  const StepLock hold = lock_step(true);
   if (is_stop(token)) {
     if (!is_finished() && !cache_->stepper.accepting(configs())) return false;
     steps_.push_back({configs_.size(), output_.size(), token, true});
@@ -129,7 +135,7 @@ bool Matcher::accept(int64_t token) {
   }
   try {
     renew_cache();
-    return advance(static_cast<Token>(token));
+    return giving_way([&] { return advance(static_cast<Token>(token)); });
   } catch (const OutOfWork&) {
     failure_ = kOutOfWork;
   } catch (const std::bad_alloc&) {
@@ -161,14 +167,22 @@ size_t Matcher::fill_drafts(std::span<const int64_t> drafts, std::span<Word> row
   const Failure before = failure_;
   const size_t start = size();
   size_t taken = 0;
-  // A draft that leads to a failure is cut, and fails the sequence only if it is sampled.
-  while (taken < drafts.size() && accept(drafts[taken]) && !is_finished()) {
-    fill(rows.subspan((taken + 1) * words, words));
-    if (failure_ != kNoFailure) break;
-    ++taken;
+  const auto restore = [&] {
+    rollback(size() - start);
+    failure_ = before;
+  };
+  try {
+    // A draft that leads to a failure is cut, and fails the sequence only if it is sampled.
+    while (taken < drafts.size() && accept(drafts[taken]) && !is_finished()) {
+      fill(rows.subspan((taken + 1) * words, words));
+      if (failure_ != kNoFailure) break;
+      ++taken;
+    }
+  } catch (const Postponed&) {
+    restore();
+    throw;
   }
-  rollback(size() - start);
-  failure_ = before;
+  restore();
   return taken;
 }
 

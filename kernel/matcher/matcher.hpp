@@ -3,8 +3,8 @@
 // The configurations after every token are kept, so a rollback only forgets the newest of them.
 #pragma once
 
-#include "matcher/constraint.hpp"
 #include "matcher/search.hpp"
+#include "matcher/step_lock.hpp"
 
 namespace maskwright {
 
@@ -49,7 +49,8 @@ class Matcher {
   // The failure as far as it is known, without filling a row to find out.
   Failure known_failure() const { return failure_; }
 
-  bool busy = false;  // It is in use without the GIL. Read and written with the GIL only.
+  bool busy = false;     // It is in use without the GIL. Read and written with the GIL only.
+  Pace* pace = nullptr;  // Set by the caller, for the length of a call.
 
  private:
   struct Step {
@@ -62,18 +63,28 @@ class Matcher {
   std::span<const Config> configs() const {
     return std::span(configs_).subspan(steps_.back().first_config);
   }
-  StepLock lock_step() const { return StepLock(*cache_, constraint_->limits().step_work); }
-  // A completion runs to the end of the output, and no batch waits for it as it does for a mask.
-  StepLock lock_completion() const {
-    return StepLock(*cache_, std::min(constraint_->limits().step_work, INT64_MAX / 100) * 100);
+  StepLock lock_step(bool gives_way = false) const {
+    return StepLock(*cache_, constraint_->limits().step_work, pace, gives_way);
+  }
+  // Runs a task whose lock gives way, again in a cache of its own if it has to.
+  template <class Task>
+  auto giving_way(Task task) {
+    while (true) {
+      try {
+        return task();
+      } catch (const Crowded&) {
+        move_to(constraint_->own_cache());
+      }
+    }
   }
   bool is_stop(Token token) const { return std::ranges::find(stops_, token) != stops_.end(); }
   bool is_open() const { return failure_ == kNoFailure && !is_finished(); }
-  void start();
+  void start(std::shared_ptr<ConstraintCache> cache);
   std::span<const Config> take(Token token);
   bool advance(Token token);
   bool fill_text(std::span<Word> row);
   void renew_cache();
+  void move_to(std::shared_ptr<ConstraintCache> cache);
 
   std::shared_ptr<Constraint> constraint_;
   std::shared_ptr<ConstraintCache> cache_;

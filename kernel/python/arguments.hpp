@@ -79,6 +79,32 @@ inline Matcher& idle(Matcher& matcher) {
   return matcher;
 }
 
+// For one call on a matcher: gives up the GIL if a step turns out to be long. A usual one is far
+// too short for that to pay.
+class Unhurried {
+ public:
+  explicit Unhurried(Matcher& matcher) : matcher_(idle(matcher)) { matcher.pace = &pace_; }
+  Unhurried(const Unhurried&) = delete;
+  ~Unhurried() {
+    release_.reset();
+    matcher_.busy = false;
+    matcher_.pace = nullptr;
+  }
+
+  Matcher* operator->() const { return &matcher_; }
+
+ private:
+  void let_go() {
+    if (release_) return;
+    matcher_.busy = true;
+    release_.emplace();
+  }
+
+  Matcher& matcher_;
+  std::optional<nb::gil_scoped_release> release_;
+  Pace pace_{.on_pause = [this] { let_go(); }};
+};
+
 // Keeps other threads off some matchers while the GIL is released.
 class Claim {
  public:

@@ -146,8 +146,11 @@ class Stretch {
 //
 // Returns None if the mask is too small. Otherwise: the offsets, with the row count last; the
 // drafts, which are cut if they are not allowed; the indices of the sequences that are left to
-// Python; whether any are free; and whether any drafts were cut.
-nb::object fill_stretches(const nb::list& objects, nb::handle mask_object, size_t threads) {
+// Python; whether any are free; and whether any drafts were cut. A sequence whose rows take more
+// than `allowance` steps of work is left to Python too, with its matcher as it was.
+nb::object fill_stretches(const nb::list& objects, nb::handle mask_object, size_t threads,
+                          std::optional<int64_t> allowance) {
+  require(allowance.value_or(0) >= 0, "the allowance is negative");
   const Mask mask(mask_object);
   std::vector<Stretch*> stretches;
   size_t row = 0;
@@ -167,6 +170,7 @@ nb::object fill_stretches(const nb::list& objects, nb::handle mask_object, size_
     const nb::list own = stretches[i]->take_drafts();
     if (const std::optional<RowJob> job = stretches[i]->job(own, mask, row, ids)) {
       jobs.push_back(*job);
+      jobs.back().allowance = allowance.value_or(INT64_MAX);
       owners.emplace_back(i, stretches[i]->source());
     } else {
       others.append(i);
@@ -193,15 +197,18 @@ nb::object fill_stretches(const nb::list& objects, nb::handle mask_object, size_
   return nb::make_tuple(offsets, drafts, others, some_are_free, is_cut);
 }
 
-// For each (matcher, row, drafts), fills the rows, and returns how many drafts are allowed.
-std::vector<int64_t> fill_rows(nb::handle given, nb::handle mask_object, size_t threads) {
+// For each (matcher, row, drafts), fills the rows, and returns how many drafts are allowed, or -1
+// where the matcher has failed or has passed the allowance.
+std::vector<int64_t> fill_rows(nb::handle given, nb::handle mask_object, size_t threads,
+                               std::optional<int64_t> allowance) {
+  require(allowance.value_or(0) >= 0, "the allowance is negative");
   const Mask mask(mask_object);
   std::vector<RowJob> jobs;
   std::vector<nb::object> matchers;  // Keeps them alive while the GIL is released.
   std::vector<int64_t> ids;
   for (const nb::handle fields : given) {
     const auto field = [&](size_t i) { return nb::handle(PyTuple_GET_ITEM(fields.ptr(), i)); };
-    RowJob job{.first_id = ids.size()};
+    RowJob job{.first_id = ids.size(), .allowance = allowance.value_or(INT64_MAX)};
     int64_t first_row = 0;
     if (!nb::isinstance<nb::tuple>(fields) || nb::len(fields) != 3 ||
         !nb::try_cast(field(0), job.matcher, false) || job.matcher == nullptr ||
@@ -231,8 +238,10 @@ void bind_batches(nb::module_& module) {
       .def("propose", &Stretch::propose)
       .def("commit", &Stretch::commit)
       .def_prop_ro("is_free", &Stretch::is_free);
-  module.def("fill_stretches", &fill_stretches, "stretches"_a, "mask"_a, "threads"_a);
-  module.def("fill_rows", &fill_rows, "jobs"_a, "mask"_a, "threads"_a = 1);
+  module.def("fill_stretches", &fill_stretches, "stretches"_a, "mask"_a, "threads"_a,
+             "allowance"_a = nb::none());
+  module.def("fill_rows", &fill_rows, "jobs"_a, "mask"_a, "threads"_a = 1,
+             "allowance"_a = nb::none());
 }
 
 }  // namespace maskwright

@@ -1,4 +1,4 @@
-// `Matcher` for Python. One mask is too short to be worth giving up the GIL for.
+// `Matcher` for Python.
 #include "python/matchers.hpp"
 
 #include <nanobind/stl/optional.h>
@@ -22,11 +22,7 @@ namespace {
 nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
 
 nb::object completion(Matcher& matcher) {
-  const Claim claim({&matcher});
-  const auto pieces = [&] {
-    const nb::gil_scoped_release release;
-    return matcher.completion();
-  }();
+  const auto pieces = Unhurried(matcher)->completion();
   if (!pieces) return nb::none();
   nb::list list;
   for (const Piece& piece : *pieces) {
@@ -81,21 +77,21 @@ void bind_matchers(nb::module_& module) {
           "fill_bitmask",
           [](Matcher& self, nb::handle object, int64_t row) {
             const Mask mask(object);
-            idle(self).fill(mask.rows(row, 1, self.vocabulary()));
+            Unhurried(self)->fill(mask.rows(row, 1, self.vocabulary()));
           },
           "mask"_a, "row"_a = 0)
       .def(
           "accept",
           [](Matcher& self, nb::handle token) {
             const int64_t id = token_id(token);
-            return idle(self).accept(id);
+            return Unhurried(self)->accept(id);
           },
           "token"_a)
       .def(
           "validate",
           [](Matcher& self, nb::handle tokens) {
             const std::vector<int64_t> ids = token_ids(tokens);
-            return idle(self).validate(ids);
+            return Unhurried(self)->validate(ids);
           },
           "tokens"_a)
       .def(
@@ -110,7 +106,7 @@ void bind_matchers(nb::module_& module) {
           "n"_a)
       .def_prop_ro("is_accepting", [](Matcher& self) { return idle(self).is_accepting(); })
       .def_prop_ro("is_finished", [](Matcher& self) { return idle(self).is_finished(); })
-      .def("_failure", [](Matcher& self) { return idle(self).failure(); })
+      .def("_failure", [](Matcher& self) { return Unhurried(self)->failure(); })
       .def("_barring_token", [](Matcher& self) { return idle(self).barring_token(); })
       .def("_forced_bytes", [](Matcher& self) { return to_bytes(idle(self).forced_bytes()); })
       .def("_forced_token", [](Matcher& self) { return idle(self).forced_token(); })
@@ -122,11 +118,7 @@ void bind_matchers(nb::module_& module) {
       .def("_group_tokens", &group_tokens)
       .def("_completion", &completion)
       .def("_completion_in_tokens",
-           [](Matcher& self) {
-             const Claim claim({&self});
-             const nb::gil_scoped_release release;
-             return self.completion_in_tokens();
-           })
+           [](Matcher& self) { return Unhurried(self)->completion_in_tokens(); })
       .def("_spell", [](Matcher& self, nb::bytes text) {
         return spell(bytes_view(text), self.vocabulary(), self.stops());
       });

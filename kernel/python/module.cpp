@@ -2,7 +2,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "apply/bindings.hpp"
-#include "matcher/constraint.hpp"
+#include "matcher/warm.hpp"
 #include "python/load.hpp"
 #include "python/matchers.hpp"
 #include "python/overlaps.hpp"
@@ -126,6 +126,12 @@ NB_MODULE(_kernel, module) {
 
   nb::class_<Shared<Constraint>>(module, "Constraint")
       .def("__init__", &make_constraint)
+      .def("warm",
+           [](const Shared<Constraint>& self) {
+             if (self.value->is_warm) return;
+             const nb::gil_scoped_release release;
+             warm(self.value);
+           })
       .def_prop_ro("has_output",
                    [](const Shared<Constraint>& self) { return self.value->has_output(); })
       .def_prop_ro("nbytes", [](const Shared<Constraint>& self) { return self.value->bytes(); });

@@ -41,12 +41,16 @@ int64_t run(const RowJob& job, std::span<const int64_t> ids, std::span<Word> row
   if (job.matcher == nullptr) {
     while (taken < drafts.size() && allows(job.fixed, drafts[taken])) ++taken;
   } else {
+    Pace pace{.allowance = job.allowance};
+    job.matcher->pace = &pace;
+    bool is_ready = true;
     try {
       taken = job.matcher->fill_drafts(drafts, rows, words);
     } catch (const std::exception&) {  // It must not fail the other rows.
-      return RowJob::kFailed;
+      is_ready = false;
     }
-    if (job.matcher->known_failure() != Matcher::kNoFailure) return RowJob::kFailed;
+    job.matcher->pace = nullptr;
+    if (!is_ready || job.matcher->known_failure() != Matcher::kNoFailure) return RowJob::kFailed;
   }
   for (size_t i = 0; i <= taken; ++i) {
     const std::span<Word> row = rows.subspan(i * words, words);

@@ -7,13 +7,14 @@ namespace maskwright {
 
 // One sequence's rows: one now, and one after each draft.
 struct RowJob {
-  // In place of a count of drafts: the matcher has failed, or has run out of memory.
+  // In place of a count of drafts: the matcher has failed, or has passed the allowance.
   static constexpr int64_t kFailed = -1;
 
   Matcher* matcher = nullptr;  // Without one, every row is a copy of `fixed`.
   std::span<const Word> fixed{};
   std::span<Word> rows{};
   size_t first_id = 0, drafts = 0, held = 0;  // In the batch's ids: the drafts, then held stops.
+  int64_t allowance = INT64_MAX;              // The most work for all of its rows: see `Pace`.
   int64_t taken = 0;                          // The result: how many drafts are allowed.
 };
 

@@ -61,6 +61,7 @@ class Constraint:
         cache_bytes: int,
         /,
     ) -> None: ...
+    def warm(self) -> None: ...
     @property
     def has_output(self) -> bool: ...
     @property
@@ -117,10 +118,11 @@ class Stretch:
     def is_free(self) -> bool: ...
 
 def fill_stretches(
-    stretches: list[Stretch], mask: NDArray[np.int32], threads: int
+    stretches: list[Stretch], mask: NDArray[np.int32], threads: int, allowance: int | None = None
 ) -> tuple[list[int], list[list[int]], list[int], bool, bool] | None: ...
 def fill_rows(
     jobs: Sequence[tuple[Matcher, int, Sequence[int]]],
     mask: NDArray[np.int32],
     threads: int = 1,
+    allowance: int | None = None,
 ) -> list[int]: ...

@@ -25,8 +25,8 @@ class Limits:
     compile_seconds: float = 120
     """How long a worker process may take over one background compile."""
 
-    step_work: int = 4_000_000
-    """Steps that the kernel may spend on one mask or one token: about 50 ms."""
+    step_work: int = 400_000_000
+    """Steps that the kernel may spend on one mask, token or completion: some seconds."""
 
     constraint_cache_bytes: int = 64 << 20
     """What one compiled constraint keeps of the states and masks that it has met."""

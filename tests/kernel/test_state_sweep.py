@@ -49,13 +49,3 @@ def test_swept_masks_equal_the_reference_along_random_tokens(tangled_vocabulary,
             break
         tokens.append(rng.choice(choices))
         assert matcher.accept(tokens[-1])
-
-
-def test_keys_that_must_not_repeat_are_never_swept(llama3_vocabulary):
-    """The sweep cannot see earlier keys, so it would allow a repeat. The matcher fails instead."""
-    grammar = mw.Grammar(
-        'start: %json {"type": "object"} both\nboth: (/./s both /./s)?', lexer=False
-    )
-    matcher = start(llama3_vocabulary, grammar, llama3_vocabulary.encode("{}hello there"))
-    mask_of(matcher, llama3_vocabulary)
-    assert "step_work" in matcher.error

@@ -67,6 +67,13 @@ class BackendConstraint(Protocol):
     def nbytes(self) -> int:
         """About how much memory it holds now. This can grow as it is used."""
 
+    def warm(self) -> None:
+        """Make the masks that an output is likely to need, so that its steps do not have to.
+
+        It takes about a millisecond, and at most some tens of them, without the GIL. It changes
+        no mask, and only the first call does anything.
+        """
+
     def matcher(self, stop_token_ids: Iterable[int] = ()) -> Matcher:
         """A matcher at the start of the output."""
 

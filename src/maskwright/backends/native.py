@@ -104,6 +104,10 @@ class NativeConstraint:
         """About how much memory it holds now."""
         return self._loaded.nbytes
 
+    def warm(self) -> None:
+        """Make the masks that an output is likely to need."""
+        self._loaded.warm()
+
     def matcher(self, stop_token_ids: Iterable[int] = ()) -> "NativeMatcher":
         """A matcher at the start of the output."""
         stops = stop_tokens(self._vocabulary, stop_token_ids)

@@ -35,6 +35,10 @@ class Compiled:
         """About how much memory it holds now."""
         return self._built.nbytes
 
+    def warm(self) -> None:
+        """Make the masks that an output is likely to need."""
+        self._built.warm()
+
     def matcher(self, stop_token_ids: Iterable[int] = ()) -> Matcher:
         """A matcher at the start of the output."""
         return self._built.matcher(stop_token_ids)

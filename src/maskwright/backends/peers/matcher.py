@@ -57,6 +57,9 @@ class PeerConstraint:
         """About how much memory the peer holds for it."""
         return self.weigh()
 
+    def warm(self) -> None:
+        """Does nothing: the peers have no way to work ahead."""
+
     def matcher(self, stop_token_ids: Iterable[int] = ()) -> "PeerMatcher":
         """A matcher at the start of the output."""
         return PeerMatcher(self, frozenset(stop_tokens(self.tokens.vocabulary, stop_token_ids)))

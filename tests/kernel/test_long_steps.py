@@ -1,0 +1,54 @@
+"""A step that takes long is waited for, and keeps nothing else waiting."""
+
+import random
+import threading
+
+import pytest
+from reference import mask_of
+
+import maskwright as mw
+from maskwright.backends.native import fill_rows
+
+# After a 1, nearly every token takes this pattern through states of its own.
+PATTERN = mw.Regex("1(?!.*c)[ab]*a[ab]{40}|2[0-9]+")
+
+
+@pytest.fixture(scope="module")
+def vocabulary():
+    rng = random.Random(0)
+    tokens = [bytes([byte]) for byte in range(256)]
+    tokens += [bytes(rng.choices(b"ab", k=60)) for _ in range(500)]
+    return mw.Vocabulary([*tokens, b"<eos>"], eos_token_ids=[len(tokens)])
+
+
+def all_of_a_and_b(vocabulary):
+    return {token for token, text in enumerate(vocabulary.tokens) if not text.strip(b"ab")}
+
+
+@pytest.mark.parametrize(("written", "drafts"), [(b"1", b""), (b"", b"1a")])
+def test_a_job_past_its_allowance_can_be_done_later(vocabulary, written, drafts):
+    compiled = mw.Compiler(vocabulary, "native").compile(PATTERN)
+    heavy, light = compiled.matcher(), compiled.matcher()
+    assert all(map(heavy.accept, written)) and light.accept(ord("2"))
+    mask = mw.allocate_bitmask(5, vocabulary.size)
+    assert fill_rows([(heavy, 0, drafts), (light, 3, b"2")], mask, 1, 20_000) == [-1, 1]
+    assert heavy.error is None
+    assert written or heavy.accept(ord("1"))
+    assert mask_of(heavy, vocabulary) == all_of_a_and_b(vocabulary)
+
+
+def test_other_matchers_go_on_during_a_long_mask(vocabulary):
+    compiled = mw.Compiler(vocabulary, "native").compile(PATTERN)
+    heavy, light, masks = compiled.matcher(), compiled.matcher(), []
+    assert heavy.accept(ord("1")) and light.accept(ord("2"))
+    thread = threading.Thread(target=lambda: masks.append(mask_of(heavy, vocabulary)))
+    thread.start()
+    steps_meanwhile = 0
+    while thread.is_alive():
+        assert mask_of(light, vocabulary) == set(b"0123456789")
+        try:
+            heavy.validate([])
+        except RuntimeError:  # It is in use by the other thread.
+            steps_meanwhile += 1
+    assert steps_meanwhile > 10
+    assert masks == [all_of_a_and_b(vocabulary)]
