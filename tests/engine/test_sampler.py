@@ -4,12 +4,11 @@ from collections import Counter
 
 import numpy as np
 import pytest
-import torch
 
 from maskwright.engine import RequestError, SamplingParams
 from maskwright.engine.sampler import Sampler
 
-LOGITS = torch.tensor([0.4, 0.3, 0.2, 0.1]).log()
+LOGITS = np.log([0.4, 0.3, 0.2, 0.1], dtype=np.float32)
 DRAWS = 1500
 
 
@@ -38,7 +37,7 @@ def test_samples_follow_the_masked_distribution(sampling, mask, weights):
 
 
 def test_a_nucleus_may_be_most_of_the_vocabulary():
-    logits = torch.linspace(0, -0.01, 4000)
+    logits = np.linspace(0, -0.01, 4000, dtype=np.float32)
     params = SamplingParams(top_p=0.5)
     tokens = [Sampler(params, [0], seed, 0).choose(logits, None, []) for seed in range(60)]
     assert 1500 < max(tokens) <= 2000
@@ -62,7 +61,7 @@ def test_penalties(sampling, prompt, output, token):
 def test_logits_that_are_not_numbers_are_an_error(temperature):
     with pytest.raises(ArithmeticError, match="not finite"):
         Sampler(SamplingParams(temperature=temperature), [0], 0, 0).choose(
-            LOGITS * torch.nan, None, []
+            LOGITS * np.nan, None, []
         )
 
 

@@ -3,11 +3,11 @@
 from maskwright.decoding import ReasoningMarkers, RequestError
 from maskwright.engine.config import EngineConfig, SpeculativeConfig
 from maskwright.engine.engine import Engine
-from maskwright.engine.handle import Handle
-from maskwright.engine.labels import subtract_batch_mean
-from maskwright.engine.outputs import Admission, Candidate, EngineStats, Output, Token, Update
-from maskwright.engine.parsing import parsed
-from maskwright.engine.request import (
+from maskwright.model.handle import Handle
+from maskwright.model.labels import subtract_batch_mean
+from maskwright.model.outputs import Admission, Candidate, EngineStats, Output, Token, Update
+from maskwright.model.parsing import parsed
+from maskwright.model.request import (
     Chat,
     EngineClosedError,
     QueueFullError,

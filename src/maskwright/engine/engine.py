@@ -12,14 +12,14 @@ from typing import Any, Literal, overload
 from maskwright.compiler import Compiler
 from maskwright.constraints import Choice
 from maskwright.decoding import ReasoningMarkers, RequestError
-from maskwright.engine.blocking import Stream, as_completed, in_order
 from maskwright.engine.config import EngineConfig
-from maskwright.engine.handle import Handle
-from maskwright.engine.labels import subtract_batch_mean
-from maskwright.engine.outputs import EngineStats, Output, Update
-from maskwright.engine.parsing import parsed
 from maskwright.engine.preparation import FORM_LEFT_OUT, Preparer
-from maskwright.engine.request import Chat, Request, SamplingParams
+from maskwright.model.blocking import Stream, as_completed, in_order
+from maskwright.model.handle import Handle
+from maskwright.model.labels import subtract_batch_mean
+from maskwright.model.outputs import EngineStats, Output, Update
+from maskwright.model.parsing import parsed
+from maskwright.model.request import Chat, Request, SamplingParams
 from maskwright.tools import detect_format, detect_reasoning
 from maskwright.vocabulary import Vocabulary
 

@@ -4,14 +4,13 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
 from maskwright.decoding import SequenceState
-from maskwright.engine.models.interface import Chunk, KVCache
-from maskwright.engine.outputs import Candidate, Origin, Token, Update
-from maskwright.engine.request import SamplingParams
-from maskwright.engine.sampler import Sampler
+from maskwright.engine.models.interface import Chunk, KVCache, Logits
+from maskwright.engine.sampler import Sampler, likeliest, log_softmax
 from maskwright.engine.task import Task
+from maskwright.model.outputs import Candidate, Origin, Token, Update
+from maskwright.model.request import SamplingParams
 from maskwright.vocabulary import Vocabulary
 
 Mask = NDArray[np.int32] | None
@@ -91,7 +90,7 @@ class Generation(Task):
         skipped = max(0, self.reusable - self.cache.length)
         return [Chunk(self.cache, tokens, max(0, len(tokens) - skipped))]
 
-    def take(self, logits: Tensor, drafts: Sequence[int], masks: Sequence[Mask]) -> int:
+    def take(self, logits: Logits, drafts: Sequence[int], masks: Sequence[Mask]) -> int:
         """Use the rows that `chunks` asked for. Returns how many drafts were accepted.
 
         Each token is chosen just as it would be without drafts. A draft only decides whether the
@@ -154,7 +153,7 @@ class Generation(Task):
             prompt_logprobs=prompt,
         )
 
-    def _sample(self, logits: Tensor, mask: Mask, draft: int | None) -> None:
+    def _sample(self, logits: Logits, mask: Mask, draft: int | None) -> None:
         token = self.sampler.choose(logits, mask, self.state.tokens)
         gained = self.state.commit([token])
         self.tokens += gained
@@ -172,7 +171,7 @@ class Generation(Task):
     def _record(
         self,
         origin: Origin,
-        logits: Tensor | None,
+        logits: Logits | None,
         mask: Mask = None,
     ) -> None:
         """Queue the first token that is not yet recorded, with the logits that came before it."""
@@ -183,10 +182,9 @@ class Generation(Task):
         logprob = overruled = None
         top: list[Candidate] = []
         if logits is not None and self._needs_all_logits:
-            logprobs = logits.float().log_softmax(0)
+            logprobs = log_softmax(logits)
             count = self._params.prompt_logprobs if in_prompt else self._params.logprobs
-            best = logprobs.topk(min(count or 1, len(logprobs)))
-            ranked = list(map(self._candidate, best.indices.tolist(), best.values.tolist()))
+            ranked = [self._candidate(t, float(logprobs[t])) for t in likeliest(logits, count or 1)]
             if count is not None:
                 logprob, top = float(logprobs[token]), ranked[:count]
             if self._params.report_overruled and self._bars(ranked[0], at, origin, mask):

@@ -16,15 +16,15 @@ from threading import Lock, Thread, current_thread
 from maskwright.decoding import BatchManager, Started
 from maskwright.engine.config import EngineConfig
 from maskwright.engine.generation import Generation
-from maskwright.engine.handle import Handle
 from maskwright.engine.heap import HeapTrimmer
-from maskwright.engine.outputs import Admission, EngineStats, Update
 from maskwright.engine.preparation import Prepared
-from maskwright.engine.request import EngineClosedError, QueueFullError
 from maskwright.engine.scheduler import Scheduler
 from maskwright.engine.scoring import BlankScores, Scoring
 from maskwright.engine.step import Stepper
 from maskwright.engine.task import Task
+from maskwright.model.handle import Handle
+from maskwright.model.outputs import Admission, EngineStats, Update
+from maskwright.model.request import EngineClosedError, QueueFullError
 from maskwright.vocabulary import Vocabulary
 
 _log = logging.getLogger(__name__)

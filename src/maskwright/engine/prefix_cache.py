@@ -9,8 +9,9 @@ from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from itertools import takewhile
+from typing import Any
 
-from maskwright.engine.models.packed import Block, PackedCache
+from maskwright.engine.models.interface import BlockCache
 
 BLOCK_TOKENS = 16
 
@@ -19,7 +20,7 @@ class PrefixCache:
     """Evicts the least recently used block. A block always outlasts those that follow it."""
 
     def __init__(self) -> None:
-        self._blocks: OrderedDict[bytes, Block] = OrderedDict()
+        self._blocks: OrderedDict[bytes, Any] = OrderedDict()
         self._capacity = 0
 
     @property
@@ -32,13 +33,13 @@ class PrefixCache:
         self._capacity = max(0, tokens) // BLOCK_TOKENS
         self._evict_to(self._capacity)
 
-    def find(self, tokens: Sequence[int], salt: str | None) -> list[Block]:
+    def find(self, tokens: Sequence[int], salt: str | None) -> list[Any]:
         """The blocks of the longest stored prefix of the tokens."""
         keys = list(takewhile(self._blocks.__contains__, _keys(tokens, salt)))
         self._touch(keys)
         return [self._blocks[key] for key in keys]
 
-    def store(self, tokens: Sequence[int], salt: str | None, cache: PackedCache) -> None:
+    def store(self, tokens: Sequence[int], salt: str | None, cache: BlockCache) -> None:
         """Copy the whole blocks that are new out of a cache, which holds a prefix of the tokens."""
         keys = list(_keys(tokens[: min(cache.length, self._capacity * BLOCK_TOKENS)], salt))
         known = list(takewhile(self._blocks.__contains__, keys))

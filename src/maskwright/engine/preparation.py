@@ -12,8 +12,8 @@ from maskwright.constraints.forms import as_constraint
 from maskwright.constraints.kinds import needs_quote_source, with_quote_source
 from maskwright.constraints.request_fields import finishes_within_budget
 from maskwright.decoding import DecodingRules, ReasoningMarkers, RequestError
-from maskwright.engine.labels import BLANK_TEXTS, Labels
-from maskwright.engine.request import Chat, Request, decoding_rules
+from maskwright.model.labels import BLANK_TEXTS, Labels
+from maskwright.model.request import Chat, Request, decoding_rules
 from maskwright.vocabulary import Vocabulary
 from maskwright.vocabulary.speller import spell
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from maskwright.decoding import RequestError
-from maskwright.engine.request import Chat
+from maskwright.model.request import Chat
 from maskwright.vocabulary import Vocabulary
 from maskwright.vocabulary.control_tokens import ControlTokens
 

@@ -11,8 +11,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 from maskwright.engine.generation import Generation
-from maskwright.engine.models.interface import KVCache
-from maskwright.engine.models.packed import PackedCache
+from maskwright.engine.models.interface import BlockCache, KVCache
 from maskwright.engine.prefix_cache import BLOCK_TOKENS, PrefixCache
 from maskwright.engine.task import Task
 
@@ -91,7 +90,7 @@ class Scheduler:
     def keep_prefix(self, task: Task, old_length: int) -> None:
         """Offer the prefix cache the blocks that a step has completed in a task's cache."""
         cache = task.cache
-        if self.prefixes is None or not isinstance(cache, PackedCache):
+        if self.prefixes is None or not isinstance(cache, BlockCache):
             return
         if cache.length // BLOCK_TOKENS > old_length // BLOCK_TOKENS:
             self.prefixes.store(task.tokens, task.cache_salt, cache)
@@ -99,7 +98,7 @@ class Scheduler:
     def _start(self, task: Task, older: list[Task]) -> bool:
         """Give the task a cache, unless an older task is about to read the block it needs next."""
         cache = self._new_cache()
-        if self.prefixes is not None and isinstance(cache, PackedCache):
+        if self.prefixes is not None and isinstance(cache, BlockCache):
             blocks = self.prefixes.find(task.tokens[: task.reusable], task.cache_salt)
             end = (len(blocks) + 1) * BLOCK_TOKENS
             if end <= task.reusable and any(

@@ -10,14 +10,13 @@ from collections.abc import Hashable, Sequence
 from hashlib import sha256
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
-from maskwright.engine.labels import Labels, probabilities
-from maskwright.engine.models.interface import Chunk, KVCache
-from maskwright.engine.outputs import Token, Update
+from maskwright.engine.models.interface import Chunk, KVCache, Logits
+from maskwright.engine.sampler import log_softmax
 from maskwright.engine.task import Task
+from maskwright.model.labels import Labels, probabilities
+from maskwright.model.outputs import Token, Update
 from maskwright.vocabulary import Vocabulary
 
 _MAX_BLANK_PROMPTS = 768
@@ -93,20 +92,20 @@ class Scoring(Task):
             probes.append(Chunk(self.cache, spelling, len(spelling), is_probe=True))
         return probes
 
-    def take(self, chunks: Sequence[Chunk], logits: Sequence[Tensor]) -> None:
+    def take(self, chunks: Sequence[Chunk], logits: Sequence[Logits]) -> None:
         """Use the logits of what `chunks` gave."""
         spellings = self._labels.spellings
         for chunk, rows in zip(chunks, logits, strict=True):
             if not chunk.wanted:
                 return
-            logprobs = rows.float().log_softmax(1).cpu()
-            ending = logprobs[-1, list(self._labels.end_tokens)].logsumexp(0)
+            logprobs = log_softmax(rows)
+            ending = np.logaddexp.reduce(logprobs[-1, list(self._labels.end_tokens)])
             if chunk.is_probe:
-                inner = logprobs[torch.arange(len(rows) - 1), list(chunk.tokens[1:])].sum()
+                inner = logprobs[np.arange(len(rows) - 1), list(chunk.tokens[1:])].sum()
                 self._scores[self._scored] += float(inner + ending)
                 self._scored += 1
             else:
-                row = logprobs[0].numpy()
+                row = logprobs[0]
                 self._scores = np.array([row[s[0]] if s else ending for s in spellings], np.float64)
             while self._scored < len(spellings) and not spellings[self._scored]:
                 self._scored += 1  # The empty label is only its end token.

@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 from itertools import islice
 
-import torch
-from torch import Tensor
-
 from maskwright.decoding import BatchManager
 from maskwright.engine.drafters import Drafter
 from maskwright.engine.generation import Generation, Mask
-from maskwright.engine.models.interface import Runner
+from maskwright.engine.models.interface import Logits, Runner
 from maskwright.engine.scheduler import Share
 from maskwright.engine.scoring import Scoring
 from maskwright.engine.task import Task
@@ -24,7 +21,6 @@ class Stepper:
         self._drafter = drafter
         self.steps = self.drafts_proposed = self.drafts_accepted = 0
 
-    @torch.inference_mode()
     def step(self, shares: Sequence[Share]) -> None:
         """Move each sequence on by its share."""
         generations = {s.task: s for s in shares if isinstance(s.task, Generation)}
@@ -63,8 +59,8 @@ class Stepper:
         return drafts, masks
 
 
-def _raise_errors(results: list[Tensor | Exception]) -> list[Tensor]:
+def _raise_errors(results: list[Logits | Exception]) -> list[Logits]:
     for result in results:
         if isinstance(result, Exception):
             raise result
-    return [result for result in results if isinstance(result, Tensor)]
+    return [result for result in results if not isinstance(result, Exception)]

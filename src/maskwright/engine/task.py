@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 
 from maskwright.engine.models.interface import Chunk, KVCache
-from maskwright.engine.outputs import Update
+from maskwright.model.outputs import Update
 
 
 class Task(ABC):

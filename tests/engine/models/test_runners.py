@@ -64,14 +64,18 @@ def test_chunks_of_any_size_give_the_models_own_logits(family, settings, kind):
             own = texts[0, start : start + 2].tolist()
             probes = [Chunk(caches[0], tokens, 2, is_probe=True) for tokens in ([5, 6, 7], own)]
             logits = runner.run(probes)[1]
-            torch.testing.assert_close(logits, expected[0, start : start + 2], atol=1e-3, rtol=1e-3)
+            torch.testing.assert_close(
+                torch.tensor(logits), expected[0, start : start + 2], atol=1e-3, rtol=1e-3
+            )
         chunks = [
             Chunk(cache, text[cache.length :][:size].tolist(), min(size, 2))
             for cache, text, size in zip(caches, texts, sizes, strict=True)
         ]
         for chunk, logits, own in zip(chunks, runner.run(chunks), expected, strict=True):
             end = chunk.cache.length
-            torch.testing.assert_close(logits, own[end - chunk.wanted : end], atol=1e-3, rtol=1e-3)
+            torch.testing.assert_close(
+                torch.tensor(logits), own[end - chunk.wanted : end], atol=1e-3, rtol=1e-3
+            )
 
 
 def test_half_precision_is_packed_too():

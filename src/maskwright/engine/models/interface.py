@@ -1,11 +1,15 @@
 """What the scheduler needs of a model: KV caches, and a forward pass over chunks of tokens."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
+
+Logits = NDArray[np.float32]
+"""One row of logits, or several. They are NumPy's, so that a runner need not use torch."""
 
 
 class KVCache(Protocol):
@@ -15,6 +19,20 @@ class KVCache(Protocol):
 
     def truncate(self, length: int) -> None:
         """Forget the tokens from `length` on, if there are any."""
+
+
+class BlockCache(ABC):
+    """A `KVCache` whose entries can be copied out and in, as the prefix cache needs."""
+
+    length: int
+
+    @abstractmethod
+    def block(self, start: int, count: int) -> Any:
+        """A copy of some tokens' entries."""
+
+    @abstractmethod
+    def load(self, blocks: Sequence[Any]) -> None:
+        """Append the entries in the blocks, as if the model had just read their tokens."""
 
 
 @dataclass(frozen=True)
@@ -39,22 +57,16 @@ class Runner(Protocol):
     def new_cache(self) -> KVCache:
         """An empty cache."""
 
-    def run(self, chunks: Sequence[Chunk]) -> Sequence[Tensor | Exception]:
+    def run(self, chunks: Sequence[Chunk]) -> Sequence[Logits | Exception]:
         """Add each chunk to its cache. Returns its rows of logits, or the error that it caused."""
 
 
-def each_alone(run: Callable[[Chunk], Tensor], chunks: Sequence[Chunk]) -> list[Tensor | Exception]:
+def each_alone(run: Callable[[Chunk], Logits], chunks: Sequence[Chunk]) -> list[Logits | Exception]:
     """Run the chunks one by one, so that an error belongs to the chunk that caused it."""
-    results: list[Tensor | Exception] = []
+    results: list[Logits | Exception] = []
     for chunk in chunks:
         try:
             results.append(run(chunk))
         except Exception as error:
             results.append(error)
     return results
-
-
-def are_close(actual: Tensor, expected: Tensor) -> bool:
-    """Whether two ways to run a model gave the same logits, but for rounding."""
-    tolerance = max(1e-4, 8 * torch.finfo(expected.dtype).eps)
-    return bool((actual - expected).float().norm() <= tolerance * expected.float().norm())

@@ -6,15 +6,16 @@ from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
-from torch import Tensor
 from transformers import AutoModelForCausalLM
 
-from maskwright.engine.models.interface import Chunk, Runner, are_close
+from maskwright.engine.models.interface import Chunk, Logits, Runner
 from maskwright.engine.models.linear import can_reorder, reordered
 from maskwright.engine.models.packed import ATTENTION, PackedRunner
 from maskwright.engine.models.separate import SeparateRunner
+from maskwright.engine.models.tensors import are_close
 from maskwright.engine.models.uncached import UncachedRunner
 
 _log = logging.getLogger(__name__)
@@ -71,7 +72,7 @@ def make_runner(model: Any, width: int) -> Runner:
         try:
             model.set_attn_implementation(ATTENTION)
             packed = PackedRunner(model, width)
-            _check_close(_trial(packed, width), expected)
+            _check_close(_trial(packed, width), expected, model.dtype)
             runner = packed
         except Exception as error:
             _log.info("%s runs one sequence at a time: %s", type(model).__name__, error)
@@ -79,7 +80,7 @@ def make_runner(model: Any, width: int) -> Runner:
     if can_reorder(model):
         try:
             with reordered(model):
-                _check_close(_trial(runner, width), expected)
+                _check_close(_trial(runner, width), expected, model.dtype)
         except Exception as error:
             _log.info("%s keeps torch's usual linear layers: %s", type(model).__name__, error)
     return runner
@@ -111,7 +112,7 @@ def _can_pack(model: Any) -> bool:
     )
 
 
-def _trial(runner: Runner, width: int) -> Tensor:
+def _trial(runner: Runner, width: int) -> Logits:
     """The logits of two short sequences, over two steps."""
     first, second = runner.new_cache(), runner.new_cache()
     tokens = [width * n // 11 for n in range(1, 11)]
@@ -124,9 +125,9 @@ def _trial(runner: Runner, width: int) -> Tensor:
         if isinstance(result, Exception):
             raise result
         rows.append(result)
-    return torch.cat(rows)
+    return np.concatenate(rows)
 
 
-def _check_close(actual: Tensor, expected: Tensor) -> None:
-    if not are_close(actual, expected):
+def _check_close(actual: Logits, expected: Logits, dtype: torch.dtype) -> None:
+    if not are_close(actual, expected, dtype):
         raise ArithmeticError("its logits would change")

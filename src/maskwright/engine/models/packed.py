@@ -9,12 +9,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from maskwright.engine.models.interface import Chunk, each_alone
+from maskwright.engine.models.interface import BlockCache, Chunk, Logits, each_alone
+from maskwright.engine.models.tensors import as_logits
 
 ATTENTION = "maskwright_packed"
 """The attention implementation that a model must be set to."""
@@ -26,7 +28,7 @@ Block = list[Tensor]
 """By layer, the keys and values of a few consecutive tokens."""
 
 
-class PackedCache:
+class PackedCache(BlockCache):
     """By layer, a `(1, heads, capacity, key size + value size)` tensor. It grows by a quarter."""
 
     def __init__(self) -> None:
@@ -77,7 +79,7 @@ class PackedRunner:
         """An empty cache."""
         return PackedCache()
 
-    def run(self, chunks: Sequence[Chunk]) -> Sequence[Tensor | Exception]:
+    def run(self, chunks: Sequence[Chunk]) -> Sequence[Logits | Exception]:
         """Add each chunk to its cache. Returns its rows of logits, or the error that it caused."""
         if len(chunks) > 1:
             # An error moves no cache's length, so each chunk can then show if it was the cause.
@@ -86,7 +88,7 @@ class PackedRunner:
         return each_alone(lambda chunk: self._forward([chunk])[0], chunks)
 
     @torch.inference_mode()
-    def _forward(self, chunks: Sequence[Chunk]) -> list[Tensor]:
+    def _forward(self, chunks: Sequence[Chunk]) -> list[Logits]:
         tokens: list[int] = []
         positions: list[int] = []
         kept: list[int] = []
@@ -104,8 +106,8 @@ class PackedRunner:
         for chunk in chunks:
             if not chunk.is_probe:  # What a probe wrote lies past `length`, and is overwritten.
                 chunk.cache.length += len(chunk.tokens)
-        logits = output.logits[0, : len(kept), : self._width]
-        return list(logits.split([chunk.wanted for chunk in chunks]))
+        logits = as_logits(output.logits[0, : len(kept), : self._width])
+        return np.split(logits, np.cumsum([chunk.wanted for chunk in chunks[:-1]], dtype=int))
 
 
 class _Batch:

@@ -10,11 +10,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
-from maskwright.engine.models.interface import Chunk, are_close, each_alone
+from maskwright.engine.models.interface import Chunk, Logits, each_alone
+from maskwright.engine.models.tensors import are_close, as_logits
 
 _CACHE_ARGUMENTS = ("cache", "past_key_values", "cache_params", "state")
 
@@ -55,31 +56,33 @@ class SeparateRunner:
         """An empty cache."""
         return ModelCache()
 
-    def run(self, chunks: Sequence[Chunk]) -> Sequence[Tensor | Exception]:
+    def run(self, chunks: Sequence[Chunk]) -> Sequence[Logits | Exception]:
         """Add each chunk to its cache. Returns its rows of logits, or the error that it caused."""
         return each_alone(self._run_one, chunks)
 
-    def _extends_by_chunks(self, tokens: list[int], expected: Tensor) -> bool:
+    def _extends_by_chunks(self, tokens: list[int], expected: Logits) -> bool:
         """Whether a cache can take several tokens at once. Some recurrent layers take only one."""
         cache = ModelCache()
         self._forward(cache, tokens[:2], 0)
         try:
-            return are_close(self._forward(cache, tokens[2:], 2), expected)
+            return are_close(self._forward(cache, tokens[2:], 2), expected, self._model.dtype)
         except (RuntimeError, ValueError, AssertionError):
             return False
 
     @torch.inference_mode()
-    def _run_one(self, chunk: Chunk) -> Tensor:
+    def _run_one(self, chunk: Chunk) -> Logits:
         if chunk.is_probe:  # A recurrent state cannot be wound back.
             chunk = replace(chunk, cache=copy.deepcopy(chunk.cache))
         if self._takes_chunks or not chunk.cache.length:
             return self._forward(chunk.cache, chunk.tokens, chunk.wanted)
         first = len(chunk.tokens) - chunk.wanted
         steps = enumerate(chunk.tokens)
-        return torch.cat([self._forward(chunk.cache, [t], int(at >= first)) for at, t in steps])
+        return np.concatenate(
+            [self._forward(chunk.cache, [t], int(at >= first)) for at, t in steps]
+        )
 
     @torch.inference_mode()
-    def _forward(self, cache: ModelCache, tokens: Sequence[int], wanted: int) -> Tensor:
+    def _forward(self, cache: ModelCache, tokens: Sequence[int], wanted: int) -> Logits:
         device = self._model.device
         positions = torch.arange(cache.length, cache.length + len(tokens), device=device)
         offered = {
@@ -97,5 +100,5 @@ class SeparateRunner:
         if cache.past is None:
             raise NotImplementedError(f"{type(self._model).__name__} hands back no cache")
         cache.length += len(tokens)
-        logits: Tensor = output.logits[0]
-        return logits[len(logits) - wanted :, : self._width]
+        logits = output.logits[0]
+        return as_logits(logits[len(logits) - wanted :, : self._width])

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
 
-from maskwright.engine.models.interface import Chunk, each_alone
+from maskwright.engine.models.interface import Chunk, Logits, each_alone
+from maskwright.engine.models.tensors import as_logits
 
 
 class TokenHistory:
@@ -34,16 +34,16 @@ class UncachedRunner:
         """An empty history."""
         return TokenHistory()
 
-    def run(self, chunks: Sequence[Chunk]) -> Sequence[Tensor | Exception]:
+    def run(self, chunks: Sequence[Chunk]) -> Sequence[Logits | Exception]:
         """Add each chunk to its history. Returns its rows of logits, or its error."""
         return each_alone(self._forward, chunks)
 
     @torch.inference_mode()
-    def _forward(self, chunk: Chunk) -> Tensor:
+    def _forward(self, chunk: Chunk) -> Logits:
         history = chunk.cache
         history.tokens[history.length :] = chunk.tokens
         if not chunk.is_probe:
             history.length = len(history.tokens)
         ids = torch.tensor([history.tokens], device=self._model.device)
-        logits: Tensor = self._model(input_ids=ids, use_cache=False).logits
-        return logits[0, len(history.tokens) - chunk.wanted :, : self._width]
+        logits = self._model(input_ids=ids, use_cache=False).logits
+        return as_logits(logits[0, len(history.tokens) - chunk.wanted :, : self._width])

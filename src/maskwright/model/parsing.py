@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from maskwright.constraints.forms import as_constraint, parse
 from maskwright.constraints.request_fields import finishes_within_budget
-from maskwright.engine.outputs import Output
-from maskwright.engine.request import Chat, Request
+from maskwright.model.outputs import Output
+from maskwright.model.request import Chat, Request
 
 
 def parsed(request: Request, output: Output) -> Output:

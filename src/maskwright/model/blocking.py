@@ -8,11 +8,11 @@ from itertools import islice
 from queue import SimpleQueue
 
 from maskwright.decoding import RequestError
-from maskwright.engine.handle import Handle
-from maskwright.engine.outputs import Admission, Output, Update
-from maskwright.engine.parsing import parsed
-from maskwright.engine.request import QueueFullError, Request
 from maskwright.errors import ConstraintError
+from maskwright.model.handle import Handle
+from maskwright.model.outputs import Admission, Output, Update
+from maskwright.model.parsing import parsed
+from maskwright.model.request import QueueFullError, Request
 
 Submit = Callable[[Request, Callable[[Update], None]], Handle]
 

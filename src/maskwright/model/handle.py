@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Future
 
-from maskwright.engine.outputs import Admission
+from maskwright.model.outputs import Admission
 
 
 class Handle:
