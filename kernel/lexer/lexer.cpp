@@ -44,7 +44,9 @@ Lexer::Lexer(const Vocabulary& vocabulary, Budget& budget)
   rows_[kDead] = {&kOneClass, arena_.keep(kDead)};
 }
 
-StateId Lexer::start_text(const Code& code) { return between(kText, texts_.load(code)); }
+StateId Lexer::start_text(const Code& code, uint32_t depth) {
+  return between(kText, texts_.load(code, depth));
+}
 
 StateId Lexer::start_string(const Code& code) {
   const TermId term = strings_.load(code);

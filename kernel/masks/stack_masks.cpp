@@ -58,6 +58,8 @@ bool StackMasks::goes_by_frames(StackId stack) const {
   if (program_.is_plain_json()) return false;
   // Whether an item can be a repeat depends on frames far below the top.
   if (program_.may_dead_end || stack == Parser::kEmptyStack) return false;
+  // So does the indentation that may come inside a JSON container.
+  if (parser_.depth(stack) > 0) return false;
   if (const auto members = parser_.members(stack); !members.empty()) {
     return std::ranges::any_of(members, [&](StackId member) { return goes_by_frames(member); });
   }

@@ -279,6 +279,16 @@ StateId Parser::start_of(NodeId node) {
   return starts_[node];
 }
 
+// The indentation that punctuation may have grows with the depth of its container. A closing
+// bracket is no longer on the stack that follows it.
+StateId Parser::start_before(const Terminal& role, StackId next) {
+  const uint32_t levels = depth(next) + !role.separator;
+  if (!role.punctuation || levels <= 1) return start_of(role.node);
+  const Code& code = program_.codes[program_.nodes[role.node].detail];
+  if (!code.indents()) return start_of(role.node);
+  return indented_starts_.get({role.node, levels}, [&] { return lexer_.start_text(code, levels); });
+}
+
 std::span<const Expansion::Literal> Parser::finish_literals() {
   size_t count = 0;
   Arena& arena = offering_ != kNone && offered_.size() >= kLongKeyList ? key_lists_ : arena_;
@@ -323,7 +333,7 @@ const Expansion* Parser::finish_expansion() {
   const auto lexemes = arena_.filled(lexemes_.size() + narrowed_.size(), Expansion::Lexeme{});
   for_each_merged(lexemes_, [&](Id index, StackId next) {
     const TerminalId terminal(index);
-    lexemes[count++] = {terminal, start_of(program_.terminals[terminal].node), next};
+    lexemes[count++] = {terminal, start_before(program_.terminals[terminal], next), next};
   });
   for (const Expansion::Lexeme& lexeme : narrowed_) lexemes[count++] = lexeme;
   expansion.lexemes = lexemes.first(std::exchange(count, 0));

@@ -14,7 +14,10 @@ StackId Parser::frame(const Frame& frame) {
   constexpr size_t kLongestList = 4;
   const auto add = [&] {
     budget_.spend(8);
-    stacks_.push_back({.frame = frame});
+    const Node* node = frame.stage >= kOpened ? &program_.nodes[frame.node] : nullptr;
+    const bool is_json =
+        node && (node->kind == Node::kArray || !program_.objects[node->detail].bare);
+    stacks_.push_back({.frame = frame, .depth = depth(frame.below) + is_json});
     return static_cast<StackId>(stacks_.size() - 1);
   };
   StackId* link = &stacks_[frame.below].first_above;
@@ -40,7 +43,9 @@ StackId Parser::unite(std::span<const StackId> stacks, uint32_t depth) {
   for (const StackId id : members_) digest = digest.with(id);
   return unions_.get(digest, [&] {
     if (const auto merged = merge_tops(depth); !merged.empty()) return unite(merged, depth);
-    stacks_.push_back({.frame = {}, .members = arena_.copy(members_)});
+    uint32_t deepest = 0;
+    for (const StackId id : members_) deepest = std::max(deepest, stacks_[id].depth);
+    stacks_.push_back({.frame = {}, .depth = deepest, .members = arena_.copy(members_)});
     return static_cast<StackId>(stacks_.size() - 1);
   });
 }
@@ -164,7 +169,8 @@ Cost Parser::frame_cost(const Frame& frame) {
 size_t Parser::bytes() const {
   size_t total = arena_.bytes() + key_lists_.bytes() + loose_bytes_ + stacks_.bytes() +
                  progresses_.capacity() * sizeof(Progress) + starts_.size() * sizeof(StateId) +
-                 frames_.bytes() + unions_.bytes() + progress_ids_.bytes();
+                 frames_.bytes() + unions_.bytes() + progress_ids_.bytes() +
+                 indented_starts_.bytes();
   for (const auto& [array, memo] : array_memos_) total += memo.size() * 112;
   return total;
 }

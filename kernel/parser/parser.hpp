@@ -102,6 +102,8 @@ class Parser {
   std::span<const StackId> members(StackId id) const { return stacks_[id].members; }
   // For a stack that is neither a union nor empty.
   const Frame& top(StackId id) const { return stacks_[id].frame; }
+  // How many JSON containers the stack has open. For a union, the most that a member has.
+  uint32_t depth(StackId id) const { return stacks_[id].depth; }
   const Progress& progress(const Frame& frame) const { return progresses_[frame.progress]; }
 
   size_t bytes() const;
@@ -113,7 +115,8 @@ class Parser {
     StackId first_above{}, next_beside{};
     uint16_t partial_work = 0;  // What its partial expansions have cost so far.
     std::optional<bool> accepting{};
-    Cost cost = 0;                       // One more than `cost()`, or zero until that is asked for.
+    Cost cost = 0;  // One more than `cost()`, or zero until that is asked for.
+    uint32_t depth = 0;
     std::span<const StackId> members{};  // If it is a union. None of them is.
     const Expansion* expansion = nullptr;
   };
@@ -149,6 +152,7 @@ class Parser {
   void sort_offered_keys(const ObjectRule& rule);
   const Expansion* finish_expansion();
   StateId start_of(NodeId node);
+  StateId start_before(const Terminal& role, StackId next);
 
   // In guards.cpp.
   void expand_guarded();
@@ -168,7 +172,8 @@ class Parser {
   FlatMap<Digest, Id> progress_ids_;
   std::vector<Progress> progresses_;
   std::map<Id, ArrayRule::Memo> array_memos_;
-  std::vector<StateId> starts_;  // By node.
+  std::vector<StateId> starts_;               // By node.
+  FlatMap<Key<2>, StateId> indented_starts_;  // By node and depth.
   size_t loose_bytes_ = 0;
 
   // The expansion under way.

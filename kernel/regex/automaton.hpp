@@ -17,7 +17,7 @@ class Automaton {
   Automaton(std::span<const CharRange> alphabet, Budget& budget)
       : alphabet_(alphabet), terms_(alphabet, budget), budget_(budget) {}
 
-  TermId load(const Code& code) { return terms_.load(code); }
+  TermId load(const Code& code, uint32_t depth = 1) { return terms_.load(code, depth); }
   const Term& term(TermId id) const { return terms_[id]; }
   TermId anything() const { return terms_.anything(); }
   size_t term_count() const { return terms_.size(); }

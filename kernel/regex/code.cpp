@@ -28,6 +28,8 @@ bool well_formed(const Code::Row& row) {
       return parts == 0 && numbers == 1 && row.numbers[0] <= kAfterAnything;
     case Code::kExcerpts:
       return parts == 0;
+    case Code::kIndentation:
+      return parts == 0 && numbers == 2;
   }
   return false;
 }
@@ -42,6 +44,7 @@ Code::Code(std::string_view bytes, Texts texts)
   size_t quoted = 0;
   for_each_row([&](const Row& row) {
     quoted += row.kind == kExcerpts;
+    indents_ |= row.kind == kIndentation;
     require(well_formed(row), "a regular language has a malformed row");
     uint32_t depth = 0;
     for (const uint32_t part : row.parts) {

@@ -29,7 +29,8 @@ class Code {
     kRepeat,
     kAhead,
     kBehind,
-    kExcerpts
+    kExcerpts,
+    kIndentation
   };
   struct Row {
     Kind kind;
@@ -45,6 +46,8 @@ class Code {
   explicit Code(std::string_view bytes, Texts texts = {});
 
   const Texts& texts() const { return texts_; }
+  // Whether it has a kIndentation row, and so is another language at each depth of nesting.
+  bool indents() const { return indents_; }
 
   template <class Visit>
   void for_each_row(Visit visit) const {
@@ -68,6 +71,7 @@ class Code {
  private:
   std::vector<uint32_t> words_;
   Texts texts_;
+  bool indents_ = false;
 };
 
 }  // namespace maskwright

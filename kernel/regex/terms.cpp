@@ -309,18 +309,19 @@ TermId Terms::non_empty_in_both(TermId a, TermId b) {
   return after(kAtStart, both(something, both(without_context(a), without_context(b))));
 }
 
-TermId Terms::load(const Code& code) {
+TermId Terms::load(const Code& code, uint32_t depth) {
   std::vector<TermId> rows, parts;
   auto text = code.texts().begin();
   code.for_each_row([&](const Code::Row& row) {
     parts.clear();
     for (const uint32_t part : row.parts) parts.push_back(rows[part]);
-    rows.push_back(row.kind == Code::kExcerpts ? load_excerpts(*text++) : load_row(row, parts));
+    rows.push_back(row.kind == Code::kExcerpts ? load_excerpts(*text++)
+                                               : load_row(row, parts, depth));
   });
   return after(kAtStart, rows.back());
 }
 
-TermId Terms::load_row(const Code::Row& row, std::span<const TermId> parts) {
+TermId Terms::load_row(const Code::Row& row, std::span<const TermId> parts, uint32_t depth) {
   const auto numbers = row.numbers;
   TermId term = kEmpty;
   switch (row.kind) {
@@ -349,6 +350,11 @@ TermId Terms::load_row(const Code::Row& row, std::span<const TermId> parts) {
       return ahead(parts[0]);
     case Code::kBehind:
       return behind(static_cast<uint8_t>(numbers[0]));
+    case Code::kIndentation: {
+      const uint64_t most = numbers[0] + uint64_t{numbers[1]} * depth;
+      const TermId blank = set(std::array{CharRange{'\t', '\t'}, CharRange{' ', ' '}});
+      return repeat(blank, {0, static_cast<uint32_t>(std::min<uint64_t>(most, kUnbounded))});
+    }
     case Code::kExcerpts:  // `load` has the text.
       break;
   }

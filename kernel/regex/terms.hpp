@@ -79,8 +79,8 @@ class Terms {
 
   Terms(std::span<const CharRange> alphabet, Budget& budget);
 
-  // The language at the start of a text.
-  TermId load(const Code& code);
+  // The language at the start of a text, with its indentation as inside `depth` JSON containers.
+  TermId load(const Code& code, uint32_t depth = 1);
   // What must follow `c`, for a text that starts with it to match.
   TermId derive(TermId term, Char c);
   // Sets such that characters in the same ones have the same derivative. The alphabet is first.
@@ -132,7 +132,7 @@ class Terms {
   TermId behind(uint8_t before);
   TermId after(Before before, TermId term);
   TermId without_context(TermId id) const;
-  TermId load_row(const Code::Row& row, std::span<const TermId> parts);
+  TermId load_row(const Code::Row& row, std::span<const TermId> parts, uint32_t depth);
   bool always_nullable(TermId id) const { return (*this)[id].nullable && !(*this)[id].asserts; }
 
   Relaxed relax_anew(TermId term, uint32_t distance, Relaxation how);

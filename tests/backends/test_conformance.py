@@ -336,6 +336,14 @@ def test_a_case_is_enforced_or_refused_with_its_place(compiler, name, backend):
     assert [output for output in case.reject if admits(compiled, output)] == []
 
 
+def without_indentation(tokens):
+    kept = []
+    for token in tokens:
+        if kept[-1:] != [ord("\n")] or token not in (ord(" "), ord("\t")):
+            kept.append(token)
+    return kept
+
+
 @pytest.mark.parametrize(
     ("name", "backend"),
     [(name, peer) for name, case in CASES.items() for peer in PEERS if peer not in case.refused],
@@ -351,6 +359,8 @@ def test_a_walk_through_a_peers_masks_ends_valid(compiler, name, backend):
         if not any(
             "repeat" in warning for warning in compiler.compile(constraint, backend).warnings
         ):
+            if isinstance(constraint, mw.JsonSchema | mw.JsonObject | mw.StructuralTag):
+                tokens = without_indentation(tokens)  # A peer does not bound it by the depth.
             assert compiler.compile(constraint, "native").matcher().validate(tokens) == len(tokens)
 
 

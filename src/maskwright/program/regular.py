@@ -28,6 +28,7 @@ class Kind(IntEnum):
     AHEAD = 7
     BEHIND = 8
     EXCERPTS = 9
+    INDENTATION = 10
 
 
 class Before(IntFlag):
@@ -166,6 +167,14 @@ def excerpts(whole: str, spans: Sequence[tuple[int, int]]) -> Regular:
     suffix automaton, whose size is linear in the text.
     """
     return Excerpts(MarkedText.of(whole, spans)) if spans else NOTHING
+
+
+def indentation(margin: int, per_level: int) -> Regular:
+    """Up to `margin` spaces or tabs, and `per_level` more for each JSON container that is open.
+
+    It is for the texts of a `Punctuation`. Anywhere else, one container counts as open.
+    """
+    return Regular(Kind.INDENTATION, (), (margin, per_level))
 
 
 def concat(*parts: Regular) -> Regular:

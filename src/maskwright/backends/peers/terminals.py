@@ -26,6 +26,9 @@ Ranges = list[tuple[int, int]]
 SCALARS: Ranges = [(0, 0xD7FF), (0xE000, LAST_CHARACTER)]
 BOOLEAN = (Kind.INTERSECTION, Kind.COMPLEMENT)
 
+_INDENTED_LEVELS = 12
+"""A plain grammar does not know how deep it is, so every line may be indented for this depth."""
+
 
 def clip(ranges: Iterable[tuple[int, int]], allowed: Ranges = SCALARS) -> Ranges:
     """The parts of the ranges that lie in an allowed one."""
@@ -117,6 +120,9 @@ class Terminals:
                 return either(parts)
             case Kind.REPEAT:
                 return times(parts[0], *language.numbers)
+            case Kind.INDENTATION:
+                margin, per_level = language.numbers
+                return times(chars([(9, 9), (32, 32)]), 0, margin + per_level * _INDENTED_LEVELS)
         if parts == (NOTHING,) and language.kind is Kind.COMPLEMENT:
             return repeat(chars(SCALARS))
         language = Regular(language.kind, parts)

@@ -27,14 +27,22 @@ from maskwright.program.nodes import Series, Text
 class SchemaLowering:
     """Lowers any number of schemas into one program, under one budget.
 
-    `quote_from` is the text that `"x-quote-from": true` stands for.
+    `quote_from` is the text that `"x-quote-from": true` stands for. `outer_levels` is how deep the
+    values may stand in JSON that is written around them, as a call's arguments do in
+    `[{"arguments": ...}]`. Their lines may be indented that much further.
     """
 
     def __init__(
-        self, builder: Builder, budget: Budget, warnings: list[str], quote_from: str | None = None
+        self,
+        builder: Builder,
+        budget: Budget,
+        warnings: list[str],
+        quote_from: str | None = None,
+        outer_levels: int = 2,
     ) -> None:
         self._builder = builder
         self._context = SchemaContext(budget, warnings, quote_from)
+        self._outer_levels = outer_levels
         self._spacings: dict[str, whitespaces.Spacing] = {}
 
     def lower(
@@ -85,14 +93,16 @@ class SchemaLowering:
         is_usual = "properties" in data and whitespace in whitespaces.NAMED and not is_guided
         if is_usual and not self._builder.nodes:
             return CommonNodes.for_objects(
-                self._builder, whitespace, are_open=extra_keys == "allow"
+                self._builder, whitespace, self._outer_levels, are_open=extra_keys == "allow"
             )
         if whitespace not in self._spacings:
             where = ""
             if own.whitespace:
                 steps = (*options_holder(data)[1], OPTIONS_KEYWORD, "whitespace")
                 where = location + json_text.pointer(*steps)
-            self._spacings[whitespace] = whitespaces.spacing(whitespace, self._context, where)
+            self._spacings[whitespace] = whitespaces.spacing(
+                whitespace, self._context, where, self._outer_levels
+            )
         spacing = self._spacings[whitespace]
         if is_guided:
             guided = guidance.guided_spacing(data, spacing, location, self._context)
@@ -105,10 +115,11 @@ def lower_json(
 ) -> int:
     """The node for a whole output that is JSON."""
     if isinstance(constraint, JsonObject):
-        lowering = SchemaLowering(builder, budget, warnings)
+        lowering = SchemaLowering(builder, budget, warnings, outer_levels=0)
         index = lowering.lower({"type": "object"}, whitespace=constraint.whitespace)
     else:
-        index = SchemaLowering(builder, budget, warnings, constraint.quote_from).lower(
+        lowering = SchemaLowering(builder, budget, warnings, constraint.quote_from, outer_levels=0)
+        index = lowering.lower(
             json_text.loads(constraint.text),
             key_order=constraint.key_order,
             whitespace=constraint.whitespace,

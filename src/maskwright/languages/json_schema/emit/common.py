@@ -58,9 +58,11 @@ class CommonNodes:
         self._any_entries: tuple[Extra, ...] = ()
 
     @staticmethod
-    def for_objects(builder: Builder, whitespace: str, *, are_open: bool) -> "CommonNodes":
+    def for_objects(
+        builder: Builder, whitespace: str, outer_levels: int, *, are_open: bool
+    ) -> "CommonNodes":
         """Starts an empty builder with what objects need, by a copy, which is quickest."""
-        ready = _ready_for_objects(whitespace, are_open)
+        ready = _ready_for_objects(whitespace, outer_levels, are_open)
         builder.start_as(ready.builder)
         copy = CommonNodes(builder, ready._spacing)
         copy._punctuation, copy._any_entries = ready._punctuation.copy(), ready._any_entries
@@ -93,8 +95,8 @@ class CommonNodes:
 
 
 @cache
-def _ready_for_objects(whitespace: str, are_open: bool) -> CommonNodes:
-    common = CommonNodes(Builder(), named_spacing(whitespace))
+def _ready_for_objects(whitespace: str, outer_levels: int, are_open: bool) -> CommonNodes:
+    common = CommonNodes(Builder(), named_spacing(whitespace, outer_levels))
     common.punctuation("}")
     if are_open:
         common.any_entries()

@@ -1,6 +1,6 @@
 """The `whitespace` option, as the languages of what stands between JSON's values."""
 
-from functools import lru_cache
+from functools import cache
 from typing import NamedTuple
 
 from maskwright.errors import ConstraintError
@@ -14,13 +14,15 @@ from maskwright.program.regular import (
     chars,
     complement,
     concat,
+    indentation,
     intersection,
     repeat,
     text,
     union,
 )
 
-_MOST_INDENTATION = 256
+_INDENT = 4
+"""The most spaces or tabs for each level of nesting, under "bounded"."""
 
 NAMED = ("bounded", "compact", "any")
 
@@ -36,10 +38,10 @@ class Spacing(NamedTuple):
     close: dict[str, Regular]
 
 
-def spacing(option: str, context: SchemaContext, location: str) -> Spacing:
+def spacing(option: str, context: SchemaContext, location: str, outer_levels: int = 0) -> Spacing:
     """The punctuation for "bounded", "compact", "any" or a regex, whose pointer is `location`."""
     if option in NAMED:
-        return named_spacing(option)
+        return named_spacing(option, outer_levels)
     try:
         gap = _parse(option, context)
     except ConstraintError as error:
@@ -61,18 +63,17 @@ def _parse(pattern: str, context: SchemaContext) -> Regular:
     return gap
 
 
-@lru_cache(maxsize=3)
-def named_spacing(option: str) -> Spacing:
-    """The punctuation for one of `NAMED`."""
+@cache
+def named_spacing(option: str, outer_levels: int) -> Spacing:
+    """The punctuation for one of `NAMED`, in a value that is itself nested `outer_levels` deep."""
     if option == "compact":
         return around_marks(EMPTY, EMPTY)
     if option == "any":
         return around_marks(ANY_WHITESPACE, ANY_WHITESPACE)
     space = repeat(text(" "), 0, 1)
-    indentation = repeat(chars([(9, 9), (32, 32)]), 0, _MOST_INDENTATION)
-    return around_marks(
-        union(space, concat(repeat(text("\r"), 0, 1), text("\n"), indentation)), space
-    )
+    line_end = concat(repeat(text("\r"), 0, 1), text("\n"))
+    new_line = concat(line_end, indentation(outer_levels * _INDENT, _INDENT))
+    return around_marks(union(space, new_line), space)
 
 
 def around_marks(gap: Regular, before_mark: Regular) -> Spacing:
