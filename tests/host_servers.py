@@ -43,6 +43,12 @@ SGLANG_FLAGS = """
     --disable-overlap-schedule --skip-server-warmup --watchdog-timeout 900
 """
 START_SECONDS = 900
+MARKERS = {
+    "<repo_name>": "<think>",
+    "<reponame>": "</think>",
+    "<file_sep>": "<tool_call>",
+    "<filename>": "</tool_call>",
+}
 
 
 def smol_folder():
@@ -51,7 +57,7 @@ def smol_folder():
 
 
 def copy_smol(folder, *, is_tiny):
-    """SmolLM2, with two tokens that it never uses renamed as a reasoning parser's markers.
+    """SmolLM2, with four tokens that it never uses renamed as a reasoning parser's markers.
 
     A tiny one has random weights. It is quicker, and leaves all the work to the masks.
     """
@@ -69,7 +75,8 @@ def copy_smol(folder, *, is_tiny):
         LlamaForCausalLM(config).save_pretrained(folder)
     for name in ("tokenizer.json", "tokenizer_config.json"):
         text = (source / name).read_text(encoding="utf-8")
-        text = text.replace("<repo_name>", "<think>").replace("<reponame>", "</think>")
+        for spare, marker in MARKERS.items():
+            text = text.replace(spare, marker)
         (folder / name).write_text(text, encoding="utf-8")
     return folder
 

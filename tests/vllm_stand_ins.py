@@ -196,7 +196,10 @@ def stand_ins(tokenizer, version):
         },
         ".v1.request": {"Request": Request},
         ".v1.structured_output": {"StructuredOutputManager": StructuredOutputManager},
-        ".v1.structured_output.backend_types": {"StructuredOutputBackend": StructuredOutputBackend},
+        ".v1.structured_output.backend_types": {
+            "StructuredOutputBackend": StructuredOutputBackend,
+            "StructuredOutputGrammar": type("StructuredOutputGrammar", (), {}),
+        },
         ".v1.structured_output.request": {"StructuredOutputRequest": StructuredOutputRequest},
         ".v1.engine.async_llm": {"AsyncLLM": AsyncLLM},
         ".v1.engine.llm_engine": {"LLMEngine": LLMEngine},

@@ -3,7 +3,9 @@
 import inspect
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar, cast
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,45 @@ class Host:
             raise self.lacks(f"{module}.{names}({', '.join(parameters)})")
         return Seam(owner, name, found)
 
+    def derive(self, ours: type[_T], path: str, *unused: str) -> type[_T]:
+        """A class that has the methods of `ours`, and the host's class at `path` as its base.
+
+        Raises `ImportError` if the host can make a call that this class would not answer.
+        `unused` names the methods that the host declares and never calls.
+        """
+        base = self.find(path).original
+        for name, theirs in inspect.getmembers(base, inspect.isfunction):
+            if name.startswith("__") or name in unused:
+                continue
+            parameters = inspect.signature(theirs).parameters
+            if hasattr(ours, name):
+                is_served = _takes(getattr(ours, name), [*parameters])
+            else:
+                is_abstract = getattr(theirs, "__isabstractmethod__", False)
+                is_served = (
+                    not is_abstract and "NotImplementedError" not in theirs.__code__.co_names
+                )
+            if not is_served:
+                raise ImportError(
+                    f"{self.name} {self.version} calls {base.__name__}.{name}"
+                    f"({', '.join(parameters)}), which the plugin lacks; "
+                    f"it supports {self.name} {self.supported}"
+                )
+        return cast(type[_T], type(ours.__name__, (ours, base), {}))
+
     def lacks(self, what: str) -> ImportError:
         """The error for something that the plugin needs and this version does not have."""
         return ImportError(
             f"{self.name} {self.version} has no {what}; "
             f"the plugin supports {self.name} {self.supported}"
         )
+
+
+def _takes(function: Any, names: list[str]) -> bool:
+    """Whether a caller can pass these parameters, by position or by name."""
+    own = inspect.signature(function).parameters.values()
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in own):
+        return True
+    given, others = [*own][: len(names)], [*own][len(names) :]
+    has_defaults = all(parameter.default is not parameter.empty for parameter in others)
+    return has_defaults and [parameter.name for parameter in given] == names

@@ -79,8 +79,8 @@ def stand_ins(settings):
             "GRAMMAR_BACKEND_REGISTRY": registry,
             "register_grammar_backend": registry.__setitem__,
             "BaseGrammarBackend": BaseGrammarBackend,
-            "BaseGrammarObject": SimpleNamespace(
-                fill_vocab_mask_batched=lambda entries, vocab_mask: 0
+            "BaseGrammarObject": type(
+                "Base", (), {"fill_vocab_mask_batched": staticmethod(lambda entries, vocab_mask: 0)}
             ),
             "InvalidGrammarObject": str,
             "GrammarStats": SimpleNamespace,

@@ -6,6 +6,7 @@ import logging
 import os
 import subprocess
 import sys
+from abc import abstractmethod
 from types import SimpleNamespace
 
 import jsonschema
@@ -97,12 +98,13 @@ def test_an_unclear_value_is_refused(monkeypatch):
     [
         lambda vllm: delattr(vllm.SamplingParams, "_validate_structured_outputs"),
         lambda vllm: setattr(vllm.StructuredOutputBackend, "compile_grammar", lambda self: None),
+        lambda vllm: setattr(vllm.StructuredOutputGrammar, "jump", abstractmethod(lambda self: 0)),
         lambda vllm: delattr(sys.modules["vllm.exceptions"], "VLLMValidationError"),
     ],
 )
 def test_a_missing_seam_stops_the_start_with_nothing_replaced(vllm, model_config, damage):
     damage(vllm)
-    with pytest.raises(RuntimeError, match=r"vLLM 0.35.0 has no .*supports vLLM 0.32 to 0.35"):
+    with pytest.raises(RuntimeError, match=r"vLLM 0.35.0 .*supports vLLM 0.32 to 0.36"):
         register()
     assert start_engine(vllm, model_config).backends == {}
 
@@ -119,7 +121,7 @@ def test_a_manager_with_no_place_for_a_backend_stops_the_start(vllm, model_confi
 
 
 @pytest.mark.parametrize(
-    ("version", "level"), [("0.32.0", "INFO"), ("0.35.1+cpu", "INFO"), ("0.36.0", "WARNING")]
+    ("version", "level"), [("0.32.0", "INFO"), ("0.35.1+cpu", "INFO"), ("0.37.0", "WARNING")]
 )
 def test_an_engine_logs_one_line_and_enforces_whatever_backend_was_named(
     vllm, model_config, smol_tokenizer, caplog, level
@@ -327,7 +329,7 @@ def allowed(row):
     return np.flatnonzero(np.unpackbits(row.view(np.uint8), bitorder="little")).tolist()
 
 
-@pytest.mark.parametrize(("version", "second"), [("0.32.0", 2), ("0.33.0", 3), ("0.36.0", None)])
+@pytest.mark.parametrize(("version", "second"), [("0.32.0", 2), ("0.33.0", 3), ("0.37.0", None)])
 def test_a_step_is_filled_in_the_rows_of_its_version(vllm, validate, model_config, second):
     manager = start_engine(vllm, model_config)
     requests = {name: vllm.Request(validate(json={"const": int(name)})) for name in ("12", "34")}

@@ -12,7 +12,7 @@ from maskwright.constraints import Constraint, Grammar, JsonSchema, Regex
 from maskwright.constraints.request_fields import Kind, constraint_of
 from maskwright.errors import ConstraintError
 from maskwright.integrations.sglang.grammar import Masks, SglangGrammar
-from maskwright.integrations.sglang.seams import Seams
+from maskwright.integrations.sglang.seams import GRAMMAR, JUMPS, SGLANG, Seams
 
 _ANY_JSON = "$$ANY$$"
 """SGLang's name for the schema `true`."""
@@ -67,6 +67,7 @@ class SglangBackend(CompilerCacheOnly):
         self._compiler = compiler
         self._whitespace = whitespace
         self._seams = seams
+        self._grammar_class = SGLANG.derive(SglangGrammar, GRAMMAR, *JUMPS)
         self._masks = Masks(seams.can_pin_memory())
 
         # For `--enable-strict-thinking`, which also masks requests that have no constraint.
@@ -107,7 +108,7 @@ class SglangBackend(CompilerCacheOnly):
             compiled = cached or self._compiler.submit(constraint).result()
         except ConstraintError as error:
             return self._seams.invalid_grammar(str(error))
-        grammar = SglangGrammar(constraint, compiled, self._masks)
+        grammar = self._grammar_class(constraint, compiled, self._masks)
         grammar.grammar_stats = self._seams.grammar_stats(
             dispatch_type=kind, is_cache_hit=cached is not None
         )

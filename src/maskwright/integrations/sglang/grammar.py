@@ -51,6 +51,8 @@ class SglangGrammar:
     """Use it from one thread at a time."""
 
     def __init__(self, constraint: Constraint, compiled: CompiledConstraint, masks: Masks) -> None:
+        super().__init__()
+        self._masks = masks
         self.constraint = constraint
         self.place = RequestCursor(compiled)
         self.min_tokens = 0
@@ -62,9 +64,28 @@ class SglangGrammar:
         self.finished = False
         self.current_token: int | None = None
         self.grammar_stats: Any = None
-        self.allocate_vocab_mask = masks.allocate
-        self.move_vocab_mask = masks.move
-        self.apply_vocab_mask = masks.apply
+
+    def allocate_vocab_mask(
+        self, vocab_size: int, batch_size: int, device: object
+    ) -> "torch.Tensor":
+        """A mask on the CPU, in which every token is allowed."""
+        return self._masks.allocate(vocab_size, batch_size, device)
+
+    @staticmethod
+    def reset_vocab_mask(vocab_mask: "torch.Tensor") -> None:
+        """Allow every token."""
+        vocab_mask.fill_(-1)
+
+    move_vocab_mask = staticmethod(Masks().move)
+    apply_vocab_mask = staticmethod(Masks().apply)
+
+    def try_accept_tokens(self, tokens: list[int]) -> bool:
+        """Take all of the tokens or none."""
+        if self.refused or self.place.cursor.validate(tokens) < len(tokens):
+            return False
+        for token in tokens:
+            self.accept_token(token)
+        return True
 
     def accept_token(self, token: int) -> None:
         """Advance by one token, which may be a draft."""
@@ -112,12 +133,6 @@ class SglangGrammar:
         twin = copy.copy(self)
         twin.place = self.place.fork()
         return twin
-
-    def maybe_init_reasoning(self, reasoning: bool) -> None:
-        """Reasoning is up to the `ReasonerGrammarObject` that SGLang puts around a grammar."""
-
-    def try_jump_forward(self, tokenizer: object) -> None:
-        """SGLang's scheduler does not jump forward, so nothing is offered."""
 
     def _adjust(self, words: NDArray[np.int32]) -> None:
         cursor = self.place.cursor

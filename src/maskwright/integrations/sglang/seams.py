@@ -6,9 +6,11 @@ from typing import Any
 
 from maskwright.integrations.hooks import Host, Seam
 
-SGLANG = Host("SGLang", "sglang.srt", ("0.5.23",))
+SGLANG = Host("SGLang", "sglang.srt", ("0.5.23", "1.0"))
 
 _BASE = "constrained.base_grammar_backend"
+GRAMMAR = f"{_BASE}:BaseGrammarObject"
+JUMPS = ("try_jump_forward", "jump_forward_str_state", "jump_and_retokenize")
 _REASONER = "constrained.reasoner_grammar_backend"
 
 

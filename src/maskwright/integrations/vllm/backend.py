@@ -29,8 +29,9 @@ class Spec:
 class VllmBackend:
     """Makes a grammar for each sequence. vLLM calls it from a pool of threads."""
 
-    def __init__(self, compiler: Compiler) -> None:
+    def __init__(self, compiler: Compiler, grammar_class: type[VllmGrammar] = VllmGrammar) -> None:
         self._compiler = compiler
+        self._grammar_class = grammar_class
 
     def compile_grammar(
         self,
@@ -47,7 +48,9 @@ class VllmBackend:
         compiled = self._compiler.submit(constraint).result()
         for warning in compiled.warnings:
             _log.debug("Constraint warning: %s", warning)
-        return VllmGrammar(compiled, stop_token_ids or (), finishes_within_budget(constraint))
+        return self._grammar_class(
+            compiled, stop_token_ids or (), finishes_within_budget(constraint)
+        )
 
     def allocate_token_bitmask(self, max_num_seqs: int) -> "torch.Tensor":
         """A mask with that many rows, in which every token is allowed."""

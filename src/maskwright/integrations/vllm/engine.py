@@ -11,9 +11,16 @@ from numpy.typing import NDArray
 
 from maskwright.bitmask import allocate_bitmask
 from maskwright.decoding.cursor import fill_cursors
-from maskwright.integrations.vllm.backend import Spec, VllmBackend
+from maskwright.integrations.vllm.backend import Spec
 from maskwright.integrations.vllm.compilers import compiler_for, takes_constraints
-from maskwright.integrations.vllm.seams import BACKEND_NAME, VLLM, mask_heights, place_backend
+from maskwright.integrations.vllm.seams import (
+    BACKEND_NAME,
+    VLLM,
+    Seams,
+    mask_heights,
+    max_drafts,
+    place_backend,
+)
 from maskwright.integrations.vllm.validation import whitespace_for
 
 _log = logging.getLogger("vllm.maskwright")
@@ -21,15 +28,16 @@ _log = logging.getLogger("vllm.maskwright")
 _Mask = NDArray[np.int32]
 
 
-def starting_backend(original: Callable[..., None]) -> Callable[..., None]:
+def starting_backend(seams: Seams) -> Callable[..., None]:
     """`__init__`, which also builds our backend."""
+    original = seams.manager_init.original
 
     @wraps(original)
     def start(manager: Any, vllm_config: Any, *args: Any, **kwargs: Any) -> None:
         original(manager, vllm_config, *args, **kwargs)
         if takes_constraints(vllm_config.model_config):
             compiler = compiler_for(vllm_config.model_config, manager.tokenizer)
-            place_backend(manager, VllmBackend(compiler))
+            place_backend(manager, seams.backend_class(compiler, seams.grammar_class))
             _announce(vllm_config.structured_outputs_config.backend)
 
     return start
@@ -87,7 +95,7 @@ def filling_in_one_call(original: Callable[..., _Mask]) -> Callable[..., _Mask |
                 left = _tokens_left(requests[request_id], config) - len(own_drafts)
                 grammar.place.set_budget(left)
 
-        heights = mask_heights([*map(len, drafts)], config.num_speculative_tokens)
+        heights = mask_heights([*map(len, drafts)], max_drafts(config))
         if not ids or heights is None or config.model_config.is_diffusion:
             return original(manager, requests, ids, all_drafts)
         *rows, height = accumulate(heights, initial=0)

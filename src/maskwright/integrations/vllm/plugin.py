@@ -12,7 +12,7 @@ def install() -> None:
         return
     seams = find_seams()
 
-    seams.manager_init.replace(engine.starting_backend(seams.manager_init.original))
+    seams.manager_init.replace(engine.starting_backend(seams))
     seams.grammar_init.replace(engine.passing_options(seams.grammar_init.original))
     seams.grammar_bitmask.replace(engine.filling_in_one_call(seams.grammar_bitmask.original))
 

@@ -9,10 +9,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from maskwright.integrations.hooks import Host, Seam
+from maskwright.integrations.vllm.backend import VllmBackend
+from maskwright.integrations.vllm.grammar import VllmGrammar
 
-VLLM = Host("vLLM", "vllm", ("0.32", "0.33", "0.34", "0.35"))
+VLLM = Host("vLLM", "vllm", ("0.32", "0.33", "0.34", "0.35", "0.36"))
 
 BACKEND_NAME = "maskwright"
+_TYPES = "v1.structured_output.backend_types"
 MANAGER = "v1.structured_output:StructuredOutputManager"
 
 
@@ -36,6 +39,8 @@ class Seams:
     tag_check: Seam
     answer_check: Seam
 
+    backend_class: type[VllmBackend]
+    grammar_class: type[VllmGrammar]
     client_error: Callable[..., Exception]
     constraint_params: Callable[..., Any]
     chat_request: Callable[..., Any]
@@ -53,10 +58,6 @@ def find_seams() -> Seams:
     responses = "entrypoints.openai.responses.protocol:ResponsesRequest"
 
     # What the plugin calls on vLLM's objects, or has vLLM call on its own.
-    find(
-        "v1.structured_output.backend_types:StructuredOutputBackend.compile_grammar",
-        *("self", "request_type", "grammar_spec", "stop_token_ids"),
-    )
     find("v1.structured_output.request:StructuredOutputRequest.structured_output_key")
     find(f"{MANAGER}.accept_tokens", "self", "request", "new_token_ids")
     find("v1.engine.output_processor:OutputProcessor.add_request", "self", "request")
@@ -94,6 +95,8 @@ def find_seams() -> Seams:
         get_parser=find("parser.parser_manager:ParserManager.get_parser"),
         tag_check=find("entrypoints.generate.base.protocol:validate_structural_tag_payload"),
         answer_check=find("parser.abstract_parser:_xgrammar_supports", "structured_outputs"),
+        backend_class=VLLM.derive(VllmBackend, f"{_TYPES}:StructuredOutputBackend"),
+        grammar_class=VLLM.derive(VllmGrammar, f"{_TYPES}:StructuredOutputGrammar"),
         client_error=find("exceptions:VLLMValidationError").original,
         constraint_params=find("sampling_params:StructuredOutputsParams").original,
         chat_request=find(chat).original,
@@ -113,6 +116,12 @@ def place_backend(manager: Any, backend: object) -> None:
         manager.backend = backend
     else:
         raise VLLM.lacks("StructuredOutputManager.backends or .backend")
+
+
+def max_drafts(config: Any) -> int:
+    """How many drafts of one request a step may verify."""
+    verified = getattr(config, "num_spec_tokens_for_verification", None)  # From 0.36.
+    return int(config.num_speculative_tokens if verified is None else verified)
 
 
 def mask_heights(draft_counts: Sequence[int], max_drafts: int) -> list[int] | None:

@@ -11,7 +11,6 @@ from typing import Any
 
 from maskwright.compiler import Compiler
 from maskwright.decoding.cursor import Cursor
-from maskwright.integrations.vllm.grammar import VllmGrammar
 from maskwright.integrations.vllm.seams import Seams
 from maskwright.integrations.vllm.validation import constraint_in, whitespace_for
 
@@ -34,7 +33,7 @@ def guard_stop_strings(processor: Any, config: Any, compiler: Compiler, seams: S
         whitespace = whitespace_for(params.structured_outputs, config.structured_outputs_config)
         compiled = compiler.compile(constraint_in(params.structured_outputs, whitespace))
         mirror = seams.engine_request(request, None)
-        grammar = VllmGrammar(compiled, params.all_stop_token_ids)
+        grammar = seams.grammar_class(compiled, params.all_stop_token_ids)
         mirror.structured_output_request.grammar = grammar
 
         add_unguarded(request, *args, **kwargs)

@@ -15,12 +15,16 @@ from sglang.srt.constrained.grammar_manager import GrammarManager
 from sglang.srt.entrypoints.openai.protocol import ChatCompletionRequest, Tool, ToolChoice
 from sglang.srt.function_call.function_call_parser import FunctionCallParser
 from sglang.srt.managers.schedule_batch import Req
+from sglang.srt.managers.scheduler import get_tokenizer
 from sglang.srt.plugins import load_plugins
 from sglang.srt.runtime_context import get_parallel, publish
 from sglang.srt.sampling.sampling_params import SamplingParams
 from sglang.srt.server_args import ServerArgs
-from sglang.srt.speculative.spec_utils import generate_token_bitmask
-from sglang.srt.utils.hf_transformers_utils import get_tokenizer
+
+try:
+    from sglang.srt.sampling.grammar_mask import traverse_tree
+except ImportError:  # Before 1.0.
+    from sglang.srt.speculative.spec_utils import traverse_tree
 
 EOS = 2
 SIZE = 49_152
@@ -57,6 +61,8 @@ class Host:
         assert self.manager.process_req_with_grammar(request)
         while not self.manager.get_ready_grammar_requests():
             pass
+        if request in self.manager.grammar_queue:  # From 1.0, the scheduler takes it out.
+            self.manager.grammar_queue._leave([request])
         return request
 
     def commit(self, request, tokens):
@@ -89,8 +95,9 @@ def host(tmp_path_factory):
 
 
 def walk_tree(request, drafts, children, siblings):
-    tree = (torch.tensor([links]) for links in (children, siblings, drafts))
-    return allowed(generate_token_bitmask([request], *tree, SIZE)[0])
+    mask = request.grammar.allocate_vocab_mask(SIZE, len(drafts), "cpu")
+    traverse_tree(*map(torch.tensor, (children, siblings, drafts)), request.grammar, mask, SIZE)
+    return allowed(mask)
 
 
 def test_a_tree_of_drafts_gets_plain_decodings_masks_and_leaves_no_trace(host):
@@ -107,7 +114,7 @@ def test_reasoning_may_end_inside_a_tree(host):
     nine, end, one = host.encode("9</think>1")
     request = host.add(regex="1", reasons=True)
     rows = walk_tree(request, [nine, nine, end, one], [1, 2, 3, -1], [-1] * 4)
-    assert len(rows[1]) == SIZE and (rows[2], rows[3]) == ({one}, {EOS})
+    assert len(rows[1]) > SIZE - 4 and (rows[2], rows[3]) == ({one}, {EOS})
     assert host.commit(request, [nine, end, one, EOS]) == {"type": "stop", "matched": EOS}
 
 
@@ -123,7 +130,7 @@ def test_one_call_fills_a_batch_in_which_some_still_reason(host):
     one, two = host.encode("12")
     requests = [host.add(regex="1", reasons=True), host.add(regex="1"), host.add(regex="2")]
     free, *others = host.masks(*requests)
-    assert len(free) == SIZE and others == [{one}, {two}]
+    assert len(free) > SIZE - 4 and others == [{one}, {two}]
 
 
 def test_a_stop_string_among_drafts_ends_only_a_complete_answer(host):

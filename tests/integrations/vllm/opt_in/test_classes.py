@@ -67,6 +67,7 @@ class Host:
             parallel_config=SimpleNamespace(distributed_executor_backend="external_launcher"),
             scheduler_config=SimpleNamespace(max_num_seqs=4),
             num_speculative_tokens=DRAFTS,
+            num_spec_tokens_for_verification=DRAFTS,
         )
         with pytest.MonkeyPatch.context() as patch:
             module = vllm.v1.structured_output
@@ -201,8 +202,8 @@ def reasoning_host(model_config, smol_name):
     from transformers import AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(smol_name)
-    tokenizer.add_tokens(["<think>", "</think>"])
-    return Host(model_config, tokenizer, reasoning_parser="deepseek_r1")
+    tokenizer.add_tokens(["<think>", "</think>", "<tool_call>", "</tool_call>"])
+    return Host(model_config, tokenizer, reasoning_parser="qwen3")
 
 
 def test_reasoning_may_end_inside_the_drafts(reasoning_host):

@@ -25,9 +25,25 @@ class StandIns:
         def attribute(name):
             if name.startswith("__"):
                 raise AttributeError(name)
+            if module.__name__.startswith("sgl_kernel") and name != "register":
+                import cpu_shims
+
+                if hasattr(cpu_shims, name):
+                    return getattr(cpu_shims, name)
             return MagicMock(name=f"{module.__name__}.{name}")
 
         module.__getattr__ = attribute
 
 
 sys.meta_path.append(StandIns())
+
+
+class ImageCode(StandIns):
+    """SGLang 1.0 reads transformers' torchvision code when it imports this module."""
+
+    def find_spec(self, name, path=None, target=None):
+        is_image_code = name == "sglang.srt.multimodal.exact_gpu_image_preprocess"
+        return ModuleSpec(name, self) if is_image_code else None
+
+
+sys.meta_path.insert(0, ImageCode())
