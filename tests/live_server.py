@@ -1,5 +1,6 @@
 """Runs `maskwright serve` as a process of its own on loopback, for tests and benchmarks."""
 
+import copy
 import os
 import re
 import subprocess
@@ -36,6 +37,14 @@ class LiveServer:
         self.process.kill()
         self.process.wait()
         self._log.close()
+
+    def with_key(self, key):
+        """The same server, as the client with another key sees it."""
+        other = copy.copy(self)
+        for name in ("http", "client", "anthropic"):
+            vars(other).pop(name, None)
+        other.key = key
+        return other
 
     @property
     def log(self):

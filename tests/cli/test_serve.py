@@ -34,7 +34,7 @@ def test_vllms_flags_work(settings):
         --speculative-config '{"model": "small", "max_model_len": 50}' --no-jump-forward
     """)
     assert config == ServerConfig(
-        host="::1", port=9, api_key="k", served_model_name="m", tool_call_parser="mistral"
+        host="::1", port=9, api_key=["k"], served_model_name="m", tool_call_parser="mistral"
     )
     assert engine == EngineConfig(
         dtype="bfloat16",
@@ -49,8 +49,21 @@ def test_vllms_flags_work(settings):
 
 
 def test_the_api_key_may_come_from_the_environment(settings, monkeypatch):
-    monkeypatch.setenv("MASKWRIGHT_API_KEY", "secret")
-    assert settings("")[1].api_key == "secret"
+    monkeypatch.setenv("MASKWRIGHT_API_KEY", "two words")
+    assert settings("")[1].api_keys == ["two words"]
+
+
+def test_several_keys_come_from_flags_and_from_a_file(settings, tmp_path):
+    (tmp_path / "keys").write_bytes(b"\xef\xbb\xbfc\r\n\r\n# Ada's\r\n d \r\n")
+    config = settings(f"--api-key a --api-key b --api-key-file {tmp_path / 'keys'}")[1]
+    assert config.api_keys == ["a", "b", "c", "d"]
+
+
+def test_the_revision_and_a_chat_template_reach_the_engine(settings, tmp_path):
+    (tmp_path / "chat.jinja").write_text("{{ messages }}")
+    for template in (tmp_path / "chat.jinja", "'{{ messages }}'"):
+        engine = settings(f"--revision v2 --chat-template {template}")[2]
+        assert engine == EngineConfig(revision="v2", chat_template="{{ messages }}")
 
 
 @pytest.mark.parametrize(
@@ -61,6 +74,8 @@ def test_the_api_key_may_come_from_the_environment(settings, monkeypatch):
         ("""--structured-outputs-config '{"backnd": "x"}'""", 'unknown key "backnd"'),
         ("""--structured-outputs-config '{"backend": "a"}' --backend b""", "both b and a"),
         ("--speculative-config {}", "--speculative-config: method must be"),
+        ("--chat-template chat.jinj", "chat.jinj: No such file"),
+        ("--api-key-file /dev/null", "holds no keys"),
         ("--tool-call-parser hermez", "hermez"),
     ],
 )

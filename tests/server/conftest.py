@@ -27,8 +27,8 @@ def random_model(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def server():
-    """The real model, with drafts and a key."""
-    flags = ["--served-model-name", "smol", "--max-model-len", "1024"]
+    """The real model, with drafts and two keys."""
+    flags = ["--served-model-name", "smol", "--max-model-len", "1024", "--api-key", "other-key"]
     flags += ["--speculative-config", '{"method": "ngram", "num_speculative_tokens": 4}']
     with LiveServer(SMOL, *flags, key="open-sesame") as server:
         yield server

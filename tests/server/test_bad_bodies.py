@@ -2,19 +2,22 @@
 
 import copy
 from contextlib import suppress
+from functools import partial
 
 import pytest
 
 from maskwright.engine import Engine, RequestError
 from maskwright.server import ServerConfig
+from maskwright.server.clients import Client
 from maskwright.server.errors import ApiError
 from maskwright.server.service import Service
-from maskwright.server.store import ResponseStore
+from maskwright.server.store import ResponseStore, StoreMemory
 from maskwright.server.wires.bodies import check_body
 from maskwright.server.wires.chat_reader import ChatBody, read_chat
 from maskwright.server.wires.messages_reader import MessagesBody, read_messages
 from maskwright.server.wires.responses_reader import ResponsesBody, read_responses
 
+CLIENT = Client(1, ResponseStore(StoreMemory(0)))
 VALUES = [None, "", "a", -1, [], [[]], {}, {"type": {}}]
 SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"]}
 FORMAT = {"type": "json_schema", "schema": SCHEMA, "description": "A"}
@@ -36,12 +39,16 @@ CHAT = {
 RESPONSES = {
     "input": [
         {"type": "message", "role": "user", "content": [TEXT]},
-        {"type": "reasoning", "summary": [TEXT], "encrypted_content": "maskwright:YQ=="},
+        {"type": "reasoning", "summary": [TEXT], "encrypted_content": CLIENT.encrypt("a")},
         {"type": "function_call", "call_id": "1", "name": "f", "arguments": "{}"},
         {"type": "function_call_output", "call_id": "1", "output": [TEXT]},
+        {"type": "tool_search_call", "call_id": "2", "arguments": {}},
+        {"type": "tool_search_output", "call_id": "2", "tools": [{"name": "h"}]},
+        {"type": "agent_message", "author": "a", "recipient": "b", "content": [TEXT]},
     ],
     "tools": [
         {"type": "custom", "name": "f", "format": GRAMMAR},
+        {"type": "tool_search", "execution": "client"},
         {"type": "namespace", "name": "n", "tools": [{"name": "g", "parameters": SCHEMA}]},
     ],
     "tool_choice": {"type": "allowed_tools", "mode": "auto", "tools": [{"name": "f"}]},
@@ -49,7 +56,8 @@ RESPONSES = {
 }
 USE = {"type": "tool_use", "id": "1", "name": "f", "input": {}}
 DOCUMENT = {"type": "document", "source": {"type": "text", "data": "a"}}
-RESULT = {"type": "tool_result", "tool_use_id": "1", "content": [DOCUMENT]}
+REFERENCE = {"type": "tool_reference", "tool_name": "f"}
+RESULT = {"type": "tool_result", "tool_use_id": "1", "content": [DOCUMENT, REFERENCE]}
 MESSAGES = {
     "max_tokens": 1,
     "system": [TEXT],
@@ -81,8 +89,8 @@ def service(random_model):
     ("valid", "kind", "read"),
     [
         (CHAT, ChatBody, read_chat),
-        (RESPONSES, ResponsesBody, lambda *body: read_responses(*body, ResponseStore(0)).neutral),
-        (MESSAGES, MessagesBody, read_messages),
+        (RESPONSES, ResponsesBody, partial(read_responses, client=CLIENT)),
+        (MESSAGES, MessagesBody, partial(read_messages, client=CLIENT)),
     ],
     ids=["chat", "responses", "messages"],
 )

@@ -124,6 +124,7 @@ def test_an_output_that_fails_midway_raises_in_the_client(server, smol_tokenizer
         list(create(server, extra=extra, stream=True))
 
 
+SEARCH = {"type": "web_search_20250305", "name": "web"}
 BAD_TYPE = {"type": "object", "properties": {"a": {"type": "intger"}}}
 
 
@@ -131,7 +132,8 @@ BAD_TYPE = {"type": "object", "properties": {"a": {"type": "intger"}}}
     ("extra", "words"),
     [
         ({"max_tokens": None}, "max_tokens"),
-        ({"tools": [{"type": "web_search_20250305", "name": "web_search"}]}, "web_search_20250305"),
+        ({"tools": [SEARCH], "tool_choice": {"type": "any"}}, "hosted"),
+        ({"tools": [WEATHER, SEARCH], "tool_choice": {"type": "tool", "name": "web"}}, "hosted"),
         (
             {"tools": [WEATHER | {"input_schema": BAD_TYPE, "strict": True}]},
             "/tools/0/input_schema/properties/a/type",
@@ -141,8 +143,7 @@ BAD_TYPE = {"type": "object", "properties": {"a": {"type": "intger"}}}
         ({"output_config": {"format": {"type": "json_schema", "schema": BAD_TYPE}}}, "intger"),
         ({"messages": [user([{"type": "image"}])]}, "messages.0.content.0.type"),
         ({"messages": [user([{"type": "tool_result"}])]}, "messages.0.content.0.tool_use_id"),
-        ({"mcp_servers": [{"type": "url"}]}, "mcp_servers"),
-        ({"context_management": {"edits": [{"type": "clear_tool_uses_20250919"}]}}, "editing"),
+        ({"container": "a"}, "container"),
     ],
 )
 def test_a_bad_field_is_a_400_that_names_it(server, extra, words):

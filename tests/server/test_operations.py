@@ -1,6 +1,7 @@
 """The key, the limits, disconnects, metrics, and starting and stopping."""
 
 import json
+import re
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -125,6 +126,47 @@ def test_metrics_count_compiles_masks_drafts_and_jumps(server):
         assert grown[f"{name}_total"] > 0, name
 
 
+def test_metrics_count_statuses_finish_reasons_and_times(server):
+    before = server.metrics()
+    server.chat(extra={"guided_regex": "a"})
+    server.chat(extra={"guided_regex": "([a-z]+ ){9}"}, max_tokens=4)
+    closing = {"regex": "([a-z]+ ){1,50}", "finish_within_budget": True}
+    server.chat(extra={"structured_outputs": closing}, max_tokens=3)
+    with server.chat(**ENDLESS, stream=True) as stream:
+        next(stream)
+    server.http.post("/v1/completions", json={})
+    server.http.get("/v1/models/a-name-that-is-no-label")
+    server.wait_for(**{"outputs_total:abort": before["outputs_total:abort"] + 1})
+    grown = {name: value - before.get(name, 0) for name, value in server.metrics().items()}
+    assert [grown[f"outputs_total:{reason}"] for reason in ("stop", "length", "closed")] == [1] * 3
+    assert grown["http_requests_total:/v1/completions:400"] == 1
+    assert grown["http_requests_total:/v1/models/{name:path}:404"] == 1
+    assert grown["compile_duration_seconds_count"] == 3
+    for name in ("time_to_first_token", "inter_token_latency", "request_duration"):
+        assert grown[f"{name}_seconds_count"] >= 3 and grown[f"{name}_seconds_sum"] > 0, name
+
+
+def test_each_request_has_one_line_in_the_log_without_its_text(server):
+    def line_of(response):
+        id = response.headers["x-request-id"]
+        (line,) = eventually(lambda: [line for line in server.log.splitlines() if id in line])
+        return line
+
+    body = {"prompt": "Private words", "guided_regex": "(private ){9}", "max_tokens": 3}
+    served = server.http.post("/v1/completions", json=body)
+    assert served.json()["id"] == f"cmpl-{served.headers['x-request-id']}"
+    assert re.search(
+        r"INFO id=\w+ route=/v1/completions status=200 client=2 prompt_tokens=2 cached_tokens=\d "
+        r"output_tokens=3 finish=length compile_ms=\S+ first_token_ms=\S+ total_ms=\S+$",
+        line_of(served),
+    )
+    refused = server.http.post("/v1/completions", json=body | {"guided_regex": "(private"})
+    assert re.search("WARNING .* status=400", line_of(refused))
+    assert "route=other status=404" in line_of(server.http.get("/private"))
+    assert "status=401 total_ms" in line_of(server.with_key("private").http.get("/v1/models"))
+    assert not re.search(f"(?i)private|{server.key}|/metrics status=200", server.log)
+
+
 def test_a_busy_port_is_found_before_the_model_loads():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
@@ -133,7 +175,15 @@ def test_a_busy_port_is_found_before_the_model_loads():
 
 
 @pytest.mark.parametrize(
-    "setting", [{"port": 70_000}, {"api_key": ""}, {"max_n": 0}, {"tool_call_parser": "other"}]
+    "setting",
+    [
+        {"port": 70_000},
+        {"api_key": ""},
+        {"api_key": []},
+        {"api_key": ["a", "a"]},
+        {"max_n": 0},
+        {"tool_call_parser": "other"},
+    ],
 )
 def test_a_bad_setting_is_refused(setting):
     with pytest.raises(ValueError):
@@ -141,11 +191,21 @@ def test_a_bad_setting_is_refused(setting):
 
 
 def test_sigterm_finishes_what_it_can_and_tells_the_rest(random_model):
-    flags = ["--drain-seconds", "2", "--guided-decoding-backend", "guidance"]
+    flags = [
+        "--drain-seconds",
+        "2",
+        "--guided-decoding-backend",
+        "guidance",
+        "--log-level",
+        "error",
+    ]
     with LiveServer(random_model, *flags) as server, ThreadPoolExecutor() as pool:
         assert server.chat(extra={"guided_regex": "a"}).structured_outputs["backend"] == "guidance"
         endless = pool.submit(server.chat, **ENDLESS)
         server.wait_for(running=1)
+        address = httpx.URL(server.url)
+        uploading = socket.create_connection((address.host, address.port))
+        uploading.sendall(b"POST /v1/messages HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n{")
         short = server.chat(max_tokens=20, extra={"ignore_eos": True}, stream=True)
         server.process.send_signal(signal.SIGTERM)
 
@@ -153,7 +213,10 @@ def test_sigterm_finishes_what_it_can_and_tells_the_rest(random_model):
         eventually(lambda: is_refused(server))
         assert endless.exception().status_code == 503
         assert server.process.wait(60) == 0
-        assert server.log.endswith(f"{server.url}\n")
+        with uploading, uploading.makefile("rb") as reply:
+            assert re.fullmatch(b"(?s)HTTP/1.1 503 .*overloaded_error.*", reply.read())
+        after_start = server.log.partition(f"{server.url}\n")[2].splitlines()
+        assert ["status=503" in line for line in after_start] == [True, True]
 
 
 def is_refused(server):

@@ -6,12 +6,12 @@ import pytest
 
 from maskwright.engine import Engine, ReasoningMarkers
 from maskwright.server import ServerConfig
+from maskwright.server.clients import Client
 from maskwright.server.service import Service
-from maskwright.server.store import ResponseStore
+from maskwright.server.store import ResponseStore, StoreMemory
 from maskwright.server.wires.bodies import check_body
 from maskwright.server.wires.chat_reader import ChatBody, read_chat
 from maskwright.server.wires.messages_reader import CountTokensBody, read_messages
-from maskwright.server.wires.responses_items import packed
 from maskwright.server.wires.responses_reader import ResponsesBody, read_responses
 from maskwright.tools import detect_format
 
@@ -22,6 +22,7 @@ CALLS_IN_PROSE = (
 )
 CLOCK = {"name": "clock", "description": "Tells the time.", "parameters": {"type": "object"}}
 TOOLS = [{"type": "function", "function": CLOCK}]
+CLIENT = Client(1, ResponseStore(StoreMemory(0)))
 HELLO = {"role": "user", "content": "Hello"}
 
 
@@ -61,14 +62,14 @@ def test_one_conversation_is_one_prompt_on_every_wire(render):
     for text in (json.dumps(TOOLS), "Be brief.", "<think>Hm.</think>Wait.", "=zone>\n1\n", "Noon"):
         assert text in expected
 
-    thought = {"type": "reasoning", "summary": [], "encrypted_content": packed("Hm.")}
+    thought = {"type": "reasoning", "summary": [], "encrypted_content": CLIENT.encrypt("Hm.")}
     items = [HELLO, thought, {"role": "assistant", "content": "Wait."}]
     items += [
         {"type": "function_call", "call_id": "1", "name": "clock", "arguments": '{"zone": 1}'},
         {"type": "function_call_output", "call_id": "1", "output": "Noon"},
     ]
     body = {"instructions": "Be brief.", "input": items, "tools": [{"type": "function", **CLOCK}]}
-    request = read_responses(*check_body(body, ResponsesBody), ResponseStore(0)).neutral
+    request = read_responses(*check_body(body, ResponsesBody), CLIENT)
     assert render(request) == expected
 
     blocks = [
@@ -80,7 +81,7 @@ def test_one_conversation_is_one_prompt_on_every_wire(render):
     turns = [HELLO, {"role": "assistant", "content": blocks}, {"role": "user", "content": [result]}]
     body = {"system": "Be brief.", "messages": turns, "thinking": {"type": "adaptive"}}
     body["tools"] = [CLOCK | {"input_schema": CLOCK["parameters"]}]
-    assert render(read_messages(*check_body(body, CountTokensBody))) == expected
+    assert render(read_messages(*check_body(body, CountTokensBody), CLIENT)) == expected
 
 
 @pytest.mark.parametrize(
@@ -153,7 +154,7 @@ SWITCHED_ON = {"chat_template_kwargs": {"enable_thinking": True}}
 
 
 def message(**fields):
-    return read_messages(*check_body({"messages": [HELLO], **fields}, CountTokensBody))
+    return read_messages(*check_body({"messages": [HELLO], **fields}, CountTokensBody), CLIENT)
 
 
 @pytest.mark.parametrize(
@@ -175,3 +176,67 @@ def test_reasoning_is_off_where_the_template_has_no_switch(
     monkeypatch.setattr(engine, "reasoning", markers)
     (request,) = Service(engine, ServerConfig()).plan(asked).engine_requests
     assert (request.thinking, request.params.thinking_token_budget) == (thinking, budget)
+
+
+def responses(items, **fields):
+    return read_responses(*check_body({"input": items, **fields}, ResponsesBody), CLIENT)
+
+
+def messages(turns, **fields):
+    return read_messages(*check_body({"messages": turns, **fields}, CountTokensBody), CLIENT)
+
+
+def offered(request):
+    return [each.tool.name for each in request.input.tools]
+
+
+def test_a_deferred_tool_waits_for_its_search_on_responses(render):
+    clock = {"type": "function", **CLOCK, "defer_loading": True}
+    search = {"type": "tool_search", "execution": "client"}
+    assert offered(responses([HELLO], tools=[clock, search])) == ["tool_search"]
+    assert offered(responses([HELLO], tools=[clock, {"type": "tool_search"}])) == ["clock"]
+
+    call = {"type": "tool_search_call", "call_id": "1", "arguments": {"query": "time"}}
+    found = {"type": "tool_search_output", "call_id": "1", "tools": [clock]}
+    added = {"type": "additional_tools", "role": "developer", "tools": [{"name": "bell"}]}
+    request = responses([HELLO, call, found, added], tools=[clock, search])
+    assert offered(request) == ["tool_search", "clock", "bell"]
+    for text in ("=tool_search>", "=query>\ntime", "You can now call: clock", "Tells the time."):
+        assert text in render(request)
+
+
+def test_a_deferred_tool_waits_for_its_reference_on_messages(render):
+    clock = {"name": "clock", "input_schema": {}, "defer_loading": True}
+    tools = [{"name": "find", "input_schema": {}}, clock]
+    assert offered(messages([HELLO], tools=tools)) == ["find"]
+    hosted = {"type": "tool_search_tool_regex_20251119", "name": "tool_search_tool_regex"}
+    assert offered(messages([HELLO], tools=[*tools, hosted])) == ["find", "clock"]
+
+    use = {"type": "tool_use", "id": "1", "name": "find", "input": {}}
+    found = [{"type": "tool_reference", "tool_name": "clock"}]
+    result = {"type": "tool_result", "tool_use_id": "1", "content": found}
+    turns = [HELLO, {"role": "assistant", "content": [use]}, {"role": "user", "content": [result]}]
+    assert offered(messages(turns, tools=tools)) == ["find", "clock"]
+    assert "You can now call: clock" in render(messages(turns, tools=tools))
+
+
+def test_the_model_reads_a_message_from_another_agent(render):
+    task = {"type": "encrypted_content", "encrypted_content": "Count the files."}
+    content = [{"type": "input_text", "text": "Payload:"}, task]
+    item = {"type": "agent_message", "author": "/root", "recipient": "/root/a", "content": content}
+    assert "user\nMessage from /root to /root/a:\nPayload:\nCount the files." in render(
+        responses([item])
+    )
+
+
+def test_the_context_of_the_current_turn_has_no_earlier_reasoning(render):
+    old, new = ({"type": "reasoning", "content": [{"text": text}]} for text in ("Old.", "New."))
+    items = [HELLO, old, {"role": "assistant", "content": "Hi"}, HELLO, new]
+    assert "Old." in render(responses(items))
+    prompt = render(responses(items, reasoning={"context": "current_turn"}))
+    assert "Old." not in prompt and "New." in prompt
+
+
+def test_thinking_between_tools_is_no_thinking_before_the_answer(render):
+    prompt = render(messages([HELLO], thinking={"type": "between_tools"}))
+    assert prompt.endswith("<think></think>")

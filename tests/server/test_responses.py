@@ -135,6 +135,14 @@ def test_a_namespaces_tool_is_called_by_its_two_names(cramped):
     assert (call.namespace, call.name) == ("sky", "weather")
 
 
+def test_a_search_for_tools_is_an_item_of_its_own_kind(server):
+    search = {"type": "tool_search", "execution": "client", "parameters": CITY}
+    events = events_of(server, input=QUESTION, temperature=0, **CALL_ONCE | {"tools": [search]})
+    (call,) = Response.model_validate(events[-1]["response"]).output
+    assert (call.type, call.execution) == ("tool_search_call", "client")
+    assert call.arguments == {"city": "Paris"}
+
+
 def test_an_id_a_reference_and_the_items_themselves_give_the_same_prompt(server):
     first = create(server, instructions="Only for this turn.", max_output_tokens=3)
     hello, more = ({"role": "user", "content": text} for text in ("Hello", "More"))
@@ -169,14 +177,15 @@ def test_an_output_that_fails_midway_raises_in_the_client(server, smol_tokenizer
         list(create(server, extra=extra, stream=True))
 
 
+CIPHERTEXT = {"type": "encrypted_content", "encrypted_content": "gAAAAABp"}
+SECRET_TASK = {"type": "agent_message", "author": "a", "recipient": "b", "content": [CIPHERTEXT]}
 BAD_TYPE = {"type": "object", "properties": {"a": {"type": "intger"}}}
 
 
 @pytest.mark.parametrize(
     ("extra", "param", "words"),
     [
-        ({"tools": [{"type": "web_search"}]}, "tools.0.type", "web_search"),
-        ({"tools": [WEATHER, {"type": "mcp", "server_label": "a"}]}, "tools.1.type", "mcp"),
+        ({"tools": [{"type": "web_search"}], "tool_choice": "required"}, "tool_choice", "hosted"),
         (
             {"tools": [WEATHER], "tool_choice": {"type": "file_search"}},
             "tool_choice",
@@ -195,7 +204,8 @@ BAD_TYPE = {"type": "object", "properties": {"a": {"type": "intger"}}}
             "intger",
         ),
         ({"text": {"format": {"type": "json_schema"}}}, "text.format.schema", "required"),
-        ({"input": [{"type": "web_search_call", "id": "a"}]}, "input.0.type", "web_search_call"),
+        ({"input": [{"type": "compaction", "id": "a"}]}, "input.0.type", "compaction"),
+        ({"input": [SECRET_TASK]}, "input.0.content", "only the server that encrypted"),
         (
             {"input": [{"role": "user", "content": [{"type": "input_image"}]}]},
             "input.0.content",

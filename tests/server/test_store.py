@@ -3,7 +3,7 @@
 import pytest
 
 from maskwright.server.errors import ApiError
-from maskwright.server.store import ResponseStore
+from maskwright.server.store import ResponseStore, StoreMemory
 
 
 def add(store, name, size=1000):
@@ -11,7 +11,7 @@ def add(store, name, size=1000):
 
 
 def test_the_least_recently_used_response_goes_with_its_items():
-    store = ResponseStore(max_bytes=4000)
+    store = ResponseStore(StoreMemory(max_bytes=4000))
     add(store, "a")
     add(store, "b")
     assert store.history("a") == [{"content": "." * 1000}, {"id": "item-a"}]
@@ -25,3 +25,13 @@ def test_the_least_recently_used_response_goes_with_its_items():
     store.delete("a")
     store.delete("c")
     assert store.nbytes == 0
+
+
+def test_a_busy_client_pushes_out_only_its_own_responses():
+    memory = StoreMemory(max_bytes=8000)
+    quiet, busy = ResponseStore(memory), ResponseStore(memory)
+    add(quiet, "old")
+    for number in range(20):
+        add(busy, f"new {number}")
+    assert quiet.response("old") and busy.response("new 19")
+    assert quiet.nbytes < busy.nbytes and memory.nbytes <= 8000

@@ -54,9 +54,8 @@ def finished(server, extra, prompt="Hello", **fields):
         ({"guided_choice": ["rye", "oats"]}, "rye|oats"),
         ({"guided_grammar": 'root ::= "x" [0-9]'}, r"x\d"),
         ({"response_format": {"type": "text"}, **structured(regex="a")}, "a"),
-        # For the same kind, response_format wins.
-        ({"response_format": as_format(OK), **structured(json=FLAG)}, '"ok"'),
-        ({"response_format": as_format(OK), "guided_json": FLAG}, '"ok"'),
+        # Two fields may hold the same constraint.
+        ({"response_format": as_format(OK), "guided_json": json.dumps(OK)}, '"ok"'),
         # The options, which also apply to a constraint from another field.
         (structured(json=FLAG, disable_any_whitespace=True), '{"ok":true}'),
         (structured(json=FLAG, whitespace_pattern=r"\t"), r'\{\t"ok"\t?:\ttrue\t\}'),
@@ -213,17 +212,19 @@ MISSPELT = {"properties": {"legs": {"type": "intger"}}}
         (structured(grammar="root ::= missing"), "structured_outputs.grammar", "missing"),
         (structured(structural_tag=[1]), "structured_outputs.structural_tag", ""),
         ({"guided_regex": "a("}, "guided_regex", "column"),
-        ({"guided_jsn": FLAG}, "guided_jsn", "not supported"),
+        ({"guided_jsn": FLAG}, "guided_jsn", 'did you mean "guided_json"'),
         (structured(regex="a", regx="b"), "structured_outputs.regx", "unknown key"),
         (structured(regex="a", score=True), "structured_outputs.score", "needs a choice"),
         (structured(), "structured_outputs", "needs one of"),
-        (structured(regex="a", choice=["a"]), "structured_outputs.choice", "one kind"),
+        (structured(regex="a", choice=["a"]), "structured_outputs.choice", "one constraint"),
         (
             {"response_format": as_format(FLAG), **structured(regex="a")},
             "structured_outputs.regex",
-            "one kind",
+            "one constraint",
         ),
-        ({"guided_json": FLAG, "guided_regex": "a"}, "guided_regex", "one kind"),
+        ({"guided_json": FLAG, "guided_regex": "a"}, "guided_regex", "one constraint"),
+        ({"response_format": as_format(OK), "guided_json": FLAG}, "guided_json", "one constraint"),
+        ({"guided_regex": "a", **structured(regex="b")}, "guided_regex", "one constraint"),
         ({"response_format": {"type": "yaml"}}, "response_format.type", "json_schema"),
         ({"response_format": {"type": "json_schema"}}, "response_format.json_schema", "needs"),
         (

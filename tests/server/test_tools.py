@@ -202,7 +202,7 @@ def test_the_xml_format_gives_typed_arguments_after_reasoning(cramped):
         ({"tools": [CLOCK], "tool_choice": NAMED}, "tool_choice", "weather"),
         ({"tools": [CLOCK], "tool_choice": "any"}, "tool_choice", "required"),
         ({"tools": [CLOCK, CLOCK]}, "tools", "/tools/1/function/name"),
-        ({"tools": [{"type": "web_search"}]}, "tools.0.type", "web_search"),
+        ({"tools": [{"type": "web_search"}], "tool_choice": "required"}, "tool_choice", "hosted"),
         (
             {"tools": [CLOCK, strict(tool("a", b={"type": "intger"}))]},
             "tools",

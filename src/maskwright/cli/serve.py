@@ -2,15 +2,19 @@
 
 import atexit
 import gc
-from typing import Annotated
+import logging
+import os
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 from maskwright import server
-from maskwright.cli import models
+from maskwright.cli import files, models
 from maskwright.engine import EngineConfig
 from maskwright.server import ServerConfig
+
+_KEY_VARIABLES = ("MASKWRIGHT_API_KEY", "VLLM_API_KEY")
 
 
 def serve(
@@ -18,11 +22,28 @@ def serve(
     host: Annotated[str, Option(help="The address to listen on.")] = ServerConfig.host,
     port: Annotated[int, Option(help="0 takes a free port.")] = ServerConfig.port,
     api_key: Annotated[
-        str | None,
+        list[str] | None,
         Option(
-            envvar=["MASKWRIGHT_API_KEY", "VLLM_API_KEY"],
-            help="The key that requests must carry.",
+            help="A key that requests must carry. Repeat it to give each client its own. "
+            f"The default is {' or '.join(_KEY_VARIABLES)}."
         ),
+    ] = None,
+    api_key_file: Annotated[
+        str | None, Option(metavar="FILE", help="A file of keys, one on each line.")
+    ] = None,
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"],
+        Option(
+            case_sensitive=False,
+            help="info logs each request, warning those that fail, and debug health checks too.",
+        ),
+    ] = "info",
+    revision: Annotated[
+        str | None, Option(help="The branch, tag or commit of a model on the hub.")
+    ] = None,
+    chat_template: Annotated[
+        str | None,
+        Option(metavar="FILE", help="A Jinja file, or its text, in place of the model's template."),
     ] = None,
     served_model_name: Annotated[
         str | None, Option(help="The model's name in requests and replies.")
@@ -90,12 +111,14 @@ def serve(
             raise typer.BadParameter(f"the {name} is given as both {flags[name]} and {value}")
         flags[name] = value
 
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("maskwright").setLevel(log_level.upper())
     server.serve(
         model,
         ServerConfig(
             host=host,
             port=port,
-            api_key=api_key,
+            api_key=_keys(api_key or [], api_key_file),
             served_model_name=served_model_name,
             tool_call_parser=tool_call_parser,
             describe=describe,
@@ -108,6 +131,8 @@ def serve(
             on_loaded=_freeze_heap,
         ),
         EngineConfig(
+            revision=revision,
+            chat_template=_template(chat_template),
             device=device,
             dtype=dtype,
             max_model_len=max_model_len,
@@ -121,6 +146,22 @@ def serve(
             jump_forward=jump_forward,
         ),
     )
+
+
+def _keys(given: list[str], path: str | None) -> list[str] | None:
+    """A variable holds one key, even with spaces in it: its words would each be a weak key."""
+    if path is not None:
+        lines = map(str.strip, files.read_text(path).splitlines())
+        in_file = [line for line in lines if line and not line.startswith("#")]
+        if not in_file:
+            raise ValueError(f"{path} holds no keys")
+        return given + in_file
+    return given or list(filter(None, map(os.environ.get, _KEY_VARIABLES)))[:1] or None
+
+
+def _template(value: str | None) -> str | None:
+    """As in vLLM, the flag takes a file's name or the template itself."""
+    return value if value is None or "{" in value else files.read_text(value)
 
 
 def _freeze_heap() -> None:

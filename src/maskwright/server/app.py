@@ -1,33 +1,38 @@
 """The HTTP application: its routes, its guards, and the status that each kind of failure gets."""
 
+import asyncio
+from collections.abc import Sequence
 from datetime import datetime, timezone
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
+from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from maskwright.engine import Engine, EngineClosedError, QueueFullError, RequestError
 from maskwright.server import playground
+from maskwright.server.clients import Client
 from maskwright.server.config import ServerConfig
 from maskwright.server.errors import ApiError, speaks_anthropic
 from maskwright.server.guards import ClientGuard, KeyGuard
-from maskwright.server.metrics import registry_for
+from maskwright.server.metrics import Metrics
 from maskwright.server.request import Json
-from maskwright.server.routes import wire_routes
+from maskwright.server.request_log import RequestLog
+from maskwright.server.routes import add_wire_routes
 from maskwright.server.service import Service
-from maskwright.server.store import ResponseStore
+from maskwright.server.store import ResponseStore, StoreMemory
 
 
-def create_app(engine: Engine, config: ServerConfig) -> ASGIApp:
-    """The whole HTTP application, over an engine that the caller closes."""
+def create_app(engine: Engine, config: ServerConfig, drained: asyncio.Event) -> ASGIApp:
+    """The whole HTTP application. To end its requests, set `drained` and close the engine."""
     app = FastAPI(openapi_url=None)
     service = Service(engine, config)
-    store = ResponseStore(config.max_stored_bytes)
-    registry = registry_for(engine, store)
+    memory = StoreMemory(config.max_stored_bytes)
+    metrics = Metrics(engine, memory)
     started = datetime.now(timezone.utc)
-    app.include_router(wire_routes(service, store))
+    add_wire_routes(app, service)
 
     def card(request: Request) -> Json:
         if speaks_anthropic(request.scope):
@@ -61,8 +66,8 @@ def create_app(engine: Engine, config: ServerConfig) -> ASGIApp:
         return Response()
 
     @app.get("/metrics")
-    def metrics() -> Response:
-        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+    def scrape() -> Response:
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/")
     async def page() -> Response:
@@ -80,8 +85,10 @@ def create_app(engine: Engine, config: ServerConfig) -> ASGIApp:
     ):
         app.add_exception_handler(failure, _error_response)
 
-    guarded: ASGIApp = ClientGuard(app, config.max_body_bytes)
-    return guarded if config.api_key is None else KeyGuard(guarded, config.api_key)
+    keys: Sequence[str | None] = config.api_keys or [None]
+    clients = {key: Client(n, ResponseStore(memory)) for n, key in enumerate(keys, 1)}
+    guarded = KeyGuard(ClientGuard(app, config.max_body_bytes, drained), clients)
+    return RequestLog(guarded, metrics, {r.path for r in app.routes if isinstance(r, Route)})
 
 
 async def _error_response(request: Request, error: Exception) -> Response:

@@ -19,13 +19,15 @@ def check_tool_choice(conversation: Conversation) -> None:
     """Raises `ApiError` if `tool_choice` asks for a tool that the request does not have."""
     choice = conversation.tool_choice
     if choice.mode in ("required", "named") and not conversation.tools:
-        raise ApiError("tool_choice asks for a call, but the request has no tools", "tool_choice")
+        message = "tool_choice asks for a call, but the request has no tools, or only hosted ones"
+        raise ApiError(message, "tool_choice")
     if choice.mode == "required" and choice.names is not None and not choice.names:
         raise ApiError("tool_choice asks for a call, but allows no tool", "tool_choice")
     known = {offered.tool.name for offered in conversation.tools}
     for name in choice.names or ():
         if name not in known:
-            raise ApiError(f'tool_choice names "{name}", which is not in tools', "tool_choice")
+            message = f'tool_choice names "{name}", which is not in tools, or is a hosted tool'
+            raise ApiError(message, "tool_choice")
 
 
 class Calls:

@@ -1,6 +1,6 @@
 """The server's own settings. A bad value raises `ValueError` here, before a model is loaded."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from maskwright.tools import format_named
@@ -15,8 +15,11 @@ class ServerConfig:
     port: int = 8000
     """0 takes a free port."""
 
-    api_key: str | None = field(default=None, repr=False)
-    """The key that requests must carry, as a bearer token or in `x-api-key`."""
+    api_key: str | Sequence[str] | None = field(default=None, repr=False)
+    """The key that requests must carry, as a bearer token or in `x-api-key`, or several keys.
+
+    Each key has a prefix cache and stored responses of its own.
+    """
 
     served_model_name: str | None = None
     """The model's name in requests and replies. The default is the name it was loaded by."""
@@ -44,8 +47,14 @@ class ServerConfig:
 
     drain_seconds: float = 30.0
     """How long the requests in flight may go on after SIGTERM or Ctrl-C."""
+
     on_loaded: Callable[[], None] | None = field(default=None, compare=False, repr=False)
     """Called once the model is loaded, before the first request."""
+
+    @property
+    def api_keys(self) -> Sequence[str]:
+        """All the keys. Without any, the server is open to all."""
+        return [self.api_key] if isinstance(self.api_key, str) else self.api_key or []
 
     def __post_init__(self) -> None:
         if self.tool_call_parser != "auto":
@@ -58,8 +67,10 @@ class ServerConfig:
             raise ValueError(f"max_stored_bytes must not be negative, not {self.max_stored_bytes}")
         if not 0 <= self.port <= 65535:
             raise ValueError(f"port must be from 0 to 65535, not {self.port}")
-        if self.api_key == "":
+        if self.api_key is not None and not (self.api_keys and all(map(str.strip, self.api_keys))):
             raise ValueError("the API key must not be empty; leave it out to serve without one")
+        if len(set(self.api_keys)) < len(self.api_keys):
+            raise ValueError("an API key is given twice; each client needs its own")
         for name in ("max_body_bytes", "max_n", "max_queue"):
             if getattr(self, name) < 1:
                 raise ValueError(f"{name} must be at least 1, not {getattr(self, name)}")

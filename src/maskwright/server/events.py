@@ -3,11 +3,12 @@
 A `Reply` is known once the request is admitted. Then each step of each output gives a `Delta`.
 """
 
+import json
+import sys
 import time
-import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from maskwright.engine import SamplingParams, Token
 from maskwright.server.request import Json
@@ -16,6 +17,13 @@ from maskwright.server.request import Json
 @dataclass(frozen=True)
 class Reasoning:
     """More of the model's reasoning."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class HiddenReasoning:
+    """More of reasoning that the reply leaves out. A wire may send it only in encrypted form."""
 
     text: str
 
@@ -53,7 +61,7 @@ class CallEnd:
     call: Call
 
 
-Part = Reasoning | Text | Call | Arguments | CallEnd
+Part = Reasoning | HiddenReasoning | Text | Call | Arguments | CallEnd
 
 
 @dataclass(frozen=True)
@@ -112,6 +120,15 @@ def calls_of(delta: Delta) -> dict[Call, str]:
     return {call: "".join(texts) for call, texts in pieces.items()}
 
 
+def arguments_object(text: str) -> Any:
+    """A whole call's arguments as data.
+
+    A number too large for a double becomes the largest one, since JSON has no infinity.
+    """
+    most = sys.float_info.max
+    return json.loads(text, parse_float=lambda number: max(-most, min(float(number), most)))
+
+
 @dataclass
 class Usage:
     """Counts of tokens, which grow as the deltas come. A prompt counts once, whatever `n` is."""
@@ -127,6 +144,7 @@ class Usage:
 class Reply:
     """What holds for a reply as a whole."""
 
+    id: str
     model: str
     prompts: Sequence[Sequence[int]]
     params: SamplingParams
@@ -135,11 +153,14 @@ class Reply:
     """None without a constraint."""
     warnings: Sequence[str]
     usage: Usage
-    id: str = field(default_factory=lambda: uuid.uuid4().hex)
     created: int = field(default_factory=lambda: int(time.time()))
 
     def enforcement(self) -> Json:
-        """The field that every wire adds to say how the constraint was enforced."""
-        if self.backend is None and not self.warnings:
-            return {}
-        return {"structured_outputs": {"backend": self.backend, "warnings": self.warnings}}
+        return enforcement(self.backend, self.warnings)
+
+
+def enforcement(backend: str | None, warnings: Sequence[str]) -> Json:
+    """The field that every wire adds: what enforced the constraint, and what had no effect."""
+    if backend is None and not warnings:
+        return {}
+    return {"structured_outputs": {"backend": backend, "warnings": warnings}}

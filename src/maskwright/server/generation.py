@@ -1,6 +1,7 @@
 """Runs a plan on the engine's thread, and gives its events to the event loop."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from functools import partial
@@ -12,7 +13,17 @@ from fastapi.concurrency import run_in_threadpool
 from maskwright.engine import Handle, Update
 from maskwright.errors import ConstraintError
 from maskwright.server.errors import ApiError
-from maskwright.server.events import Delta, Finish, Part, Reasoning, Reply, Text, Usage
+from maskwright.server.events import (
+    Delta,
+    Finish,
+    HiddenReasoning,
+    Part,
+    Reasoning,
+    Reply,
+    Text,
+    Usage,
+)
+from maskwright.server.request_log import Record
 from maskwright.server.service import Plan, Service
 
 
@@ -22,7 +33,8 @@ class Generation:
     Whoever starts it must call `abort` in the end, however that comes.
     """
 
-    def __init__(self, service: Service, plan: Plan) -> None:
+    def __init__(self, service: Service, plan: Plan, record: Record) -> None:
+        self._record = record
         self._service = service
         self._plan = plan
         self._params = plan.engine_requests[0].params
@@ -31,8 +43,9 @@ class Generation:
         self._call_readers = [calls.reader() for _ in range(self._outputs)] if calls else []
         self._usage = Usage(prompt_tokens=0)
         self._loop = asyncio.get_running_loop()
-        self._updates: asyncio.Queue[tuple[int, Update]] = asyncio.Queue()
+        self._updates: asyncio.Queue[tuple[int, Update, float]] = asyncio.Queue()
         self._handles: list[Handle] = []
+        self._unfinished = 0
         self._is_aborted = False
 
     async def start(self) -> Reply:
@@ -46,37 +59,56 @@ class Generation:
                 raise plan.calls.refusal(error) from None
             raise ApiError.of_constraint(error, plan.request.structure.param) from None
         self._usage.prompt_tokens = sum(admission.prompt_tokens for admission in admissions)
+        warnings = [*plan.request.warnings, *plan.warnings, *admissions[0].warnings]
+        self._unfinished = self._outputs
+        self._record.usage, self._record.warnings = self._usage, len(warnings)
+        if admissions[0].backend is not None:
+            self._record.compiled(admissions[0].compile_seconds)
         return Reply(
+            id=self._record.id,
             model=self._service.model,
             prompts=[admission.prompt for admission in admissions],
             params=self._params,
             backend=admissions[0].backend,
-            warnings=[*plan.warnings, *admissions[0].warnings],
+            warnings=warnings,
             usage=self._usage,
         )
 
     async def deltas(self) -> AsyncIterator[Delta]:
         """Every delta, until all outputs have ended. Raises `ApiError` if one of them fails."""
-        unfinished = self._outputs
-        while unfinished:
-            index, update = await self._updates.get()
-            if update.finish_reason == "error":
-                status = HTTPStatus(500 if update.is_engine_fault else 400)
-                raise ApiError(update.error or "the output failed", status=status)
+        while self._unfinished:
+            index, update, arrival = await self._updates.get()
+            if update.tokens:
+                self._record.stepped(index, arrival)
             if update.finish_reason == "abort":
                 raise ApiError.shutting_down()
-            if update.finish_reason is not None:
-                unfinished -= 1
+            try:
+                delta = self._delta(index, update)
+            except ApiError:
+                self._finished("error")
+                raise
+            if delta.finish is not None:
+                is_closed = delta.finish.reason == "length" and self._params.finish_within_budget
+                self._finished("closed" if is_closed else delta.finish.reason)
                 self._usage.cached_tokens += update.cached_tokens if update.index == 0 else 0
-            yield self._delta(index, update)
+            yield delta
 
     def abort(self) -> None:
         """Stops whatever is still compiling, waiting or running."""
         self._is_aborted = True
         for handle in self._handles:
             handle.abort()
+        while self._unfinished:
+            self._finished("abort")
+
+    def _finished(self, reason: str) -> None:
+        self._unfinished -= 1
+        self._record.finished(reason)
 
     def _delta(self, index: int, update: Update) -> Delta:
+        if update.finish_reason == "error":
+            status = HTTPStatus(500 if update.is_engine_fault else 400)
+            raise ApiError(update.error or "the output failed", status=status)
         request = self._plan.request
         if request.prompt_only:
             finish = Finish("length") if update.finish_reason else None
@@ -88,8 +120,9 @@ class Generation:
         tokens = update.tokens
         if not request.include_reasoning:
             tokens = tuple(token for token in tokens if not token.is_reasoning)
-        elif update.reasoning:
-            parts.insert(0, Reasoning(update.reasoning))
+        if update.reasoning:
+            kind = Reasoning if request.include_reasoning else HiddenReasoning
+            parts.insert(0, kind(update.reasoning))
         return Delta(index, parts, tokens, update.prompt_logprobs, self._finish(index, update))
 
     def _answer(self, index: int, update: Update) -> list[Part]:
@@ -122,5 +155,5 @@ class Generation:
 
     def _deliver(self, first_index: int, update: Update) -> None:
         with suppress(RuntimeError):  # The loop is closed, so nobody is waiting.
-            numbered = (first_index + update.index, update)
+            numbered = (first_index + update.index, update, time.monotonic())
             self._loop.call_soon_threadsafe(self._updates.put_nowait, numbered)

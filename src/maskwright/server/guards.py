@@ -2,33 +2,38 @@
 
 import asyncio
 import hmac
+from collections.abc import Mapping
 from http import HTTPStatus
+from typing import Any
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from maskwright.server import playground
+from maskwright.server.clients import Client
 from maskwright.server.errors import ApiError
 
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 
 class KeyGuard:
-    """Answers 401 on every path but `/health`, unless the request carries the key."""
+    """Puts the key's `Client` in the request's state, or answers 401 on every path but `/health`.
 
-    def __init__(self, app: ASGIApp, key: str) -> None:
+    A server that has no keys passes its one client under the key None.
+    """
+
+    def __init__(self, app: ASGIApp, clients: Mapping[str | None, Client]) -> None:
         self._app = app
-        self._key = key.encode()
+        self._anyone = clients.get(None)
+        self._clients = {key.encode(): client for key, client in clients.items() if key}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._handler(scope)(scope, receive, send)
 
     def _handler(self, scope: Scope) -> ASGIApp:
         headers = Headers(scope=scope)
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        keys = (token if scheme.lower() == "bearer" else "", headers.get("x-api-key", ""))
-        has_key = any(hmac.compare_digest(key.strip().encode("latin-1"), self._key) for key in keys)
-        if scope["path"] == "/health" or has_key:
+        client = scope["state"]["client"] = self._anyone or self._client(headers)
+        if client is not None or scope["path"] == "/health":
             return self._app
         if scope["path"] == "/" and "text/html" in headers.get("accept", ""):
             # A browser cannot send the key for a page. This one is static, and asks for it.
@@ -39,17 +44,33 @@ class KeyGuard:
             headers=_CHALLENGE,
         ).response(scope)
 
+    def _client(self, headers: Headers) -> Client | None:
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        for sent in (token if scheme.lower() == "bearer" else "", headers.get("x-api-key", "")):
+            for key, client in self._clients.items():
+                if hmac.compare_digest(sent.strip().encode("latin-1"), key):
+                    return client
+        return None
+
 
 class ClientGuard:
-    """Reads a body of bounded size, then runs the route for as long as its client stays."""
+    """Reads a body of bounded size, then runs the route for as long as its client stays.
 
-    def __init__(self, app: ASGIApp, max_body_bytes: int) -> None:
+    `drained` is set when a server that is shutting down stops waiting for its requests.
+    """
+
+    def __init__(self, app: ASGIApp, max_body_bytes: int, drained: asyncio.Event) -> None:
         self._app = app
         self._max_body_bytes = max_body_bytes
+        self._drained = drained
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        upload = asyncio.ensure_future(self._read_body(scope, receive))
+        await _race(upload, asyncio.ensure_future(self._drained.wait()))
         try:
-            body = await self._read_body(scope, receive)
+            if upload.cancelled():
+                raise ApiError.shutting_down()
+            body = upload.result()
         except ApiError as error:
             await error.response(scope)(scope, receive, send)
             return
@@ -58,13 +79,7 @@ class ClientGuard:
         replay: asyncio.Queue[Message] = asyncio.Queue()
         replay.put_nowait({"type": "http.request", "body": body})
         route = asyncio.ensure_future(self._app(scope, replay.get, send))
-        disconnect = asyncio.ensure_future(receive())  # After the body, nothing else can come.
-        try:
-            await asyncio.wait((route, disconnect), return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            disconnect.cancel()
-            route.cancel()
-        await asyncio.wait((route,))
+        await _race(route, asyncio.ensure_future(receive()))  # Only a disconnect can still come.
         if not route.cancelled():
             route.result()
 
@@ -85,3 +100,13 @@ class ClientGuard:
                 f"the request body is over this server's limit of {self._max_body_bytes:,} bytes",
                 status=HTTPStatus(413),
             )
+
+
+async def _race(work: asyncio.Future[Any], interruption: asyncio.Future[Any]) -> None:
+    """Returns when the work is over. It is cancelled if the interruption comes first."""
+    try:
+        await asyncio.wait((work, interruption), return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        interruption.cancel()
+        work.cancel()
+    await asyncio.wait((work,))

@@ -1,13 +1,19 @@
-"""The engine's running totals, in Prometheus's format."""
+"""The server's and the engine's metrics, in Prometheus's format."""
 
 from collections.abc import Iterator
 
-from prometheus_client import CollectorRegistry, Gauge, Metric, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from maskwright.engine import Engine
-from maskwright.server.store import ResponseStore
+from maskwright.server.store import StoreMemory
+
+FINISH_REASONS = ("stop", "tool_calls", "closed", "length", "abort", "error")
+"""An output that reaches its token limit is "closed" if it is valid, and "length" if cut off."""
+
+_BUCKETS = [float(f"{digits}e{power}") for power in range(-3, 3) for digits in (1, 2.5, 5)]
+"""In seconds, from 1 ms to 500 s."""
 
 _GAUGES = {
     "waiting": "Requests that are compiling or have not started to run.",
@@ -32,14 +38,31 @@ _COUNTERS = {
 }
 
 
-def registry_for(engine: Engine, store: ResponseStore) -> CollectorRegistry:
-    """A registry that reads the engine, the store and the process at each scrape."""
-    registry = CollectorRegistry()
-    registry.register(_EngineCollector(engine))
-    stored = Gauge("maskwright_stored_bytes", "Memory that responses hold.", registry=registry)
-    stored.set_function(lambda: store.nbytes)
-    ProcessCollector(registry=registry)
-    return registry
+class Metrics:
+    """What requests report as they go. The engine and the process are read at each scrape."""
+
+    def __init__(self, engine: Engine, stored: StoreMemory) -> None:
+        self.registry = registry = CollectorRegistry()
+        registry.register(_EngineCollector(engine))
+        ProcessCollector(registry=registry)
+        held = Gauge("maskwright_stored_bytes", "Memory that responses hold.", registry=registry)
+        held.set_function(lambda: stored.nbytes)
+
+        self.requests = self._counter("http_requests", "HTTP requests.", "route", "status")
+        self.outputs = self._counter("outputs", "Outputs that have ended.", "finish_reason")
+        for reason in FINISH_REASONS:  # An alert on a rate misses a series' first event otherwise.
+            self.outputs.labels(reason)
+        self.request = self._histogram("request_duration", "From a request to its last token.")
+        self.first_token = self._histogram("time_to_first_token", "From a request to its first.")
+        self.between_tokens = self._histogram("inter_token_latency", "Between an output's steps.")
+        self.compile = self._histogram("compile_duration", "The wait for a compiled constraint.")
+
+    def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
+        return Counter(f"maskwright_{name}", meaning, labels, registry=self.registry)
+
+    def _histogram(self, name: str, meaning: str) -> Histogram:
+        name = f"maskwright_{name}_seconds"
+        return Histogram(name, meaning, buckets=_BUCKETS, registry=self.registry)
 
 
 class _EngineCollector(Collector):

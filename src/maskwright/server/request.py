@@ -45,6 +45,8 @@ class OfferedTool:
     """The JSON pointer of the object that has its name."""
     input_key: str = "parameters"
     """The path from there to its schema or its grammar."""
+    is_deferred: bool = False
+    """Whether it has `defer_loading`: the model is to see it only once a search has found it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,9 +99,21 @@ class NeutralRequest:
     cache_salt: str | None = None
     field_names: Mapping[str, str] = field(default_factory=dict)
     """The wire's own name for a field that the engine may name in an error."""
+    warnings: Sequence[str] = ()
+    """One for each thing that the client sent, and that has no effect."""
 
 
 def call_in_history(id: str | None, name: str, arguments: Any) -> Json:
     """An entry of a message's `tool_calls`. The arguments are data, or JSON text in any state."""
     call = {"type": "function", "function": {"name": name, "arguments": arguments}}
     return call if id is None else {"id": id} | call
+
+
+def result_in_history(call_id: str | None, content: str) -> Json:
+    """The message that holds a call's result."""
+    return {"role": "tool", "tool_call_id": call_id, "content": content}
+
+
+def tools_found(names: Sequence[str]) -> str:
+    """What the model reads as the result of a search for tools."""
+    return f"You can now call: {', '.join(names)}" if names else "No tools were found."

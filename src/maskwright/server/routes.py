@@ -2,20 +2,21 @@
 
 from asyncio import wrap_future
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
-from fastapi import APIRouter, Request, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from maskwright.compiler.workers import Workers
 from maskwright.engine import RequestError
 from maskwright.server.errors import ApiError
-from maskwright.server.events import Reply
+from maskwright.server.events import Reply, enforcement
 from maskwright.server.generation import Generation
 from maskwright.server.replies import Writer, json_response, respond
-from maskwright.server.request import NeutralRequest, Structure
+from maskwright.server.request import Json, NeutralRequest, Structure
 from maskwright.server.service import Service
-from maskwright.server.store import ResponseStore
 from maskwright.server.wires import tokenize
 from maskwright.server.wires.bodies import B, Body, read_body
 from maskwright.server.wires.chat_reader import ChatBody, read_chat
@@ -25,6 +26,9 @@ from maskwright.server.wires.messages_reader import CountTokensBody, MessagesBod
 from maskwright.server.wires.messages_writer import MessagesWriter
 from maskwright.server.wires.responses_reader import ResponsesBody, read_responses
 from maskwright.server.wires.responses_writer import ResponsesWriter
+from maskwright.server.wires.warnings import with_warnings
+
+R = TypeVar("R", bound=NeutralRequest)
 
 _LARGE_BODY = 256 << 10
 """From this many bytes on, a body is read in a worker process. Parsing holds the GIL, which the
@@ -32,89 +36,98 @@ engine's thread needs, so on a thread it would be a gap in every stream.
 """
 
 
-def wire_routes(service: Service, store: ResponseStore) -> APIRouter:
-    """The routes of all the wires."""
-    router = APIRouter()
-    workers = Workers(size=2)  # They start on demand, and end with the router.
+def add_wire_routes(app: FastAPI, service: Service) -> None:
+    """Add the routes of all the wires. They need a `client` and a `record` in a request's state."""
+    workers = Workers(size=2)  # They start on demand, and end with the application.
 
-    async def read(http: Request, kind: type[B]) -> tuple[B, Structure]:
+    async def read(
+        http: Request, kind: type[B], reader: Callable[[B, Structure], R]
+    ) -> tuple[B, R]:
         raw = await http.body()
+        job = partial(with_warnings, read_body, raw, kind)
         if len(raw) < _LARGE_BODY:
-            body, structure = await run_in_threadpool(read_body, raw, kind)
+            (body, structure), warnings = await run_in_threadpool(job)
         else:
-            body, structure = await wrap_future(workers.submit(read_body, raw, kind))
+            (body, structure), warnings = await wrap_future(workers.submit(job))
         service.check_model(body.model)
-        return body, structure
+        request, more = await run_in_threadpool(with_warnings, reader, body, structure)
+        salt = http.state.client.cache_salt(request.cache_salt)
+        return body, replace(request, cache_salt=salt, warnings=warnings + more)
 
     async def generate(
-        body: Body, request: NeutralRequest, new_writer: Callable[[Reply], Writer]
+        http: Request, body: Body, request: NeutralRequest, new_writer: Callable[[Reply], Writer]
     ) -> Response:
         try:
             plan = await run_in_threadpool(service.plan, request)
-            return await respond(Generation(service, plan), new_writer, stream=body.stream)
+            generation = Generation(service, plan, http.state.record)
+            return await respond(generation, new_writer, stream=body.stream)
         except RequestError as error:
             param = error.param and request.field_names.get(error.param, error.param)
             raise ApiError(str(error), param) from None
 
-    @router.post("/v1/chat/completions")
+    async def count(request: NeutralRequest) -> Json:
+        tokens = await run_in_threadpool(service.tokenize, request)
+        return {"input_tokens": len(tokens), **enforcement(None, request.warnings)}
+
+    async def convert(http: Request, function: Callable[[bytes, Service], Json]) -> Response:
+        raw = await http.body()
+        reply, warnings = await run_in_threadpool(with_warnings, function, raw, service)
+        return json_response(reply | enforcement(None, warnings))
+
+    @app.post("/v1/chat/completions")
     async def chat(http: Request) -> Response:
-        body, structure = await read(http, ChatBody)
-        request = await run_in_threadpool(read_chat, body, structure)
-        return await generate(body, request, partial(ChatWriter, body))
+        body, request = await read(http, ChatBody, read_chat)
+        return await generate(http, body, request, partial(ChatWriter, body))
 
-    @router.post("/v1/completions")
+    @app.post("/v1/completions")
     async def completions(http: Request) -> Response:
-        body, structure = await read(http, CompletionBody)
+        body, request = await read(http, CompletionBody, read_completion)
         new_writer = partial(CompletionWriter, body, service.engine.vocabulary)
-        return await generate(body, read_completion(body, structure), new_writer)
+        return await generate(http, body, request, new_writer)
 
-    @router.post("/v1/responses")
+    @app.post("/v1/responses")
     async def responses(http: Request) -> Response:
-        body, structure = await read(http, ResponsesBody)
-        request = await run_in_threadpool(read_responses, body, structure, store)
-        return await generate(body, request.neutral, partial(ResponsesWriter, request, store))
+        client = http.state.client
+        body, request = await read(http, ResponsesBody, partial(read_responses, client=client))
+        return await generate(http, body, request, partial(ResponsesWriter, request, client))
 
-    @router.post("/v1/responses/input_tokens")
+    @app.post("/v1/responses/input_tokens")
     async def count_input_tokens(http: Request) -> Response:
-        body, structure = await read(http, ResponsesBody)
-        request = await run_in_threadpool(read_responses, body, structure, store)
-        tokens = await run_in_threadpool(service.tokenize, request.neutral)
-        return json_response({"object": "response.input_tokens", "input_tokens": len(tokens)})
+        reader = partial(read_responses, client=http.state.client)
+        _, request = await read(http, ResponsesBody, reader)
+        return json_response({"object": "response.input_tokens", **await count(request)})
 
-    @router.get("/v1/responses/{id}")
+    @app.get("/v1/responses/{id}")
     def stored_response(id: str, http: Request) -> Response:
         if http.query_params.get("stream") == "true":
             raise ApiError("a stored response cannot be streamed", "stream")
-        return json_response(store.response(id))
+        return json_response(http.state.client.store.response(id))
 
-    @router.delete("/v1/responses/{id}")
-    def delete_response(id: str) -> Response:
-        store.delete(id)
+    @app.delete("/v1/responses/{id}")
+    def delete_response(id: str, http: Request) -> Response:
+        http.state.client.store.delete(id)
         return json_response({"id": id, "object": "response", "deleted": True})
 
-    @router.post("/v1/messages")
+    @app.post("/v1/messages")
     async def messages(http: Request) -> Response:
-        body, structure = await read(http, MessagesBody)
-        request = await run_in_threadpool(read_messages, body, structure)
-        return await generate(body, request, MessagesWriter)
+        client = http.state.client
+        body, request = await read(http, MessagesBody, partial(read_messages, client=client))
+        return await generate(http, body, request, partial(MessagesWriter, body, client))
 
-    @router.post("/v1/messages/count_tokens")
+    @app.post("/v1/messages/count_tokens")
     async def count_tokens(http: Request) -> Response:
-        request = await run_in_threadpool(read_messages, *await read(http, CountTokensBody))
-        tokens = await run_in_threadpool(service.tokenize, request)
-        return json_response({"input_tokens": len(tokens)})
+        reader = partial(read_messages, client=http.state.client)
+        _, request = await read(http, CountTokensBody, reader)
+        return json_response(await count(request))
 
-    @router.post("/tokenize")
+    @app.post("/tokenize")
     async def tokens_of_text(http: Request) -> Response:
-        return json_response(await run_in_threadpool(tokenize.tokenize, await http.body(), service))
+        return await convert(http, tokenize.tokenize)
 
-    @router.post("/detokenize")
+    @app.post("/detokenize")
     async def text_of_tokens(http: Request) -> Response:
-        raw = await http.body()
-        return json_response(await run_in_threadpool(tokenize.detokenize, raw, service))
+        return await convert(http, tokenize.detokenize)
 
-    @router.get("/tokenizer_info")
+    @app.get("/tokenizer_info")
     async def tokenizer_info() -> Response:
         return json_response(tokenize.tokenizer_info(service))
-
-    return router

@@ -45,9 +45,10 @@ def _sigterm_handled_by(server: uvicorn.Server) -> Iterator[None]:
 
 class _Server(uvicorn.Server):
     def __init__(self, engine: Engine, config: ServerConfig) -> None:
+        self._drained = asyncio.Event()
         super().__init__(
             uvicorn.Config(
-                create_app(engine, config),
+                create_app(engine, config, self._drained),
                 lifespan="off",
                 ws="none",
                 log_level="warning",
@@ -75,4 +76,5 @@ class _Server(uvicorn.Server):
 
     async def _abort_after(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
+        self._drained.set()
         await asyncio.to_thread(self._engine.close)

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from maskwright.engine import Engine, EngineConfig
 from maskwright.server.config import ServerConfig
 
-_PACKAGES = ("fastapi", "uvicorn", "prometheus_client")
+_PACKAGES = ("fastapi", "uvicorn", "prometheus_client", "cryptography")
 
 
 def serve(

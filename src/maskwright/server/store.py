@@ -27,32 +27,51 @@ class _Record:
         return len(self.response) + len(self.input_items) + _BYTES_PER_ID * (1 + len(self.item_ids))
 
 
+class StoreMemory:
+    """The memory that all clients' stores share.
+
+    When it is full, the store that holds the most drops its least recently used response. So a
+    client can use what others leave free, but cannot push anyone below an equal share.
+    """
+
+    def __init__(self, max_bytes: int) -> None:
+        self.max_bytes = max_bytes
+        self.lock = Lock()
+        self.stores: list[ResponseStore] = []
+
+    @property
+    def nbytes(self) -> int:
+        return sum(store.nbytes for store in self.stores)
+
+
 class ResponseStore:
-    """Drops the least recently used responses past `max_bytes`. Any thread may use it.
+    """One client's responses. Any thread may use it.
 
     A response holds its whole history, so it stays usable when the ones before it are dropped.
     """
 
-    def __init__(self, max_bytes: int) -> None:
-        self._max_bytes = max_bytes
-        self._lock = Lock()
+    def __init__(self, memory: StoreMemory) -> None:
+        self._memory = memory
+        self._lock = memory.lock
         self._records: OrderedDict[str, _Record] = OrderedDict()
         self._owners: dict[str, str] = {}
         """The id of each output item's response."""
         self.nbytes = 0
+        memory.stores.append(self)
 
     def add(self, response: Json, input_items: Sequence[Json]) -> None:
         """Keep a finished response, with all the items that came before its output."""
         item_ids = tuple(item["id"] for item in response["output"])
         record = _Record(json.dumps(response), json.dumps(input_items), item_ids)
-        if record.nbytes > self._max_bytes:
+        if record.nbytes > self._memory.max_bytes:
             return
         with self._lock:
             self._records[response["id"]] = record
             self._owners |= dict.fromkeys(item_ids, response["id"])
             self.nbytes += record.nbytes
-            while self.nbytes > self._max_bytes:
-                self._drop(next(iter(self._records)))
+            while self._memory.nbytes > self._memory.max_bytes:
+                largest = max(self._memory.stores, key=lambda store: store.nbytes)
+                largest._drop(next(iter(largest._records)))
 
     def response(self, id: str) -> Json:
         """The response as it was sent. Like the others, this raises a 404 for an unknown id."""

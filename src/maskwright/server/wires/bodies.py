@@ -1,12 +1,9 @@
-"""The fields that all wires share: vLLM's for sampling, constraints and the chat template.
-
-An unknown field is ignored, unless it looks like a constraint or is known to change the reply.
-"""
+"""The fields that all wires share: vLLM's for sampling, constraints and the chat template."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, Field
 
 from maskwright.server.errors import ApiError
 from maskwright.server.request import (
@@ -19,6 +16,7 @@ from maskwright.server.request import (
 )
 from maskwright.server.wires.decoding import Fields, checked, decode
 from maskwright.server.wires.structured import ConstraintFields
+from maskwright.server.wires.warnings import last_given, warn
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
@@ -31,8 +29,6 @@ NOT_OFFERED: Mapping[str, tuple[Any, ...]] = {
     "best_of": (1,),
     "function_call": ("none",),
     "modalities": ([], ["text"]),
-    "verbosity": ("medium",),
-    "web_search_options": (),
     # vLLM's.
     **dict.fromkeys(("allowed_token_ids", "bad_words", "logits_processors", "vllm_xargs"), OFF),
     **dict.fromkeys(("chat_template", "prompt_embeds", "truncate_prompt_tokens"), OFF),
@@ -54,6 +50,17 @@ NOT_OFFERED: Mapping[str, tuple[Any, ...]] = {
 """Fields that would change the reply, with the values that would not. On a wire that does not read
 the field, any other value is a 400.
 """
+
+
+_NO_HOSTED_TOOLS = "hosted tools are left out, since this server runs none"
+
+_HINTS: Mapping[str, str] = {
+    "verbosity": "this hint is ignored: ask for a length in the prompt",
+    "context_management": "this is ignored: the server never edits or compacts a conversation",
+    "web_search_options": _NO_HOSTED_TOOLS,
+    "mcp_servers": _NO_HOSTED_TOOLS,
+}
+"""Fields that we cannot follow, but without which a reply is still right. Each has its warning."""
 
 
 class Sampling(Fields):
@@ -84,8 +91,8 @@ class Sampling(Fields):
 class Body(Sampling, ConstraintFields):
     """What every request for an output has."""
 
-    model_config = ConfigDict(extra="allow")
     not_offered: ClassVar[Mapping[str, tuple[Any, ...]]] = NOT_OFFERED
+    limit_names: ClassVar[tuple[str, ...]] = ("max_tokens", "max_completion_tokens")
 
     model: str | None = None
     stream: bool = False
@@ -93,13 +100,21 @@ class Body(Sampling, ConstraintFields):
     include_reasoning: bool = True
     cache_salt: str | None = Field(default=None, min_length=1, max_length=1024)
 
+    def unknown(self) -> Json:
+        known = self.not_offered.keys() | _HINTS.keys()
+        return {name: value for name, value in super().unknown().items() if name not in known}
+
+    def token_limit(self) -> int | None:
+        """The limit, under whichever of its names."""
+        return last_given({name: getattr(self, name) for name in self.limit_names})
+
     def neutral(
         self, input: Conversation | RawPrompts, structure: Structure, **sampling: Any
     ) -> NeutralRequest:
         """The request. `sampling` has what the wire's own fields say, or None where they don't."""
         shared = {name: getattr(self, name) for name in Sampling.model_fields}
         fields: Json = {}
-        for given in (shared, {"max_tokens": self.max_completion_tokens}, sampling):
+        for given in (shared, {"max_tokens": self.token_limit()}, sampling):
             fields |= {name: value for name, value in given.items() if value is not None}
         return NeutralRequest(
             input=input,
@@ -122,6 +137,11 @@ class ConversationBody(Body):
         return bool(self.tools)
 
 
+def ignore_hint(name: str, place: str) -> None:
+    """Warn that one of the hints which we cannot follow is at this place."""
+    warn(place, _HINTS[name])
+
+
 B = TypeVar("B", bound=Body)
 
 
@@ -138,9 +158,8 @@ def check_body(data: Any, kind: type[B]) -> tuple[B, Structure]:
     """The same for a body that is decoded already."""
     body = checked(kind, data)
     for name, value in (body.model_extra or {}).items():
-        looks_like_constraint = name.startswith(("guided_", "structured_output"))
-        if (name in kind.not_offered or looks_like_constraint) and (
-            value not in kind.not_offered.get(name, OFF)
-        ):
+        if name in kind.not_offered and value not in kind.not_offered[name]:
             raise ApiError(f"{name} is not supported here", name)
+        if name in _HINTS and value not in ("medium", []):
+            ignore_hint(name, name)
     return body.model_copy(update=dict.fromkeys(ConstraintFields.model_fields)), body.structure()

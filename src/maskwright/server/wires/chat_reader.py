@@ -71,7 +71,10 @@ class Message(Fields):
             "tool_calls": calls,
             "tool_call_id": self.tool_call_id,
         }
-        message = {"role": self.role, "content": self.content or self.refusal}
+        message = {
+            "role": self.role,
+            "content": "\n".join(filter(None, (self.content, self.refusal))),
+        }
         return message | {key: value for key, value in optional.items() if value}
 
 
@@ -92,9 +95,10 @@ def read_chat(body: ChatBody, structure: Structure) -> NeutralRequest:
         raise ApiError("top_logprobs needs logprobs to be true", "top_logprobs")
     if body.prompt_logprobs is not None and body.stream:
         raise ApiError("prompt_logprobs cannot be streamed", "prompt_logprobs")
+    tools = (read_tool(tool, f"tools.{i}") for i, tool in enumerate(body.tools))
     conversation = Conversation(
         messages=[message.neutral(f"messages.{i}") for i, message in enumerate(body.messages)],
-        tools=[read_tool(tool, f"tools.{i}") for i, tool in enumerate(body.tools)],
+        tools=list(filter(None, tools)),
         tool_choice=read_tool_choice(
             body.tool_choice, parallel=body.parallel_tool_calls, max_calls=body.max_tool_calls
         ),

@@ -10,6 +10,7 @@ from maskwright.server.events import Delta, Reasoning, Reply, Text, text_of
 from maskwright.server.request import Json, NeutralRequest, RawPrompts, Structure
 from maskwright.server.wires.choices import ChoicesBody, ChoicesWriter
 from maskwright.server.wires.tokens import characters, completion_logprobs, prompt_logprobs
+from maskwright.server.wires.warnings import warn
 from maskwright.vocabulary import Vocabulary
 
 
@@ -27,14 +28,18 @@ def _prompts(prompt: Any) -> Any:
 
 class CompletionBody(ChoicesBody):
     prompt: Annotated[list[str | list[int]], BeforeValidator(_prompts)]
-    max_tokens: int | None = 16
     logprobs: int | None = None
     echo: bool = False
     add_special_tokens: bool = True
 
+    def token_limit(self) -> int:
+        return 16 if (limit := super().token_limit()) is None else limit
+
 
 def read_completion(body: CompletionBody, structure: Structure) -> NeutralRequest:
     """With `echo`, `logprobs` covers the prompt's tokens too."""
+    if structure.describe and not structure.score:
+        warn("structured_outputs.describe", "this is ignored: a completion's prompt stays as it is")
     scores = body.prompt_logprobs
     if scores is None and body.echo:
         scores = body.logprobs

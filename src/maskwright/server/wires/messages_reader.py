@@ -1,12 +1,13 @@
 """Reads a body of `/v1/messages`, as Anthropic defines it, with vLLM's additions."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
+from maskwright.server.clients import Client
 from maskwright.server.request import (
     Conversation,
     Json,
@@ -15,10 +16,18 @@ from maskwright.server.request import (
     Structure,
     ToolChoice,
 )
-from maskwright.server.wires.bodies import NOT_OFFERED, OFF, ConversationBody, Effort
-from maskwright.server.wires.decoding import Fields, checked, refusal
-from maskwright.server.wires.messages_blocks import Blocks, Turn, messages_of, system_text
+from maskwright.server.wires.bodies import NOT_OFFERED, OFF, ConversationBody, Effort, ignore_hint
+from maskwright.server.wires.decoding import Fields, checked, refusal, type_of
+from maskwright.server.wires.messages_blocks import (
+    Blocks,
+    Turn,
+    messages_of,
+    referenced_tools,
+    system_text,
+)
+from maskwright.server.wires.openai_input import leave_out_hosted
 from maskwright.server.wires.structured import NamedSchema, Source
+from maskwright.server.wires.warnings import last_given, warn
 from maskwright.tools import Tool
 
 _MODES: Mapping[str, Literal["none", "auto", "required", "named"]] = {
@@ -39,9 +48,17 @@ class OutputConfig(Fields):
 
 
 class Thinking(Fields):
-    type: Literal["enabled", "adaptive", "disabled"]
+    """As at Anthropic, a client that does not ask for thinking gets none."""
+
+    type: Literal["enabled", "adaptive", "between_tools", "disabled"]
+    """With "between_tools" a model may write notes between its calls, but does not think first."""
     budget_tokens: int | None = Field(default=None, ge=0)
-    display: Literal["summarized", "omitted"] = "summarized"
+    display: Literal["summarized", "omitted", "updates", "titles"] = "summarized"
+    """Only "summarized" shows the thinking itself."""
+
+    @property
+    def is_on(self) -> bool:
+        return self.type in ("enabled", "adaptive")
 
 
 class ChosenTool(Fields):
@@ -50,44 +67,34 @@ class ChosenTool(Fields):
     disable_parallel_tool_use: bool = False
 
 
-class _ToolType(Fields):
-    type: str = "custom"
-
-
 class _Tool(Fields):
     name: str
     description: str = ""
     input_schema: Json
     input_examples: list[Json] = Field(default=[])
     strict: bool = False
+    defer_loading: bool = False
 
 
-def _keeps_everything(management: Any) -> Any:
-    """Agents ask to keep all thinking blocks, which needs nothing done. Other edits are refused."""
-    edits = management.get("edits") if isinstance(management, dict) else None
-    for edit in edits if isinstance(edits, list) else ():
-        match edit:
-            case {"type": str(kind), "keep": "all" | {"type": "all"}} if "clear_thinking" in kind:
-                continue
-        raise ValueError("editing the context is not supported here")
-    return management
+class ContextManagement(Fields):
+    edits: list[Json] = Field(default=[])
 
 
 class CountTokensBody(ConversationBody):
     not_offered: ClassVar[Mapping[str, tuple[Any, ...]]] = {
         **NOT_OFFERED,
-        **dict.fromkeys(("compaction", "container", "mcp_servers", "resumption", "thread"), OFF),
+        **dict.fromkeys(("compaction", "container", "resumption", "thread"), OFF),
     }
 
     messages: list[Turn] = Field(min_length=1)
     system: Blocks = Field(default=[])
     tool_choice: ChosenTool = ChosenTool()
-    thinking: Thinking | None = None
+    thinking: Thinking = Thinking(type="disabled")
     output_config: OutputConfig = OutputConfig()
     output_format: OutputFormat | None = None
-    """The older name of `output_config.format`."""
+    """Anthropic's older name of `output_config.format`."""
     stop_sequences: list[str] | None = None
-    context_management: Annotated[Json, BeforeValidator(_keeps_everything)] = Field(default={})
+    context_management: ContextManagement = ContextManagement()
 
     def formats(self) -> Iterator[Source]:
         if self.output_config.format is not None:
@@ -101,9 +108,10 @@ class MessagesBody(CountTokensBody):
     max_tokens: int
 
 
-def read_messages(body: CountTokensBody, structure: Structure) -> NeutralRequest:
+def read_messages(body: CountTokensBody, structure: Structure, client: Client) -> NeutralRequest:
     """Raises `ApiError` for a block or a tool that this server does not take."""
-    messages = messages_of(body.messages)
+    _warn_of_hints(body)
+    messages = messages_of(body.messages, client)
     if system := system_text(body.system):
         messages.insert(0, {"role": "system", "content": system})
     # The reply goes on from an assistant's message at the end, and starts afresh if that is empty.
@@ -112,24 +120,27 @@ def read_messages(body: CountTokensBody, structure: Structure) -> NeutralRequest
     if is_prefill and not last["content"] and len(messages) > 1:
         messages, is_prefill = messages[:-1], False
 
-    # As at Anthropic, a client that does not ask for thinking gets none.
     thinking = body.thinking
-    thinks = thinking is not None and thinking.type != "disabled"
-    budget = thinking.budget_tokens if thinking is not None and thinks else None
     conversation = Conversation(
         messages=messages,
-        tools=[_tool(tool, index) for index, tool in enumerate(body.tools)],
+        tools=_tools(body.tools, {*referenced_tools(body.messages), body.tool_choice.name}),
         tool_choice=_tool_choice(body.tool_choice, body.max_tool_calls),
         documents=body.documents,
         template_variables=body.chat_template_kwargs,
         continue_final_message=is_prefill,
-        thinking=thinks,
+        thinking=thinking.is_on,
         reasoning_effort=body.output_config.effort,
     )
+    budget = thinking.budget_tokens if thinking.is_on else None
     request = body.neutral(
-        conversation, structure, stop=body.stop_sequences, thinking_token_budget=budget
+        conversation,
+        structure,
+        stop=last_given({"stop": body.stop, "stop_sequences": body.stop_sequences}),
+        thinking_token_budget=last_given(
+            {"thinking_token_budget": body.thinking_token_budget, "thinking.budget_tokens": budget}
+        ),
     )
-    shows_thinking = thinks and thinking is not None and thinking.display != "omitted"
+    shows_thinking = thinking.is_on and thinking.display == "summarized"
     return replace(
         request,
         include_reasoning=body.include_reasoning and shows_thinking,
@@ -137,19 +148,33 @@ def read_messages(body: CountTokensBody, structure: Structure) -> NeutralRequest
     )
 
 
+def _warn_of_hints(body: CountTokensBody) -> None:
+    if body.thinking.display in ("updates", "titles"):
+        warn("thinking.display", f"the model writes no {body.thinking.display}, so none are shown")
+    for edit in body.context_management.edits:
+        if edit.get("keep") not in ("all", {"type": "all"}):  # Agents ask to keep all thinking.
+            ignore_hint("context_management", "context_management.edits")
+
+
+def _tools(entries: list[Any], found: Collection[str | None]) -> list[OfferedTool]:
+    """A deferred tool waits until it is found, unless the search is one that we cannot run."""
+    tools, has_hosted_search = [], False
+    for index, entry in enumerate(entries):
+        if (kind := type_of(entry, f"tools.{index}", "custom")) == "custom":
+            tools.append(_tool(entry, index))
+        else:
+            leave_out_hosted(kind, f"tools.{index}")
+            has_hosted_search |= kind.startswith("tool_search")
+    ready = [each for each in tools if not each.is_deferred or each.tool.name in found]
+    return ready if ready and not has_hosted_search else tools
+
+
 def _tool(data: Any, index: int) -> OfferedTool:
-    place = f"tools.{index}"
-    if (kind := checked(_ToolType, data, place).type) != "custom":
-        raise refusal(
-            f"{place}.type",
-            f'"{kind}" is one of Anthropic\'s own tools, which this server does not have; it takes '
-            "tools with an input_schema",
-        )
-    fields = checked(_Tool, data, place)
+    fields = checked(_Tool, data, f"tools.{index}")
     examples = (f"Example: {json.dumps(one, ensure_ascii=False)}" for one in fields.input_examples)
     description = "\n".join((fields.description, *examples))
     tool = Tool(fields.name, fields.input_schema, description, strict=fields.strict)
-    return OfferedTool(tool, f"/tools/{index}", "input_schema")
+    return OfferedTool(tool, f"/tools/{index}", "input_schema", fields.defer_loading)
 
 
 def _tool_choice(choice: ChosenTool, max_calls: int) -> ToolChoice:

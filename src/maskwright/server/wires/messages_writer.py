@@ -1,14 +1,25 @@
 """Words a reply of `/v1/messages`: a list of content blocks, each streamed from start to stop."""
 
 import hashlib
-import json
-import sys
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
+from maskwright.server.clients import Client
 from maskwright.server.errors import ApiError
-from maskwright.server.events import Arguments, Call, CallEnd, Delta, Finish, Reasoning, Reply, Text
+from maskwright.server.events import (
+    Arguments,
+    Call,
+    CallEnd,
+    Delta,
+    Finish,
+    HiddenReasoning,
+    Reasoning,
+    Reply,
+    Text,
+    arguments_object,
+)
 from maskwright.server.request import Json
+from maskwright.server.wires.messages_reader import MessagesBody
 
 _DELTAS = {
     "thinking": ("thinking_delta", "thinking"),
@@ -17,16 +28,21 @@ _DELTAS = {
 }
 """By a block's type, the type of its deltas and the key of their text."""
 
+_THINKING = {"type": "thinking", "thinking": "", "signature": ""}
+
 
 class MessagesWriter:
     """A `Writer`. It builds the whole message as it goes, from the blocks that it streams."""
 
-    def __init__(self, reply: Reply) -> None:
+    def __init__(self, body: MessagesBody, client: Client, reply: Reply) -> None:
+        self._body = body
+        self._client = client
         self._reply = reply
         self._content: list[Json] = []
         self._open: Json = {}
         """The block that is being written, as it was at its start. Empty between blocks."""
         self._pieces: list[str] = []
+        self._is_hidden = False
         self._finish = Finish("stop")
 
     def whole(self, deltas: Sequence[Delta]) -> Json:
@@ -41,8 +57,12 @@ class MessagesWriter:
         for part in delta.parts:
             match part:
                 case Reasoning(text):
-                    yield from self._continue({"type": "thinking", "thinking": "", "signature": ""})
+                    yield from self._continue(_THINKING)
                     yield self._add(text)
+                case HiddenReasoning(text) if self._body.thinking.is_on:
+                    yield from self._continue(_THINKING)
+                    self._pieces.append(text)
+                    self._is_hidden = True
                 case Text(text):
                     yield from self._continue({"type": "text", "text": ""})
                     yield self._add(text)
@@ -84,8 +104,10 @@ class MessagesWriter:
             return
         text = "".join(self._pieces)
         if block["type"] == "thinking":
-            # Clients send a thinking block back only if it is signed. We check no signature.
-            signature = hashlib.sha256(text.encode()).hexdigest()
+            if self._is_hidden:  # As at Anthropic, the signature then carries the thinking.
+                signature, text = self._client.encrypt(text), ""
+            else:  # Clients send a thinking block back only if it is signed. Nothing checks this.
+                signature = hashlib.sha256(text.encode()).hexdigest()
             delta = {"type": "signature_delta", "signature": signature}
             yield self._event("content_block_delta", delta=delta)
             block = block | {"signature": signature}
@@ -93,7 +115,7 @@ class MessagesWriter:
         if block["type"] != "tool_use":
             self._content.append(block | {block["type"]: text})
         elif is_whole_call:  # As an object, the input of a call that was cut would look whole.
-            self._content.append(block | {"input": json.loads(text, parse_float=_number)})
+            self._content.append(block | {"input": arguments_object(text)})
 
     def _event(self, name: str, **fields: object) -> Json:
         return {"type": name, "index": len(self._content), **fields}
@@ -131,8 +153,3 @@ class MessagesWriter:
             "output_tokens": usage.output_tokens,
             "output_tokens_details": {"thinking_tokens": usage.reasoning_tokens},
         }
-
-
-def _number(text: str) -> float:
-    """A number too large for a double becomes the largest one, since JSON has no infinity."""
-    return max(-sys.float_info.max, min(float(text), sys.float_info.max))

@@ -6,17 +6,23 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
+from maskwright.constraints.description import last_user_turn
+from maskwright.server.clients import Client
 from maskwright.server.errors import ApiError
-from maskwright.server.request import Conversation, Json, NeutralRequest, OfferedTool, Structure
-from maskwright.server.store import ResponseStore
-from maskwright.server.wires.bodies import NOT_OFFERED, OFF, ConversationBody, Effort
-from maskwright.server.wires.decoding import Fields, checked
-from maskwright.server.wires.openai_input import Named, qualified_name, read_tool, read_tool_choice
+from maskwright.server.request import Conversation, Json, NeutralRequest, Structure
+from maskwright.server.wires.bodies import NOT_OFFERED, OFF, ConversationBody, Effort, ignore_hint
+from maskwright.server.wires.decoding import Fields, checked, type_of
+from maskwright.server.wires.openai_input import read_tool_choice
 from maskwright.server.wires.responses_items import messages_of, resolved
+from maskwright.server.wires.responses_tools import ToolList
 from maskwright.server.wires.structured import NamedSchema, Source
+from maskwright.server.wires.warnings import warn
+
+ENCRYPTED_REASONING = "reasoning.encrypted_content"
+_LOGPROBS = "message.output_text.logprobs"
 
 
-class _FormatType(Fields):
+class _PlainFormat(Fields):
     type: Literal["text", "json_object", "json_schema"]
 
 
@@ -30,12 +36,8 @@ class ReasoningOptions(Fields):
     summary: str | None = None
     generate_summary: str | None = None
     """The older name of `summary`."""
-    mode: Literal["standard"] = "standard"
-    context: Literal["auto"] = "auto"
-
-
-class _Namespace(Named):
-    tools: list[Any]
+    mode: str = "standard"
+    context: Literal["auto", "current_turn", "all_turns"] = "auto"
 
 
 def _items(input: Any) -> Any:
@@ -45,10 +47,11 @@ def _items(input: Any) -> Any:
 class ResponsesBody(ConversationBody):
     not_offered: ClassVar[Mapping[str, tuple[Any, ...]]] = {
         **NOT_OFFERED,
-        **dict.fromkeys(("background", "context_management", "conversation", "prompt"), OFF),
+        **dict.fromkeys(("background", "conversation", "prompt"), OFF),
         **dict.fromkeys(("enable_response_messages", "previous_input_messages", "request_id"), OFF),
         "messages": OFF,
     }
+    limit_names = (*ConversationBody.limit_names, "max_output_tokens")
 
     input: Annotated[list[Json], BeforeValidator(_items)] = Field(default=[])
     instructions: str | None = None
@@ -64,75 +67,68 @@ class ResponsesBody(ConversationBody):
     metadata: dict[str, str] = Field(default={})
 
     def formats(self) -> Iterator[Source]:
-        match checked(_FormatType, self.text.format, "text.format").type:
-            case "json_object":
-                yield Source("text.format", "json_object", True)
-            case "json_schema":
-                yield checked(NamedSchema, self.text.format, "text.format").source("text.format")
+        if type_of(self.text.format, "text.format", "text") == "json_schema":
+            yield checked(NamedSchema, self.text.format, "text.format").source("text.format")
+        elif checked(_PlainFormat, self.text.format, "text.format").type == "json_object":
+            yield Source("text.format", "json_object", True)
         yield from super().formats()
 
     @property
     def wants_logprobs(self) -> bool:
-        return self.top_logprobs > 0 or "message.output_text.logprobs" in self.include
+        return self.top_logprobs > 0 or _LOGPROBS in self.include
 
 
-@dataclass(frozen=True)
-class ResponsesRequest:
-    """The neutral request, and what the writer needs besides."""
+@dataclass(frozen=True, kw_only=True)
+class ResponsesRequest(NeutralRequest):
+    """With what the writer needs besides."""
 
-    neutral: NeutralRequest
     body: ResponsesBody
     items: list[Json]
     """The whole history, with references resolved, to be stored with the response."""
-    namespaced: Mapping[str, tuple[str, str]]
-    """A tool's namespace and its name there, by the name that the model knows."""
+    tools: ToolList
 
 
-def read_responses(
-    body: ResponsesBody, structure: Structure, store: ResponseStore
-) -> ResponsesRequest:
-    """Raises `ApiError`: a 404 for an id that is not in the store, else a 400."""
-    if body.text.verbosity != "medium":
-        raise ApiError("text.verbosity is not supported here", "text.verbosity")
+def read_responses(body: ResponsesBody, structure: Structure, client: Client) -> ResponsesRequest:
+    """Raises `ApiError`: a 404 for an id that is not in the client's store, else a 400."""
+    _warn_of_hints(body)
+    store, tools = client.store, ToolList(body.tools)
     earlier = store.history(body.previous_response_id) if body.previous_response_id else []
     items = [*earlier, *(resolved(item, f"input.{i}", store) for i, item in enumerate(body.input))]
-    messages = messages_of(items, first_index=-len(earlier))
+    messages = messages_of(items, -len(earlier), client, tools)
+    if body.reasoning.context == "current_turn":
+        for message in messages[: last_user_turn(messages) or 0]:
+            message.pop("reasoning", None)
     if body.instructions:  # These hold for one response, so they are not among the stored items.
         messages.insert(0, {"role": "system", "content": body.instructions})
     if not messages:
         raise ApiError("input: there must be at least one message", "input")
 
-    tools, namespaced = _tools(body.tools)
+    choice = read_tool_choice(
+        body.tool_choice, parallel=body.parallel_tool_calls, max_calls=body.max_tool_calls
+    )
     conversation = Conversation(
         messages=messages,
-        tools=tools,
-        tool_choice=read_tool_choice(
-            body.tool_choice, parallel=body.parallel_tool_calls, max_calls=body.max_tool_calls
-        ),
+        tools=tools.offered(choice.names or ()),
+        tool_choice=choice,
         documents=body.documents,
         template_variables=body.chat_template_kwargs,
         reasoning_effort=body.reasoning.effort,
     )
-    request = body.neutral(
-        conversation,
-        structure,
-        max_tokens=body.max_output_tokens,
-        logprobs=body.top_logprobs if body.wants_logprobs else None,
+    logprobs = body.top_logprobs if body.wants_logprobs else None
+    request = replace(
+        body.neutral(conversation, structure, logprobs=logprobs),
+        field_names={"messages": "input", "max_tokens": "max_output_tokens"},
     )
-    names = {"messages": "input", "max_tokens": "max_output_tokens"}
-    return ResponsesRequest(replace(request, field_names=names), body, items, namespaced)
+    return ResponsesRequest(**vars(request), body=body, items=items, tools=tools)
 
 
-def _tools(entries: list[Any]) -> tuple[list[OfferedTool], dict[str, tuple[str, str]]]:
-    tools: list[OfferedTool] = []
-    namespaced = {}
-    for index, entry in enumerate(entries):
-        if not (isinstance(entry, dict) and entry.get("type") == "namespace"):
-            tools.append(read_tool(entry, f"tools.{index}"))
-            continue
-        namespace = checked(_Namespace, entry, f"tools.{index}")
-        for inner, member in enumerate(namespace.tools):
-            tools.append(read_tool(member, f"tools.{index}.tools.{inner}", namespace))
-            name, prefix = tools[-1].tool.name, qualified_name(namespace.name, "")
-            namespaced[name] = namespace.name, name.removeprefix(prefix)
-    return tools, namespaced
+def _warn_of_hints(body: ResponsesBody) -> None:
+    if body.text.verbosity != "medium":
+        ignore_hint("verbosity", "text.verbosity")
+    if body.reasoning.mode != "standard":
+        warn("reasoning.mode", "this hint is ignored: the model has one way to reason")
+    if body.reasoning.context == "all_turns":
+        warn("reasoning.context", "the chat template decides if the model reads earlier reasoning")
+    for index, name in enumerate(body.include):
+        if name not in (ENCRYPTED_REASONING, _LOGPROBS):
+            warn(f"include.{index}", f'no reply of this server has "{name[:80]}"')

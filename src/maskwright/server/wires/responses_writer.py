@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import chain, count
 
 from maskwright.engine import Token
+from maskwright.server.clients import Client
 from maskwright.server.errors import ApiError
 from maskwright.server.events import (
     Arguments,
@@ -14,15 +15,16 @@ from maskwright.server.events import (
     CallEnd,
     Delta,
     Finish,
+    HiddenReasoning,
     Part,
     Reasoning,
     Reply,
     Text,
+    arguments_object,
 )
 from maskwright.server.request import Json
-from maskwright.server.store import ResponseStore
-from maskwright.server.wires.responses_items import packed
-from maskwright.server.wires.responses_reader import ResponsesRequest
+from maskwright.server.wires.responses_reader import ENCRYPTED_REASONING, ResponsesRequest
+from maskwright.server.wires.responses_tools import SEARCH_TOOL
 from maskwright.server.wires.tokens import chat_logprobs
 
 _ECHOED = (
@@ -38,9 +40,9 @@ class _Kind:
 
     type: str
     id_prefix: str
-    text_events: str
-    """What the names of its `.delta` and `.done` events have after `response.`."""
-    text_key: str
+    text_events: str | None = None
+    """What the names of its `.delta` and `.done` events have after `response.`, if it has any."""
+    text_key: str = ""
     part_events: str | None = None
     """The same for the `.added` and `.done` events of the one part that holds its text, if any."""
     part_index: str | None = None
@@ -51,6 +53,8 @@ _REASONING = _Kind("reasoning", "rs", "reasoning_text", "text", "content_part", 
 _SUMMARY = _Kind(
     "reasoning", "rs", "reasoning_summary_text", "text", "reasoning_summary_part", "summary_index"
 )
+_HIDDEN = _Kind("reasoning", "rs")
+_SEARCH_CALL = _Kind("tool_search_call", "ts")
 _FUNCTION_CALL = _Kind("function_call", "fc", "function_call_arguments", "arguments")
 _CUSTOM_CALL = _Kind("custom_tool_call", "ctc", "custom_tool_call_input", "input")
 
@@ -74,10 +78,10 @@ class _OpenItem:
 class ResponsesWriter:
     """A `Writer` that also puts the finished response in the store, before the client has it."""
 
-    def __init__(self, request: ResponsesRequest, store: ResponseStore, reply: Reply) -> None:
+    def __init__(self, request: ResponsesRequest, client: Client, reply: Reply) -> None:
         self._request = request
         self._body = body = request.body
-        self._store = store
+        self._client = client
         self._reply = reply
         wants_summary = body.reasoning.summary or body.reasoning.generate_summary
         self._reasoning_kind = _SUMMARY if wants_summary else _REASONING
@@ -116,7 +120,7 @@ class ResponsesWriter:
         if self._finish.probabilities is not None:
             response["probabilities"] = self._finish.probabilities
         if self._body.store:
-            self._store.add(response, self._request.items)
+            self._client.store.add(response, self._request.items)
         yield self._event(f"response.{status}", response=response)
 
     def failure(self, error: ApiError) -> Iterator[Json]:
@@ -131,12 +135,18 @@ class ResponsesWriter:
             case Reasoning(text):
                 yield from self._continue(self._reasoning_kind)
                 yield from self._add(text)
+            case HiddenReasoning(text) if ENCRYPTED_REASONING in self._body.include:
+                yield from self._continue(_HIDDEN)
+                yield from self._add(text)
             case Text(text):
                 yield from self._continue(_MESSAGE)
                 yield from self._add(text)
+            case Call() if part.name == SEARCH_TOOL and self._request.tools.has_search:
+                search = {"call_id": part.id, "execution": "client", "arguments": {}}
+                yield from self._begin(_SEARCH_CALL, search)
             case Call():
                 fields = {"call_id": part.id, "name": part.name}
-                if names := self._request.namespaced.get(part.name):
+                if names := self._request.tools.namespaced.get(part.name):
                     fields["namespace"], fields["name"] = names
                 yield from self._begin(_CUSTOM_CALL if part.is_custom else _FUNCTION_CALL, fields)
             case Arguments(_, text):
@@ -154,7 +164,7 @@ class ResponsesWriter:
         yield from self._close("completed")
         fields = {"type": kind.type, "id": f"{kind.id_prefix}_{uuid.uuid4().hex}", **fields}
         self._open = item = _OpenItem(kind, fields)
-        empty = {} if kind.part_events else {kind.text_key: ""}
+        empty = {kind.text_key: ""} if kind in (_FUNCTION_CALL, _CUSTOM_CALL) else {}
         yield self._item_event("added", fields | empty | {"status": "in_progress"})
         if kind.part_events:
             yield self._inner_event(item, f"{kind.part_events}.added", part=item.part())
@@ -163,6 +173,8 @@ class ResponsesWriter:
         if (item := self._open) is None:
             return
         item.pieces.append(text)
+        if item.kind.text_events is None:
+            return
         fields: Json = {"delta": text}
         if item.kind is _MESSAGE:
             fields["logprobs"] = chat_logprobs(self._unsent_tokens)["content"]
@@ -181,14 +193,17 @@ class ResponsesWriter:
             done["logprobs"] = item.logprobs
             whole["content"] = [item.part()]
         elif kind.type == "reasoning":
-            whole["content"] = [{"type": "reasoning_text", "text": text}]
+            whole["content"] = [] if kind is _HIDDEN else [{"type": "reasoning_text", "text": text}]
             whole["summary"] = [item.part()] if kind is _SUMMARY else []
-            if "reasoning.encrypted_content" in self._body.include:
-                whole["encrypted_content"] = packed(text)
+            if ENCRYPTED_REASONING in self._body.include:
+                whole["encrypted_content"] = self._client.encrypt(text)
+        elif kind is _SEARCH_CALL:
+            whole["arguments"] = arguments_object(text) if status == "completed" else {}
         else:
             done["name"] = item.fields["name"]
             whole[kind.text_key] = text
-        yield self._inner_event(item, f"{kind.text_events}.done", **done)
+        if kind.text_events:
+            yield self._inner_event(item, f"{kind.text_events}.done", **done)
         if kind.part_events:
             yield self._inner_event(item, f"{kind.part_events}.done", part=item.part())
         yield self._item_event("done", whole)

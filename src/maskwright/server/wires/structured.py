@@ -1,6 +1,8 @@
 """Reads a request's constraint from `response_format`, `structured_outputs` and `guided_*`."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from pydantic import ConfigDict, Field
@@ -18,7 +20,8 @@ from maskwright.constraints.request_fields import (
 from maskwright.errors import ConstraintError
 from maskwright.server.errors import ApiError
 from maskwright.server.request import Structure
-from maskwright.server.wires.decoding import Fields
+from maskwright.server.wires.decoding import Fields, refusal
+from maskwright.server.wires.warnings import last_given
 
 _ENVELOPE_KEYS = {"name", "schema", "strict", "description"}
 
@@ -29,30 +32,51 @@ class Source(NamedTuple):
     param: str
     kind: Kind
     value: Any
+    description: str = ""
+    """What the wrapper around a schema says of it."""
+
+    def described(self) -> Any:
+        """The value, with the wrapper's description moved into it, where the model sees it."""
+        if not (self.description and isinstance(self.value, dict)):
+            return self.value
+        own = self.value.get("description")
+        both = f"{self.description}\n{own}" if own else self.description
+        return {"description": None, **self.value} | {"description": both}
+
+    def canonical(self) -> tuple[Kind, str]:
+        """Equal for two fields that hold the same constraint, whether as data or as text."""
+        value = self.value
+        if self.kind in ("json", "structural_tag") and isinstance(value, str):
+            with suppress(ValueError):
+                value = json.loads(value)
+        return self.kind, json.dumps(value, sort_keys=True)
 
 
 class NamedSchema(Fields):
     schema_: Any = Field(alias="schema")
     description: str = ""
+    name: Any = None
+    strict: Any = None
+    """A schema is enforced whatever this says."""
 
     def source(self, param: str) -> Source:
-        """The schema, with the wrapper's description moved into it, where the model sees it."""
-        schema = self.schema_
-        if self.description and isinstance(schema, dict):
-            own = schema.get("description")
-            both = f"{self.description}\n{own}" if own else self.description
-            schema = {"description": None, **schema} | {"description": both}
-        return Source(param, "json", schema)
+        return Source(param, "json", self.schema_, self.description)
 
 
 class ResponseFormat(Fields):
-    model_config = ConfigDict(extra="allow")  # A structural tag's fields.
-
     type: Literal["text", "json_object", "json_schema", "structural_tag"]
     json_schema: NamedSchema | None = None
 
+    def unknown(self) -> Mapping[str, Any]:
+        extra = dict(super().unknown())
+        if self.type == "json_object":
+            extra.pop("schema", None)
+        return {} if self.type == "structural_tag" else extra  # A tag checks its own keys.
+
     def sources(self) -> Iterator[Source]:
         extra = self.model_extra or {}
+        if self.json_schema is not None and self.type != "json_schema":
+            raise refusal("response_format.type", 'must be "json_schema", since there is one')
         match self.type:
             case "json_object" if "schema" in extra:  # As in llama.cpp.
                 yield Source("response_format", "json", extra["schema"])
@@ -127,14 +151,23 @@ class ConstraintFields(Fields):
         """Raises `ApiError` if the fields disagree, or the constraint is malformed."""
         options = self.structured_outputs or StructuredOutputs()
         formats = list(self.formats())
-        sources = [*formats, *options.sources(), *self._older_sources()]
+        sources = [*formats, *options.sources(), *self._guided_sources()]
         self._check_agreement(sources, options)
 
-        pattern = options.whitespace_pattern
-        whitespace = whitespace_of(
-            options.disable_any_whitespace,
-            self.guided_whitespace_pattern if pattern is None else pattern,
+        pattern = last_given(
+            {
+                "guided_whitespace_pattern": self.guided_whitespace_pattern,
+                "structured_outputs.whitespace_pattern": options.whitespace_pattern,
+                "structured_outputs.disable_any_whitespace": (
+                    "" if options.disable_any_whitespace else None
+                ),
+            }
         )
+        whitespace = whitespace_of(options.disable_any_whitespace, pattern)
+        backends = {
+            "guided_decoding_backend": self.guided_decoding_backend,
+            "structured_outputs.backend": options.backend,
+        }
         extra_keys: ExtraKeys = "forbid" if options.disable_additional_properties else "allow"
         constraint, closes = None, options.finish_within_budget
         if sources:
@@ -149,8 +182,7 @@ class ConstraintFields(Fields):
             whitespace=whitespace,
             key_order=options.key_order,
             extra_keys=extra_keys,
-            backend=_backend(options.backend, "structured_outputs.backend")
-            or _backend(self.guided_decoding_backend, "guided_decoding_backend"),
+            backend=last_given({at: _backend(name, at) for at, name in backends.items()}),
             finish_within_budget=closes,
             describe=describes,
             description=None if describes is False else describe(constraint),
@@ -168,16 +200,16 @@ class ConstraintFields(Fields):
                 "structured_outputs",
             )
         for other in sources[1:]:
-            if other.kind != sources[0].kind:
+            if other.canonical() != sources[0].canonical():
                 raise ApiError(
-                    f"a request takes one kind of constraint, but {sources[0].param} gives "
-                    f"{sources[0].kind} and {other.param} gives {other.kind}",
+                    f"a request takes one constraint, but {sources[0].param} and {other.param} "
+                    "give different ones",
                     other.param,
                 )
         if options.score and not (sources and sources[0].kind == "choice"):
             raise ApiError("score needs a choice: the labels to score", "structured_outputs.score")
 
-    def _older_sources(self) -> Iterator[Source]:
+    def _guided_sources(self) -> Iterator[Source]:
         sources = (
             Source("guided_json", "json", self.guided_json),
             Source("guided_regex", "regex", self.guided_regex),
@@ -199,7 +231,9 @@ def _constraint(
     source: Source, whitespace: str, key_order: KeyOrder, extra_keys: ExtraKeys
 ) -> Constraint:
     try:
-        constraint = constraint_of(source.kind, source.value, whitespace, key_order, extra_keys)
+        constraint = constraint_of(
+            source.kind, source.described(), whitespace, key_order, extra_keys
+        )
         if isinstance(constraint, JsonSchema):
             _refuse_envelope(constraint.schema if isinstance(source.value, str) else source.value)
     except ConstraintError as error:

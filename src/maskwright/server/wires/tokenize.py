@@ -9,14 +9,14 @@ from maskwright.server.wires.chat_reader import ChatBody, read_chat
 from maskwright.server.wires.decoding import Fields, checked, decode, refusal
 
 
-class _Options(Fields):
-    model: str | None = None
+class _ChatBody(ChatBody):
     return_token_strs: bool = False
 
 
 class _TextBody(Body):
     prompt: str
     add_special_tokens: bool = True
+    return_token_strs: bool = False
 
 
 class _DetokenizeBody(Fields):
@@ -26,13 +26,12 @@ class _DetokenizeBody(Fields):
 
 def tokenize(raw: bytes, service: Service) -> Json:
     """The tokens of a `prompt`, or of `messages` just as a chat completion would read them."""
-    data = decode(raw)
-    options = checked(_Options, data)
-    service.check_model(options.model)
-    tokens = service.tokenize(_request(data))
+    body, request = _request(decode(raw))
+    service.check_model(body.model)
+    tokens = service.tokenize(request)
     reply = {"count": len(tokens), "max_model_len": service.engine.max_model_len, "tokens": tokens}
     names = service.engine.tokenizer.convert_ids_to_tokens
-    return reply | {"token_strs": names(tokens) if options.return_token_strs else None}
+    return reply | {"token_strs": names(tokens) if body.return_token_strs else None}
 
 
 def detokenize(raw: bytes, service: Service) -> Json:
@@ -55,8 +54,9 @@ def tokenizer_info(service: Service) -> Json:
     return {"tokenizer_class": type(tokenizer).__name__, **known}
 
 
-def _request(data: dict[str, Any]) -> NeutralRequest:
-    if data.get("messages") is not None:
-        return read_chat(*check_body(data, ChatBody))
-    body, structure = check_body(data, _TextBody)
-    return body.neutral(RawPrompts([body.prompt], body.add_special_tokens), structure)
+def _request(data: Any) -> tuple[_ChatBody | _TextBody, NeutralRequest]:
+    if isinstance(data, dict) and data.get("messages") is not None:
+        chat, structure = check_body(data, _ChatBody)
+        return chat, read_chat(chat, structure)
+    text, structure = check_body(data, _TextBody)
+    return text, text.neutral(RawPrompts([text.prompt], text.add_special_tokens), structure)
