@@ -125,7 +125,7 @@ bool Search::arrived(const Option& option, const Config& from, bool& blocked) {
   const bool checks_item = !from.in_lexeme() && to.in_lexeme() && stepper_.role(to).checks_item;
   const bool checks_string = from.in_lexeme() && !to.in_lexeme() && stepper_.role(from).distinct;
   blocked = (checks_item && uniqueness_.bars_start(to.terminal, output_)) ||
-            (checks_string && uniqueness_.bars_end(from, output_));
+            (checks_string && uniqueness_.bars_end(from, {}, true, output_));
   const std::optional<bool> is_unused = uniqueness_.has_unused_number(to, output_);
   if ((blocked |= is_unused == false)) return false;
   if (to.between() && parser_.expand(to.stack).accepting) return true;
@@ -137,8 +137,9 @@ bool Search::arrived(const Option& option, const Config& from, bool& blocked) {
 
 void Search::push(const Option& option) {
   const Config& config = option.next;
-  // Only JSON's strings and numbers can repeat, so no other spelling of a text leads any further.
-  const bool one_way = !config.in_lexeme() || lexer_[config.state].syntax == Lexer::kText;
+  // Unless a text must be new, no other spelling of it leads any further.
+  const bool one_way = !config.in_lexeme() || (lexer_[config.state].syntax == Lexer::kText &&
+                                               !stepper_.role(config).distinct);
   Level level{option, output_.size(), options_.size(), options_.size(), one_way, levels_.size()};
   if (config.in_lexeme() && !levels_.empty() && levels_.back().taken.next.in_lexeme()) {
     level.start = levels_.back().start;

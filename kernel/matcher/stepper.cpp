@@ -109,7 +109,9 @@ bool Stepper::step(Config& config, uint8_t byte) {
 void Stepper::step_lexeme(Config config, uint8_t byte, Output& output) {
   if (!step(config, byte)) return;
   if (!lexer_[config.state].final) next_.push_back(config);
-  if (may_end(config) && !uniqueness_.bars_end(config, output)) {
+  const auto unwritten = static_cast<char>(byte);
+  const bool ends = may_end(config);
+  if (!uniqueness_.bars_end(config, {&unwritten, 1}, ends, output) && ends) {
     next_.push_back({config.stack});
   }
 }

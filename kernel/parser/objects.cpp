@@ -165,7 +165,9 @@ Progress ObjectRule::start() const {
 Progress ObjectRule::take(Progress progress, uint32_t key) const {
   const auto names = static_cast<uint32_t>(properties.size());
   if (count.bounded() || progress.count < count.least) ++progress.count;
-  progress.extras = progress.count < count.least ? progress.extras + (key >= names) : 0;
+  // `Members` tell their first extra from the later ones: see unique/distinct_texts.hpp.
+  const uint32_t worth_counting = progress.count < count.least ? kUnbounded : bare ? 2 : 0;
+  progress.extras = std::min(progress.extras + (key >= names), worth_counting);
   progress.marks |= marks(key);
   if (ordered) progress.position = std::min(key + 1, names);
   if (key < names && properties[key].tracked) set_bit(progress.words, key);

@@ -252,7 +252,8 @@ class Preparation {
 
   void add_terminals(NodeId id) {
     Node& node = nodes_[id];
-    if (node.is_lexeme()) node.terminal = terminal({.node = id});
+    if (node.is_lexeme())
+      node.terminal = node.distinct ? distinct_string(id, kNone) : terminal({.node = id});
     if (node.kind == Node::kObject) {
       ObjectRule& rule = program_.objects[node.detail];
       bool exhaustible = false;

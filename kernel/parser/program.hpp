@@ -32,6 +32,7 @@ struct Node {
   std::vector<Id> literals{};         // For kLiterals: indices into `Program::literals`.
   uint32_t most_tokens = kUnbounded;  // For kText, with `cut`: see matcher/token_limits.cpp.
   bool cut = false;
+  bool distinct = false;  // For kText: whether it is a `Distinct`.
 
   TerminalId terminal = kNone;  // For kText, kString and kNumber.
   uint32_t rank = 0;            // Above that of every node that it can start with.
@@ -53,7 +54,7 @@ struct TokenSet {
 struct Terminal {
   NodeId node;
   Id object = kNone;         // For a key: the object whose declared names it must avoid.
-  bool distinct = false;     // A string that must differ from its container's earlier entries.
+  bool distinct = false;     // It must differ from its container's earlier entries.
   bool checks_item = false;  // It may start only if the item before it is not a repeat.
   bool exhaustible = false;  // The values that can come here, or after this comma, may run out.
   bool punctuation = false;

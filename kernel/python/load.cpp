@@ -143,12 +143,13 @@ Id append(std::vector<T>& list, T value) {
 
 Node load_node(PyObject* node, Program& program) {
   const std::string_view kind = Py_TYPE(node)->tp_name;
-  if (kind == "Text" || kind == "String") {
+  if (kind == "Text" || kind == "Distinct" || kind == "String") {
     const Items f = fields(node, 3);
     const nb::object code = nb::getattr(f[0], "code", nb::none());
-    return {.kind = kind == "Text" ? Node::kText : Node::kString,
+    return {.kind = kind == "String" ? Node::kString : Node::kText,
             .count = window(f[1], f[2]),
-            .detail = append(program.codes, load_code(code))};
+            .detail = append(program.codes, load_code(code)),
+            .distinct = kind == "Distinct"};
   }
   if (kind == "Literals") {
     Node literals{Node::kLiterals};

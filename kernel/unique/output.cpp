@@ -95,6 +95,7 @@ Verdicts& Container::verdicts_at(const Digest& position, Entries& added) {
 void Output::truncate(uint32_t size) {
   if (size >= text_.size()) return;
   text_.resize(size);
+  distinct_texts.truncate(size);
   if (size < settled_) settle();
   while (!commas_.empty() && commas_.rbegin()->first >= size) {
     const auto last = std::prev(commas_.end());

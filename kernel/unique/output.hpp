@@ -13,6 +13,7 @@
 
 #include "base/digest.hpp"
 #include "base/types.hpp"
+#include "unique/distinct_texts.hpp"
 #include "unique/values.hpp"
 #include "unique/verdicts.hpp"
 
@@ -61,7 +62,8 @@ struct Container {
 class Output {
  public:
   Output() = default;
-  Output(const Output& other) : text_(other.text_), settled_(other.settled_) {}
+  Output(const Output& other)
+      : distinct_texts(other.distinct_texts), text_(other.text_), settled_(other.settled_) {}
   Output& operator=(const Output&) = delete;
 
   std::string_view text() const { return text_; }
@@ -87,6 +89,8 @@ class Output {
   // The same where the text ends between two members of an object, for a question that depends only
   // on the object's keys. Texts also share the slot if they differ only in the last value.
   std::optional<bool>& answer_about_keys(const Digest& question);
+
+  DistinctTexts distinct_texts;
 
  private:
   // The last entry of a container, as far as the accepted text has it.

@@ -28,6 +28,10 @@ bool Uniqueness::note_lexeme(const Expansion::Lexeme& lexeme, const Trie& trie,
                              const Trie::Node& node, bool in_same_container,
                              std::vector<EntryStart>& starts, std::vector<Token>& tokens) {
   const Terminal& role = program_.terminals[lexeme.terminal];
+  if (is_distinct_text(lexeme.terminal)) {
+    starts.push_back({&trie, &node, lexeme.terminal, lexeme.next});
+    return false;
+  }
   if (role.checks_item || (role.exhaustible && !role.distinct)) {
     // A comma or bracket at the very start of the tokens gets one verdict for all of them.
     if (&node != &vocabulary_.trie().root()) return true;
@@ -81,6 +85,9 @@ void Uniqueness::list_rechecks(const Config& config, const Bitmap* bitmap,
   const bool decides = !role.punctuation && decides_item(config.stack);
   if (!decides && !role.distinct) return;
   const Trie& trie = vocabulary_.trie();
+  if (is_distinct_text(config.terminal)) {
+    return list_text_rechecks(config.start, trie, trie.root(), output, rechecks.lists);
+  }
   const std::string_view written = output.text().substr(config.start);
   if (is_indexed_number(config.terminal)) {
     list_number_rechecks(config.stack, config.start, trie, trie.root(), output, rechecks.lists);
@@ -136,13 +143,17 @@ void Uniqueness::list_literal_rechecks(const Config& config, Output& output, Rec
 void Uniqueness::list_rechecks(std::span<const EntryStart> starts, Output& output,
                                Rechecks& rechecks) {
   if (starts.empty()) return;
-  const auto is_punctuation = [&](const EntryStart& start) {
-    return program_.terminals[start.terminal].punctuation;
+  const auto is_json_entry = [&](const EntryStart& start) {
+    return !program_.terminals[start.terminal].punctuation && !is_distinct_text(start.terminal);
   };
   for (const EntryStart& start : starts) {
-    if (is_punctuation(start)) list_punctuation_rechecks(start, output, rechecks);
+    if (is_distinct_text(start.terminal)) {
+      list_text_rechecks(output.size(), *start.trie, *start.node, output, rechecks.lists);
+    } else if (!is_json_entry(start)) {
+      list_punctuation_rechecks(start, output, rechecks);
+    }
   }
-  if (std::ranges::all_of(starts, is_punctuation)) return;
+  if (std::ranges::none_of(starts, is_json_entry)) return;
   // The entry comes after a comma, which may be yet to be written.
   const Checkpoint checkpoint(output);
   const size_t last = output.text().find_last_not_of(kWhitespace);
@@ -150,7 +161,7 @@ void Uniqueness::list_rechecks(std::span<const EntryStart> starts, Output& outpu
   if (lacks_comma) output.append(',');
   Container& container = output.container_before(output.size());
   for (const EntryStart& start : starts) {
-    if (is_punctuation(start)) continue;
+    if (!is_json_entry(start)) continue;
     const Terminal& role = program_.terminals[start.terminal];
     if (is_indexed_number(start.terminal)) {
       list_number_rechecks(start.next, output.size(), *start.trie, *start.node, output,

@@ -39,6 +39,8 @@ Uniqueness::Facts& Uniqueness::facts(StackId id) {
     for (const StackId member : parser_.members(next)) {
       found.ends_item |= facts_[member].ends_item;
       found.nesting = std::max(found.nesting, facts_[member].nesting);
+      found.open_members = std::max(found.open_members, facts_[member].open_members);
+      found.is_first_extra &= facts_[member].is_first_extra;
     }
     if (parser_.members(next).empty()) {
       const Parser::Frame& frame = parser_.top(next);
@@ -49,6 +51,11 @@ Uniqueness::Facts& Uniqueness::facts(StackId id) {
       const uint32_t outer = facts_[frame.below].nesting;
       found.ends_item = array && array->checks && frame.stage == Parser::kAfterEntry;
       found.nesting = outer + (is_open && (outer > 0 || (array && array->tight)));
+      const bool is_member =
+          is_open && node.kind == Node::kObject && program_.objects[node.detail].bare;
+      found.open_members = facts_[frame.below].open_members + is_member;
+      found.is_first_extra =
+          is_member ? parser_.progress(frame).extras < 2 : facts_[frame.below].is_first_extra;
     }
     facts_.push_back(found);
   }

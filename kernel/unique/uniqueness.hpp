@@ -40,9 +40,12 @@ class Uniqueness {
   bool bars_start(TerminalId terminal, Output& output) {
     return program_.terminals[terminal].checks_item && output.repeats_item();
   }
-  // Whether the configuration has just closed a string that must be new, and is not.
-  bool bars_end(const Config& config, Output& output) {
-    return role(config).distinct && repeats(config, output);
+  // Whether the configuration is in a string or a text that must be new, and would end as a repeat.
+  // A step calls it after each byte, which is `unwritten` if the output lacks it yet.
+  bool bars_end(const Config& config, std::string_view unwritten, bool may_end, Output& output) {
+    if (!role(config).distinct) return false;
+    if (is_distinct_text(config.terminal)) return repeats_text(config, unwritten, may_end, output);
+    return may_end && repeats(config, output);
   }
   // Whether every way on from the configuration might end in a repeat, for some output.
   bool may_dead_end(const Config& config) { return program_.may_dead_end && is_at_risk(config); }
@@ -85,6 +88,8 @@ class Uniqueness {
     bool ends_item = false;
     std::optional<bool> can_differ{}, at_risk{};
     uint32_t nesting = 0;  // The open containers, from the outermost tight array in.
+    uint32_t open_members = 0;
+    bool is_first_extra = true;  // Whether the innermost of those has one extra at most.
   };
 
   const Terminal& role(const Config& config) const { return program_.terminals[config.terminal]; }
@@ -108,6 +113,14 @@ class Uniqueness {
   bool can_run_out(const Terminal& role, StateId state) {
     return program_.nodes[role.node].count.bounded() || !lexer_.endless(state);
   }
+
+  // In distinct_texts.cpp.
+  bool is_distinct_text(TerminalId terminal) const {
+    return program_.nodes[program_.terminals[terminal].node].distinct;
+  }
+  bool repeats_text(const Config& config, std::string_view unwritten, bool may_end, Output& output);
+  void list_text_rechecks(uint32_t start, const Trie& trie, const Trie::Node& from, Output& output,
+                          TokenLists& lists);
 
   // In rechecks.cpp.
   bool needs_recheck(const Expansion::Literal& literal, uint32_t depth,

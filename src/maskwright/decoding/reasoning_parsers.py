@@ -33,7 +33,7 @@ _FAMILIES: dict[str, _Markers] = {
     "inkling": (
         "<|content_thinking|>",
         "<|end_message|><|message_model|><|content_text|>",
-        (),
+        ("<|end_message|><|message_model|>",),
         "<|content_text|>",
     ),
     "k2_horizon": _pair("<ifm|think>", "</ifm|think>", "<ifm|tool_calls>"),
@@ -45,13 +45,16 @@ _FAMILIES: dict[str, _Markers] = {
     "muse muse_glimmer musespark musespark1x": (
         "to=self<|message|>",
         f"<|eom|><|start|>assistant{_MUSE_FINAL}",
-        (),
+        ("<|eom|><|start|>assistant to=",),
         _MUSE_FINAL.lstrip(),
     ),
     "openai_gptoss": (
         "<|channel|>analysis<|message|>",
         _HARMONY_NEXT + _HARMONY_FINAL,
-        (f"{_HARMONY_NEXT}<|channel|>commentary", f"{_HARMONY_NEXT} to="),
+        tuple(
+            _HARMONY_NEXT + call
+            for call in ("<|channel|>commentary", "<|channel|>analysis to=", " to=")
+        ),
         _HARMONY_FINAL,
     ),
     "plamo3": _pair("<|plamo:begin_think:plamo|>", "<|plamo:end_think:plamo|>"),

@@ -27,6 +27,13 @@ class Text(NamedTuple):
     most: int = UNBOUNDED
 
 
+class Distinct(Text):
+    """The key in an extra of `Members`: a text, never empty, that no earlier extra there has.
+
+    Each extra has one, and what follows it, after any spaces, is a character that it cannot hold.
+    """
+
+
 class TokenLimited(NamedTuple):
     """A text in a regular language, never empty, that takes up to `most` tokens.
 
@@ -169,7 +176,7 @@ class Members(NamedTuple):
 
     The rules of `object` say which members may come and in what order. Each of its values, and
     each value of its extras, is the node for a whole member, key included. Its own punctuation is
-    never written: the `Text` node `separator` stands between two members. An extra may repeat.
+    never written: the `Text` node `separator` stands between two members.
     """
 
     object: Object

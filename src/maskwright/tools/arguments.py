@@ -119,16 +119,13 @@ class ArgumentReader:
             raise Mismatch
 
     def _members(self, shape: Object, out: Output) -> Step[None]:
-        seen: set[str] = set()
+        head, comma = self._style.key.partition("{key}")[2], ""
         out.json("{")
-        while found := (yield from self._key(shape, is_first=not seen)):
+        while found := (yield from self._key(shape, is_first=not comma)):
             key, end = found
-            # The constraint cannot keep an undeclared key from repeating. The first value counts.
-            target = Output(len) if key in seen else out
-            target.json(f"{', ' if seen else ''}{_quoted(key)}: ")
-            seen.add(key)
-            head = self._style.key.partition("{key}")[2]
-            yield from self._element(head, self._value_node(shape, key), end, target)
+            out.json(f"{comma}{_quoted(key)}: ")
+            yield from self._element(head, self._value_node(shape, key), end, out)
+            comma = ", "
         out.json("}")
 
     def _key(self, shape: Object, is_first: bool) -> Step[tuple[str, Pattern] | None]:
@@ -167,7 +164,6 @@ class ArgumentReader:
     def _items(self, shape: Array, out: Output) -> Step[None]:
         scanner, style = self._scanner, self._style
         (head, end), count = style.item, 0
-        seen: set[str] = set()
         out.json("[")
         while True:
             if not style.quotes:
@@ -179,15 +175,8 @@ class ArgumentReader:
                 yield from scanner.expect([(GAP, style.separator.strip())])
             if (node := self._validator.item_node(shape, count)) is None:
                 raise Mismatch
-            read = partial(self._element, "{gap}" + head, node, pattern(end))
-            comma = ", " if count else ""
-            if shape.capacity is None:
-                out.json(comma)
-                yield from read(out)
-            elif (form := _canonical(text := (yield from _collected(read)))) not in seen:
-                # The constraint cannot enforce uniqueItems here, so a repeat is left out.
-                seen.add(form)
-                out.json(comma + text)
+            out.json(", " * bool(count))
+            yield from self._element("{gap}" + head, node, pattern(end), out)
             count += 1
         out.json("]")
 
@@ -285,9 +274,12 @@ class ArgumentReader:
     def _quoted_string(self, emit: Emit) -> Step[None]:
         scanner, style = self._scanner, self._style
         quote = style.quotes[(yield from scanner.expect([(q,) for q in style.quotes])).which]
+        ends: Sequence[Pattern] = [(quote,)]
+        if style.loose_quotes or not style.escapes:
+            ends = boundaries(style, quote, self._followed_by)
         if style.escapes:
-            return (yield from read_escaped(scanner, quote, emit))
-        if not (yield from scanner.until(boundaries(style, quote, self._followed_by), emit)):
+            yield from read_escaped(scanner, ends, emit)
+        elif not (yield from scanner.until(ends, emit)):
             raise Mismatch
         scanner.position += len(quote)
 
@@ -336,19 +328,6 @@ def _collected(read: Callable[[Output], Step[None]]) -> Step[str]:
     parts: list[str] = []
     yield from read(Output(parts.append))
     return "".join(parts)
-
-
-def _canonical(text: str) -> str:
-    """The same text for values that JSON Schema takes as equal, such as 1 and 1.0."""
-    try:
-        value = json.loads(text, parse_int=_number, parse_float=_number)
-    except ValueError:
-        raise Mismatch from None
-    return json.dumps(value, sort_keys=True)
-
-
-def _number(text: str) -> float:
-    return float(text) + 0.0  # Adding zero turns -0.0 into 0.0.
 
 
 def _quoted(text: str) -> str:

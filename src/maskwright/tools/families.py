@@ -120,6 +120,11 @@ def _parameters(prefix: str) -> Style:
     )
 
 
+def _gemma(tag: str, end: str, quote: str) -> ToolFormat:
+    style = replace(STYLES["gemma"], quotes=(quote,))
+    return replace(_calls(tag, tag + "call:", "", end, style), sorts_keys=True)
+
+
 def _llama(tag: str) -> ToolFormat:
     """Bare JSON, which the tag may precede."""
     begins = (_NAME, '{"type": "function", "name": "')  # Meta's encoder writes the second.
@@ -148,14 +153,15 @@ MISTRAL_V11 = replace(
 )
 
 _NEXT = "<|start|>assistant"
-_RECIPIENTS = (" to=functions.", "<|channel|>commentary to=functions.")
+_CHANNELS = ("<|channel|>commentary", "<|channel|>analysis")  # gpt-oss calls on either.
+_RECIPIENTS = tuple(f"{channel} to=functions." for channel in ("", *_CHANNELS))
 _HARMONY = ToolFormat(
     triggers=(f"<|end|>{_NEXT}",),
     starts=tuple(f"<|end|>{_NEXT}{start}" for start in _RECIPIENTS),
     first_starts=_RECIPIENTS,
     middles=tuple(
         f"{channel}{kind}<|message|>"
-        for channel in ("<|channel|>commentary", "")
+        for channel in (*_CHANNELS, "")
         for kind in (" json", " <|constrain|>json", "<|constrain|>json", "")
     ),
     preambles=(f"<|end|>{_NEXT}",),
@@ -186,6 +192,7 @@ _INKLING = ToolFormat(
     preambles=("<|end_message|>",),
     text_starts=("<|message_model|><|content_text|>", "<|content_text|>", ""),
     text_ends=("<|end_message|>",),
+    sorts_keys=True,
 )
 _K3_RESPONSE_END, _K3_END = "<|close|>response<|sep|>", "<|close|>message<|sep|>"
 _KIMI_K3 = replace(
@@ -201,11 +208,11 @@ _KIMI_K3 = replace(
     preambles=("<|open|>response<|sep|>",),
     text_ends=(_K3_RESPONSE_END + _K3_END,),
     turn_ends=(_K3_END,),
+    sorts_keys=True,
 )
 _PYTHONIC = replace(_python_list("", ""), triggers=(), starts=(), first_starts=("[",))
 _PLAMO = "<|plamo:%_tool_{}:plamo|>".format
 _PLAMO_ARGUMENTS = "<|plamo:begin_tool_arguments:plamo|><|plamo:constrain|>json<|plamo:msg|>"
-_GEMMA_ESCAPE = replace(STYLES["gemma"], quotes=("<escape>",))
 _UNPADDED = replace(STYLES["qwen_xml"], padding="")
 
 _FAMILIES = {
@@ -324,19 +331,16 @@ _FAMILIES = {
         opening="<ifm|tool_calls>",
         closing="\n</ifm|tool_calls>",
     ),
-    "gemma4": _calls("<|tool_call>", "<|tool_call>call:", "", "<tool_call|>", STYLES["gemma"]),
-    "functiongemma": _calls(
-        "<start_function_call>",
-        "<start_function_call>call:",
-        "",
-        "<end_function_call>",
-        _GEMMA_ESCAPE,
-    ),
+    "gemma4": _gemma("<|tool_call>", "<tool_call|>", '<|"|>'),
+    "functiongemma": _gemma("<start_function_call>", "<end_function_call>", "<escape>"),
     "pythonic": _PYTHONIC,
     "llama4_pythonic": replace(
         _python_list("<|python_start|>", ""), first_starts=("[",), closings=("]", "]<|python_end|>")
     ),
-    "lfm2": _python_list("<|tool_call_start|>", "<|tool_call_end|>"),
+    "lfm2": replace(
+        _python_list("<|tool_call_start|>", "<|tool_call_end|>"),
+        style=replace(STYLES["python"], loose_quotes=True),
+    ),
     "olmo3": replace(
         _python_list("<function_calls>", ""),
         starts=("<function_calls>",),

@@ -14,6 +14,7 @@ import secrets
 import string
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from maskwright.languages.tags.patterns import Pattern, literal_start, pattern, written
 from maskwright.languages.tags.styles import JSON, Style
@@ -25,6 +26,8 @@ SHORTEST_MARKER = 3
 """A start of fewer characters is too common in text to show by itself that a call begins."""
 
 _TAG = re.compile(r"<[^<>={]+[>=]")
+_MARKER = re.compile(r"<|\[[A-Z_]+\]")
+_JSON_PUNCTUATION = re.compile(r'(?<=")([:,]) ?|([\[{])(?=["{])')
 
 
 def eos_texts(vocabulary: Vocabulary | None) -> tuple[str, ...]:
@@ -43,7 +46,7 @@ class ToolFormat:
     """Its name as `format_named` takes it. Empty if it is only known from a chat template."""
 
     triggers: tuple[str, ...] = ()
-    """Free text ends at one of these. Each of the `starts` begins with one."""
+    """Each of the `starts` begins with one of these."""
 
     starts: tuple[str, ...] = ()
     first_starts: tuple[str, ...] = ()
@@ -68,6 +71,9 @@ class ToolFormat:
     turn_ends: tuple[str, ...] = ()
     """Markup that may end a reply, after its content and after its calls."""
 
+    sorts_keys: bool = False
+    """Whether the family's template prints the arguments in alphabetical order."""
+
     id_prefix: str = "call_"
     id_length: int = 24
     """The shape of a call's id: the prefix, which may have `{name}`, and so many random letters.
@@ -84,6 +90,40 @@ class ToolFormat:
     def needs_text_start(self) -> bool:
         """Whether content needs one of `text_starts`, since a call begins with a bare name."""
         return bool(self.text_starts) and "" in self.first_starts
+
+    @cached_property
+    def marked_starts(self) -> dict[str, tuple[str, ...]]:
+        """By the marker at which free text ends, the starts that begin with it.
+
+        Models sometimes leave out the outer of two markers, as the `<tool_call>` before
+        `<function=`. So the inner one starts a call too.
+        """
+        found: dict[str, tuple[str, ...]] = {}
+        for trigger in filter(_MARKER.search, self.triggers):
+            found[trigger] = tuple(start for start in self.starts if start.startswith(trigger))
+            for start in () if self.text_starts else found[trigger][:1]:
+                inner = start.removeprefix(trigger).removeprefix("{gap}").lstrip()
+                if _TAG.match(inner.removeprefix(trigger.partition("<")[0])):
+                    found.setdefault(literal_start(inner), (inner,))
+        return found
+
+    @cached_property
+    def plain_starts(self) -> tuple[str, ...]:
+        """The starts without a marker, such as `{"name": "`, with any spacing of their JSON.
+
+        Text may hold one too. So it starts a call only before a tool's name and a middle.
+        """
+        marked = tuple(self.marked_starts)
+        return tuple(_with_gaps(start) for start in self.starts if not start.startswith(marked))
+
+    @cached_property
+    def all_middles(self) -> tuple[str, ...]:
+        """The middles. After a plain start no mask steers the model, so it has more to choose."""
+        if not self.plain_starts:
+            return self.middles
+        keys = ('"arguments"', '"parameters"')
+        others = (re.sub("|".join(keys), key, middle) for middle in self.middles for key in keys)
+        return tuple(dict.fromkeys(map(_with_gaps, others)))
 
     @property
     def call_markers(self) -> list[str]:
@@ -120,3 +160,7 @@ class ToolFormat:
             text += write_arguments(call.arguments, self.style)
             text += written(pattern(self.ends[0], name=call.name, index=str(index)))
         return text + written(pattern(self.closings[0]))
+
+
+def _with_gaps(markup: str) -> str:
+    return _JSON_PUNCTUATION.sub(r"\1\2{gap}", markup)

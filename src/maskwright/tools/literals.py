@@ -1,6 +1,7 @@
 """Reads JSON as it stands, and quoted strings with escapes."""
 
 import re
+from collections.abc import Sequence
 
 from maskwright.languages.tags.patterns import Pattern, Wildcard
 from maskwright.tools.scanner import Emit, Mismatch, Scanner, Step
@@ -8,9 +9,10 @@ from maskwright.tools.scanner import Emit, Mismatch, Scanner, Step
 _STRUCTURE = re.compile(r'["{}\[\]]')
 _STRING_STOP = re.compile(r'["\\]')
 _HEX = Wildcard("[0-9a-fA-F]", 0, 1 << 30)
-_SHORT_ESCAPES = dict(zip("bfnrt/\\\"'", "\b\f\n\r\t/\\\"'", strict=True))
+_SHORT_ESCAPES = dict(zip("abfnrtv/\\\"'", "\a\b\f\n\r\t\v/\\\"'", strict=True))
 _HEX_ESCAPES = {"x": 2, "u": 4}
-_ESCAPES: list[Pattern] = [("\\" + letter,) for letter in (*_SHORT_ESCAPES, *_HEX_ESCAPES)]
+_LETTERS = ("", *_SHORT_ESCAPES, *_HEX_ESCAPES)
+_ESCAPES: list[Pattern] = [("\\" + letter,) for letter in _LETTERS]
 
 
 def copy_json(scanner: Scanner, emit: Emit) -> Step[str]:
@@ -37,14 +39,13 @@ def copy_json(scanner: Scanner, emit: Emit) -> Step[str]:
         scanner.skip(found.end() + (found[0] == "\\") - scanner.position, emit)
 
 
-def read_escaped(scanner: Scanner, quote: str, emit: Emit) -> Step[None]:
-    """Emit the value of a string whose opening quote has been read, and move past its end."""
+def read_escaped(scanner: Scanner, ends: Sequence[Pattern], emit: Emit) -> Step[None]:
+    """Emit the value of a string whose opening quote has been read, up to one of its `ends`."""
     while True:
-        stop = yield from scanner.until([(quote,), ("\\",)], emit)
+        stop = yield from scanner.until([*ends, ("\\",)], emit)
         if stop is None:
             raise Mismatch
-        if stop.which == 0:
-            scanner.position = stop.end
+        if stop.which < len(ends):
             return
         character = yield from _escape(scanner)
         if "\ud800" <= character < "\udc00":
@@ -54,8 +55,9 @@ def read_escaped(scanner: Scanner, quote: str, emit: Emit) -> Step[None]:
 
 
 def _escape(scanner: Scanner) -> Step[str]:
-    letter = _ESCAPES[(yield from scanner.expect(_ESCAPES)).which][0][1:]
-    assert isinstance(letter, str)
+    letter = _LETTERS[(yield from scanner.expect(_ESCAPES)).which]
+    if not letter:  # Python keeps a backslash that starts no escape.
+        return "\\"
     if letter in _SHORT_ESCAPES:
         return _SHORT_ESCAPES[letter]
     length = _HEX_ESCAPES[letter]

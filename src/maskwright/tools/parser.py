@@ -4,19 +4,28 @@ The result does not depend on how the text is cut into pieces. No part of a call
 finished or not.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from maskwright.languages.tags.patterns import GAP, Pattern, pattern
+from maskwright.languages.tags.styled_strings import quoted
 from maskwright.languages.tags.styles import JSON
 from maskwright.tools.arguments import ArgumentReader, Output
 from maskwright.tools.formats import ToolFormat
 from maskwright.tools.literals import copy_json
+from maskwright.tools.markdown import OUTSIDE_CODE
 from maskwright.tools.scanner import END, Emit, Mismatch, Scanner, Step
 from maskwright.tools.tags import followed_by, spaced_ends
 from maskwright.tools.tool import CallDelta, ToolCall
 from maskwright.tools.validator import Validator
+
+_OUTSIDE_CODE = re.compile(OUTSIDE_CODE)
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
 class Answer(NamedTuple):
@@ -60,7 +69,7 @@ class ParsedTool(NamedTuple):
 
 
 class ReplyParser:
-    """Reads one reply that a `Toolset`'s constraint allows. `Toolset.parser` makes one."""
+    """Reads one reply. `Toolset.parser` makes one."""
 
     def __init__(
         self,
@@ -98,14 +107,15 @@ class ReplyParser:
     def finish(self, *, complete: bool = True) -> Reply:
         """What was held back. `complete` is False if the reply was cut short, as by a budget.
 
-        Raises `ValueError` if a reply that is said to be complete ends inside a call.
+        Raises `ValueError` if a reply that is said to be complete has a call that is cut, or that
+        does not fit its tool.
         """
         if complete:
             self._scanner.is_final = True
             self._advance()
             if self._failure is not None:
                 raise ValueError(
-                    f"the reply ends in a tool call that cannot be read: {self._failure}"
+                    f"the reply ends in a tool call that is cut or does not fit: {self._failure}"
                 )
         if self._space and not self._count:
             self._add(None, None, self._space)
@@ -160,24 +170,47 @@ class ReplyParser:
         name = yield from self._head(_after_gap(format.first_starts))
         if name is None:
             yield from scanner.take(_after_gap(format.text_starts))
-        triggers: list[Pattern] = [(trigger,) for trigger in format.triggers]
+        signs = dict.fromkeys((*format.marked_starts, *(text[0] for text in format.plain_starts)))
         while True:
             if name is not None:
                 yield from self._run(name)
-            ends = format.turn_ends if name is not None else ()
-            finals = [(*pattern(end.strip()), GAP, END) for end in (*ends, *format.text_ends)]
-            stop = yield from scanner.until([*triggers, *finals], self._add_text)
-            if stop is None or stop.which >= len(triggers):
+            name = yield from self._text(list(signs), format.turn_ends if name else ())
+            if name is None:
                 return
-            name = yield from self._triggered(format.triggers[stop.which])
+
+    def _text(self, signs: Sequence[str], turn_ends: Sequence[str]) -> Step[str | None]:
+        """Free text. If a call follows, returns its name. It may begin at one of the `signs`."""
+        scanner, format = self._scanner, self._format
+        ends = (*turn_ends, *format.text_ends)
+        stops = [*((sign,) for sign in signs), *((*pattern(e.strip()), GAP, END) for e in ends)]
+        prose: list[str] = []
+
+        def add(text: str) -> None:
+            prose.append(text)
+            self._add_text(text)
+
+        while (stop := (yield from scanner.until(stops, add))) and stop.which < len(signs):
+            marked = format.marked_starts.get(signs[stop.which])
+            if not format.text_starts and not _OUTSIDE_CODE.fullmatch(text := "".join(prose)):
+                prose[:] = [text]
+            elif marked is not None:
+                return (yield from self._triggered(signs[stop.which]))
+            elif name := (yield from self._head(list(map(pattern, format.plain_starts)))):
+                self._space = ""
+                return name
+            scanner.skip(1, add)
+        return None
 
     def _triggered(self, trigger: str) -> Step[str]:
         """The name of the call that begins at this trigger, or at one that overlaps it."""
+        starts = list(map(pattern, chain(*self._format.marked_starts.values())))
+        skipped = ""
         for character in trigger:
-            if name := (yield from self._head(list(map(pattern, self._format.starts)))):
+            if name := (yield from self._head(starts)):
+                self._add_text(skipped)
                 self._space = ""
                 return name
-            self._space += character
+            skipped += character
             self._scanner.position += 1
         raise Mismatch
 
@@ -213,7 +246,7 @@ class ReplyParser:
 
     def _head(self, starts: Sequence[Pattern]) -> Step[str | None]:
         """Move past one of the starts, a tool's name and a middle. If they are not here, stay."""
-        scanner, middles = self._scanner, self._format.middles
+        scanner, middles = self._scanner, self._format.all_middles
         with scanner.bookmark() as position:
             if (yield from scanner.take(starts)):
                 names = [name for name in self._tools for _ in middles]
@@ -267,11 +300,10 @@ class ReplyParser:
 
         last = "" if tool.is_custom else "}"
         arguments = "".join(pieces) + last
-        # The constraint has already checked JSON arguments, unless the text is really an answer.
-        # Other styles are checked as converted, which guards against a wrong choice of type.
-        is_checked = style != JSON or self._may_be_answer
+        # The text may never have met the constraint, or may be an answer that looks like a call.
         validator = tool.input if tool.is_custom else tool.arguments
-        if is_checked and validator is not None and not validator.admits(arguments):
+        spellings = [arguments] if tool.is_custom else _spellings(arguments)
+        if validator is not None and not any(map(validator.admits, spellings)):
             raise Mismatch
         self._add(index, None, last)
         self._calls.append(ToolCall(name, arguments))
@@ -286,6 +318,13 @@ class _InputOutput(Output):
 
     def characters(self, text: str) -> None:
         self._emit(text)
+
+
+def _spellings(arguments: str) -> Iterator[str]:
+    """The JSON text, and then the same without needless escapes, which a pattern does not take."""
+    yield arguments
+    with suppress(ValueError):
+        yield _STRING.sub(lambda found: quoted(json.loads(found[0]), '"'), arguments)
 
 
 def _after_gap(templates: Iterable[str]) -> list[Pattern]:

@@ -1,11 +1,12 @@
-"""Spells a tool format as a structural tag, in XGrammar's format.
+"""Spells a tool format as a structural tag.
 
 Each schema is a `json_schema` node of its own, and so the root that its `$ref`s start from.
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from maskwright.constraints import (
@@ -25,6 +26,7 @@ from maskwright.languages.tags.styles import JSON
 from maskwright.limits import Limits
 from maskwright.program.regular import UNBOUNDED
 from maskwright.tools.formats import ToolFormat
+from maskwright.tools.markdown import OUTSIDE_CODE
 from maskwright.tools.tool import INPUT
 
 Node = dict[str, Any]
@@ -32,12 +34,16 @@ Node = dict[str, Any]
 _MOST_SPACE = 20
 """How much whitespace a `{gap}` in a format's markup admits, as `whitespace="bounded"` does."""
 
+_ANY_TEXT = r"[\s\S]*"
+_NAME = Wildcard('[^"<>]', 1, UNBOUNDED)
 _TAG = re.compile(r"<[^<>{]+>")
 _SYNTAX = re.compile(r"[\\^$.*+?()\[\]{}|]")
 
 
 def spaced_ends(format: ToolFormat) -> tuple[str, ...]:
     """The format's ends. In markup, each may follow a line end under any `whitespace`."""
+    if format.plain_starts and format.style == JSON:
+        return tuple("{gap}" + end for end in format.ends)
     if format.style.quotes:
         return format.ends
     return (*format.ends, *("\n" + end for end in format.ends))
@@ -59,8 +65,11 @@ def followed_by(format: ToolFormat) -> list[str]:
 
 def arguments(schema: Any, format: ToolFormat, key_order: KeyOrder) -> Node:
     """An object that fits the schema, in the format's style."""
-    node = json_schema(schema, key_order) | {"style": format.style.as_data()}
-    return node if format.style.escapes else node | {"followed_by": followed_by(format)}
+    style = format.style
+    order = "any" if format.sorts_keys and key_order == "loose" else key_order
+    node = json_schema(schema, order) | {"style": style.as_data()}
+    is_strict = style.escapes and not style.loose_quotes
+    return node if is_strict else node | {"followed_by": followed_by(format)}
 
 
 def custom_input(content: Node, format: ToolFormat) -> Node:
@@ -96,6 +105,8 @@ class ReplyTags:
         self._names = names
         self._arguments = arguments
         self._most = most
+        self._prose = _ANY_TEXT if format.text_starts else OUTSIDE_CODE
+        """The texts after which a call can begin. A channel ends whatever its text has opened."""
         self._preamble = _optional(_any_of(_after_gap(format.preambles)))
 
     def calls_only(self) -> Node:
@@ -136,13 +147,10 @@ class ReplyTags:
         """Free text, with calls in it if there are tools."""
         format = self._format
         text_end = _optional(_any_of(map(pattern, format.text_ends)))
-        replies = [_sequence([self._first_text(""), text_end])]
+        replies = [_sequence([self._first_text(self._text), text_end])]
         if self._arguments:
             starts = [_any_of(_after_gap(format.first_starts))] if format.first_starts else []
-            starts += [
-                _sequence([self._first_text(trigger), self._start_after(trigger)])
-                for trigger in format.triggers
-            ]
+            starts += [self._first_text(self._text_then_start)] if format.starts else []
             has_text = format.takes_text_after_calls
             run = self._run_with_text() if has_text else self._run()
             replies.append(_sequence([_one_of(starts), run, self._turn_end()]))
@@ -162,16 +170,13 @@ class ReplyTags:
         would write it as text.
         """
         format, call, closing = self._format, self._any_call, self._closing()
-        ending = _sequence([closing, self._text("")])
+        ending = _sequence([closing, self._text()])
         if self._most == 1:
             return self._run()
         if not format.joints:
             return _sequence([call, ending])
-        by_text = [
-            _sequence([closing, self._text(trigger), self._start_after(trigger)])
-            for trigger in format.triggers
-        ]
-        next_call = _sequence([_one_of([_any_of(map(pattern, format.joints)), *by_text]), call])
+        by_text = _sequence([closing, self._text_then_start()])
+        next_call = _sequence([_one_of([_any_of(map(pattern, format.joints)), by_text]), call])
         last = _one_of([ending, _sequence([next_call, closing])])
         return _sequence([call, _up_to(self._most - 2, next_call), last])
 
@@ -180,7 +185,7 @@ class ReplyTags:
         return _one_of([self._call(name, node) for name, node in self._arguments.items()])
 
     def _call(self, name: str, arguments: Node) -> Node:
-        heads = [pattern("{name}" + middle, name=name) for middle in self._format.middles]
+        heads = [pattern("{name}" + middle, name=name) for middle in self._format.all_middles]
         ends = [pattern(end, name=name) for end in spaced_ends(self._format)]
         return _sequence([_any_of(heads), arguments, _any_of(ends)])
 
@@ -191,29 +196,43 @@ class ReplyTags:
         # A line end is allowed too, or a model that ends its line would be forced to go on.
         return _optional(_any_of(map(pattern, ("\n", *self._format.turn_ends))))
 
-    def _start_after(self, trigger: str) -> Node:
-        starts = [start for start in self._format.starts if start.startswith(trigger)]
-        return _any_of(pattern(start[len(trigger) :]) for start in starts)
+    def _text_then_start(self, barred_start: str = "") -> Node:
+        """Free text, and the start of a call."""
+        starts = chain(*self._format.marked_starts.values(), self._format.plain_starts)
+        return _sequence([self._text(barred_start, self._prose), _any_of(map(pattern, starts))])
 
-    def _first_text(self, trigger: str) -> Node:
-        """The text that a reply begins with, and then the trigger."""
+    def _first_text(self, text: Callable[[str], Node]) -> Node:
+        """What a reply's `text` is with its channel, or with a beginning that is no call."""
         format, options = self._format, []
         if marked := _after_gap(filter(None, format.text_starts)):
-            options.append(_sequence([_any_of(marked), self._text(trigger)]))
+            options.append(_sequence([_any_of(marked), text("")]))
         if not format.needs_text_start or "" in format.text_starts:
             barred = _regex(format.barred_beginnings(self._names))
             if barred and format.preambles:
                 barred = f"{_regex(_after_gap(format.preambles))}?{barred}"
-            options.append(self._text(trigger, barred))
+            options.append(text(barred))
         return _one_of(options)
 
-    def _text(self, trigger: str, barred_start: str = "") -> Node:
-        excludes = self._format.triggers
+    def _text(self, barred_start: str = "", whole: str = _ANY_TEXT) -> Node:
+        """A match of the regex `whole` in which no call begins."""
+        barred = "|".join(filter(None, (barred_start, self._call_in_text)))
+        return {"type": "regex", "pattern": f"(?!{barred}){whole}" if barred else whole}
+
+    @cached_property
+    def _call_in_text(self) -> str:
+        """A regex for text up to where it shows that a call begins. Empty if none can."""
+        format = self._format
+        markers = list(format.marked_starts)
         if not self._arguments:  # A model that is denied the trigger may go on without it.
-            excludes = tuple(dict.fromkeys((*excludes, *self._format.call_markers)))
-        text = {"type": "any_text", "excludes": excludes, "special_tokens": False}
-        text |= {"excludes_start": barred_start} if barred_start else {}
-        return _tag("", text, trigger) if trigger else text
+            markers += format.call_markers
+        elif _TAG.fullmatch(key_tag := literal_start(format.style.key)):
+            markers.append(key_tag)  # GLM's `<arg_key>` is all that shows a call without its start.
+        signs = [_piece_regex(marker) for marker in dict.fromkeys(markers)]
+        if format.plain_starts and self._names:
+            names = _regex([(name,) for name in self._names])
+            middles = [pattern(middle, name=_NAME) for middle in format.all_middles]
+            signs.append(_regex(list(map(pattern, format.plain_starts))) + names + _regex(middles))
+        return f"{self._prose}(?:{'|'.join(signs)})" if signs else ""
 
 
 def of(constraint: Constraint, key_order: KeyOrder, limits: Limits) -> Node:

@@ -9,7 +9,7 @@ from maskwright.backends.native import NativeBackend, NativeConstraint
 from maskwright.constraints import Constraint, ExtraKeys, JsonSchema
 from maskwright.constraints.json_text import loads
 from maskwright.constraints.options import OPTIONS_KEYWORD, QUOTE_KEYWORD, options_in
-from maskwright.errors import ConstraintError, LimitError
+from maskwright.errors import ConstraintError, LimitError, UnsupportedError
 from maskwright.languages import lower
 from maskwright.languages.budget import Budget
 from maskwright.languages.json_schema import SchemaLowering
@@ -56,15 +56,22 @@ class Validator:
         """The nodes. For a schema, the root is the value itself, with no whitespace around it."""
         if not isinstance(self._constraint, JsonSchema):
             return lower(self._constraint, self._limits).program
-        builder = Builder()
-        lowering = SchemaLowering(builder, Budget(self._limits), [])
-        root = lowering.lower(without_quote_source(self._constraint.text))
+        schema = without_quote_source(self._constraint.text)
+        try:
+            builder, root = self._lowered(schema)
+        except UnsupportedError:  # Some unique items can be told apart only with ordered keys.
+            schema[OPTIONS_KEYWORD]["key_order"] = "loose"
+            builder, root = self._lowered(schema)
         for node in list(builder.nodes):
             if isinstance(node, Array) and any(len(slot) > 1 for slot in node.slots):
                 self._items[node] = [
                     builder.add(OneOf(tuple(value for value, _ in slot))) for slot in node.slots
                 ]
         return builder.finish(root)
+
+    def _lowered(self, schema: Any) -> tuple[Builder, int]:
+        builder = Builder()
+        return builder, SchemaLowering(builder, Budget(self._limits), []).lower(schema)
 
     def item_node(self, array: Array, position: int) -> int | None:
         """The node for all that one of the program's arrays may hold there. None for nothing."""
@@ -86,5 +93,5 @@ class Validator:
                 self._loaded[node] = None  # The node has no text at all.
         if (loaded := self._loaded[node]) is None:
             return False
-        matcher = loaded.matcher()
-        return all(map(matcher.accept, [*text.encode(errors="surrogatepass"), _EOS]))
+        tokens = [*text.encode(errors="surrogatepass"), _EOS]
+        return loaded.matcher().validate(tokens) == len(tokens)

@@ -61,18 +61,17 @@ def test_the_keys_fit_the_schema(keywords, any_order):
     assert not admits(compiled, xml(("b", 1), ("b", 1)))
 
 
-def test_undeclared_keys_come_with_a_warning():
+def test_undeclared_keys_fit_their_schema():
     value = {"properties": {"a": {"const": 1}}, "additionalProperties": {"type": "boolean"}}
     accepted = [xml(("a", 1), ("b", "true"), ("c d", "false"))]
-    compiled = check(in_xml(value), accepted, [xml(("a", "true")), xml(("b", 1))])
-    assert "may repeat" in compiled.warnings[0]
+    check(in_xml(value), accepted, [xml(("a", "true")), xml(("b", 1))])
 
 
 @pytest.mark.parametrize(
     ("value", "any_order", "words"),
     [
-        ({"type": "object", "minProperties": 2}, False, "undeclared keys"),
-        (record(**{"a>b": {}}), False, "a>b"),
+        ({"properties": {"a": {}}, "propertyNames": {"pattern": "^[a-c]$"}}, False, "declare"),
+        (record(a={}, **{"a>b": {}}), False, "a>b"),
     ],
 )
 def test_what_the_style_cannot_enforce_is_refused(value, any_order, words):

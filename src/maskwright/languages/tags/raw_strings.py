@@ -7,11 +7,19 @@ import re
 from collections.abc import Sequence
 
 from maskwright.languages.regex.classes import negate
-from maskwright.languages.tags.patterns import GAP, Pattern, language, literal_start, pattern
+from maskwright.languages.tags.patterns import (
+    GAP,
+    Pattern,
+    Wildcard,
+    language,
+    literal_start,
+    pattern,
+)
 from maskwright.languages.tags.styles import Style
 from maskwright.program.regular import (
     ANY_CHARACTER,
     ANYTHING,
+    UNBOUNDED,
     Regular,
     chars,
     complement,
@@ -23,6 +31,9 @@ from maskwright.program.regular import (
 
 _STEM = 6
 """So many characters of an opening tag, such as `<param`, are taken to start the next member."""
+
+NEXT_KEY = Wildcard(r"""[^"'=:,()\x00-\x1f]""", 1, UNBOUNDED)
+"""Where no bracket closes the arguments, a quote ends a string only before such a key."""
 
 _PLAIN_TAG = re.compile(r"</(\w+)>")
 _NAMESPACE = re.compile(r"</?[^\x00-\x7f]|</?\W*\w+\W")
@@ -47,7 +58,7 @@ def boundaries(style: Style, closer: str, followed_by: Sequence[str] | None) -> 
         follows = [(style.separator.strip(),), (style.brackets[1],), ("]",)]
         follows += [pattern("{gap}" + style.key, key="")[1:2]] if style.quoted_keys else []
     else:
-        next_key = pattern(f"{style.separator.strip()}{{gap}}{style.key}", key=style.key_wildcard)
+        next_key = pattern(f"{style.separator.strip()}{{gap}}{style.key}", key=NEXT_KEY)
         follows = [next_key[:-1] if next_key[-1] == GAP else next_key]
         follows += [(text,) for text in followed_by]
     return [(closer, GAP, *follow) for follow in dict.fromkeys(follows)]
@@ -68,6 +79,12 @@ def string_language(
         # A string cannot end in the closer: with the real one after it, that would be a boundary.
         unfit.append(concat(ANYTHING, language((closer, GAP))))
     return complement(union(*unfit))
+
+
+def rest_of_a_key(style: Style) -> Regular:
+    """What an unpadded value is if the key was meant to go on, as in `<parameter=a>b>`."""
+    stop = literal_start(style.key.partition("{key}")[2])
+    return concat(repeat(_other_than("<" + style.padding)), text(stop + style.padding), ANYTHING)
 
 
 def _openers(style: Style) -> list[str]:

@@ -30,7 +30,7 @@ def read_style(field: Field) -> Style:
 
 def _value(name: str, field: Field) -> Any:
     match name:
-        case "escapes" | "quoted_keys":
+        case "escapes" | "loose_quotes" | "quoted_keys":
             return field.flag()
         case "types":
             return tuple(_texts(pair, 2) for pair in field.items())
@@ -74,6 +74,8 @@ def fault_in(style: Style) -> str | None:
         "a quote or a word is not empty": all((*style.quotes, *style.words)),
         'with "escapes", the quotes are " and \'': not style.escapes
         or set(style.quotes) <= {'"', "'"},
+        '"loose_quotes" are for "escapes" without "quoted_keys"': not style.loose_quotes
+        or (style.escapes and not style.quoted_keys),
         'a "wrapper" has two texts, and is for markup without "padding"': not any(style.wrapper)
         or (all(style.wrapper) and is_markup and not style.padding),
         '"spacing" and "padding" are whitespace': not (style.spacing + style.padding).strip(SPACE),

@@ -4,19 +4,23 @@ The schema is lowered as JSON first, which settles all its keywords. This module
 resulting nodes, with the style's markup in place of JSON's punctuation.
 """
 
+import json
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 from maskwright.languages.simplify import EMPTY, NOTHING, Embedded
 from maskwright.languages.tags.fields import Field
 from maskwright.languages.tags.node_builder import NodeBuilder
-from maskwright.languages.tags.patterns import Pattern, language, literal_start, pattern
+from maskwright.languages.tags.patterns import SPACE, Pattern, language, literal_start, pattern
+from maskwright.languages.tags.raw_strings import NEXT_KEY
 from maskwright.languages.tags.styled_strings import StyledStrings, quoted
 from maskwright.languages.tags.styles import JSON, JSON_WORDS, Style
 from maskwright.languages.tags.values import by_kind
 from maskwright.program.nodes import (
     PLENTY,
     Array,
+    Distinct,
     Extra,
     Literals,
     Members,
@@ -35,6 +39,9 @@ from maskwright.program.regular import (
     text,
     union,
 )
+
+_FEW_KEYS = 1000
+"""An output may use up fewer undeclared keys than this, and must not begin a member then."""
 
 _SPACE_AT_AN_EDGE = union(concat(text(" "), ANYTHING), concat(ANYTHING, text(" ")))
 
@@ -62,6 +69,7 @@ class StyledValues:
         self._inner = self
         if style.inner != style:
             self._inner = StyledValues(builder, style.inner, schema, followed_by, excludes)
+        self._key_end = literal_start(style.key.partition("{key}")[2].removeprefix("{gap}"))
         gap, mark = builder.gap_language, style.separator.strip()
         self._separator = builder.add(Text(concat(gap, text(mark), gap) if mark else gap))
 
@@ -129,14 +137,19 @@ class StyledValues:
 
     def _members(self, node: Object) -> int:
         """One or more members, with the separator between them."""
-        if node.extras:
-            if node.least > len(node.required) + 1 or any(extra.marks for extra in node.extras):
+        if any(extra.marks for extra in node.extras):
+            raise self._schema.unsupported(
+                "in this style, an undeclared key cannot be required: "
+                'forbid them with "additionalProperties": false'
+            )
+        if any(extra.capacity < _FEW_KEYS for extra in node.extras):
+            if node.names or len(node.extras) > 1:
                 raise self._schema.unsupported(
-                    "in this style, undeclared keys cannot be counted or required: "
-                    'forbid them with "additionalProperties": false'
+                    "in this style, a pattern cannot leave a few more keys: declare them"
                 )
-            self._warn("an undeclared key may repeat")
-        values = tuple(self._declared(*pair) for pair in zip(node.names, node.values, strict=True))
+            node = node._replace(most=min(node.most, node.extras[0].capacity))
+        pairs = zip(node.names, node.values, strict=True)
+        values = tuple(self._declared(name, value, node.names) for name, value in pairs)
         extras = tuple(
             extra._replace(value=self._undeclared(extra, node.names), capacity=PLENTY)
             for extra in node.extras
@@ -144,19 +157,33 @@ class StyledValues:
         members = Members(node._replace(values=values, extras=extras), self._separator)
         return self._builder.add(members)
 
-    def _declared(self, name: str, value: int) -> int:
+    def _declared(self, name: str, value: int, names: Sequence[str]) -> int:
         builder, style = self._builder, self._style
         if style.quoted_keys:
             key = self._strings.between_quotes([Literals((_as_json(name),))])
             return builder.series(key, self._after_key(value, ()))
         spelled = style.spell_key(name)
-        before, _, after = style.key.partition("{key}")
-        head = builder.markup((*pattern(before + "{key}", key=spelled),))
+        head = builder.markup((*pattern(style.key.partition("{key}")[0] + "{key}", key=spelled),))
         member = builder.series(head, self._after_key(value, pattern(style.end, key=spelled)))
-        stop = literal_start(after)
-        if member != builder.nothing and (not name or (stop and stop in spelled)):
+        if member != builder.nothing and not self._can_write(name, names):
             raise self._schema.unsupported(f"this style cannot write the key {name!r}")
         return member
+
+    def _can_write(self, name: str, names: Sequence[str]) -> bool:
+        """Whether a reader can tell the raw key from the others, and from the string before it."""
+        style = self._style
+        if style.quotes and name != name.strip(SPACE):
+            return False
+        is_raw = style.quotes and (style.loose_quotes or not style.escapes)
+        if is_raw and not style.brackets[1] and not re.fullmatch(f"{NEXT_KEY.characters}+", name):
+            return False
+        return bool(name) and not any(start in names for start in self._false_keys(name))
+
+    def _false_keys(self, name: str) -> list[str]:
+        """The keys that this one begins with as it is written, as `Sent>` does with `Sent`."""
+        stop, spelled = self._key_end, self._style.spell_key(name)
+        whole = spelled + stop
+        return [spelled[:at] for at in range(len(spelled)) if whole.startswith(stop, at)]
 
     def _undeclared(self, extra: Extra, names: Sequence[str]) -> int:
         builder, style = self._builder, self._style
@@ -165,12 +192,13 @@ class StyledValues:
         key = self._strings.without_excludes(key)
         conditions = [] if key.language == ANYTHING else [key.language]
         if names:
-            conditions.append(complement(union(*map(text, names))))
+            taken = (*names, *(start for name in names for start in self._false_keys(name)))
+            conditions.append(complement(union(*map(text, taken))))
         if style.quoted_keys:
             narrowed = key._replace(language=intersection(*conditions or [ANYTHING]))
-            spelled = self._strings.between_quotes([narrowed])
-            return builder.series(spelled, self._after_key(extra.value, ()))
+            return builder.series(self._distinct(narrowed), self._after_key(extra.value, ()))
         conditions.append(language((style.key_wildcard,)))
+        conditions.append(complement(concat(ANYTHING, text(self._key_end[:1] or "\n"), ANYTHING)))
         if style.quotes:  # Whitespace around a bare key is no part of it.
             conditions.append(complement(_SPACE_AT_AN_EDGE))
         if "&" in style.entities:
@@ -178,9 +206,17 @@ class StyledValues:
         if "{key}" in style.end:
             self._warn("the closing tag of an undeclared key may have another name")
         head = builder.markup(pattern(style.key.partition("{key}")[0]))
-        name = builder.add(Text(intersection(*conditions), key.least, key.most))
+        name = builder.add(Distinct(intersection(*conditions), key.least, key.most))
         end = pattern(style.end, key=style.key_wildcard)
         return builder.series(head, name, self._after_key(extra.value, end))
+
+    def _distinct(self, string: Node) -> int:
+        """A string between quotes that its object or array does not have yet."""
+        builder, options = self._builder, []
+        for quote in self._style.quotes:
+            mark, inside = builder.markup((quote,)), self._strings.distinct(string, quote)
+            options.append(builder.series(mark, builder.add(inside), mark))
+        return builder.one_of(options)
 
     def _after_key(self, value: int, end: Pattern) -> int:
         after = self._style.key.partition("{key}")[2]
@@ -228,30 +264,74 @@ class StyledValues:
         is_json = style == JSON or self._holds_numbers_only(node)
         if style.quotes and is_json and (node.capacity or PLENTY) < PLENTY:
             return builder.add(node)  # Its items are among a few that the schema spells out.
+        if node.capacity is not None and not (style.quotes and is_json):
+            if node.most > 1:
+                return self._unique_array(node)
+            node = node._replace(capacity=None, tight=False)
         slots = tuple(
             tuple((self._item(value), bits) for value, bits in slot) for slot in node.slots
         )
-        if style.quotes and is_json:
-            return builder.add(node._replace(slots=slots))
-        if node.capacity is not None:
-            if node.least > 1 or node.counters or len(slots) > 1:
-                raise self._schema.unsupported(
-                    "in this style, uniqueItems cannot be combined with minItems, prefixItems or "
-                    "contains"
-                )
-            self._warn("an item may repeat in spite of uniqueItems")
         if style.quotes:
-            return builder.add(node._replace(slots=slots, capacity=None, tight=False))
+            return builder.add(node._replace(slots=slots))
         if node.counters:
             raise self._schema.unsupported("in this style, contains is not supported")
-        items = [builder.one_of(item for item, _ in slot) for slot in slots]
+        options = (builder.one_of(item for item, _ in slot) for slot in slots)
+        items = [builder.series(item, builder.gap) for item in options]
         return builder.series(builder.gap, self._items(items, node.least, node.most))
+
+    def _unique_array(self, node: Array) -> int:
+        """An array with `uniqueItems`. The kernel compares the items only of one that is JSON."""
+        builder, style = self._builder, self._style
+        takes_json = style.escapes and '"' in style.quotes and not self._excludes
+        options = [builder.add(node)] if takes_json else []
+        if (members := self._items_as_members(node)) is not None:
+            inside = builder.series(members, builder.gap)
+            inside = inside if node.least else builder.optional(inside)
+            opening, closing = (builder.literals([mark * bool(style.quotes)]) for mark in "[]")
+            options.append(builder.series(opening, builder.gap, inside, closing))
+        if not options:
+            raise self._schema.unsupported(
+                "in this style, uniqueItems needs items that are all strings or all constants, "
+                "and no prefixItems or contains"
+            )
+        return builder.one_of(options)
+
+    def _items_as_members(self, node: Array) -> int | None:
+        """Unique items as an object's keys, which do not repeat either. None if they cannot be."""
+        builder, style = self._builder, self._style
+        if len(node.slots) > 1 or node.counters or style.padding or any(style.wrapper):
+            return None
+        kinds = by_kind(builder.nodes, builder.one_of(value for value, _ in node.slots[0]))
+        options = [option for nodes in kinds.values() for option in nodes]
+        constants = [option for option in options if isinstance(option, Literals)]
+        shape = Object(node.punctuation, ordered=False, least=node.least, most=node.most)
+        if len(constants) == len(options):
+            spellings = defaultdict(list)
+            for spelled in (spelled for option in constants for spelled in option.texts):
+                value = json.loads(spelled)
+                spellings[type(value) is bool, value].append(spelled)  # 1 and 1.0 are one value.
+            values = [builder.add(Literals(tuple(texts))) for texts in spellings.values()]
+            names = tuple(map(str, range(len(values))))
+            shape = shape._replace(names=names, values=tuple(map(self._item, values)))
+        elif len(options) == 1 and isinstance(string := options[0], String):
+            if style.quotes:
+                item = self._distinct(string)
+            else:
+                (head, end), label = style.item, dict(style.types).get("string", "")
+                inside = builder.add(self._strings.distinct(string, end))
+                opening = builder.markup(pattern(head, type=label))
+                item = builder.series(opening, inside, builder.markup((end,)))
+            most = node.most if node.capacity == PLENTY else min(node.most, node.capacity or 0)
+            shape = shape._replace(extras=(Extra(builder.add(string), item),), most=most)
+        else:
+            return None
+        return builder.add(Members(shape, self._separator))
 
     def _item(self, value: int) -> int:
         if self._style.quotes:
             return self.literal(value)
         head, end = self._style.item
-        return self._builder.series(self._element(head, value, (end,)), self._builder.gap)
+        return self._element(head, value, (end,))
 
     def _items(self, items: Sequence[int], least: int, most: int) -> int:
         """From `least` to `most` items. The last of `items` serves for all later positions too."""

@@ -6,20 +6,23 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from maskwright.languages.regex import parse_regex
+from maskwright.languages.regex.classes import negate
 from maskwright.languages.tags.free_text import FreeText
 from maskwright.languages.tags.node_builder import NodeBuilder
-from maskwright.languages.tags.patterns import Pattern
-from maskwright.languages.tags.raw_strings import boundaries, string_language
+from maskwright.languages.tags.patterns import Pattern, language
+from maskwright.languages.tags.raw_strings import boundaries, rest_of_a_key, string_language
 from maskwright.languages.tags.styles import Style
 from maskwright.languages.tags.values import constants
 from maskwright.limits import Limits
-from maskwright.program.nodes import Literals, Node, String, Text
+from maskwright.program.nodes import Distinct, Literals, Node, String, Text
 from maskwright.program.regular import (
     ANYTHING,
     Regular,
+    chars,
     complement,
     concat,
     intersection,
+    repeat,
     text,
     union,
 )
@@ -28,10 +31,9 @@ from maskwright.program.solver import Solver
 _HEX = "[0-9a-fA-F]"
 _UNICODE = rf"u(?:[0-9a-cefA-CEF]{_HEX}{{3}}|[dD][0-7]{_HEX}{{2}})"
 _PAIR = rf"u[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]{_HEX}{{2}}"
-_ESCAPED_BODIES = {
-    '"': rf'(?:[^"\\\x00-\x1f]|\\(?:["\\/bfnrt]|{_UNICODE}|{_PAIR}))*',
-    "'": rf"""(?:[^'\\\x00-\x1f]|\\(?:['"\\bfnrt]|x{_HEX}{{2}}|{_UNICODE}))*""",
-}
+_JSON_ESCAPE = rf'\\(?:["\\/bfnrt]|{_UNICODE}|{_PAIR})'
+_PYTHON_ESCAPE = rf"\\(?:[^xuUN0-7/\x00-\x1f]|x{_HEX}{{2}}|{_UNICODE}|{_PAIR})"
+"""Python keeps a backslash that starts no escape, as in `\\d`. JSON reads `\\/` otherwise."""
 _UNESCAPED_BODY = r"[^'\\\x00-\x1f]*"
 
 
@@ -123,15 +125,34 @@ class StyledStrings:
             values = [value for value in constants(node) if not self._is_excluded(value)]
             return builder.literals(quoted(value, quote) for value in values)
         assert isinstance(node, String)
-        if quote == '"' and not (self._excludes and node == String()):
-            return builder.add(self.without_excludes(node))
-        mark = builder.literals([quote])
-        if node == String():
-            body = self._narrowed(String(_regex(_ESCAPED_BODIES[quote])), self._allowed)
+        mark, is_python = builder.literals([quote]), "'" in self._style.quotes
+        if node == String() and (is_python or self._excludes):
+            body = self._narrowed(String(self._escaped_body(quote, is_python)), self._allowed)
             return builder.series(mark, builder.add(Text(concat(body.language, text(quote)))))
+        if quote == '"':
+            return builder.add(self.without_excludes(node))
         # A constrained value that needs an escape can only stand between double quotes.
         plain = self._narrowed(self.without_excludes(node), _regex(_UNESCAPED_BODY))
         return builder.series(mark, builder.add(plain), mark)
+
+    def _escaped_body(self, quote: str, is_python: bool) -> Regular:
+        """What can stand between two of these quotes."""
+        escape = _PYTHON_ESCAPE if is_python else _JSON_ESCAPE
+        if not self._style.loose_quotes or self._followed_by is None:
+            return _regex(rf"(?:[^{quote}\\\x00-\x1f]|{escape})*")
+        body = _regex(rf"(?:[^\\]|{escape})*")
+        ends = union(*map(language, boundaries(self._style, quote, self._followed_by)))
+        return intersection(body, complement(concat(body, ends, ANYTHING)))
+
+    def distinct(self, string: Node, closer: str) -> Distinct:
+        """The string as a key or an item that may not repeat, and that the closer follows.
+
+        The kernel compares spellings, so it has no escapes. Nor has it the start of the closer.
+        """
+        barred = [closer[0], *["\\", *map(chr, range(0x20))] * self._style.escapes]
+        plain = repeat(chars(negate((ord(each), ord(each)) for each in barred)), 1)
+        allowed = self._allowed if self._style.escapes else self._language(closer)
+        return Distinct(*self._narrowed(string, intersection(plain, allowed)))
 
     def _free_then(self, closer: str, end: Pattern) -> int:
         """Any string, and then `end`.
@@ -139,13 +160,15 @@ class StyledStrings:
         They are one terminal where they can be. A string alone could end after any character, and
         each mask would have to try what follows it there.
         """
-        builder, language = self._builder, self._language(closer)
+        builder, inside = self._builder, self._language(closer)
+        if self._style.padding and self._followed_by is not None:
+            inside = intersection(inside, complement(rest_of_a_key(self._style)))
         (marker, *_), *_ = boundaries(self._style, closer, self._followed_by)
         assert isinstance(marker, str) and isinstance(end[0], str)
         if builder.has_special_token(end[0]) or not end[0].startswith(marker):
-            return builder.series(builder.add(Text(language)), builder.markup(end))
+            return builder.series(builder.add(Text(inside)), builder.markup(end))
         rest = builder.markup((end[0][len(marker) :], *end[1:]))
-        return builder.series(builder.add(Text(concat(language, text(marker)))), rest)
+        return builder.series(builder.add(Text(concat(inside, text(marker)))), rest)
 
     def _language(self, closer: str) -> Regular:
         if closer not in self._languages:

@@ -53,6 +53,12 @@ class Style:
     escapes: bool = False
     """Whether a backslash in a quoted string starts an escape, as in JSON and Python."""
 
+    loose_quotes: bool = False
+    """Whether a string with escapes may also hold line ends and its own quote as they are.
+
+    Such a string ends as one without escapes does. It is for templates that never escape.
+    """
+
     quoted_keys: bool = False
     """Whether a key is written as a string is. If not, it stands raw."""
 

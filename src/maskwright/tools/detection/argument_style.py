@@ -107,13 +107,13 @@ def _derived(prober: Prober, text: str) -> Iterator[Style]:
 
 def _quoted_style(prober: Prober, head: str, infix: str, quote: str, separator: str) -> Style:
     is_python = quote in "\"'"
-    escapes = is_python and "a\\\\b" in _printed(prober, "a\\b")
     return Style(
         key=f"{{key}}{{gap}}{infix.strip(SPACE)}{{gap}}",
         separator=separator,
         brackets=("{", "}") if head.rstrip(SPACE).endswith("{") else ("", ""),
         quotes=(quote, *"\"'".replace(quote, "")) if is_python else (quote,),
-        escapes=escapes,
+        escapes=is_python,
+        loose_quotes=is_python and "a\\\\b" not in _printed(prober, "a\\b"),
     )
 
 

@@ -145,7 +145,7 @@ def _derived(prober: Prober, style: Style, block: ReasoningBlock | None) -> Tool
     outside += (*format.preambles, *format.text_starts, *format.text_ends, *format.turn_ends)
     if any(placeholders(text) & {"name", "key", "type"} for text in outside):
         return None  # Outside a call, nothing could fill these in.
-    return replace(format, **_id_shape(prober))
+    return replace(format, sorts_keys=_sorts_keys(prober), **_id_shape(prober))
 
 
 def _run(prober: Prober, style: Style, content: str | None, count: int) -> _Run | None:
@@ -231,6 +231,13 @@ def _triggers(starts: Iterable[str], text_ends: tuple[str, ...]) -> tuple[str, .
         ]
         found.append(options[0] if options else literal.rstrip(' "'))
     return _distinct(a for a in found if not any(a != b and a.startswith(b) for b in found))
+
+
+def _sorts_keys(prober: Prober) -> bool:
+    """Whether the template changes the order of keys, if only in a nested object."""
+    backwards = dict.fromkeys(reversed(KEYS), VALUES[0])
+    texts = (prober.reply(prober.turn(None, [each])) for each in (backwards, {"a": backwards}))
+    return any(text and text.find(KEYS[0]) < text.find(KEYS[1]) for text in texts)
 
 
 def _id_shape(prober: Prober) -> dict[str, Any]:
