@@ -63,7 +63,7 @@ def test_a_schema_that_nothing_fits_takes_any_arguments():
 
 
 def test_a_keyword_that_the_style_cannot_enforce_is_left_out():
-    schema = with_a({"type": "array", "items": TEXT, "uniqueItems": True, "minItems": 2})
+    schema = with_a({"type": "array", "uniqueItems": True, "minItems": 2})
     toolset = Toolset([Tool("f", schema, strict=False)], "gemma4")
     (warning,) = toolset.warnings
     assert warning.startswith("/tools/0/parameters/properties/a/uniqueItems: ")

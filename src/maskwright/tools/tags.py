@@ -227,12 +227,15 @@ class ReplyTags:
             markers += format.call_markers
         elif _TAG.fullmatch(key_tag := literal_start(format.style.key)):
             markers.append(key_tag)  # GLM's `<arg_key>` is all that shows a call without its start.
-        signs = [_piece_regex(marker) for marker in dict.fromkeys(markers)]
-        if format.plain_starts and self._names:
-            names = _regex([(name,) for name in self._names])
-            middles = [pattern(middle, name=_NAME) for middle in format.all_middles]
-            signs.append(_regex(list(map(pattern, format.plain_starts))) + names + _regex(middles))
-        return f"{self._prose}(?:{'|'.join(signs)})" if signs else ""
+        found = [self._prose + _regex([(marker,) for marker in markers])] if markers else []
+        if starts := _regex(list(map(pattern, format.plain_starts))):
+            middles = _regex([pattern(middle, name=_NAME) for middle in format.all_middles])
+            # Within a sentence it takes a tool's name to make a call. Before any, every name does.
+            heads = [_regex([(GAP,)]) + starts + _piece_regex(_NAME)]
+            if names := _regex([(name,) for name in self._names]):
+                heads.append(self._prose + starts + names)
+            found.append(f"(?:{'|'.join(heads)}){middles}")
+        return "|".join(found)
 
 
 def of(constraint: Constraint, key_order: KeyOrder, limits: Limits) -> Node:
