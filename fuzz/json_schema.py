@@ -15,7 +15,7 @@ import atheris
 with atheris.instrument_imports(include=["maskwright"]):
     import maskwright as mw
     from maskwright.constraints.json_text import dumps
-    from maskwright.languages.json_schema.source.keywords import ASSERTIONS
+    from maskwright.constraints.schema.keywords import ASSERTIONS
 
 BYTES = mw.Vocabulary([*(bytes([byte]) for byte in range(256)), b"<eos>"], eos_token_ids=[256])
 COMPILER = mw.Compiler(BYTES, "native", limits=mw.Limits(compile_work=5_000, cache_bytes=1 << 20))

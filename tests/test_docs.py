@@ -8,8 +8,8 @@ import jsonschema
 import pytest
 from manual import PAGES, ROOT, examples, read, run
 
+from maskwright.constraints.schema.keywords import ASSERTIONS
 from maskwright.languages.json_schema.formats import INTEGER_BITS, STRING_FORMATS
-from maskwright.languages.json_schema.source.keywords import ASSERTIONS
 
 # These have tests of their own: below, or beside the engine, the server or the host that they need.
 TESTED_APART = {

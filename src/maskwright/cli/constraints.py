@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Option
 
-from maskwright.cli import documents, envelopes
+from maskwright.cli import documents
 from maskwright.cli.files import read_text, unix_lines
 from maskwright.constraints import (
     Choice,
@@ -23,6 +23,7 @@ from maskwright.constraints import (
     json_text,
 )
 from maskwright.constraints.kinds import with_quote_source
+from maskwright.constraints.schema.envelopes import unwrap
 
 JsonSchemaFlag = Annotated[
     str | None, Option(metavar="FILE", help="A JSON Schema, in JSON or YAML.")
@@ -87,7 +88,7 @@ class ConstraintFlags:
             document = _read_document(self.json_schema)
             with self.located():
                 return JsonSchema(
-                    json_text.dumps(envelopes.unwrap(document)),
+                    json_text.dumps(unwrap(document)),
                     key_order=self.key_order,
                     whitespace=self.whitespace,
                     extra_keys=self.extra_keys,

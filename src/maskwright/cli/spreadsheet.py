@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
-from urllib.parse import unquote
 
 from maskwright.cli.job import Job
 from maskwright.cli.results import RESERVED, Record, Result, renamed
 from maskwright.cli.tables import SEPARATORS, reader, split_lines
 from maskwright.cli.template import as_text
 from maskwright.constraints import Choice, JsonSchema
+from maskwright.constraints.schema import SchemaNode
 
 _BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel does not read UTF-8.
 # Some spreadsheets skip leading space, and East Asian ones take the full-width signs too.
@@ -126,27 +126,4 @@ def _property_names(job: Job) -> list[str]:
     """The keys that a schema declares for the object at its top, in their order."""
     if not isinstance(job.constraint, JsonSchema):
         return []
-    root = job.constraint.schema
-    names: dict[str, Any] = {}
-    pending, seen = [root], set()
-    for schema in pending:
-        if not isinstance(schema, dict) or id(schema) in seen:
-            continue
-        seen.add(id(schema))
-        if isinstance(properties := schema.get("properties"), dict):
-            names |= properties
-        for keyword in ("allOf", "anyOf", "oneOf"):
-            pending += schema[keyword] if isinstance(schema.get(keyword), list) else []
-        pending += [schema.get("then"), schema.get("else"), _target(root, schema.get("$ref"))]
-        if isinstance(required := schema.get("required"), list):
-            names |= dict.fromkeys(map(str, required))
-    return list(names)
-
-
-def _target(root: Any, reference: Any) -> Any:
-    if not (isinstance(reference, str) and reference.startswith("#/")):
-        return None
-    for step in unquote(reference).split("/")[1:]:
-        name = step.replace("~1", "/").replace("~0", "~")
-        root = root.get(name) if isinstance(root, dict) else None
-    return root
+    return list(SchemaNode(job.constraint.schema).properties())

@@ -12,15 +12,12 @@ from typing import Any
 from maskwright.constraints import json_text
 from maskwright.constraints.kinds import Choice, Constraint, JsonObject, JsonSchema, Regex
 from maskwright.constraints.options import ENGINE_KEYWORD, OPTIONS_KEYWORD, QUOTE_KEYWORD
+from maskwright.constraints.schema import SchemaNode
 
 Message = Mapping[str, Any]
 
 _HIDDEN_KEYWORDS = frozenset({QUOTE_KEYWORD, OPTIONS_KEYWORD, ENGINE_KEYWORD})
 """These are addressed to the compiler, and the first one can hold a whole document."""
-_DATA_KEYWORDS = frozenset({"const", "enum", "default", "examples"})
-_NAMED_SCHEMAS = frozenset(
-    {"properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"}
-)
 _PLAIN_LABEL = re.compile(r'[^\s,"]([^\n\r,]*[^\s,])?')
 
 
@@ -103,16 +100,8 @@ def _listed(labels: Sequence[str]) -> str:
 
 def shown_schema(schema: Any) -> Any:
     """The schema without the hidden keywords. A property or a constant may still have that name."""
-    if isinstance(schema, list):
-        return list(map(shown_schema, schema))
-    if not isinstance(schema, dict):
-        return schema
-    shown = {}
-    for keyword, value in schema.items():
-        if keyword in _DATA_KEYWORDS:
-            shown[keyword] = value
-        elif keyword in _NAMED_SCHEMAS and isinstance(value, dict):
-            shown[keyword] = dict(zip(value, map(shown_schema, value.values()), strict=True))
-        elif keyword not in _HIDDEN_KEYWORDS:
-            shown[keyword] = shown_schema(value)
+    shown = json_text.copy(schema)
+    for node in SchemaNode(shown).walk():
+        for keyword in _HIDDEN_KEYWORDS.intersection(node.data):
+            del node.data[keyword]
     return shown

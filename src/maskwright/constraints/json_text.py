@@ -9,12 +9,41 @@ from typing import Any, NoReturn
 from maskwright.errors import ConstraintError, LimitError
 
 _TOO_DEEP = "the JSON nests too deeply for Python's stack, whatever the limit nesting is"
+_LONGEST_SHOWN_BITS = 1328
+"""About 400 digits. Python refuses to write an integer of thousands."""
+
+Path = tuple[Any, ...]
+"""`(parent path, *steps)`, or `(pointer,)` at the top. `locate` makes a JSON pointer of it."""
 
 
 def pointer(*steps: object) -> str:
     """The JSON pointer that takes these keys and indices in turn."""
     escaped = ["/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps]
     return escape_surrogates("".join(escaped))
+
+
+def steps_of(pointer: str) -> list[str]:
+    """The keys and indices that a JSON pointer takes."""
+    return [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
+
+
+def locate(path: Path) -> str:
+    """The JSON pointer for a path."""
+    pieces = []
+    while len(path) > 1:
+        pieces.append(pointer(*path[1:]))
+        path = path[0]
+    return str(path[0]) + "".join(reversed(pieces))
+
+
+def describe(value: Any) -> str:
+    """A value, short enough for a message."""
+    if isinstance(value, dict | list):
+        return "an object" if isinstance(value, dict) else "an array"
+    if isinstance(value, int) and value.bit_length() > _LONGEST_SHOWN_BITS:
+        return "a huge number"
+    text = str(value) if isinstance(value, Decimal) else json.dumps(value, ensure_ascii=False)
+    return escape_surrogates(text if len(text) <= 100 else text[:97] + "...")
 
 
 def escape_surrogates(text: str) -> str:
@@ -47,6 +76,13 @@ def dumps(data: Any) -> str:
             return "".join(_write(data, [], set()))
     except RecursionError:
         raise LimitError(_TOO_DEEP) from None
+
+
+def copy(data: Any) -> Any:
+    """A copy of the data in which no container is shared. `deepcopy` is several times slower."""
+    if isinstance(data, dict):
+        return {key: copy(value) for key, value in data.items()}
+    return list(map(copy, data)) if isinstance(data, list) else data
 
 
 class _NotANumber(Exception):

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from maskwright.constraints import json_text
 from maskwright.constraints.options import QUOTE_KEYWORD
+from maskwright.constraints.schema import About, SchemaNode
 from maskwright.errors import ConstraintError
 
 _Schema = dict[str, Any]
@@ -44,12 +46,14 @@ class Quote:
             return self._applied_to_alias(schema, resolve, entered)
         if schema.get("type") == "string" and not schema.keys() & {"enum", "const"}:
             keyword = {QUOTE_KEYWORD: True if self.text is None else self.text}
-            return {"allOf": [schema, keyword]} if QUOTE_KEYWORD in schema else schema | keyword
-        changed = dict(schema)
-        if "items" in schema:
-            changed["items"] = self._applied(schema["items"], resolve, entered)
-        for word in schema.keys() & {"anyOf", "allOf", "prefixItems"}:
-            changed[word] = [self._applied(part, resolve, entered) for part in schema[word]]
+            return (
+                {"allOf": [dict(schema), keyword]} if QUOTE_KEYWORD in schema else schema | keyword
+            )
+        changed: _Schema = json_text.copy(schema)
+        for child in SchemaNode(changed).children(About.VALUE | About.ITEMS):
+            quoted = dict(self._applied(child.keywords, resolve, entered))
+            child.keywords.clear()
+            child.keywords.update(quoted)
         return changed
 
     def _applied_to_alias(

@@ -7,6 +7,7 @@ from maskwright.constraints import ExtraKeys, KeyOrder
 from maskwright.errors import ConstraintError
 from maskwright.languages.budget import Budget
 from maskwright.languages.json_schema import SchemaLowering
+from maskwright.languages.json_schema.faults import Policy, refuse
 from maskwright.languages.simplify import GrammarGraph, finish
 from maskwright.languages.tokens import TokenNames
 from maskwright.limits import Limits
@@ -26,6 +27,7 @@ class Context:
         extra_keys: ExtraKeys = "allow",
         key_order: KeyOrder = "schema",
         quote_from: str | None = None,
+        policy: Policy = refuse,
     ) -> None:
         self.builder = builder
         self.limits = limits
@@ -37,10 +39,14 @@ class Context:
         self.graph = GrammarGraph(self.budget)
         self._extra_keys = extra_keys
         self._quote_from = quote_from
+        self._policy = policy
 
     @cached_property
-    def _schemas(self) -> SchemaLowering:
-        return SchemaLowering(self.builder, self.budget, self.warnings, self._quote_from)
+    def schemas(self) -> SchemaLowering:
+        """What lowers the JSON schemas in the constraint."""
+        return SchemaLowering(
+            self.builder, self.budget, self.warnings, self._quote_from, policy=self._policy
+        )
 
     def lower_schema(
         self,
@@ -50,7 +56,7 @@ class Context:
         whitespace: str | None = None,
     ) -> int:
         """The program's node for a schema inside the constraint. None keeps an option as it is."""
-        return self._schemas.lower(
+        return self.schemas.lower(
             schema,
             key_order=key_order or self.key_order,
             whitespace=self.whitespace if whitespace is None else whitespace,

@@ -9,8 +9,9 @@ import copy
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from maskwright.constraints.schema import SchemaNode
 from maskwright.tools.detection.probes import USER, Prober
-from maskwright.tools.lenient import subschemas, tidied
+from maskwright.tools.lenient import tidied
 from maskwright.tools.tool import Tool
 
 Definition = dict[str, Any]
@@ -43,8 +44,8 @@ def _forms(definition: Definition) -> Iterator[Definition]:
     yield _wrapped(function | {"parameters": parameters})
 
     parameters = copy.deepcopy(parameters)
-    for _, schema in subschemas(parameters):
-        _spell_out(schema)
+    for node in SchemaNode(parameters).walk():
+        _spell_out(node.data)
     yield _wrapped(function | {"parameters": parameters})
 
 

@@ -166,7 +166,7 @@ def test_what_is_ignored_is_listed(schema, warning):
 
 
 def test_annotations_and_extensions_raise_no_warning():
-    schema = {"title": "a", "x-order": 1, "example": 2, "discriminator": {}, "name": "b"}
+    schema = {"type": "object", "x-order": 1, "example": 2, "discriminator": {}, "name": "b"}
     assert compile_schema(schema).warnings == ()
 
 

@@ -5,18 +5,12 @@ it, and the one at fault is found by leaving some out and translating again.
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from maskwright.constraints import Constraint, JsonSchema, StructuralTag, json_text
+from maskwright.constraints.schema import SchemaNode, formats_in_tag, schemas_in_tag
 from maskwright.errors import ConstraintError
-
-_NAMES_TO_SCHEMAS = frozenset(
-    ("properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions")
-)
-_DATA = frozenset(("const", "enum", "default", "examples", "dependentRequired"))
-
-_Path = tuple[str | int, ...]
 
 
 class Refusal(Exception):
@@ -42,11 +36,11 @@ def locate(refusal: Refusal, constraint: Constraint, attempt: Callable[[Constrai
     """The pointer to the first keyword with which `attempt` raises this refusal, or else ""."""
     if not isinstance(constraint, JsonSchema | StructuralTag):
         return ""
-    candidates = list(_candidates(json_text.loads(constraint.text), (), refusal.keywords))
+    candidates = [pointer for *_, pointer in _candidates(constraint, refusal.keywords)[1]]
 
     def is_refused_with(count: int) -> bool:
         try:
-            attempt(_without(constraint, candidates[count:]))
+            attempt(_without(constraint, refusal.keywords, count))
         except Refusal as other:
             return other.what == refusal.what
         except ConstraintError:
@@ -56,32 +50,34 @@ def locate(refusal: Refusal, constraint: Constraint, attempt: Callable[[Constrai
     if not candidates or is_refused_with(0):
         return ""
     count = bisect_left(range(len(candidates)), True, lo=1, key=is_refused_with)
-    return json_text.pointer(*candidates[count - 1])
+    return candidates[count - 1]
 
 
-def _candidates(data: Any, path: _Path, keywords: tuple[str, ...]) -> Iterator[_Path]:
-    """The places of these keywords, each before those inside it."""
-    if isinstance(data, list):
-        for index, item in enumerate(data):
-            yield from _candidates(item, (*path, index), keywords)
-    elif isinstance(data, dict):
-        for key, value in data.items():
-            if key in keywords:
-                yield (*path, key)
-            if key in _NAMES_TO_SCHEMAS and isinstance(value, dict):
-                for name, schema in value.items():
-                    yield from _candidates(schema, (*path, key, name), keywords)
-            elif key not in _DATA:
-                yield from _candidates(value, (*path, key), keywords)
-
-
-def _without(constraint: JsonSchema | StructuralTag, paths: list[_Path]) -> Constraint:
+def _candidates(
+    constraint: JsonSchema | StructuralTag, keywords: tuple[str, ...]
+) -> tuple[Any, list[tuple[dict[str, Any], str, str]]]:
+    """A copy of the data, and each use of the keywords in it: its holder, its word, its pointer."""
     data = json_text.loads(constraint.text)
-    for *steps, last in reversed(paths):
-        holder = data
-        for step in steps:
-            holder = holder[step]
-        del holder[last]
+    if isinstance(constraint, JsonSchema):
+        holders = [(node.data, node.pointer) for node in SchemaNode(data).walk()]
+    else:
+        holders = list(formats_in_tag(data))
+        holders += [(n.data, n.pointer) for top in schemas_in_tag(data) for n in top.walk()]
+    return data, [
+        (holder, word, location + json_text.pointer(word))
+        for holder, location in holders
+        for word in holder
+        if word in keywords
+    ]
+
+
+def _without(
+    constraint: JsonSchema | StructuralTag, keywords: tuple[str, ...], kept: int
+) -> Constraint:
+    """The constraint with only the first few uses of the keywords."""
+    data, uses = _candidates(constraint, keywords)
+    for holder, word, _ in uses[kept:]:
+        del holder[word]
     return type(constraint)(
         data,
         key_order=constraint.key_order,

@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from maskwright.errors import LimitError, UnsupportedError
+from maskwright.constraints.json_text import Path, locate
+from maskwright.errors import ConstraintError, LimitError, UnsupportedError
 from maskwright.languages.budget import Budget
-from maskwright.languages.json_schema.terms import NOWHERE, Path, locate
+from maskwright.languages.json_schema.faults import Fault, Policy, refuse
+from maskwright.languages.json_schema.terms import NOWHERE
 from maskwright.languages.regex import Dialect, parse_dialect
 from maskwright.languages.regex.measures import surely_has_text
 from maskwright.languages.source import Source
-from maskwright.program.nodes import PLENTY
+from maskwright.program.nodes import PLENTY, Node
 from maskwright.program.regular import ANYTHING, UNBOUNDED, Regular
 from maskwright.program.solver import Solver
 
@@ -26,10 +28,17 @@ ordinary patterns would be refused.
 class SchemaContext:
     """`path` is the keyword being worked on, to which a refusal points.
 
-    `quote_from` is the text that `"x-quote-from": true` stands for.
+    `quote_from` is the text that `"x-quote-from": true` stands for. `origins` has the containers of
+    the schema being lowered, each with the path of a subschema that it was written for.
     """
 
-    def __init__(self, budget: Budget, warnings: list[str], quote_from: str | None = None) -> None:
+    def __init__(
+        self,
+        budget: Budget,
+        warnings: list[str],
+        quote_from: str | None = None,
+        policy: Policy = refuse,
+    ) -> None:
         self.warnings = warnings
         self.budget = budget
         self.limits = budget.limits
@@ -38,6 +47,9 @@ class SchemaContext:
         self._answers: dict[tuple[object, ...], Any] = {}
         self._patterns: dict[tuple[str, Dialect], Regular] = {}
         self.quote_from = quote_from
+        self.origins: list[tuple[Node, Path]] = []
+        self.has_faults = False
+        self._policy = policy
 
     @property
     def has_patterns(self) -> bool:
@@ -50,12 +62,28 @@ class SchemaContext:
         if language is None:
             before = self.budget.spent
             source = Source(pattern, self.budget, locate(path))
-            language = parse_dialect(source, dialect, "", self.warnings)
+            try:
+                language = parse_dialect(source, dialect, "", self.warnings)
+            except ConstraintError as error:
+                self.fault(error, locate(path))
+                return ANYTHING
             plain_steps = min(self.budget.spent - before, len(pattern))
             self.budget.spent -= plain_steps * (1 - _COST_OF_A_PLAIN_STEP)
             language = ANYTHING if language == ANYTHING else language
             self._patterns[pattern, dialect] = language
         return language
+
+    def fault(
+        self, error: ConstraintError, culprit: str | None = None, key: str | None = None
+    ) -> None:
+        """Hand a fault to the policy. If that returns, go on as if the culprit were not there.
+
+        The culprit is by default at the error's location. A `LimitError` is always raised.
+        """
+        if isinstance(error, LimitError):
+            raise error
+        self.has_faults = True
+        self._policy(Fault(error, error.location if culprit is None else culprit, key))
 
     def spend(self, steps: float) -> None:
         """Charge the budget, and locate its refusal at the current keyword."""

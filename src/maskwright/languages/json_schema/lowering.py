@@ -9,7 +9,9 @@ from maskwright.constraints.options import (
     options_holder,
     options_in,
 )
-from maskwright.errors import ConstraintError, LimitError
+from maskwright.constraints.schema import SchemaNode
+from maskwright.constraints.schema.envelopes import mistaken_document
+from maskwright.errors import ConstraintError, LimitError, UnsupportedError
 from maskwright.languages.budget import Budget
 from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.emit import guidance
@@ -18,10 +20,13 @@ from maskwright.languages.json_schema.emit.closing import ClosedView
 from maskwright.languages.json_schema.emit.common import CommonNodes
 from maskwright.languages.json_schema.emit.emitter import Emitter
 from maskwright.languages.json_schema.emit.inhabited import plainly_has_value
+from maskwright.languages.json_schema.faults import Policy, refuse
 from maskwright.languages.json_schema.lazy_schema import LazySchema
 from maskwright.languages.json_schema.logic.conflicts import explain
+from maskwright.languages.json_schema.source.misspellings import warning_for
+from maskwright.languages.json_schema.terms import NOWHERE
 from maskwright.program import Builder
-from maskwright.program.nodes import Series, Text
+from maskwright.program.nodes import Node, Series, Text
 
 
 class SchemaLowering:
@@ -39,9 +44,11 @@ class SchemaLowering:
         warnings: list[str],
         quote_from: str | None = None,
         outer_levels: int = 2,
+        policy: Policy = refuse,
     ) -> None:
         self._builder = builder
-        self._context = SchemaContext(budget, warnings, quote_from)
+        self._context = SchemaContext(budget, warnings, quote_from, policy)
+        self._latest: tuple[Any, str] = (True, "")
         self._outer_levels = outer_levels
         self._spacings: dict[str, whitespaces.Spacing] = {}
 
@@ -62,19 +69,26 @@ class SchemaLowering:
         key_order, extra_keys = own.key_order or key_order, own.extra_keys or extra_keys
         whitespace = own.whitespace or whitespace
         context = self._context
-        context.path = (location,)
+        context.path, context.origins = (location,), []
+        self._latest = schema, location
+        if (mistake := mistaken_document(schema, location)) is not None:
+            # By the specification it allows anything. Nobody who forbids extra keys means that.
+            if extra_keys == "forbid":
+                raise mistake
+            if not any(map(warning_for, schema)):  # A misspelt keyword has a warning of its own.
+                context.warnings.append(str(mistake))
         common = self._common_nodes(schema, location, whitespace, extra_keys, own)
         lazy = LazySchema(schema, location, context)
         try:
             index = Emitter(common, lazy, key_order, extra_keys == "forbid").emit_root()
             # Of the plain subschemas, only one with a pattern can have no value.
             is_plain = not (lazy.is_read or context.has_patterns)
-            if is_plain or plainly_has_value(self._builder.nodes, index):
+            if is_plain or context.has_faults or plainly_has_value(self._builder.nodes, index):
                 return index
             algebra, root = lazy.algebra, lazy.root
             if algebra.is_empty_without_guessing(root):
-                raise explain(algebra, root, location)
-            if extra_keys == "forbid" and ClosedView(algebra, root).is_empty(root):
+                context.fault(*explain(algebra, root, location))
+            elif extra_keys == "forbid" and ClosedView(algebra, root).is_empty(root):
                 raise ConstraintError(
                     'nothing satisfies the schema with extra_keys "forbid", as it asks for keys '
                     'that it does not declare: set "additionalProperties", or extra_keys "allow"',
@@ -84,6 +98,21 @@ class SchemaLowering:
             reason = "the schema nests too deeply for Python's stack, whatever the limit nesting is"
             raise LimitError(reason, location) from None
         return index
+
+    def cannot_write(self, node: Node, reason: str, *keywords: str, key: str | None = None) -> None:
+        """Report that a container of the latest schema cannot be written in another notation.
+
+        The fault is with the first of the `keywords` that its subschema has, or else with its
+        `key`. This returns only if the policy does.
+        """
+        root = SchemaNode(*self._latest)
+        paths = [path for origin, path in self._context.origins if origin == node]
+        places = [root.find(json_text.locate(path)) for path in paths if path is not NOWHERE]
+        for place in places or [root]:
+            parts = place.applying()
+            named = [(p.path, word) for word in keywords for p in parts if word in p.keywords]
+            location = json_text.locate(named[0]) if named else place.pointer
+            self._context.fault(UnsupportedError(reason, location), key=key)
 
     def _common_nodes(
         self, schema: Any, location: str, whitespace: str, extra_keys: ExtraKeys, own: SchemaOptions

@@ -4,21 +4,11 @@ A term only names subschemas and never looks into them. There are finitely many 
 work that is memoised by term comes to an end on recursive schemas too.
 """
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from maskwright.constraints.json_text import pointer
-
-Path = tuple[Any, ...]
-"""`(parent path, *steps)`, or `(pointer,)` at the top. `locate` makes a JSON pointer of it."""
-
-
-def locate(path: Path) -> str:
-    """The JSON pointer for a path."""
-    pieces = []
-    while len(path) > 1:
-        pieces.append(pointer(*path[1:]))
-        path = path[0]
-    return str(path[0]) + "".join(reversed(pieces))
+from maskwright.constraints.json_text import Path
+from maskwright.constraints.schema.keywords import ASSERTIONS, KEYWORDS
 
 
 class Subschema:
@@ -34,6 +24,13 @@ class Subschema:
         self.scope = scope
         self.path = path
         self.depth = depth
+
+    def only(self, words: Iterable[str]) -> "Subschema":
+        """A new subschema in the same place, with only these of its keywords."""
+        data, groups = {word: self.data[word] for word in words}, 0
+        for word in data.keys() & ASSERTIONS:
+            groups |= KEYWORDS[word].group
+        return Subschema(data, groups & self.groups, self.scope, self.path, self.depth)
 
 
 class Not(NamedTuple):

@@ -1,11 +1,12 @@
 """Writes a set of arrays as an `Array` node."""
 
+from maskwright.constraints.json_text import locate
 from maskwright.errors import UnsupportedError
 from maskwright.languages.json_schema.emit.target import EmitTarget
 from maskwright.languages.json_schema.emit.unique import Slot, uniqueness
 from maskwright.languages.json_schema.shapes import arrays
 from maskwright.languages.json_schema.shapes.model import Arrays, Oracle
-from maskwright.languages.json_schema.terms import NEVER, both, locate, negate
+from maskwright.languages.json_schema.terms import NEVER, both, negate
 from maskwright.program.nodes import Array
 from maskwright.program.regular import UNBOUNDED
 
@@ -26,7 +27,7 @@ def array_node(target: EmitTarget, shape: Arrays) -> Array | None:
         reason = (
             'under a negation, "uniqueItems" asks for a repeated item, which cannot be enforced'
         )
-        raise UnsupportedError(reason, locate(shape.repeats))
+        oracle.context.fault(UnsupportedError(reason, locate(shape.repeats)))
     length = max([len(shape.prefix), *(contains.start for contains in shape.contains)]) + 1
     length = max(1, min(length, most))
     counters = tuple([(contains.least, contains.most) for contains in shape.contains])
@@ -39,7 +40,11 @@ def array_node(target: EmitTarget, shape: Arrays) -> Array | None:
     slots = [_slot(oracle, shape, position) for position in range(length)]
     capacity, tight, node_of = None, False, target.node
     if shape.unique and most > 1:
-        capacity, tight, needs_order = uniqueness(target, shape, slots, shape.unique)
+        try:
+            capacity, tight, needs_order = uniqueness(target, shape, slots, shape.unique)
+        except UnsupportedError as error:
+            oracle.context.fault(error)
+            needs_order = False
         if needs_order:
             target.document.warn(
                 "to keep these items unique, their keys keep the schema's order", shape.unique

@@ -4,6 +4,7 @@ from functools import cached_property
 from json.encoder import encode_basestring
 
 from maskwright.constraints import KeyOrder
+from maskwright.constraints.schema.keywords import REF, USUAL_META_SCHEMAS
 from maskwright.languages.json_schema.emit.arrays import array_node
 from maskwright.languages.json_schema.emit.closing import closed
 from maskwright.languages.json_schema.emit.common import SCALARS, CommonNodes, one_of
@@ -26,7 +27,6 @@ from maskwright.languages.json_schema.shapes.model import (
     Strings,
 )
 from maskwright.languages.json_schema.source.document import Document
-from maskwright.languages.json_schema.source.keywords import REF, USUAL_META_SCHEMAS
 from maskwright.languages.json_schema.terms import ANY, NOWHERE, Subschema, Term, factors
 from maskwright.languages.regex.lengths import split_length
 from maskwright.program.nodes import Literals, Node, String
@@ -130,6 +130,8 @@ class Emitter:
             node = self._plain.node(self, term.data, term.scope, term.path, term.depth, True)
         if node is None:
             nodes = self._nodes(self.oracle.shapes(term), is_root=term is self._schema.root)
+            sources = [part.path for part in factors(term) if isinstance(part, Subschema)]
+            context.origins += [(node, path) for node in nodes for path in sources]
             node = nodes[0] if len(nodes) == 1 else one_of(builder, nodes)
         self._unfinished.remove(term)
         context.path = outer

@@ -10,15 +10,16 @@ from functools import lru_cache
 from json.encoder import encode_basestring
 from typing import Any
 
+from maskwright.constraints.json_text import Path
 from maskwright.constraints.options import ENGINE_KEYWORD, OPTIONS_KEYWORD
+from maskwright.constraints.schema.keywords import ANNOTATIONS, ASSERTIONS, NOTES
 from maskwright.languages.json_schema import formats
 from maskwright.languages.json_schema.emit.common import SCALARS, one_of, range_nodes
 from maskwright.languages.json_schema.emit.objects import key_order_fields
 from maskwright.languages.json_schema.emit.target import EmitTarget
 from maskwright.languages.json_schema.shapes.model import HIGHEST, LOWEST, Numbers
-from maskwright.languages.json_schema.source import keywords
 from maskwright.languages.json_schema.source.document import Scope
-from maskwright.languages.json_schema.terms import Path
+from maskwright.languages.json_schema.source.misspellings import warning_for
 from maskwright.languages.regex.lengths import split_length
 from maskwright.program.nodes import PLENTY, Array, Extra, Literals, Node, Object, OneOf, String
 from maskwright.program.regular import ANYTHING, UNBOUNDED
@@ -32,25 +33,24 @@ _DEEPEST = 24
 _MOST_BRANCHES = 8
 _LARGEST_BOUND = 1 << 53
 
-_ANNOTATIONS = frozenset(("title", "description", "default", "examples", "definitions", "$defs"))
-_BARE_SCALAR = _ANNOTATIONS | {"type", "id", "$id"}
+_BARE_SCALAR = NOTES | {"type", "id", "$id"}
 _KEYWORDS = {
     # The id of a container is not plain, as it changes what a `$ref` inside it means.
-    "object": _ANNOTATIONS | {"type", "properties", "required", "additionalProperties"},
-    "array": _ANNOTATIONS | {"type", "items", "minItems", "maxItems"},
+    "object": NOTES | {"type", "properties", "required", "additionalProperties"},
+    "array": NOTES | {"type", "items", "minItems", "maxItems"},
     "string": _BARE_SCALAR | {"minLength", "maxLength", "pattern", "format", "enum"},
     "integer": _BARE_SCALAR | {"minimum", "maximum", "format"},
     "number": _BARE_SCALAR | {"minimum", "maximum"},
     "boolean": _BARE_SCALAR,
     "null": _BARE_SCALAR,
 }
-"""What a plain subschema of each type may have."""
+"""The keywords that this module writes, for each type."""
 
-_BARE_REFERENCE = _ANNOTATIONS | {"$ref"}
-_ANY_OF = _ANNOTATIONS | {"anyOf"}
+_BARE_REFERENCE = NOTES | {"$ref"}
+_ANY_OF = NOTES | {"anyOf"}
 _AT_THE_TOP = frozenset(("id", "$id", "$schema", OPTIONS_KEYWORD))
 
-_MEANINGFUL = keywords.ASSERTIONS | _AT_THE_TOP | {ENGINE_KEYWORD}
+_MEANINGFUL = ASSERTIONS | _AT_THE_TOP | {ENGINE_KEYWORD}
 _SIMPLE_REFERENCE = re.compile(r"#/(definitions|\$defs)/([^/~%]+)")
 
 _Data = dict[str, Any]
@@ -138,7 +138,9 @@ class PlainWriter:
         required = tuple([at for at, name in enumerate(names) if name in required_names])
         ordered, sequence = key_order_fields(target.key_order, names, required, extras)
         punctuation = target.common.punctuation("}")
-        return Object(punctuation, names, values, required, extras, ordered, sequence=sequence)
+        node = Object(punctuation, names, values, required, extras, ordered, sequence=sequence)
+        target.context.origins.append((node, path))
+        return node
 
     def _array(
         self, target: EmitTarget, data: _Data, scope: Scope | None, path: Path, depth: int
@@ -183,7 +185,7 @@ class PlainWriter:
                         self._scalars[kind] = target.builder.add(SCALARS[kind])
                     indices.append(self._scalars[kind])
                     continue
-                if kind is None and _ANNOTATIONS.issuperset(data):
+                if kind is None and NOTES.issuperset(data):
                     indices.append(target.common.any_value())
                     continue
                 if type(data.get("$ref")) is str and _BARE_REFERENCE.issuperset(data):
@@ -226,8 +228,8 @@ def _can_ignore(target: EmitTarget, words: set[str], path: Path) -> bool:
     """Whether none of the words changes what a subschema means. It warns of misspelt keywords."""
     if not _MEANINGFUL.isdisjoint(words):
         return False
-    for word in sorted(words - keywords.ANNOTATIONS):
-        if message := keywords.warning_for(word):
+    for word in sorted(words - ANNOTATIONS):
+        if message := warning_for(word):
             target.document.warn(message, (path, word))
     return True
 

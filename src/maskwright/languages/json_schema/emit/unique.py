@@ -3,6 +3,7 @@
 from math import prod
 from typing import NamedTuple
 
+from maskwright.constraints.json_text import Path, locate
 from maskwright.errors import UnsupportedError
 from maskwright.languages.json_schema.emit.closing import ClosedView
 from maskwright.languages.json_schema.emit.keys import regions
@@ -11,7 +12,7 @@ from maskwright.languages.json_schema.shapes import arrays, operations
 from maskwright.languages.json_schema.shapes.distinct import count_values
 from maskwright.languages.json_schema.shapes.model import Arrays, Numbers, Objects, Oracle, Shape
 from maskwright.languages.json_schema.shapes.objects import required_by_name
-from maskwright.languages.json_schema.terms import Path, Term, both, locate
+from maskwright.languages.json_schema.terms import Term, both
 from maskwright.program.nodes import PLENTY
 from maskwright.program.regular import UNBOUNDED
 

@@ -6,6 +6,7 @@ is applied to the shapes that are already known, where most of its alternatives 
 
 from collections.abc import Callable, Iterable, Iterator
 
+from maskwright.constraints.schema.keywords import ENUM, LOGIC, REF
 from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.logic import unevaluated
 from maskwright.languages.json_schema.logic.branch_index import BranchIndex
@@ -27,7 +28,6 @@ from maskwright.languages.json_schema.shapes.model import (
 from maskwright.languages.json_schema.shapes.operations import intersect
 from maskwright.languages.json_schema.shapes.unions import drop_covered, merge_constants
 from maskwright.languages.json_schema.source.document import reference_cycle
-from maskwright.languages.json_schema.source.keywords import ENUM, LOGIC, REF
 from maskwright.languages.json_schema.source.reader import Applicator, Reader
 from maskwright.languages.json_schema.terms import ANY, NEVER, Factor, Not, Subschema, Term, factors
 from maskwright.program.regular import ANYTHING, NOTHING, Regular

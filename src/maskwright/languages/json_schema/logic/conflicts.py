@@ -4,33 +4,26 @@ It runs only once a schema is known to be empty. It follows required members dow
 is empty by itself, and then drops that term's keywords one by one while it stays so.
 """
 
-from maskwright.constraints.json_text import pointer
+from maskwright.constraints.json_text import describe, locate, pointer
 from maskwright.constraints.options import QUOTE_KEYWORD
+from maskwright.constraints.schema.keywords import ASSERTIONS
 from maskwright.errors import ConstraintError, LimitError
 from maskwright.languages.json_schema.logic.algebra import Algebra
 from maskwright.languages.json_schema.shapes import objects
 from maskwright.languages.json_schema.shapes.model import EVERYTHING, Arrays, Objects
 from maskwright.languages.json_schema.shapes.operations import intersect
-from maskwright.languages.json_schema.source.keywords import ASSERTIONS, GROUPS, Draft
-from maskwright.languages.json_schema.source.values import describe
-from maskwright.languages.json_schema.terms import (
-    NEVER,
-    NOWHERE,
-    Subschema,
-    Term,
-    factors,
-    locate,
-)
+from maskwright.languages.json_schema.terms import NEVER, NOWHERE, Subschema, Term, factors
 
 _MOST_KEYWORDS = 64
 _FLATTENED = ("allOf", "$ref", "$dynamicRef", "$recursiveRef")
+_STRUCTURAL = {"properties": 1, "required": 2, "type": 3}
 _UNSATISFIABLE = "nothing satisfies the schema"
 
 _Keyword = tuple[Subschema, str]
 
 
-def explain(algebra: Algebra, root: Subschema, location: str) -> ConstraintError:
-    """The error for a schema that nothing satisfies."""
+def explain(algebra: Algebra, root: Subschema, location: str) -> tuple[ConstraintError, str]:
+    """The error for a schema that nothing satisfies, and its culprit as a `Fault` has it."""
     term: Term = root
     seen = {term}
     try:
@@ -38,14 +31,15 @@ def explain(algebra: Algebra, root: Subschema, location: str) -> ConstraintError
             term, what, steps = cause
             if term in seen:
                 reason = f"{what} is required at every level of a recursion, so no value can end"
-                return _error(reason, location)
+                return _error(reason, location), location + pointer(*steps)
             seen.add(term)
             placed = [part for part in _conjuncts(algebra, term) if part.path is not NOWHERE]
             location = locate(placed[0].path) if placed else location + pointer(*steps)
         keywords = _essential(algebra, term)
-        return _error(_conflict(keywords, location, algebra.context.quote_from), location)
+        reason = _conflict(keywords, location, algebra.context.quote_from)
+        return _error(reason, location), _culprit(keywords, location)
     except LimitError:
-        return ConstraintError(_UNSATISFIABLE, location)
+        return ConstraintError(_UNSATISFIABLE, location), location
 
 
 def _error(reason: str, location: str) -> ConstraintError:
@@ -93,14 +87,20 @@ def _essential(algebra: Algebra, term: Term) -> list[_Keyword]:
 
 
 def _term_of(keywords: list[_Keyword]) -> Term:
-    parts = []
-    for whole in dict.fromkeys(part for part, _ in keywords):
-        data = {word: whole.data[word] for part, word in keywords if part is whole}
-        groups = 0
-        for word in data:
-            groups |= GROUPS[Draft.UNSTATED][word]
-        parts.append(Subschema(data, groups, whole.scope, whole.path, whole.depth))
-    return tuple(parts)
+    wholes = dict.fromkeys(part for part, _ in keywords)
+    return tuple(whole.only(word for part, word in keywords if part is whole) for whole in wholes)
+
+
+def _culprit(keywords: list[_Keyword], location: str) -> str:
+    """The pointer of the one of these keywords whose loss changes the form of a value least."""
+    placed = [(part, word) for part, word in keywords if part.path is not NOWHERE]
+    if not placed:
+        return location
+    part, word = min(placed, key=lambda keyword: _STRUCTURAL.get(keyword[1], 0))
+    if word == "properties":
+        barred = [name for name, value in part.data[word].items() if value is False]
+        return locate((part.path, word, *barred[:1])) if barred else location
+    return locate((part.path, word))
 
 
 def _conflict(keywords: list[_Keyword], location: str, quote_from: str | None) -> str:

@@ -7,6 +7,7 @@ that, and within each part the keyword is an ordinary `additionalProperties` or 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
+from maskwright.constraints.schema.keywords import Draft
 from maskwright.languages.json_schema.logic.flattening import Flattened
 from maskwright.languages.json_schema.shapes.model import (
     Arrays,
@@ -20,7 +21,6 @@ from maskwright.languages.json_schema.shapes.model import (
 from maskwright.languages.json_schema.shapes.operations import intersect, subtract
 from maskwright.languages.json_schema.source import containers
 from maskwright.languages.json_schema.source.document import reference_cycle
-from maskwright.languages.json_schema.source.keywords import Draft
 from maskwright.languages.json_schema.source.reader import Applicator, Reader
 from maskwright.languages.json_schema.terms import ANY, Subschema
 from maskwright.program.regular import Regular

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, ClassVar, NamedTuple, Protocol
 
+from maskwright.constraints.json_text import Path
 from maskwright.languages.json_schema.context import SchemaContext
-from maskwright.languages.json_schema.terms import ANY, NEVER, Factor, Path, Term
+from maskwright.languages.json_schema.terms import ANY, NEVER, Factor, Term
 from maskwright.program.regular import UNBOUNDED, Regular
 
 Exact = int | Fraction

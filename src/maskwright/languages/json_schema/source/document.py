@@ -3,17 +3,18 @@
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from maskwright.constraints.json_text import Path, describe, locate
 from maskwright.constraints.options import OPTIONS_KEYWORD, options_holder
-from maskwright.errors import ConstraintError, LimitError
+from maskwright.constraints.schema import keywords
+from maskwright.constraints.schema.keywords import GROUPS, ID, REF, TYPE, Draft
+from maskwright.constraints.schema.resources import Resource, Resources, Target
+from maskwright.errors import ConstraintError, LimitError, UnsupportedError
 from maskwright.languages.json_schema.context import SchemaContext
-from maskwright.languages.json_schema.source import keywords
-from maskwright.languages.json_schema.source.keywords import GROUPS, ID, REF, TYPE, Draft
-from maskwright.languages.json_schema.source.resources import Resource, Resources, Target
-from maskwright.languages.json_schema.source.values import describe
-from maskwright.languages.json_schema.terms import ANY, NEVER, TYPED, Path, Subschema, locate
+from maskwright.languages.json_schema.source.misspellings import warning_for
+from maskwright.languages.json_schema.terms import ANY, NEVER, TYPED, Subschema
 
 _MOST_WARNINGS = 100
-_TYPE_AND_ANNOTATIONS = frozenset(("type", "title", "description", "default", "examples"))
+_TYPE_AND_ANNOTATIONS = keywords.NOTES | {"type"}
 
 
 class Scope(NamedTuple):
@@ -37,13 +38,8 @@ class Document:
     def root(self) -> Subschema:
         """The whole schema."""
         resource = self._resources.root
-        uri = resource.data.get("$schema") if isinstance(resource.data, dict) else None
-        if isinstance(uri, str) and keywords.draft_number(uri) is None:
-            self.warn(
-                f"unknown meta-schema {describe(uri)} is read as 2020-12",
-                (resource.path, "$schema"),
-            )
-        return self._resolved(self._make(resource.data, Scope(resource), resource.path, 0))
+        self._check_draft(resource)
+        return self.inside(None, resource.data, resource.path, 0)
 
     def child(self, parent: Subschema, data: Any, path: Path) -> Subschema:
         """The subschema for some data inside another. A bare `$ref` gives way to its target."""
@@ -54,8 +50,12 @@ class Document:
 
     def inside(self, scope: Scope | None, data: Any, path: Path, depth: int) -> Subschema:
         """The same, given the scope around the data. None is the scope of the root."""
-        made = self._make(data, scope or Scope(self._resources.root), path, depth)
-        return self._resolved(made) if made.groups == REF else made
+        try:
+            made = self._make(data, scope or Scope(self._resources.root), path, depth)
+            return self._resolved(made) if made.groups == REF else made
+        except ConstraintError as error:
+            self._context.fault(error)
+            return ANY
 
     def referent(self, subschema: Subschema, keyword: str) -> Subschema:
         """What a subschema's `$ref`, `$dynamicRef` or `$recursiveRef` leads to."""
@@ -66,6 +66,17 @@ class Document:
         if message not in self._noted and len(self._warnings) < _MOST_WARNINGS:
             self._noted.add(message)
             self._warnings.append(f"{locate(path)}: {message}")
+
+    def _check_draft(self, resource: Resource) -> None:
+        uri = resource.data.get("$schema") if isinstance(resource.data, dict) else None
+        if not isinstance(uri, str):
+            return
+        number, path = keywords.draft_number(uri), (resource.path, "$schema")
+        if number is None:
+            self.warn(f"unknown meta-schema {describe(uri)} is read as 2020-12", path)
+        elif number != resource.draft:
+            reason = f'"{uri}" is not a supported draft: use 4, 6, 7, 2019-09 or 2020-12'
+            self._context.fault(UnsupportedError(reason, locate(path)))
 
     def _make(self, data: Any, scope: Scope, path: Path, depth: int) -> Subschema:
         if not isinstance(data, dict):
@@ -109,7 +120,7 @@ class Document:
                 self.warn(f'"{word}" is ignored, except at the top of a schema', (path, word))
         elif word not in self._noted:
             self._noted.add(word)
-            if message := keywords.warning_for(word):
+            if message := warning_for(word):
                 self.warn(message, (path, word))
 
     def _resolved(self, subschema: Subschema) -> Subschema:
@@ -147,6 +158,7 @@ class Document:
     def _enter(self, scope: Scope, resource: Resource) -> Scope:
         if resource is scope.resource:
             return scope
+        self._check_draft(resource)
         anchors_of = self._resources.dynamic_anchors
         unbound = anchors_of(resource).difference(
             *map(anchors_of, (self._resources.root, *scope.outer))

@@ -4,7 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from maskwright.constraints.json_text import Path, describe
 from maskwright.constraints.options import QUOTE_KEYWORD
+from maskwright.constraints.schema.keywords import (
+    ARRAY,
+    ENUM,
+    FORMAT,
+    LOGIC,
+    NUMBER,
+    OBJECT,
+    REF,
+    STRING,
+    TYPE,
+)
+from maskwright.errors import ConstraintError
 from maskwright.languages.json_schema import formats
 from maskwright.languages.json_schema.context import SchemaContext
 from maskwright.languages.json_schema.shapes import numbers
@@ -22,18 +35,7 @@ from maskwright.languages.json_schema.shapes.operations import intersect
 from maskwright.languages.json_schema.source import containers, scalars, values
 from maskwright.languages.json_schema.source.containers import child, children
 from maskwright.languages.json_schema.source.document import Document
-from maskwright.languages.json_schema.source.keywords import (
-    ARRAY,
-    ENUM,
-    FORMAT,
-    LOGIC,
-    NUMBER,
-    OBJECT,
-    REF,
-    STRING,
-    TYPE,
-)
-from maskwright.languages.json_schema.terms import ANY, NEVER, TYPED, Path, Subschema
+from maskwright.languages.json_schema.terms import ANY, NEVER, TYPED, Subschema
 
 
 @dataclass(slots=True, eq=False)
@@ -80,7 +82,12 @@ class Reader:
         """What the subschema says by itself."""
         own = self._by_subschema.get(subschema)
         if own is None:
-            own = self._by_subschema[subschema] = self._read(subschema)
+            try:
+                own = self._read(subschema)
+            except ConstraintError as error:
+                self._context.fault(error)
+                own = self._read_sound_keywords(subschema)
+            self._by_subschema[subschema] = own
         return own
 
     def any_of(self, applicator: Applicator, parts: tuple[Subschema, ...]) -> Subschema:
@@ -113,6 +120,17 @@ class Reader:
                 applicators += self._applicators(subschema, keyword)
         return OwnKeywords(shapes, tuple(applicators))
 
+    def _read_sound_keywords(self, subschema: Subschema) -> OwnKeywords:
+        """Reads each keyword alone, so that every fault is reported, and then the sound ones."""
+        sound = []
+        for word in subschema.data:
+            try:
+                self._read(subschema.only([word]))
+                sound.append(word)
+            except ConstraintError as error:
+                self._context.fault(error)
+        return self._read(subschema.only(sound))
+
     def _own_shapes(self, subschema: Subschema) -> dict[str, Shape]:
         """A shape for each type that has keywords. All are checked, whatever `type` allows."""
         groups, own, format_name = subschema.groups, dict[str, Shape](), ""
@@ -123,7 +141,7 @@ class Reader:
             elif format_name in formats.INTEGER_BITS:
                 groups |= NUMBER
             else:
-                message = f"unknown format {values.describe(format_name)} is not enforced"
+                message = f"unknown format {describe(format_name)} is not enforced"
                 self.document.warn(message, (subschema.path, "format"))
         if groups & OBJECT:
             own["object"] = containers.read_objects(self.document, self._context, subschema)

@@ -3,6 +3,7 @@
 from difflib import get_close_matches
 from typing import Any
 
+from maskwright.constraints.json_text import Path, describe, locate
 from maskwright.constraints.options import ENGINE_KEYWORD, QUOTE_KEYWORD
 from maskwright.errors import ConstraintError, LimitError
 from maskwright.languages.json_schema import formats
@@ -18,7 +19,7 @@ from maskwright.languages.json_schema.shapes.model import (
     Strings,
 )
 from maskwright.languages.json_schema.source import values
-from maskwright.languages.json_schema.terms import Path, Subschema, locate
+from maskwright.languages.json_schema.terms import Subschema
 from maskwright.languages.regex import ENGINE_DIALECTS, Dialect
 from maskwright.languages.regex.excerpts import quotes
 from maskwright.program.regular import ANYTHING, UNBOUNDED, Regular
@@ -47,7 +48,7 @@ def read_type(subschema: Subschema) -> list[Shape]:
         if name not in TYPES:
             close = get_close_matches(name[:16].lower(), TYPES, 1)
             hint = f'did you mean "{close[0]}"?' if close else f"use {', '.join(TYPES)}"
-            raise ConstraintError(f"unknown type {values.describe(name)} ({hint})", locate(path))
+            raise ConstraintError(f"unknown type {describe(name)} ({hint})", locate(path))
     is_any_number = "number" in names
     return [TYPES[n] for n in TYPES if n in names and not (n == "integer" and is_any_number)]
 
@@ -119,7 +120,7 @@ def _dialect(subschema: Subschema) -> Dialect:
         return Dialect.SCHEMA
     engine = values.typed(subschema, ENGINE_KEYWORD, "")
     if engine not in ENGINE_DIALECTS:
-        expected = " or ".join(map(values.describe, ENGINE_DIALECTS))
+        expected = " or ".join(map(describe, ENGINE_DIALECTS))
         raise values.malformed(engine, expected, (subschema.path, ENGINE_KEYWORD))
     return ENGINE_DIALECTS[engine]
 

@@ -1,16 +1,15 @@
 """The values of keywords, checked. Each function takes a subschema and one of its keywords."""
 
-import json
 import math
 from collections.abc import Iterable
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, TypeVar
 
-from maskwright.constraints.json_text import escape_surrogates
+from maskwright.constraints.json_text import Path, describe, locate
 from maskwright.errors import ConstraintError, UnsupportedError
 from maskwright.languages.json_schema.shapes.model import Exact
-from maskwright.languages.json_schema.terms import Path, Subschema, locate
+from maskwright.languages.json_schema.terms import Subschema
 from maskwright.program.nodes import PLENTY
 from maskwright.program.regular import UNBOUNDED
 
@@ -19,16 +18,6 @@ _T = TypeVar("_T")
 _MOST_DIGITS = 400
 _TOO_LARGE = 10**_MOST_DIGITS
 _TYPE_NAMES = {dict: "an object", list: "an array", str: "a string", bool: "true or false"}
-
-
-def describe(value: Any) -> str:
-    """A value, short enough for a message."""
-    if isinstance(value, dict | list):
-        return "an object" if isinstance(value, dict) else "an array"
-    if isinstance(value, int) and abs(value) >= _TOO_LARGE:
-        return "a huge number"
-    text = str(value) if isinstance(value, Decimal) else json.dumps(value, ensure_ascii=False)
-    return escape_surrogates(text if len(text) <= 100 else text[:97] + "...")
 
 
 def malformed(value: Any, expected: str, path: Path) -> ConstraintError:

@@ -8,19 +8,11 @@ from functools import cached_property
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urljoin
 
+from maskwright.constraints.json_text import Path, describe, locate, steps_of
+from maskwright.constraints.schema.keywords import Draft, draft_number, id_keywords, parts
 from maskwright.errors import ConstraintError, UnsupportedError
-from maskwright.languages.json_schema.source.keywords import Draft, draft_number, id_keywords
-from maskwright.languages.json_schema.source.values import describe
-from maskwright.languages.json_schema.terms import Path, locate
 
-_HOLD_MAPS = frozenset(
-    ["$defs", "definitions", "properties", "patternProperties", "dependencies", "dependentSchemas"]
-)
-_HOLD_SCHEMAS = frozenset(
-    {"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "contentSchema"}
-    | {"items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"}
-    | {"additionalProperties", "unevaluatedProperties", "propertyNames"}
-)
+_DRAFTS: dict[int | None, Draft] = {draft.value: draft for draft in Draft}
 
 RECURSIVE_ANCHOR = ""
 """The name under which 2019-09's `$recursiveAnchor` is a dynamic anchor."""
@@ -53,7 +45,7 @@ class Resources:
     def __init__(self, data: Any, path: Path) -> None:
         draft, address = Draft.UNSTATED, ""
         if isinstance(data, dict):
-            draft = _draft(data, path, draft)
+            draft = _draft(data, draft)
             address = _identifier(data, draft).partition("#")[0]
         self.root = Resource(data, path, draft, address, None)
 
@@ -86,6 +78,10 @@ class Resources:
             )
         return target
 
+    def at_pointer(self, pointer: str) -> Target | None:
+        """What stands at a pointer from the root, if anything does."""
+        return self._inside(self.root, pointer)
+
     def _named(self, address: str, base: Resource, path: Path) -> Resource:
         uris, by_uri = self._uris
         resource = by_uri.get(_join(uris[base], address))
@@ -101,8 +97,7 @@ class Resources:
         if fragment and not fragment.startswith("/"):
             return self.anchor(resource, fragment)
         data, path = resource.data, resource.path
-        for escaped in fragment.split("/")[1:]:
-            step = escaped.replace("~1", "/").replace("~0", "~")
+        for step in steps_of(fragment):
             if isinstance(data, dict) and step in data:
                 data = data[step]
             elif isinstance(data, list) and _is_index(step) and int(step) < len(data):
@@ -134,18 +129,10 @@ class Resources:
             address, _, anchor = _identifier(data, resource.draft).partition("#")
             is_hidden = resource.draft <= Draft.SEVEN and "$ref" in data
             if address and address != resource.address and not is_hidden:
-                draft = _draft(data, path, resource.draft)
+                draft = _draft(data, resource.draft)
                 resource = found[id(data)] = Resource(data, path, draft, address, resource)
             _note_anchors(resource, data, path, anchor)
-            for keyword, value in data.items():
-                if keyword in _HOLD_MAPS and isinstance(value, dict):
-                    pending += [(part, (path, keyword, k), resource) for k, part in value.items()]
-                elif keyword in _HOLD_SCHEMAS and isinstance(value, list):
-                    pending += [
-                        (part, (path, keyword, k), resource) for k, part in enumerate(value)
-                    ]
-                elif keyword in _HOLD_SCHEMAS:
-                    pending.append((value, (path, keyword), resource))
+            pending += [(part, (path, *steps), resource) for steps, part in parts(data)]
         return found
 
 
@@ -168,16 +155,9 @@ def _identifier(data: dict[str, Any], draft: Draft) -> str:
     return ""
 
 
-def _draft(data: dict[str, Any], path: Path, inherited: Draft) -> Draft:
+def _draft(data: dict[str, Any], inherited: Draft) -> Draft:
     uri = data.get("$schema")
-    number = draft_number(uri) if isinstance(uri, str) else None
-    try:
-        return inherited if number is None else Draft(number)
-    except ValueError:
-        raise UnsupportedError(
-            f'"{uri}" is not a supported draft: use 4, 6, 7, 2019-09 or 2020-12',
-            locate((path, "$schema")),
-        ) from None
+    return _DRAFTS.get(draft_number(uri) if isinstance(uri, str) else None, inherited)
 
 
 def _is_index(step: str) -> bool:
