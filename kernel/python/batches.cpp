@@ -143,15 +143,17 @@ class Stretch {
 };
 
 // Gives each sequence a row for each draft and one more, and fills those that are within a stretch.
+// The rows follow one another, unless `first_rows` says where each sequence's start.
 //
 // Returns None if the mask is too small. Otherwise: the offsets, with the row count last; the
 // drafts, which are cut if they are not allowed; the indices of the sequences that are left to
 // Python; whether any are free; and whether any drafts were cut. A sequence whose rows take more
 // than `allowance` steps of work is left to Python too, with its matcher as it was.
 nb::object fill_stretches(const nb::list& objects, nb::handle mask_object, size_t threads,
-                          std::optional<int64_t> allowance) {
+                          std::optional<int64_t> allowance, const std::vector<size_t>& first_rows) {
   require(allowance.value_or(0) >= 0, "the allowance is negative");
   const Mask mask(mask_object);
+  require(first_rows.empty() || first_rows.size() == objects.size(), "one first row for each");
   std::vector<Stretch*> stretches;
   size_t row = 0;
   for (const nb::handle object : objects) {
@@ -168,6 +170,7 @@ nb::object fill_stretches(const nb::list& objects, nb::handle mask_object, size_
   row = 0;
   for (size_t i = 0; i < stretches.size(); ++i) {
     const nb::list own = stretches[i]->take_drafts();
+    if (!first_rows.empty()) row = first_rows[i];
     if (const std::optional<RowJob> job = stretches[i]->job(own, mask, row, ids)) {
       jobs.push_back(*job);
       jobs.back().allowance = allowance.value_or(INT64_MAX);
@@ -239,7 +242,7 @@ void bind_batches(nb::module_& module) {
       .def("commit", &Stretch::commit)
       .def_prop_ro("is_free", &Stretch::is_free);
   module.def("fill_stretches", &fill_stretches, "stretches"_a, "mask"_a, "threads"_a,
-             "allowance"_a = nb::none());
+             "allowance"_a = nb::none(), "first_rows"_a = std::vector<size_t>());
   module.def("fill_rows", &fill_rows, "jobs"_a, "mask"_a, "threads"_a = 1,
              "allowance"_a = nb::none());
 }

@@ -118,7 +118,11 @@ class Stretch:
     def is_free(self) -> bool: ...
 
 def fill_stretches(
-    stretches: list[Stretch], mask: NDArray[np.int32], threads: int, allowance: int | None = None
+    stretches: list[Stretch],
+    mask: NDArray[np.int32],
+    threads: int,
+    allowance: int | None = None,
+    first_rows: Sequence[int] = (),
 ) -> tuple[list[int], list[list[int]], list[int], bool, bool] | None: ...
 def fill_rows(
     jobs: Sequence[tuple[Matcher, int, Sequence[int]]],

@@ -153,13 +153,12 @@ def test_a_slow_compile_delays_no_other(manager, compiler):
     assert slow.result(WAIT).sequences
 
 
-def test_a_compile_goes_on_during_a_step_and_leaves_the_process_alone(manager, compiler):
+def test_a_slow_compile_holds_up_no_other_and_leaves_the_process_alone(manager, compiler):
     thresholds = gc.get_threshold()
-    with manager.stepping():
-        slow = manager.start(SLOW)
-        assert compiler.begun.wait(WAIT)
-        assert manager.start(PERSON).result(WAIT).sequences
-        assert gc.get_threshold() == thresholds
+    slow = manager.start(SLOW)
+    assert compiler.begun.wait(WAIT)
+    assert manager.start(PERSON).result(WAIT).sequences
+    assert gc.get_threshold() == thresholds
     compiler.finish.set()
     assert slow.result(WAIT).sequences
 

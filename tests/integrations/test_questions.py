@@ -9,6 +9,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 import maskwright as mw
+from maskwright.decoding import DecodingRules, SequenceState
 from maskwright.integrations.questions import IncompleteOutputError, Question
 
 
@@ -25,17 +26,25 @@ def compiler(byte_vocabulary):
     return mw.Compiler(byte_vocabulary)
 
 
+def answer(question, text, max_tokens=None):
+    compiled = question.compiled
+    output = SequenceState(compiled.vocabulary, compiled, DecodingRules(max_tokens=max_tokens))
+    output.commit(text.encode())
+    return question.answer(output)
+
+
 @pytest.mark.parametrize(
     ("form", "text", "value"),
     [
         (City, '{"name":"Oslo"}', City(name="Oslo")),
+        (mw.JsonSchema(City), '{"name":"Oslo"}', City(name="Oslo")),
         ({"type": "array"}, "[1]", [1]),
         (mw.Choice(Mood), "good", Mood.GOOD),
         (mw.Regex("[0-9]+"), "12", "12"),
     ],
 )
 def test_an_answer_becomes_a_value(compiler, form, text, value):
-    assert Question(compiler, "I live in Oslo.", form, True).answer(text, False) == value
+    assert answer(Question(compiler, "I live in Oslo.", form, True), text) == value
 
 
 def test_the_model_is_shown_the_form_unless_that_is_turned_off(compiler):
@@ -43,13 +52,16 @@ def test_the_model_is_shown_the_form_unless_that_is_turned_off(compiler):
     assert Question(compiler, "Oslo", City, False).messages == [{"role": "user", "content": "Oslo"}]
 
 
-@pytest.mark.parametrize(
-    ("text", "reached_limit", "reason"), [("123", True, "max_tokens"), ("1", False, "stop string")]
-)
-def test_a_cut_answer_raises_with_its_text(compiler, text, reached_limit, reason):
-    with pytest.raises(IncompleteOutputError, match=reason) as caught:
-        Question(compiler, "A number?", mw.Regex("[0-9]{2,}"), True).answer(text, reached_limit)
-    assert caught.value.text == text
+def test_a_cut_answer_raises_with_its_text(compiler):
+    with pytest.raises(IncompleteOutputError, match="max_tokens") as caught:
+        answer(Question(compiler, "A number?", mw.Regex("[0-9]{2,}"), True), "123", 3)
+    assert caught.value.text == "123"
+
+
+def test_a_schema_gets_the_defaults_of_everything_that_generates(compiler):
+    schema = {"properties": {"a": {}}}
+    assert Question(compiler, "", schema, False).compiled.matcher().validate(b'{"b') == 2
+    assert compiler.compile(mw.JsonSchema(schema)).matcher().validate(b'{"b') == 3
 
 
 def test_the_adapters_import_neither_torch_nor_their_hosts():

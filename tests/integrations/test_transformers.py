@@ -6,10 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+from host_cases import Refused, check, every_case
 from tagged_answers import TAGGED
-from transformers import LlamaConfig, LlamaForCausalLM, pipeline
+from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM, pipeline
 
 import maskwright as mw
+from maskwright.decoding import ReasoningMarkers
 from maskwright.integrations.transformers import ConstraintLogitsProcessor
 
 EOS = 256
@@ -17,10 +19,10 @@ WITHIN_BUDGET = {"finish_within_budget": True}
 PATTERN = r"[a-c]{2,5}-(yes|no)-[0-9]{1,3}"
 
 
-def random_model(seed):
+def random_model(seed, vocab_size=320):
     torch.manual_seed(seed)
     config = LlamaConfig(
-        vocab_size=320,  # Wider than the vocabulary, as real models are.
+        vocab_size=vocab_size,  # Wider than the vocabulary, as real models are.
         hidden_size=16,
         intermediate_size=32,
         num_hidden_layers=1,
@@ -215,3 +217,39 @@ def test_a_real_model_writes_valid_json(smol_model, smol_tokenizer, smol_vocabul
 def test_a_constraint_must_be_compiled_first():
     with pytest.raises(TypeError, match=r"Compiler\.compile returns, not a Regex"):
         ConstraintLogitsProcessor(mw.Regex("a"))
+
+
+@pytest.fixture(scope="module")
+def smol_parts(smol_name, smol_vocabulary):
+    tokenizer = AutoTokenizer.from_pretrained(smol_name)
+    return random_model(0, len(tokenizer)), tokenizer, mw.Compiler(smol_vocabulary)
+
+
+@every_case
+@pytest.mark.parametrize("beams", [1, 2])
+def test_the_promise_holds(smol_parts, case, beams):
+    model, tokenizer, compiler = smol_parts
+    (eos,) = compiler.vocabulary.eos_token_ids
+
+    def run(case):
+        markers = ReasoningMarkers("", "§") if case.reasons else None
+        processor = ConstraintLogitsProcessor(compiler.compile(case.constraint), reasoning=markers)
+        bias = case.bias([eos], *tokenizer.encode("§"))
+        try:
+            (ids,) = model.generate(
+                torch.tensor([[5]]),
+                logits_processor=[processor],
+                sequence_bias=[[[token], float(value)] for token, value in bias.items()],
+                max_new_tokens=case.max_tokens,
+                stop_strings=case.stop or None,
+                tokenizer=tokenizer,
+                eos_token_id=eos,
+                num_beams=beams,
+            )[:, 1:].tolist()
+        except RuntimeError as error:
+            raise Refused(error) from None
+        text = tokenizer.decode(ids, skip_special_tokens=True)
+        ending = "length" if len(ids) == case.max_tokens and ids[-1] != eos else "stop"
+        return text.split("§", 1)[1] if case.reasons else text, ending
+
+    check(case, run)

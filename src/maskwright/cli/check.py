@@ -16,7 +16,7 @@ from maskwright.cli.mismatch import Checker
 from maskwright.cli.terminal import FAILED
 from maskwright.compiler import Compiler
 from maskwright.constraints import Constraint, Grammar, JsonSchema, StructuralTag
-from maskwright.constraints.request_fields import DEFAULT_KEY_ORDER
+from maskwright.constraints.options import GENERATING
 from maskwright.errors import ConstraintError
 from maskwright.languages import TokenNames, lower
 from maskwright.languages.grammar.advice import advise
@@ -36,9 +36,9 @@ def check(
     choice: flags.ChoiceFlag = None,
     grammar: flags.GrammarFlag = None,
     structural_tag: flags.StructuralTagFlag = None,
-    key_order: flags.KeyOrderFlag = DEFAULT_KEY_ORDER,
-    whitespace: flags.WhitespaceFlag = "bounded",
-    extra_keys: flags.ExtraKeysFlag = "forbid",
+    key_order: flags.KeyOrderFlag = GENERATING.key_order,
+    whitespace: flags.WhitespaceFlag = GENERATING.whitespace,
+    extra_keys: flags.ExtraKeysFlag = GENERATING.extra_keys,
     backend: flags.BackendFlag = "auto",
     model: Annotated[
         str | None,

@@ -19,8 +19,7 @@ from maskwright.cli.template import Template
 from maskwright.cli.terminal import CUT_OFF, note
 from maskwright.constraints import Constraint, JsonSchema, StructuralTag
 from maskwright.constraints.kinds import needs_quote_source
-from maskwright.constraints.options import QUOTE_KEYWORD
-from maskwright.constraints.request_fields import DEFAULT_KEY_ORDER
+from maskwright.constraints.options import GENERATING, QUOTE_KEYWORD
 from maskwright.engine import Engine, EngineConfig, Output, SamplingParams
 from maskwright.errors import UnsupportedError
 from maskwright.languages import lower
@@ -37,9 +36,9 @@ def generate(
     choice: flags.ChoiceFlag = None,
     grammar: flags.GrammarFlag = None,
     structural_tag: flags.StructuralTagFlag = None,
-    key_order: flags.KeyOrderFlag = DEFAULT_KEY_ORDER,
-    whitespace: flags.WhitespaceFlag = "bounded",
-    extra_keys: flags.ExtraKeysFlag = "forbid",
+    key_order: flags.KeyOrderFlag = GENERATING.key_order,
+    whitespace: flags.WhitespaceFlag = GENERATING.whitespace,
+    extra_keys: flags.ExtraKeysFlag = GENERATING.extra_keys,
     lexer: flags.LexerFlag = True,
     backend: flags.BackendFlag = "auto",
     system: Annotated[str | None, Option(metavar="TEXT", help="A system message.")] = None,

@@ -9,7 +9,7 @@ from typer import Option
 
 from maskwright import samples
 from maskwright.cli import constraints as flags
-from maskwright.constraints.request_fields import DEFAULT_KEY_ORDER
+from maskwright.constraints.options import GENERATING
 
 
 def sample(
@@ -19,9 +19,9 @@ def sample(
     choice: flags.ChoiceFlag = None,
     grammar: flags.GrammarFlag = None,
     structural_tag: flags.StructuralTagFlag = None,
-    key_order: flags.KeyOrderFlag = DEFAULT_KEY_ORDER,
-    whitespace: flags.WhitespaceFlag = "bounded",
-    extra_keys: flags.ExtraKeysFlag = "forbid",
+    key_order: flags.KeyOrderFlag = GENERATING.key_order,
+    whitespace: flags.WhitespaceFlag = GENERATING.whitespace,
+    extra_keys: flags.ExtraKeysFlag = GENERATING.extra_keys,
     lexer: flags.LexerFlag = True,
     quote_from: flags.QuoteFromFlag = None,
     count: Annotated[int, Option("--count", "-n", min=1, help="How many outputs.")] = 5,

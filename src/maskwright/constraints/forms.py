@@ -8,14 +8,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from maskwright.constraints.kinds import Choice, Constraint, JsonObject, JsonSchema
-from maskwright.constraints.request_fields import DEFAULT_KEY_ORDER
+from maskwright.constraints.options import GENERATING
 
 
 def as_constraint(form: Any) -> Constraint | None:
     """The constraint that a form stands for. None stands for none."""
     if form is None or isinstance(form, Constraint):
         return form
-    return JsonSchema(form, key_order=DEFAULT_KEY_ORDER)
+    return JsonSchema(form, **GENERATING._asdict())
 
 
 def parse(text: str, form: Any) -> Any:
@@ -23,6 +23,8 @@ def parse(text: str, form: Any) -> Any:
 
     Raises `ValueError` if a Python type's own validators reject the value.
     """
+    if isinstance(form, JsonSchema) and form.python_type is not None:
+        form = form.python_type
     if isinstance(form, JsonSchema | JsonObject | Mapping | str | bool):
         return json.loads(text)
     if isinstance(form, Choice):

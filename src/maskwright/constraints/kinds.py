@@ -37,6 +37,7 @@ class JsonSchema:
     `extra_keys` defaults to "forbid" for a Python type, and to "allow" otherwise. Options under
     the schema's own `"x-maskwright"` win over the arguments. `quote_from` is the text that
     `"x-quote-from": true` stands for. It is dropped if the schema has no use for it.
+    `python_type` is the type that outputs are parsed to, if the schema was given as one.
     """
 
     text: str
@@ -44,6 +45,7 @@ class JsonSchema:
     whitespace: str
     extra_keys: ExtraKeys
     quote_from: str | None = None
+    python_type: Any = field(default=None, compare=False, repr=False)
 
     def __init__(
         self,
@@ -60,6 +62,7 @@ class JsonSchema:
         if not (key_order in KEY_ORDERS and whitespace == "bounded" and extra_keys in EXTRA_KEYS):
             _check_options(key_order, whitespace, extra_keys)
         if is_type:
+            object.__setattr__(self, "python_type", schema)
             schema = _schema_of(schema)
         elif not isinstance(schema, (dict, bool, str, Mapping)):
             raise ConstraintError(
@@ -74,6 +77,18 @@ class JsonSchema:
         object.__setattr__(self, "extra_keys", own.extra_keys or extra_keys)
         if quote_from is not None:
             _set_quote_from(self, quote_from)
+
+    def __copy__(self) -> "JsonSchema":
+        twin = object.__new__(JsonSchema)
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: object) -> "JsonSchema":
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle leaves the type out, since the process that loads it may not have it."""
+        return {name: value for name, value in vars(self).items() if name != "python_type"}
 
     @property
     def schema(self) -> Any:

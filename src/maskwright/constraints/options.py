@@ -23,6 +23,22 @@ EXTRA_KEYS: Final = get_args(ExtraKeys)
 _ALLOWED = {"key_order": KEY_ORDERS, "extra_keys": EXTRA_KEYS}
 
 
+class JsonOptions(NamedTuple):
+    """How JSON is written."""
+
+    key_order: KeyOrder
+    whitespace: str
+    extra_keys: ExtraKeys
+
+
+GENERATING: Final = JsonOptions(key_order="loose", whitespace="bounded", extra_keys="forbid")
+"""The defaults of everything that generates, where a bare `JsonSchema` follows the specification.
+
+People who send a schema expect only the fields that they named. And under a fixed order, a model
+that writes a later key first could never go back for an earlier one.
+"""
+
+
 class SchemaOptions(NamedTuple):
     """What a schema's `"x-maskwright"` says. An option that it leaves out is None."""
 

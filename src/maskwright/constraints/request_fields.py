@@ -1,7 +1,7 @@
 """What the `structured_outputs` fields of a request mean, on our server and in every host."""
 
 from collections.abc import Iterator
-from typing import Any, Final, Literal
+from typing import Any, Literal, TypeVar
 
 from maskwright.constraints import (
     Choice,
@@ -15,31 +15,29 @@ from maskwright.constraints import (
     StructuralTag,
     json_text,
 )
-from maskwright.constraints.options import OPTIONS_KEYWORD, options_in
+from maskwright.constraints.options import GENERATING, OPTIONS_KEYWORD, options_in
 
 Kind = Literal["json", "json_object", "regex", "choice", "grammar", "structural_tag"]
 """The fields that can hold a constraint."""
 
-DEFAULT_EXTRA_KEYS: Final[ExtraKeys] = "forbid"
-"""People who send a schema expect only the fields that they named."""
+DEFAULT_KEY_ORDER = GENERATING.key_order
 
-DEFAULT_KEY_ORDER: Final[KeyOrder] = "loose"
-"""Under a fixed order, a model that writes a later key first can never go back for an earlier."""
+_Default = TypeVar("_Default")
 
 
 def whitespace_of(disable_any_whitespace: bool, whitespace_pattern: str | None) -> str:
     """The constraints' `whitespace` option for these two fields."""
     if disable_any_whitespace or whitespace_pattern == "":
         return "compact"
-    return whitespace_pattern or "bounded"
+    return whitespace_pattern or GENERATING.whitespace
 
 
 def constraint_of(
     kind: Kind,
     value: Any,
     whitespace: str,
-    key_order: KeyOrder = DEFAULT_KEY_ORDER,
-    extra_keys: ExtraKeys = DEFAULT_EXTRA_KEYS,
+    key_order: KeyOrder = GENERATING.key_order,
+    extra_keys: ExtraKeys = GENERATING.extra_keys,
 ) -> Constraint:
     """The constraint in one field, with the options that its kind takes."""
     match kind:
@@ -61,7 +59,7 @@ def constraint_of(
             )
 
 
-def finishes_within_budget(constraint: Constraint | None, default: bool = False) -> bool:
+def finishes_within_budget(constraint: Constraint | None, default: _Default) -> bool | _Default:
     """The `finish_within_budget` under a schema's `"x-maskwright"`, or else `default`.
 
     It is a rule for decoding, so no compiled constraint holds it. In a structural tag it applies to

@@ -1,6 +1,6 @@
 """A sequence's life under a constraint, for any inference engine. Nothing here needs torch."""
 
-from maskwright.decoding.batch import BatchManager, BatchMasks, BatchStats, Started
+from maskwright.decoding.batch import BatchManager, BatchMasks, BatchStats, Started, fill_sequences
 from maskwright.decoding.reasoning import ReasoningMarkers
 from maskwright.decoding.rules import DecodingRules, FinishReason, RequestError
 from maskwright.decoding.sequence import SequenceState
@@ -17,4 +17,5 @@ __all__ = [
     "RequestError",
     "SequenceState",
     "Started",
+    "fill_sequences",
 ]

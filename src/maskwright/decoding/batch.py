@@ -7,7 +7,6 @@ import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from itertools import accumulate
 from threading import Lock
@@ -64,6 +63,31 @@ class BatchStats:
     backends: Mapping[str, int] = field(default_factory=dict)
 
 
+def fill_sequences(
+    jobs: Sequence[tuple[SequenceState, int, Sequence[int]]],
+    bitmask: NDArray[np.int32],
+    threads: int = 1,
+) -> list[int]:
+    """For a host that lays out its own mask: fills the rows of each `(sequence, row, drafts)`.
+
+    Those are `row`, and one more after each draft. Returns how many drafts each sequence allows.
+    """
+    sequences, rows = [job[0] for job in jobs], [job[1] for job in jobs]
+    if jobs and bitmask.shape[1] == -(-sequences[0].vocabulary.size // 32):
+        for sequence, _, drafts in jobs:
+            sequence.propose(drafts)
+        stretches = [sequence._stretch for sequence in sequences]
+        filled = fill_stretches(stretches, bitmask, threads, first_rows=rows)
+        if filled is None:
+            raise ValueError(f"the jobs need more rows than the bitmask's {len(bitmask)}")
+        _, allowed, others, _, _ = filled
+    else:
+        allowed, others = [list(job[2]) for job in jobs], list(range(len(jobs)))
+    for index in others:
+        sequences[index]._fill_with_care(bitmask, rows[index], allowed[index])
+    return list(map(len, allowed))
+
+
 class BatchManager:
     """Serves one decoding loop. `start` and `stats` are for any thread, the rest for the loop's.
 
@@ -91,6 +115,7 @@ class BatchManager:
         *,
         n: int = 1,
         backend: str | None = None,
+        prompt: Sequence[int] = (),
     ) -> Future[Started]:
         """Compile the constraint once, in the background, and make `n` sequences under it.
 
@@ -109,15 +134,11 @@ class BatchManager:
             compiled, seconds = None, 0.0
             if constraint is not None:
                 compiled, seconds = self._compile(constraint, backend, future)
-            first = SequenceState(self._compiler.vocabulary, compiled, rules)
+            first = SequenceState(self._compiler.vocabulary, compiled, rules, prompt=prompt)
             return Started([first, *(first.fork() for _ in range(n - 1))], compiled, seconds)
 
         in_thread(lambda: settle(future, job))
         return future
-
-    def stepping(self) -> AbstractContextManager[None]:
-        """A context for one step. It does nothing, since compiles never stall a step."""
-        return nullcontext()
 
     def fill(self, sequences: Sequence[SequenceState]) -> BatchMasks:
         """The masks for the next token of each sequence, and for the one after each of its drafts.

@@ -1,19 +1,21 @@
-"""`Cursor`: a matcher as a host needs it. It never raises, and it remembers why it failed.
+"""`Cursor`: a sequence's matcher, with its lead-in. It never raises, and remembers why it failed.
 
-Hosts call it from places where an exception would stop a server, or be swallowed. A cursor that has
-failed allows the stop tokens only and accepts nothing, and the host reads `error`.
+Hosts drive a sequence from places where an exception would stop a server, or be swallowed. A cursor
+that has failed allows the stop tokens only and accepts nothing, and its sequence reads `error`.
 """
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from maskwright.backends.interface import CompiledConstraint, Matcher
-from maskwright.backends.native import NativeMatcher, fill_rows
+from maskwright.backends.native import NativeMatcher
 from maskwright.decoding import lead_in as lead_ins
+from maskwright.decoding.rows import stop_row
+from maskwright.decoding.rules import DecodingRules
 from maskwright.vocabulary import Vocabulary
 from maskwright.vocabulary.speller import spell, spell_with_special
 
@@ -21,25 +23,16 @@ _Self = TypeVar("_Self", bound="Cursor")
 
 
 class Cursor:
-    """One sequence's place in a constraint. Use it from one thread at a time.
+    """One answer's place in a constraint, under the rules' stop tokens, lead-in and prefix."""
 
-    With `lead_in`, a space at the start of the output is no part of the value. `prefix` is text
-    that the output goes on from. `vocabulary` is the compiled constraint's, unless it is given.
-    """
+    narrows = False
+    """Whether its masks are narrower than its matcher's. See `BudgetCursor`."""
 
     def __init__(
-        self,
-        compiled: CompiledConstraint,
-        stop_token_ids: Iterable[int] = (),
-        *,
-        lead_in: bool = False,
-        prefix: str = "",
-        vocabulary: Vocabulary | None = None,
+        self, compiled: CompiledConstraint, vocabulary: Vocabulary, rules: DecodingRules
     ) -> None:
-        self.vocabulary = vocabulary or compiled.vocabulary
-        requested = tuple(stop_token_ids)
-        in_range = (token for token in requested if 0 <= token < self.vocabulary.size)
-        self.stops = frozenset((*self.vocabulary.eos_token_ids, *in_range))
+        self.vocabulary = vocabulary
+        self.stops = frozenset((*vocabulary.eos_token_ids, *rules.stop_token_ids))
         self.tokens: list[int] = []
         """The tokens that it has accepted."""
         self._failure: str | None = None
@@ -47,10 +40,10 @@ class Cursor:
         self._first_size = 1
         """How many tokens the matcher took for the first one, which may hold the lead-in."""
         try:
-            self.matcher: Matcher = compiled.matcher(requested)
-            if prefix:
-                self._start_after(prefix)
-            elif lead_in:
+            self.matcher: Matcher = compiled.matcher(rules.stop_token_ids)
+            if rules.answer_prefix:
+                self._start_after(rules.answer_prefix)
+            elif rules.lead_in:
                 self._lead_in_row = lead_ins.first_row(compiled, self.vocabulary, self.stops)
         except Exception as error:
             self._break(error)
@@ -82,23 +75,21 @@ class Cursor:
         return self._lead_in_row is not None and not self.tokens
 
     @property
+    def has_spare_token(self) -> bool:
+        """Whether there is room for a token that is no part of the answer."""
+        return True
+
+    @property
     def native(self) -> NativeMatcher | None:
         """Its matcher, if the kernel alone can fill its rows from here."""
-        is_plain = self._failure is None and not self.is_at_lead_in
+        is_plain = self._failure is None and not self.is_at_lead_in and not self.narrows
         return self.matcher if is_plain and isinstance(self.matcher, NativeMatcher) else None
 
-    def follow(self, tokens: Sequence[int]) -> bool:
-        """Move to the place after `tokens`, which are the whole output so far.
-
-        They may go on from the last call's, or step back. False leaves it before the first token
-        that is not allowed.
-        """
-        tokens = list(tokens)
-        kept = min(len(tokens), len(self.tokens))
-        if tokens[:kept] != self.tokens[:kept]:
-            kept = next(at for at in range(kept) if tokens[at] != self.tokens[at])
-        self.rollback(len(self.tokens) - kept)
-        return all(map(self.accept, tokens[kept:])) and self._failure is None
+    def restart(self, tokens: Sequence[int] = ()) -> None:
+        """Go back to the start, and take tokens that are known to be allowed."""
+        self.rollback(len(self.tokens))
+        for token in tokens:
+            self.accept(token)
 
     def accept(self, token: int) -> bool:
         """Advance by one token. False changes nothing."""
@@ -126,32 +117,26 @@ class Cursor:
 
     def rollback(self, count: int) -> None:
         """Undo the last tokens that it accepted."""
-        if not 0 <= count <= len(self.tokens):
-            self.fail(f"cannot roll back {count} of {len(self.tokens)} tokens")
-        elif count and self._failure is None:
+        if count and self._failure is None:
             del self.tokens[-count:]
             try:
                 self.matcher.rollback(count if self.tokens else count - 1 + self._first_size)
             except Exception as error:
                 self._break(error)
 
-    def fill(self, mask: NDArray[np.int32], row: int = 0) -> None:
+    def fill(self, mask: NDArray[np.int32], row: int) -> None:
         """Overwrite one row with the tokens that may come next. It is never empty."""
         try:
             if self._failure is None and self._lead_in_row is not None and not self.tokens:
-                mask[row] = 0
-                mask[row, : -(-self.vocabulary.size // 32)] = self._lead_in_row
+                mask[row] = self._lead_in_row
             elif self._failure is None:
                 self.matcher.fill_bitmask(mask, row)
                 if not isinstance(self.matcher, NativeMatcher) and not mask[row].any():
                     self.fail("no token can continue the output")
         except Exception as error:
             self._break(error)
-        if self._failure is not None and 0 <= row < len(mask):
-            words = mask[row].view(np.uint32)
-            words[:] = 0
-            for token in self.stops:
-                words[token >> 5 : (token >> 5) + 1] |= np.uint32(1 << (token & 31))
+        if self._failure is not None:
+            mask[row] = stop_row(self.vocabulary, self.stops)
 
     def forced_tokens(self) -> list[int]:
         """The tokens that must come next. There are none while a lead-in space may come."""
@@ -204,7 +189,8 @@ class Cursor:
 
     def _validate_on_fork(self, tokens: Sequence[int]) -> int:
         probe = self.fork()
-        return next((at for at, token in enumerate(tokens) if not probe.accept(token)), len(tokens))
+        barred = (at for at, token in enumerate(tokens) if not Cursor.accept(probe, token))
+        return next(barred, len(tokens))
 
     def _start_after(self, prefix: str) -> None:
         text = prefix.encode(errors="surrogatepass")
@@ -221,42 +207,3 @@ class Cursor:
             "no valid output starts with the given text: it stops fitting at "
             f"{prefix[at:][:20]!r}, after {at} characters"
         )
-
-
-def fill_cursors(
-    jobs: Sequence[tuple[Cursor, int, Sequence[int]]], mask: NDArray[np.int32], threads: int = 1
-) -> list[int]:
-    """For each `(cursor, row, drafts)`, fill that row, and one more after each draft.
-
-    Returns how many drafts each allows. Drafts end at a stop token, and no cursor moves. The native
-    rows are filled in one kernel call, without the GIL.
-    """
-    counts = [0] * len(jobs)
-    native = {}
-    for index, (cursor, row, drafts) in enumerate(jobs):
-        if (matcher := cursor.native) is not None:
-            native[index] = (matcher, row, drafts)
-        else:
-            counts[index] = _fill_one_by_one(cursor, mask, row, drafts)
-    try:
-        passed = fill_rows(list(native.values()), mask, threads) if native else []
-    except Exception:  # One job's fault, such as a row outside the mask. Its cursor will find it.
-        passed = [-1] * len(native)
-    for index, count in zip(native, passed, strict=True):
-        cursor, row, drafts = jobs[index]
-        counts[index] = count if count >= 0 else _fill_one_by_one(cursor, mask, row, drafts)
-    return counts
-
-
-def _fill_one_by_one(
-    cursor: Cursor, mask: NDArray[np.int32], row: int, drafts: Sequence[int]
-) -> int:
-    cursor.fill(mask, row)
-    probe = cursor.fork() if drafts else cursor
-    for passed, token in enumerate(drafts):
-        if token in probe.stops or not probe.accept(token):
-            return passed
-        probe.fill(mask, row + passed + 1)
-        if probe.error is not None:
-            return passed
-    return len(drafts)

@@ -1,7 +1,7 @@
 """Which tokens may come next in a sequence: its constraint, its reasoning and its stop rules.
 
 A position is a function of the tokens that it has taken. `advance` takes exactly the tokens that
-`fill` allows, but for the stop tokens for which `ends_reasoning` holds.
+`fill` allows, but for those that have an `in_place_of`.
 """
 
 import copy
@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maskwright.backends.native import NativeMatcher
+from maskwright.decoding.budget import BudgetCursor
 from maskwright.decoding.cursor import Cursor
 from maskwright.decoding.prelude import Phase, Prelude, Written
-from maskwright.decoding.rows import bit_row, free_row, whole_row
+from maskwright.decoding.rows import bit_row, free_row, stop_row, whole_row
 from maskwright.decoding.rules import DecodingRules
 from maskwright.vocabulary import Vocabulary
 
@@ -35,6 +36,9 @@ class Stretch(NamedTuple):
 
 
 NO_STRETCH = Stretch(0, frozenset(), None, None, ())
+
+PositionMark = tuple[Prelude, list[int], int] | None
+"""The prelude, the cursor's tokens and the reasoning's length. None once the answer has begun."""
 
 
 class Position:
@@ -61,7 +65,7 @@ class Position:
         self.stops = every_stop - ignored if cursor is None else every_stop
         """The tokens that end the output. To a free output an ignored EOS is any other token."""
         self._ignored = frozenset() if cursor is None else ignored
-        self._stop_row = bit_row(vocabulary, every_stop)
+        self._stop_row = stop_row(vocabulary, every_stop)
 
     @property
     def phase(self) -> Phase:
@@ -90,6 +94,26 @@ class Position:
         twin._prelude = copy.copy(self._prelude)
         twin.tokens = self.tokens.copy()
         return twin
+
+    def mark(self) -> PositionMark:
+        """What `restore` needs, to come back to here or to any later place in this stretch."""
+        if self._prelude is None:
+            return None
+        matched = [] if self.cursor is None else self.cursor.tokens.copy()
+        return copy.copy(self._prelude), matched, self._reasoning_length
+
+    def restore(self, mark: PositionMark, length: int) -> None:
+        """Go back to the first `length` tokens, in the stretch that the mark was made in."""
+        dropped = len(self.tokens) - length
+        del self.tokens[length:]
+        if mark is not None:
+            prelude, matched, self._reasoning_length = mark
+            self._prelude = copy.copy(prelude)
+            if self.cursor is not None:
+                self._share_budget(len(matched))
+                self.cursor.restart(matched)
+        elif self.cursor is not None:
+            self.cursor.rollback(dropped)
 
     def stretch(self) -> Stretch:
         """The stretch that starts here."""
@@ -124,19 +148,6 @@ class Position:
         if (held := self._held_stops()) and (words & ~self._stop_row).any():
             words &= ~bit_row(self._vocabulary, held)
 
-    def fill_with_drafts(self, mask: NDArray[np.int32], row: int, drafts: Sequence[int]) -> int:
-        """Fill `row`, and one more after each draft until one is refused. Returns how many passed.
-
-        The position is left as it was.
-        """
-        self.fill(mask, row)
-        trial = self.fork() if drafts else self
-        for passed, token in enumerate(drafts):
-            if token in self.stops or trial.advance(token) is None:
-                return passed
-            trial.fill(mask, row + passed + 1)
-        return len(drafts)
-
     def advance(self, token: int) -> Written | None:
         """Take one token, and return the text that it settles. None changes nothing."""
         if not 0 <= token < self._vocabulary.size:
@@ -157,6 +168,8 @@ class Position:
             return None
         if written is not None:
             self.tokens.append(token)
+            if self._prelude is not None and self.cursor is not None:
+                self._share_budget(len(self.cursor.tokens))
             if was_reasoning or (self.phase is Phase.GAP and token not in self.stops):
                 self._reasoning_length = len(self.tokens)
             if self.phase is Phase.ANSWER:
@@ -168,13 +181,24 @@ class Position:
         """Whether the answer so far satisfies the constraint, if there is one."""
         return not self.is_reasoning and (self.cursor is None or self.cursor.is_complete)
 
-    def ends_reasoning(self, token: int) -> list[int]:
-        """The end marker, if this is a stop token that a constrained output gets it for."""
-        prelude = self._prelude
-        if prelude is None or self.cursor is None or prelude.phase is not Phase.REASONING:
-            return []
-        is_allowed = token not in self._held_stops() and not self._forced_marker()
-        return prelude.markers.run_from(prelude.held) if token in self.stops and is_allowed else []
+    def in_place_of(self, token: int) -> list[int] | None:
+        """What an output that can be appended to gains for a token that `advance` has refused.
+
+        A stop token in the reasoning gives the end marker, and a token that leaves no room to close
+        the answer gives the closing run. None means that the mask did not allow the token.
+        """
+        prelude, cursor = self._prelude, self.cursor
+        if not self._rules.can_append or cursor is None or self._forced_marker():
+            return None
+        if prelude is not None and prelude.phase is Phase.REASONING:
+            is_stop = token in self.stops and token not in self._held_stops()
+            return prelude.markers.run_from(prelude.held) if is_stop else None
+        if not isinstance(cursor, BudgetCursor) or token in self.stops or self.is_reasoning:
+            return None
+        is_gap = (
+            prelude is not None and 0 <= token < self._vocabulary.size and prelude.is_gap(token)
+        )
+        return cursor.closing() if is_gap or cursor.validate([token]) else None
 
     def answer_text(self, token: int) -> bytes:
         """What a token adds to the answer. A special token that a constraint names is text."""
@@ -213,6 +237,11 @@ class Position:
             return False
         return self.cursor is None or (not self.is_reasoning and self.cursor.accept(token))
 
+    def _share_budget(self, matched: int) -> None:
+        """Leave the cursor what the reasoning and its markers have not used."""
+        if isinstance(self.cursor, BudgetCursor) and self._rules.max_tokens is not None:
+            self.cursor.limit = self._rules.max_tokens - len(self.tokens) + matched
+
     def _forced_marker(self) -> list[int]:
         prelude = self._prelude
         if prelude is None or len(self.tokens) < self._thinking_limit:
@@ -220,5 +249,10 @@ class Position:
         return prelude.markers.run_from(prelude.held) if prelude.phase is Phase.REASONING else []
 
     def _held_stops(self) -> tuple[int, ...]:
-        """The stop tokens that `min_tokens` or `ignore_eos` bars while the output can go on."""
-        return tuple(self.stops if len(self.tokens) < self._rules.min_tokens else self._ignored)
+        """The stop tokens that are barred while the output can go on.
+
+        A host that cannot put the end marker in their place must not stop while reasoning.
+        """
+        needs_answer = self.is_reasoning and self.cursor is not None and not self._rules.can_append
+        is_early = needs_answer or len(self.tokens) < self._rules.min_tokens
+        return tuple(self.stops if is_early else self._ignored)

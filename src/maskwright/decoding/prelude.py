@@ -58,7 +58,8 @@ class Prelude:
         else:
             cursor.fill(mask, row)
         if self.phase is Phase.GAP:
-            words |= markers.gap_rows[len(self.held)]
+            if cursor is None or not cursor.narrows or cursor.has_spare_token:
+                words |= markers.gap_rows[len(self.held)]
         else:
             words |= bit_row(markers.vocabulary, markers.openers(self.held.lstrip()))
             if not self.held.strip():
@@ -79,10 +80,14 @@ class Prelude:
         if is_answer:
             self._enter(Phase.ANSWER)
             return Written(answer=text)
-        if not has_token(self.markers.gap_rows[len(self.held)], token):
+        if not self.is_gap(token) or not (cursor is None or cursor.has_spare_token):
             return None
         self.held += text
         return Written()
+
+    def is_gap(self, token: int) -> bool:
+        """Whether the token is whitespace that fits between the reasoning and the answer."""
+        return self.phase is Phase.GAP and has_token(self.markers.gap_rows[len(self.held)], token)
 
     def unsettled(self) -> Written:
         """What the held bytes are if nothing more comes."""
@@ -129,14 +134,14 @@ class Prelude:
         if scanned.marker == self.markers.end:
             self._enter(Phase.GAP, scanned.overrun)
             return Written(scanned.reasoning)
-        cursor.follow(self.markers.call_tokens[scanned.marker])
+        cursor.restart(self.markers.call_tokens[scanned.marker])
         self._enter(Phase.ANSWER)
         return Written(scanned.reasoning, scanned.marker)
 
     def _restart(self, phase: Phase, cursor: Cursor | None) -> None:
         """What looked like the start of the answer was a marker."""
         if cursor is not None:
-            cursor.follow([])
+            cursor.restart()
         self._enter(phase)
 
     def _enter(self, phase: Phase, held: bytes = b"") -> None:

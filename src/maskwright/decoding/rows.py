@@ -33,6 +33,19 @@ def free_row(vocabulary: Vocabulary) -> NDArray[np.int32]:
     return row
 
 
+@lru_cache(maxsize=16)
+def stop_row(vocabulary: Vocabulary, stops: frozenset[int]) -> NDArray[np.int32]:
+    """The row that allows just the stop tokens. It is shared, and read-only."""
+    row = bit_row(vocabulary, stops)
+    row.flags.writeable = False
+    return row
+
+
 def has_token(row: NDArray[np.int32], token: int) -> bool:
     """Whether the row allows the token."""
     return bool(int(row[token >> 5]) >> (token & 31) & 1)
+
+
+def tokens_in(row: NDArray[np.int32]) -> NDArray[np.intp]:
+    """The tokens that a row allows, in order."""
+    return np.flatnonzero(np.unpackbits(row.view(np.uint8), bitorder="little").view(np.bool_))

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from maskwright.decoding.reasoning import ReasoningMarkers
+from maskwright.vocabulary import Vocabulary
 
 FinishReason = Literal["stop", "length", "abort", "error"]
 
@@ -31,16 +32,18 @@ class DecodingRules:
     ignore_eos: bool = False
     stop: Sequence[str] = ()
     stop_token_ids: Sequence[int] = ()
+    keep_stop_string: bool = False
+    """The text ends after its stop string, and must be valid with it."""
 
     reasoning: ReasoningMarkers | None = None
-    """Set if the output starts as reasoning, or may. See `ReasoningMarkers.closed_in`."""
+    """Set if the output starts as reasoning, or may. See `after_prompt`."""
     reasoning_opened: bool = True
-    """False if it reasons only after writing the start marker. See `ReasoningMarkers.opened_in`."""
+    """False if it reasons only after writing the start marker."""
     thinking_token_budget: int | None = None
     """After this many tokens of reasoning, the end marker is forced."""
 
     finish_within_budget: bool = False
-    """Close a constrained output validly before `max_tokens` runs out."""
+    """Close a constrained output validly before `max_tokens` runs out. A schema can ask too."""
 
     lead_in: bool = False
     """Let a constrained answer start with a space, which is left out of its text."""
@@ -48,6 +51,9 @@ class DecodingRules:
     """The start of a constrained answer, which the prompt already holds."""
     skip_special_tokens: bool = True
     """Leave special tokens out of a free answer's text."""
+
+    can_append: bool = True
+    """False for a host that can only mask: then no token is ever put in place of a sampled one."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "stop", checked_stops(self.stop))
@@ -65,6 +71,13 @@ class DecodingRules:
                     f"{self.max_tokens} tokens",
                     "min_tokens",
                 )
+
+    def after_prompt(self, prompt: Sequence[int], vocabulary: Vocabulary) -> "DecodingRules":
+        """The rules with the reasoning as the prompt leaves it: not begun, opened, or over."""
+        markers = self.reasoning
+        if markers is None or markers.closed_in(prompt, vocabulary):
+            return replace(self, reasoning=None)
+        return replace(self, reasoning_opened=markers.opened_in(prompt, vocabulary))
 
 
 def checked_stops(stop: str | Sequence[str]) -> tuple[str, ...]:

@@ -151,6 +151,7 @@ class Generation(Task):
             self._is_engine_fault,
             cached_tokens=self._cached_tokens or 0,
             prompt_logprobs=prompt,
+            is_complete=state.is_finished and state.is_complete,
         )
 
     def _sample(self, logits: Logits, mask: Mask, draft: int | None) -> None:

@@ -10,7 +10,6 @@ from maskwright.constraints import Choice, Constraint
 from maskwright.constraints.description import describe, with_description
 from maskwright.constraints.forms import as_constraint
 from maskwright.constraints.kinds import needs_quote_source, with_quote_source
-from maskwright.constraints.request_fields import finishes_within_budget
 from maskwright.decoding import DecodingRules, ReasoningMarkers, RequestError
 from maskwright.model.labels import BLANK_TEXTS, Labels
 from maskwright.model.request import Chat, Request, decoding_rules
@@ -85,7 +84,7 @@ class Preparer:
             labels = self._labels(request, constraint, description if is_described else None)
             self._check_room(prompt, labels)
             return Prepared(request, prompt, None, DecodingRules(), warnings, labels)
-        rules = self._rules(request, constraint, prompt)
+        rules = self._rules(request, prompt)
         return Prepared(request, prompt, constraint, rules, warnings, None)
 
     def tokenize(self, request: Request) -> list[int]:
@@ -156,21 +155,14 @@ class Preparer:
             return request.lead_in
         return isinstance(request.prompt, str) or self.vocabulary.drops_leading_space
 
-    def _rules(
-        self, request: Request, constraint: Constraint | None, prompt: list[int]
-    ) -> DecodingRules:
+    def _rules(self, request: Request, prompt: list[int]) -> DecodingRules:
         params = request.params
-        markers = None if request.thinking is False else self.reasoning
-        if markers is not None and markers.closed_in(prompt, self.vocabulary):
-            markers = None
         return replace(
             decoding_rules(params, self.prompts.max_length - len(prompt)),
-            finish_within_budget=finishes_within_budget(constraint, params.finish_within_budget),
-            reasoning=markers,
-            reasoning_opened=markers is not None and markers.opened_in(prompt, self.vocabulary),
+            reasoning=None if request.thinking is False else self.reasoning,
             lead_in=self._has_lead_in(request),
             answer_prefix=request.prompt.continued_text if isinstance(request.prompt, Chat) else "",
-        )
+        ).after_prompt(prompt, self.vocabulary)
 
     def _labels(
         self, request: Request, constraint: Constraint | None, description: _Description | None

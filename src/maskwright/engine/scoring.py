@@ -180,4 +180,5 @@ class Scoring(Task):
             finish_reason="stop",
             cached_tokens=self._cached_tokens or 0,
             probabilities=probabilities(names, scores),
+            is_complete=True,
         )

@@ -8,6 +8,7 @@ call. Only when it is called from elsewhere does it have to go by the tokens.
 
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from types import FrameType
 from typing import Any, TypeVar
 
@@ -16,10 +17,7 @@ from numpy.typing import NDArray
 
 from maskwright.backends.interface import CompiledConstraint
 from maskwright.bitmask import allocate_bitmask
-from maskwright.compiler.compiled import Compiled
-from maskwright.constraints.request_fields import finishes_within_budget
-from maskwright.decoding.budget_cursor import BudgetCursor
-from maskwright.decoding.cursor import Cursor
+from maskwright.decoding import DecodingRules, ReasoningMarkers, RequestError, SequenceState
 
 _State = TypeVar("_State")
 
@@ -55,48 +53,71 @@ def unsupported(host: str) -> RuntimeError:
     return RuntimeError(f"this version of {host} is not supported: see docs/hosts.md for the range")
 
 
-class Cursors:
-    """Makes the cursor for each output under one constraint."""
+class Sequences:
+    """Makes the sequence for each output under one constraint."""
 
     def __init__(
-        self, compiled: CompiledConstraint, stop_token_ids: Iterable[int], lead_in: bool | None
+        self,
+        compiled: CompiledConstraint,
+        stop_token_ids: Iterable[int],
+        lead_in: bool | None,
+        reasoning: ReasoningMarkers | None,
     ) -> None:
         if not hasattr(compiled, "matcher"):
             found = type(compiled).__name__
             raise TypeError(f"expected what Compiler.compile returns, not a {found}")
-        self.compiled = compiled
-        self._stop_token_ids = tuple(stop_token_ids)
-        self._lead_in = compiled.vocabulary.drops_leading_space if lead_in is None else lead_in
-        source = compiled._constraint if isinstance(compiled, Compiled) else None
-        self.has_budget = finishes_within_budget(source)
+        self.compiled, self.vocabulary = compiled, compiled.vocabulary
+        self._rules = DecodingRules(
+            stop_token_ids=[token for token in stop_token_ids if 0 <= token < self.vocabulary.size],
+            lead_in=self.vocabulary.drops_leading_space if lead_in is None else lead_in,
+            reasoning=reasoning,
+            can_append=False,
+        )
 
-    def new(self, max_tokens: int | None) -> Cursor:
-        """`max_tokens` is the host's limit on this output, if it has one."""
-        if self.has_budget and max_tokens is not None:
-            return BudgetCursor(self.compiled, self._stop_token_ids, max_tokens=max_tokens)
-        return Cursor(self.compiled, self._stop_token_ids, lead_in=self._lead_in)
+    def new(
+        self, prompt: Sequence[int], max_tokens: int | None, stop: Sequence[str] = ()
+    ) -> SequenceState:
+        """`max_tokens` and `stop` are the host's. Raises `RuntimeError` if they cannot be met."""
+        try:
+            limit = None if max_tokens is None else max(max_tokens, 1)
+            rules = replace(self._rules, max_tokens=limit, stop=stop)
+            rules = rules.after_prompt(prompt, self.vocabulary)
+            return SequenceState(self.vocabulary, self.compiled, rules, prompt=prompt)
+        except RequestError as error:
+            raise RuntimeError(f"the constraint failed: {error}") from None
 
 
 class Generation:
     """One output of a host that decodes each sequence by itself."""
 
-    def __init__(self, cursor: Cursor, prompt: Sequence[int]) -> None:
-        self.cursor = cursor
+    def __init__(self, sequence: SequenceState, prompt: Sequence[int]) -> None:
+        self.sequence = sequence
         self.prompt_length = len(prompt)
         self._prompt = list(prompt)
 
     def could_reach(self, tokens: Sequence[int]) -> bool:
         """Whether the tokens are the prompt, any start of the output so far, and one more."""
-        known = self._prompt + self.cursor.tokens
+        known = self._prompt + self.sequence.tokens
         return len(tokens) > self.prompt_length and list(tokens[:-1]) == known[: len(tokens) - 1]
 
-    def mask_after(self, output: Sequence[int], width: int) -> NDArray[np.int32]:
-        """One row for logits of that width. If the cursor has an error, it allows stops only."""
-        cursor = self.cursor
-        # A host that looks ahead or drafts asks for masks beyond the stop token too.
-        if not (cursor.follow(output) or cursor.is_finished or cursor.error):
-            at = len(cursor.tokens)
-            cursor.fail(f"token {output[at]} was sampled after {at} tokens, against the mask")
-        mask = allocate_bitmask(1, max(width, cursor.vocabulary.size))
-        cursor.fill(mask)
+    def follow(self, output: Sequence[int]) -> None:
+        """Move to the end of what the host has sampled. Raises `RuntimeError` for a failure."""
+        sequence = self.sequence
+        if not sequence.follow(output) and not sequence.is_finished:
+            at = len(sequence.tokens)
+            sequence.fail(f"token {output[at]} was sampled after {at} tokens, against the mask")
+        raise_failure(sequence)
+
+    def mask_after(self, output: Sequence[int], size: int) -> NDArray[np.int32]:
+        """One row for a vocabulary of that size. Raises `RuntimeError` for a failure."""
+        self.follow(output)
+        mask = allocate_bitmask(1, size)
+        self.sequence.fill_bitmask(mask)
+        raise_failure(self.sequence)
         return mask
+
+
+def raise_failure(sequence: SequenceState) -> None:
+    """These hosts have no other way to tell an output that failed from one that finished."""
+    if sequence.error is not None:
+        raise RuntimeError(f"the constraint failed: {sequence.error}")

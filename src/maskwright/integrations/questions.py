@@ -7,8 +7,7 @@ from maskwright.compiler import Compiler
 from maskwright.constraints.description import Message, last_user_text, with_description
 from maskwright.constraints.forms import as_constraint, parse
 from maskwright.constraints.kinds import Grammar, Regex, StructuralTag, with_quote_source
-from maskwright.constraints.request_fields import finishes_within_budget
-from maskwright.decoding.cursor import Cursor
+from maskwright.decoding import SequenceState
 
 
 class IncompleteOutputError(RuntimeError):
@@ -38,14 +37,11 @@ class Question:
         self.compiled = compiler.compile(constraint)
         self.messages = with_description(given, constraint) if describe else given
         self._form = form
-        self._is_closed_at_limit = finishes_within_budget(constraint)
 
-    def answer(self, text: str, reached_limit: bool) -> Any:
+    def answer(self, output: SequenceState) -> Any:
         """The value of an output, or its text under a regex, a grammar or a structural tag."""
-        if reached_limit and not self._is_closed_at_limit:
+        if not output.is_complete:
             reason = "the output reached the token limit: raise max_tokens, or the context's size"
-            raise IncompleteOutputError(reason, text)
-        if not Cursor(self.compiled, prefix=text).is_complete:
-            raise IncompleteOutputError("a stop string cut the output short", text)
+            raise IncompleteOutputError(reason, output.text)
         is_text = isinstance(self._form, Regex | Grammar | StructuralTag)
-        return text if is_text else parse(text, self._form)
+        return output.text if is_text else parse(output.text, self._form)

@@ -1,20 +1,22 @@
 """Constrains transformers' `generate`.
 
 Beam search reorders rows and assisted generation steps back, yet in every mode a row is a prefix of
-some row of the last call, plus one token. That is how each row finds its cursor.
+some row of the last call, plus one token. That is how each row finds its sequence.
 """
 
 from collections.abc import Iterable, Sequence
+from types import FrameType
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from transformers import LogitsProcessor
+from transformers import LogitsProcessor, StoppingCriteria, StopStringCriteria
 
 from maskwright.backends.interface import CompiledConstraint
 from maskwright.bitmask import allocate_bitmask, apply_bitmask
-from maskwright.decoding.cursor import Cursor
-from maskwright.integrations.processors import Cursors, host_calls, state_in
+from maskwright.decoding import ReasoningMarkers, SequenceState, fill_sequences
+from maskwright.integrations.processors import Sequences, host_calls, state_in
 
 __all__ = ["ConstraintLogitsProcessor"]
 
@@ -22,9 +24,11 @@ _Ids = NDArray[np.int64]
 
 
 class _Batch:
-    """The rows of one generation. `cursors` has those that are constrained."""
+    """The rows of one generation. `sequences` has those that are constrained."""
 
-    def __init__(self, makers: Sequence[Cursors | None], ids: _Ids, max_length: int | None) -> None:
+    def __init__(
+        self, makers: Sequence[Sequences | None], ids: _Ids, max_length: int | None
+    ) -> None:
         if not makers or len(ids) % len(makers):
             raise ValueError(f"{len(makers)} constraints do not fit a batch of {len(ids)} rows")
         # A prompt's beams and samples are adjacent.
@@ -38,27 +42,36 @@ class _Batch:
         """The tokens up to there are the prompt, and any start tokens that `generate` forces."""
         self.output_start = length
         room = None if self._max_length is None else self._max_length - length
-        self.cursors = {at: maker.new(room) for at, maker in enumerate(self._makers) if maker}
+        makers = ((at, maker) for at, maker in enumerate(self._makers) if maker)
+        self.sequences = {at: maker.new(self._ids[at].tolist(), room) for at, maker in makers}
 
     def follow(self, ids: _Ids) -> bool:
-        """Move each cursor to the end of its row. False if the rows continue none of the last."""
+        """Move each sequence to the end of its row. False if the rows continue none of the last."""
         parents = self._parents(ids)
         if parents is None:
             return False
         self._ids = ids
-        before, taken = self.cursors.copy(), set()
+        before, taken = self.sequences.copy(), set()
         for at in before:
             parent = before[parents[at]]
-            self.cursors[at] = parent.fork() if parents[at] in taken else parent
+            self.sequences[at] = parent.fork() if parents[at] in taken else parent
             taken.add(parents[at])
         kept = ids.shape[1] - 1 - self.output_start
-        for at, cursor in self.cursors.items():
-            cursor.rollback(max(len(cursor.tokens) - max(kept, 0), 0))
-            # A cursor stays before a token that it rejects. That is padding, a draft that is about
-            # to be dropped, or the token of a beam whose score is already minus infinity.
-            if len(cursor.tokens) == kept:
-                cursor.accept(int(ids[at, -1]))
+        for at, sequence in self.sequences.items():
+            sequence.rollback(max(len(sequence.tokens) - max(kept, 0), 0))
+            # A sequence stays before a token that it rejects. That is padding, a draft that is
+            # about to be dropped, or the token of a beam whose score is already minus infinity.
+            if len(sequence.tokens) == kept:
+                sequence.accept([int(ids[at, -1])])
         return True
+
+    def is_complete(self, ids: _Ids, at: int) -> bool:
+        """Whether a row may end as it stands. Beam search asks about more rows than it keeps."""
+        own = at * len(self._ids) // len(ids)
+        if own not in self.sequences:
+            return True
+        probe = self.sequences[own].fork()
+        return probe.follow(ids[at, self.output_start :].tolist()) and probe.is_complete
 
     def _parents(self, ids: _Ids) -> list[int] | None:
         """The row of the last call that each row continues."""
@@ -73,13 +86,26 @@ class _Batch:
         return [known[key] for key in keys] if all(key in known for key in keys) else None
 
 
+class _ValidStops(StoppingCriteria):
+    """Lets a stop string end an output only if it is valid. `generate` leaves the string in it."""
+
+    def __init__(self, stop_strings: StoppingCriteria, batch: _Batch) -> None:
+        self._stop_strings, self._batch = stop_strings, batch
+
+    def __call__(self, input_ids: Any, scores: Any, **options: Any) -> Any:
+        is_done = self._stop_strings(input_ids, scores, **options)
+        for at in is_done.nonzero().flatten().tolist():
+            is_done[at] = self._batch.is_complete(input_ids.cpu().numpy(), at)
+        return is_done
+
+
 class ConstraintLogitsProcessor(LogitsProcessor):
     """Keeps `generate` within a compiled constraint, or within one for each prompt.
 
     `None` in a list leaves that prompt free. `stop_token_ids` are those that `generate` stops at
     beyond the vocabulary's EOS ids. `lead_in` allows a first space that is no part of the value: by
-    default, if the tokenizer drops it. If a matcher fails, the call raises `RuntimeError`, since
-    `generate` has no other way to tell that output from a finished one.
+    default, if the tokenizer drops it. With `reasoning`, the model may reason before its answer.
+    If a matcher fails, the call raises `RuntimeError`.
     """
 
     supports_continuous_batching = False
@@ -90,12 +116,13 @@ class ConstraintLogitsProcessor(LogitsProcessor):
         *,
         stop_token_ids: Iterable[int] = (),
         lead_in: bool | None = None,
+        reasoning: ReasoningMarkers | None = None,
     ) -> None:
         given, stops = (
             compiled if isinstance(compiled, Sequence) else [compiled],
             (*stop_token_ids,),
         )
-        self._makers = [None if one is None else Cursors(one, stops, lead_in) for one in given]
+        self._makers = [one and Sequences(one, stops, lead_in, reasoning) for one in given]
         self.reset()
 
     def reset(self) -> None:
@@ -108,18 +135,19 @@ class ConstraintLogitsProcessor(LogitsProcessor):
         if ids.shape[1] < batch.output_start:
             return scores
 
-        mask, rows = allocate_bitmask(len(ids), scores.shape[1]), list(batch.cursors)
-        for at, cursor in batch.cursors.items():
-            cursor.fill(mask, at)
-            if cursor.error is not None:
-                raise RuntimeError(f"the constraint failed in row {at}: {cursor.error}")
+        size = max((maker.vocabulary.size for maker in self._makers if maker), default=1)
+        mask, rows = allocate_bitmask(len(ids), size), list(batch.sequences)
+        fill_sequences([(sequence, at, ()) for at, sequence in batch.sequences.items()], mask)
+        for at, sequence in batch.sequences.items():
+            if sequence.error is not None:
+                raise RuntimeError(f"the constraint failed in row {at}: {sequence.error}")
         masked = scores.clone()  # `generate` may hand the original back as the raw logits.
         apply_bitmask(masked, mask, rows)
 
         empty = masked.amax(1).isneginf().tolist()
         starved = [at for at in rows if empty[at]]
         is_at_start = starved and ids.shape[1] == batch.output_start
-        if is_at_start and all(_forces_start(scores[at], batch.cursors[at]) for at in rows):
+        if is_at_start and all(_forces_start(scores[at], batch.sequences[at]) for at in rows):
             batch.start_outputs_at(ids.shape[1] + 1)
             return scores
         if starved:  # Other processors, such as `min_new_tokens`, left no allowed token.
@@ -128,7 +156,7 @@ class ConstraintLogitsProcessor(LogitsProcessor):
         return masked  # type: ignore[return-value]
 
     def _batch_at(self, ids: _Ids) -> _Batch:
-        """The generation that the rows belong to, with its cursors at their ends."""
+        """The generation that the rows belong to, with its sequences at their ends."""
         # An assistant model's `generate` runs inside the main model's, and shares its processors.
         *_, call = None, *host_calls("transformers.generation.utils", ["generate"])
         if call is None:
@@ -136,16 +164,25 @@ class ConstraintLogitsProcessor(LogitsProcessor):
             if last is None or ids.shape[1] <= last.prompt_length or not last.follow(ids):
                 last = self._last = _Batch(self._makers, ids, None)
             return last
-        max_length = getattr(call.f_locals.get("generation_config"), "max_length", None)
-        batch = state_in(call, self, lambda: _Batch(self._makers, ids, max_length))
+        batch = state_in(call, self, lambda: self._start(call, ids))
         if not batch.follow(ids):
             raise RuntimeError("the constraint cannot follow this mode of generate")
         return batch
 
+    def _start(self, call: FrameType, ids: _Ids) -> _Batch:
+        variables = call.f_locals
+        batch = _Batch(self._makers, ids, variables["generation_config"].max_length)
+        criteria = variables["prepared_stopping_criteria"]
+        criteria[:] = [
+            _ValidStops(one, batch) if isinstance(one, StopStringCriteria) else one
+            for one in criteria
+        ]
+        return batch
 
-def _forces_start(scores: torch.Tensor, cursor: Cursor) -> bool:
+
+def _forces_start(scores: torch.Tensor, sequence: SequenceState) -> bool:
     """Whether the one token left is no text, as `forced_bos_token_id` or a language's code."""
-    left, vocabulary = scores.isfinite().nonzero().flatten().tolist(), cursor.vocabulary
-    if len(left) != 1 or left[0] in cursor.stops:
+    left, vocabulary = scores.isfinite().nonzero().flatten().tolist(), sequence.vocabulary
+    if len(left) != 1 or left[0] in sequence.stop_token_ids:
         return False
     return left[0] in vocabulary.special_token_ids or left[0] >= len(vocabulary.tokens)

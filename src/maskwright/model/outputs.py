@@ -75,6 +75,8 @@ class Update:
     """With `score`: each label's probability. The text is the likeliest label."""
     prompt_logprobs: tuple[Token, ...] = ()
     """On the first update, if asked for: the prompt's tokens. The first has no log probability."""
+    is_complete: bool = False
+    """On an output's last update: whether it is valid and was not cut off."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,8 @@ class Output:
     prompt_logprobs: tuple[Token, ...] = ()
     warnings: tuple[str, ...] = field(default=(), compare=False)
     """The `Admission`'s warnings."""
+    is_complete: bool = False
+    """Whether it is valid and was not cut off. One that `finish_within_budget` closed is."""
 
     @classmethod
     def joined(cls, updates: Iterable[Update]) -> "Output":
@@ -114,6 +118,7 @@ class Output:
             cached_tokens=last.cached_tokens,
             probabilities=last.probabilities,
             prompt_logprobs=parts[0].prompt_logprobs,
+            is_complete=last.is_complete,
         )
 
 

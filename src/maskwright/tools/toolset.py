@@ -14,6 +14,7 @@ from maskwright.constraints import (
     KeyOrder,
     StructuralTag,
 )
+from maskwright.constraints.options import GENERATING
 from maskwright.errors import ConstraintError
 from maskwright.limits import Limits
 from maskwright.program.regular import UNBOUNDED
@@ -54,9 +55,9 @@ class Toolset:
         parallel: bool = True,
         max_tool_calls: int = 64,
         answer: Constraint | None = None,
-        whitespace: str = "bounded",
-        key_order: KeyOrder = "loose",
-        extra_keys: ExtraKeys = "forbid",
+        whitespace: str = GENERATING.whitespace,
+        key_order: KeyOrder = GENERATING.key_order,
+        extra_keys: ExtraKeys = GENERATING.extra_keys,
         vocabulary: Vocabulary | None = None,
         limits: Limits | None = None,
     ) -> None:

@@ -38,15 +38,18 @@ class Llama:
             sample_idx += 1
             yield tokens[-1]
 
-    def _create_completion(self, prompt, processors, max_tokens=30):
-        output = []
+    def _create_completion(self, prompt, processors, max_tokens=30, stop=()):
+        completion_tokens = remaining_tokens = []
         for token in self.generate(list(prompt), processors):
             if token == EOS:
                 break
-            output.append(token)
-            if len(output) == max_tokens:
+            completion_tokens.append(token)
+            text = self.detokenize(completion_tokens)
+            if found := [one.encode() for one in stop if one.encode() in text]:
+                return text[: text.index(found[0])]
+            if len(completion_tokens) == max_tokens:
                 break
-        return self.detokenize(output)
+        return self.detokenize(remaining_tokens)
 
 
 @pytest.fixture(autouse=True)
@@ -92,14 +95,21 @@ def overrules(input_ids, scores):
     return scores
 
 
+def test_a_stop_string_ends_only_a_valid_output_and_the_model_is_left_as_it_was(compiler):
+    processor, llm = ConstraintLogitsProcessor(compiler.compile(mw.Regex("a,b,c|a,b"))), Llama()
+    texts = {llm._create_completion(b"x", processor, stop=[","]) for _ in range(8)}
+    assert texts == {b"a,b"} and "detokenize" not in vars(llm)
+
+
 @pytest.mark.parametrize(
-    ("before", "after", "text", "reason"),
-    [([bars_b], [], b"a", "barred every token"), ([], [overrules], b"a!", "against the mask")],
+    ("before", "after", "reason"),
+    [([bars_b], [], "barred every token"), ([], [overrules], "against the mask")],
 )
-def test_a_failure_ends_the_output_and_is_reported(compiler, caplog, before, after, text, reason):
-    processor = ConstraintLogitsProcessor(compiler.compile(mw.Choice(["abc"])))
-    assert Llama()._create_completion(b"x", [*before, processor, *after]) == text
-    assert reason in processor.error and reason in caplog.text
+def test_a_failure_raises_from_the_hosts_call(compiler, before, after, reason):
+    processor, llm = ConstraintLogitsProcessor(compiler.compile(mw.Choice(["abc"]))), Llama()
+    with pytest.raises(RuntimeError, match=reason):
+        llm._create_completion(b"x", [*before, processor, *after])
+    assert reason in processor.error and "detokenize" not in vars(llm)
     with pytest.raises(RuntimeError, match=reason):
         processor.check()
     assert Llama()._create_completion(b"x", processor) == b"abc"
@@ -109,15 +119,14 @@ def test_a_failure_ends_the_output_and_is_reported(compiler, caplog, before, aft
 @pytest.mark.parametrize(
     ("raised", "seen"), [(MemoryError, RuntimeError), (KeyboardInterrupt, KeyboardInterrupt)]
 )
-def test_nothing_is_raised_into_the_host(compiler, monkeypatch, raised, seen):
+def test_what_the_host_would_discard_is_raised_after(compiler, monkeypatch, raised, seen):
     def broken(*arguments):
         raise raised
 
     monkeypatch.setattr("maskwright.integrations.llama_cpp.processor.apply_bitmask", broken)
     processor = ConstraintLogitsProcessor(compiler.compile(mw.Choice(["abc"])))
-    assert Llama()._create_completion(b"x", processor) == b""
     with pytest.raises(seen):
-        processor.check()
+        Llama()._create_completion(b"x", processor)
 
 
 def test_a_processor_that_never_ran_says_so(compiler):

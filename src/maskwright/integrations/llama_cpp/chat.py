@@ -25,7 +25,7 @@ def generate(
 
     `form` is a Python type, a schema or any constraint, and the model is shown it unless `describe`
     is false. `options` go to `llm.create_chat_completion`. Raises `IncompleteOutputError` if the
-    token limit or a stop string cuts the answer.
+    token limit cuts the answer.
     """
     for name in ("stream", "grammar", "response_format", "tools", "functions"):
         if options.get(name):
@@ -42,12 +42,10 @@ def generate(
         raise TypeError("llama-cpp-python cannot take logit_bias and logits_processor together")
     options["logits_processor"] = processor.extend(others) if others else processor
     with _splitting_at(marks.marker, llm, compiler.vocabulary):
-        reply = llm.create_chat_completion(marks.mark(question.messages), **options)
+        llm.create_chat_completion(marks.mark(question.messages), **options)
     processor.check()
-    (choice,) = reply["choices"]
-    text = choice["message"]["content"]
-    text = text.removeprefix(" ") if lead_in else text
-    return question.answer(text, choice["finish_reason"] == "length")
+    assert processor.sequence is not None
+    return question.answer(processor.sequence)
 
 
 def _control_spellings(llm: Any) -> list[str]:

@@ -1,10 +1,9 @@
 """The logits processor for llama-cpp-python.
 
 The host calls it from C, which discards any exception and samples without the mask. So it never
-raises there: it forces the end of the output, and keeps the reason for the caller.
+raises there: it forces the end of the output, and raises as soon as the host is back in Python.
 """
 
-import logging
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -13,24 +12,54 @@ from numpy.typing import NDArray
 
 from maskwright.backends.interface import CompiledConstraint
 from maskwright.bitmask import apply_bitmask
+from maskwright.decoding import ReasoningMarkers, SequenceState
 from maskwright.integrations.llama_cpp import seams
-from maskwright.integrations.processors import Cursors, Generation, state_in
-
-_log = logging.getLogger(__name__)
+from maskwright.integrations.llama_cpp.completion import CompletionWatch
+from maskwright.integrations.processors import Generation, Sequences, state_in
 
 _Scores = NDArray[np.float32]
+
+
+class _Run:
+    """One output: its sequence, unless that was refused, and what has gone wrong with it."""
+
+    def __init__(self) -> None:
+        self.generation: Generation | None = None
+        self.failure: BaseException | None = None
+
+    def raise_failure(self, result: Any = None) -> Any:
+        if self.failure is not None:
+            raise self.failure
+        return result
+
+    def follow(self, output: list[int]) -> SequenceState:
+        self.raise_failure()
+        assert self.generation is not None
+        try:
+            self.generation.follow(output)
+        except RuntimeError as error:
+            self.failure = error
+            raise
+        return self.generation.sequence
 
 
 class ConstraintLogitsProcessor:
     """Keeps completions and chat completions within a compiled constraint.
 
-    Pass it as `logits_processor`, and call `check` afterwards. With `lead_in`, the output may start
-    with a space that is no part of the value, and which the caller has to remove.
+    Pass it as `logits_processor`. If the constraint fails, the host's call raises `RuntimeError`.
+    With `lead_in`, the output may start with a space that is no part of the value, and which the
+    caller has to remove. With `reasoning`, the model may reason before its answer.
     """
 
-    def __init__(self, compiled: CompiledConstraint, *, lead_in: bool = False) -> None:
+    def __init__(
+        self,
+        compiled: CompiledConstraint,
+        *,
+        lead_in: bool = False,
+        reasoning: ReasoningMarkers | None = None,
+    ) -> None:
         seams.check()
-        self._cursors = Cursors(compiled, (), lead_in)
+        self._sequences = Sequences(compiled, (), lead_in, reasoning)
         vocabulary = compiled.vocabulary
         self._eos = vocabulary.eos_token_ids[0]
         self._long_tokens = [
@@ -40,20 +69,23 @@ class ConstraintLogitsProcessor:
         ]
         self._dropped_tokens: list[int] | None = None
         """Those of the long tokens that the host would leave out of the output's text."""
-        self._last: Generation | None = None
+        self._run = _Run()
         self._has_run = False
-        self._interrupt: BaseException | None = None
-        self.error: str | None = None
+
+    @property
+    def sequence(self) -> SequenceState | None:
+        """The latest output."""
+        return self._run.generation and self._run.generation.sequence
+
+    @property
+    def error(self) -> str | None:
         """Why the latest output was ended early, if it was. Its text is then not valid."""
+        return None if self._run.failure is None else str(self._run.failure) or "it was interrupted"
 
     def check(self) -> None:
         """Raises `RuntimeError` if the latest output failed, or none ran since the last check."""
         has_run, self._has_run = self._has_run, False
-        interrupt, self._interrupt = self._interrupt, None
-        if interrupt is not None:
-            raise interrupt
-        if self.error is not None:
-            raise RuntimeError(f"the constraint failed: {self.error}")
+        self._run.raise_failure()
         if not has_run:
             raise RuntimeError(
                 "the output was not constrained, since the processor was never called. With "
@@ -64,11 +96,15 @@ class ConstraintLogitsProcessor:
         self._has_run = True
         try:
             return self._masked(input_ids, scores)
+        except RuntimeError as error:
+            self._run.failure = error
         except Exception as error:
-            return self._end(f"{type(error).__name__}: {error}", len(scores))
+            self._run.failure = RuntimeError(f"the constraint failed: {error!r}")
         except BaseException as interrupt:  # Ctrl-C would be discarded too.
-            self._interrupt = interrupt
-            return self._end("it was interrupted", len(scores))
+            self._run.failure = interrupt
+        ending = np.full(len(scores), -np.inf, np.float32)
+        ending[self._eos : self._eos + 1] = 0
+        return ending
 
     def __iter__(self) -> Iterator["ConstraintLogitsProcessor"]:
         """The host expects a list of processors, and this one can stand for a list of itself."""
@@ -79,38 +115,36 @@ class ConstraintLogitsProcessor:
         return [*others, self]
 
     def _masked(self, input_ids: NDArray[np.intc], scores: _Scores) -> _Scores:
-        if (call := seams.generating_call()) is not None:
+        call, last = seams.generating_call(), self._run.generation
+        if call is not None:
             input_ids = input_ids[: seams.settled_length(call)]
-            generation = state_in(call, self, lambda: self._start(input_ids))
-            if self._dropped_tokens is None:
-                self._dropped_tokens = self._dropped_by(seams.model_of(call))
-        elif self._last is not None and self._last.could_reach(input_ids.tolist()):
-            generation = self._last
-        else:
-            generation = self._last = self._start(input_ids)
+            self._run = state_in(call, self, lambda: self._start(seams.model_of(call)))
+        elif last is None or not last.could_reach(input_ids.tolist()):
+            self._run = _Run()
+        run = self._run
+        run.raise_failure()
+        if run.generation is None:
+            prompt, completion = input_ids.tolist(), seams.completion_call()
+            max_tokens, stop = seams.limits_of(completion) if completion else (None, [])
+            run.generation = Generation(self._sequences.new(prompt, max_tokens, stop), prompt)
 
-        mask = generation.mask_after(input_ids[generation.prompt_length :].tolist(), len(scores))
-        if (error := generation.cursor.error) is not None:
-            return self._end(error, len(scores))
+        output = input_ids[run.generation.prompt_length :].tolist()
         masked = np.array(scores, np.float32)
-        apply_bitmask(masked, mask)
+        apply_bitmask(masked, run.generation.mask_after(output, self._sequences.vocabulary.size))
         masked[self._dropped_tokens or []] = -np.inf
         if not masked.max() > -np.inf:
-            return self._end("other processors barred every token that it allows", len(scores))
+            reason = "other processors barred every token that it allows"
+            raise RuntimeError(f"the constraint failed: {reason}")
         return masked
 
-    def _start(self, prompt: NDArray[np.intc]) -> Generation:
-        self.error = self._interrupt = None
-        return Generation(self._cursors.new(seams.max_tokens()), prompt.tolist())
-
-    def _dropped_by(self, llm: Any) -> list[int]:
-        texts = self._cursors.compiled.vocabulary.tokens
-        return [token for token in self._long_tokens if llm.detokenize([token]) != texts[token]]
-
-    def _end(self, reason: str, width: int) -> _Scores:
-        if self.error is None:
-            self.error = reason
-            _log.error("the constraint failed, and its output is cut short: %s", reason)
-        scores = np.full(width, -np.inf, np.float32)
-        scores[self._eos : self._eos + 1] = 0
-        return scores
+    def _start(self, llm: Any) -> _Run:
+        """A run for the host's call, with the hook through which it raises from that call."""
+        self._run = run = _Run()
+        if (completion := seams.completion_call()) is not None:
+            CompletionWatch(completion, llm, run.follow)
+        else:
+            seams.after_each_sample(llm, run.raise_failure)
+        if self._dropped_tokens is None:
+            texts = self._sequences.vocabulary.tokens
+            self._dropped_tokens = [t for t in self._long_tokens if llm.detokenize([t]) != texts[t]]
+        return run

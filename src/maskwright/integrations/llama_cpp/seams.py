@@ -1,5 +1,7 @@
 """All that depends on llama-cpp-python's version: where it generates, and its variables there."""
 
+import weakref
+from collections.abc import Callable
 from importlib.util import find_spec
 from types import FrameType
 from typing import Any
@@ -7,6 +9,7 @@ from typing import Any
 from maskwright.integrations.processors import host_calls, require_variables
 
 _HOST, _MODULE = "llama-cpp-python", "llama_cpp.llama"
+_COMPLETION_VARIABLES = ["max_tokens", "stop", "completion_tokens", "remaining_tokens"]
 
 LONGEST_DECODED = 32
 """The host decodes a token into a buffer of this many bytes, and drops one that does not fit."""
@@ -19,7 +22,7 @@ def check() -> None:
     from llama_cpp import Llama
 
     require_variables(_HOST, getattr(Llama, "generate", None), ["sample_idx"])
-    require_variables(_HOST, getattr(Llama, "_create_completion", None), ["max_tokens"])
+    require_variables(_HOST, getattr(Llama, "_create_completion", None), _COMPLETION_VARIABLES)
 
 
 def generating_call() -> FrameType | None:
@@ -37,7 +40,36 @@ def settled_length(call: FrameType) -> int:
     return int(call.f_locals["sample_idx"]) + 1
 
 
-def max_tokens() -> int | None:
-    """The running completion's token limit, which the host has already fitted to the context."""
-    call = next(host_calls(_MODULE, ["_create_completion"]), None)
-    return None if call is None else int(call.f_locals["max_tokens"])
+def completion_call() -> FrameType | None:
+    """The running completion, unless `Llama.generate` was called directly."""
+    return next(host_calls(_MODULE, ["_create_completion"]), None)
+
+
+def limits_of(completion: FrameType) -> tuple[int, list[str]]:
+    """Its token limit, which the host has already fitted to the context, and its stop strings."""
+    variables = completion.f_locals
+    return int(variables["max_tokens"]), list(filter(None, variables["stop"]))
+
+
+def tokens_of(completion: FrameType) -> list[int]:
+    """The host's own list of the output's tokens, which it appends to."""
+    tokens: list[int] = completion.f_locals["completion_tokens"]
+    return tokens
+
+
+def is_end_of_output(tokens: list[int], output: list[int]) -> bool:
+    """Whether the host is decoding all of that output, or all that its stream has yet to send."""
+    if tokens is output:
+        return True
+    variables = call.f_locals if (call := completion_call()) else {}
+    return (
+        variables.get("completion_tokens") is output and variables.get("remaining_tokens") is tokens
+    )
+
+
+def after_each_sample(llm: Any, hook: Callable[[int], int]) -> None:
+    """Passes each later token of the running `Llama.generate` through `hook`, in Python."""
+    sampler = llm._sampler  # The host makes a new one for each call.
+    sample = type(sampler).sample
+    alive = weakref.proxy(sampler)
+    sampler.sample = lambda *arguments: hook(sample(alive, *arguments))

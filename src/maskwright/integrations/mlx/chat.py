@@ -51,7 +51,6 @@ def generate(
         vocabulary = vocabulary_of(tokenizer)
         _models[tokenizer] = Compiler(vocabulary), ControlTokens(tokenizer._tokenizer, vocabulary)
     compiler, control = _models[tokenizer]
-    vocabulary = compiler.vocabulary
     question = Question(compiler, prompt, form, describe)
     rendered = tokenizer.apply_chat_template(
         control.mark(question.messages),
@@ -60,12 +59,10 @@ def generate(
         tokenize=False,
     )
     others = options.pop("logits_processors", None) or []
-    options["logits_processors"] = [*others, ConstraintLogitsProcessor(question.compiled)]
+    processor = ConstraintLogitsProcessor(question.compiled)
+    options["logits_processors"] = [*others, processor]
     steps = stream_generate(model, tokenizer, control.encode(rendered), max_tokens, **options)
     tokens = [step.token for step in steps]
-
-    has_stopped = tokens[-1] in vocabulary.eos_token_ids
-    # The host's own text loses a first space, whatever the tokenizer does.
-    text = vocabulary.decode(tokens[:-1] if has_stopped else tokens).decode(errors="replace")
-    text = text.removeprefix(" ") if vocabulary.drops_leading_space else text
-    return question.answer(text, not has_stopped)
+    assert processor.sequence is not None
+    processor.sequence.follow(tokens)
+    return question.answer(processor.sequence)

@@ -10,8 +10,9 @@ from weakref import WeakKeyDictionary
 
 from maskwright.backends.interface import CompiledConstraint
 from maskwright.bitmask import apply_bitmask
+from maskwright.decoding import ReasoningMarkers, SequenceState
 from maskwright.integrations.mlx import seams
-from maskwright.integrations.processors import Cursors, Generation
+from maskwright.integrations.processors import Generation, Sequences
 
 
 class ConstraintLogitsProcessor:
@@ -19,7 +20,8 @@ class ConstraintLogitsProcessor:
 
     One processor serves any number of outputs, in turn or at once. `stop_token_ids` are those that
     the host stops at beyond the vocabulary's EOS ids. `lead_in` allows a first space that is no
-    part of the value: by default, if the tokenizer drops it. A failure raises `RuntimeError`.
+    part of the value: by default, if the tokenizer drops it. With `reasoning`, the model may reason
+    before its answer. A failure raises `RuntimeError`.
     """
 
     def __init__(
@@ -28,15 +30,20 @@ class ConstraintLogitsProcessor:
         *,
         stop_token_ids: Iterable[int] = (),
         lead_in: bool | None = None,
+        reasoning: ReasoningMarkers | None = None,
     ) -> None:
         seams.check()
-        self._cursors = Cursors(compiled, stop_token_ids, lead_in)
+        self._sequences = Sequences(compiled, stop_token_ids, lead_in, reasoning)
         self._batched: WeakKeyDictionary[Any, Generation] = WeakKeyDictionary()
         self._last: Generation | None = None
+        self.sequence: SequenceState | None = None
+        """The output that started last. The host looks ahead, so have it `follow` the tokens."""
 
     def __call__(self, tokens: Any, logits: Any) -> Any:
         def start(max_tokens: int | None) -> Generation:
-            return Generation(self._cursors.new(max_tokens), tokens.tolist())
+            shown = tokens.tolist()
+            self.sequence = self._sequences.new(seams.whole_prompt() or shown, max_tokens)
+            return Generation(self.sequence, shown)
 
         generation = seams.state_of_sequence(self, self._batched, start)
         if generation is None:
@@ -44,9 +51,7 @@ class ConstraintLogitsProcessor:
                 self._last = start(None)
             generation = self._last
         output = tokens[generation.prompt_length :].tolist()
-        mask = generation.mask_after(output, logits.shape[-1])
-        if (error := generation.cursor.error) is not None:
-            raise RuntimeError(f"the constraint failed: {error}")
+        mask = generation.mask_after(output, self._sequences.vocabulary.size)
         masked = logits[:]  # In MLX this is a new array, and the caller's stays as it is.
         apply_bitmask(masked, mask)
         return masked

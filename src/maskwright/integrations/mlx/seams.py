@@ -47,5 +47,11 @@ def state_of_sequence(
     return batched[sequence]
 
 
+def whole_prompt() -> list[int]:
+    """The running `stream_generate`'s prompt, of which a processor may be shown the end only."""
+    call = next(host_calls(_MODULE, ["stream_generate"]), None)
+    return [] if call is None else list(call.f_locals["prompt"].tolist())
+
+
 def _limit(max_tokens: int) -> int | None:
     return max_tokens if max_tokens >= 0 else None

@@ -12,6 +12,7 @@ import gguf
 import jsonschema
 import numpy as np
 import pytest
+from host_cases import Refused, check, every_case
 from host_schemas import HARD, LONG_LIST, PLAIN
 from llama_cpp import Llama
 from llama_cpp.llama_speculative import LlamaPromptLookupDecoding
@@ -20,6 +21,7 @@ from pydantic import BaseModel, Field
 from tagged_answers import TAGGED
 
 import maskwright as mw
+from maskwright.decoding import ReasoningMarkers
 from maskwright.integrations.llama_cpp import (
     ConstraintLogitsProcessor,
     IncompleteOutputError,
@@ -192,10 +194,46 @@ def test_a_failure_ends_the_output_and_reaches_the_caller(llm):
     assert llm.detokenize(llm.input_ids[: llm.n_tokens].tolist()).endswith(b"a")
 
 
-@pytest.mark.parametrize("options", [{"max_tokens": 6}, {"stop": [":"]}])
-def test_a_cut_output_raises(llm, options):
+def test_a_failure_raises_from_the_token_generator_too(llm, processor_for):
+    def bars_digits(input_ids, scores):
+        scores[llm.tokenize(b"7")] = -np.inf
+        return scores
+
+    processors = [bars_digits, processor_for(mw.Regex("a7"))]
+    tokens = llm.generate(llm.tokenize(b"Hi"), logits_processor=processors)
+    assert llm.detokenize([next(tokens)]) == b"a"
+    with pytest.raises(RuntimeError, match="barred every token"):
+        next(tokens)
+
+
+@every_case
+@pytest.mark.parametrize("stream", [False, True])
+def test_the_promise_holds(llm, case, stream):
+    def run(case):
+        vocabulary = vocabulary_of(llm)
+        markers = ReasoningMarkers("", "§") if case.reasons else None
+        compiled = mw.Compiler(vocabulary).compile(case.constraint)
+        options = {
+            "logits_processor": ConstraintLogitsProcessor(compiled, reasoning=markers),
+            "logit_bias": case.bias(vocabulary.eos_token_ids, *llm.tokenize("§".encode())),
+        }
+        try:
+            reply = llm(
+                "Say:", max_tokens=case.max_tokens, stop=case.stop, stream=stream, **options
+            )
+            choices = [chunk["choices"][0] for chunk in (reply if stream else [reply])]
+        except RuntimeError as error:
+            raise Refused(error) from None
+        text = "".join(choice["text"] for choice in choices)
+        return text.split("§", 1)[1] if case.reasons else text, choices[-1]["finish_reason"]
+
+    check(case, run)
+    assert "detokenize" not in vars(llm)
+
+
+def test_a_cut_output_raises(llm):
     with pytest.raises(IncompleteOutputError) as caught:
-        generate(llm, "Tell stories.", LONG_LIST, **options)
+        generate(llm, "Tell stories.", LONG_LIST, max_tokens=6)
     assert caught.value.text.startswith("{")
 
 

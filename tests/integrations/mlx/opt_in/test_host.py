@@ -9,13 +9,15 @@ import mlx.core as mx
 import mlx_lm
 import numpy as np
 import pytest
+from host_cases import CASES, Refused, check
 from host_schemas import HARD, LONG_LIST, PLAIN
 from manual import examples, run
 from mlx_lm.models import llama
-from mlx_lm.sample_utils import make_sampler
+from mlx_lm.sample_utils import make_logits_processors, make_sampler
 from tagged_answers import TAGGED
 
 import maskwright as mw
+from maskwright.decoding import ReasoningMarkers
 from maskwright.integrations.mlx import (
     ConstraintLogitsProcessor,
     IncompleteOutputError,
@@ -149,3 +151,32 @@ def test_a_cut_output_raises_unless_the_schema_asks_to_finish(tokenizer):
     for options in [{}, {"draft_model": random_model(1)}]:
         stories = generate(random_model(0), tokenizer, "Stories?", schema, max_tokens=24, **options)
         jsonschema.validate(stories, LONG_LIST)
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if not case.stop])
+def test_the_promise_holds(tokenizer, name):
+    """mlx-lm has no stop strings."""
+
+    def run(case):
+        markers = ReasoningMarkers("", "§") if case.reasons else None
+        compiled = mw.Compiler(vocabulary_of(tokenizer)).compile(case.constraint)
+        processors = make_logits_processors(
+            case.bias(tokenizer.eos_token_ids, *tokenizer.encode("§"))
+        )
+        processors.append(ConstraintLogitsProcessor(compiled, reasoning=markers))
+        try:
+            steps = list(
+                mlx_lm.stream_generate(
+                    random_model(0),
+                    tokenizer,
+                    "Say:",
+                    case.max_tokens,
+                    logits_processors=processors,
+                )
+            )
+        except RuntimeError as error:
+            raise Refused(error) from None
+        text = "".join(step.text for step in steps)
+        return text.split("§", 1)[1] if case.reasons else text, steps[-1].finish_reason
+
+    check(CASES[name], run)

@@ -1,4 +1,4 @@
-"""`Cursor` follows a host's tokens wherever they go, and never raises."""
+"""A sequence follows a host's tokens wherever they go, and never raises."""
 
 import random
 
@@ -21,31 +21,30 @@ from toy_decoding import (
 )
 
 import maskwright as mw
-from maskwright.decoding import RequestError
-from maskwright.decoding.cursor import Cursor, fill_cursors
+from maskwright.decoding import RequestError, SequenceState, fill_sequences
 
 ANSWER = encode('{"name":"ab","age":12}')
 
 
-def allowed(cursor):
+def allowed(state):
     mask = mw.allocate_bitmask(1, VOCABULARY.size)
-    cursor.fill(mask)
+    state.fill_bitmask(mask)
     return bits(mask[0])
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_it_follows_tokens_that_grow_step_back_or_branch(backend):
-    cursor = Cursor(COMPILER.compile(PERSON, backend))
+    state = sequence(PERSON, backend)
     for tokens in (ANSWER[:3], ANSWER, ANSWER[:1], encode('{"name":"abc'), [], [*ANSWER, EOS]):
-        assert cursor.follow(tokens)
-        assert allowed(cursor) == fresh_mask(PERSON, tokens, backend)
-    assert cursor.is_finished and cursor.error is None
+        assert state.follow(tokens)
+        assert allowed(state) == fresh_mask(PERSON, tokens, backend)
+    assert state.is_finished and state.error is None
 
 
 def test_it_stays_before_a_token_that_is_not_allowed():
-    cursor = Cursor(COMPILER.compile(PERSON))
-    assert not cursor.follow([*ANSWER[:2], -5, *ANSWER[2:]])
-    assert (cursor.tokens, cursor.error) == (ANSWER[:2], None)
+    state = sequence(PERSON)
+    assert not state.follow([*ANSWER[:2], -5, *ANSWER[2:]])
+    assert (state.tokens, state.error) == (ANSWER[:2], None)
 
 
 class Faulty:
@@ -65,23 +64,23 @@ class Faulty:
         return (lambda stops: self) if name == "matcher" else getattr(self._matcher, name)
 
 
-@pytest.mark.parametrize("method", ["matcher", "fill_bitmask", "accept", "validate", "rollback"])
+@pytest.mark.parametrize("method", ["matcher", "fill_bitmask", "accept", "rollback"])
 def test_an_exception_becomes_a_failure_that_lasts(method):
-    cursor = Cursor(Faulty(method))
-    cursor.validate(ANSWER)
-    cursor.follow(ANSWER[:2])
-    cursor.follow([])
-    assert allowed(cursor) == allowed(cursor.fork()) == STOPS
-    assert cursor.error == "MemoryError: none left"
-    assert not (cursor.accept(EOS) or cursor.follow([]) or cursor.is_complete)
+    state = SequenceState(VOCABULARY, Faulty(method))
+    state.validate(ANSWER)
+    state.follow(ANSWER[:2])
+    state.follow([])
+    assert allowed(state) == allowed(state.fork()) == STOPS
+    assert state.error == "MemoryError: none left"
+    assert not (state.accept([EOS]) or state.follow([]) or state.is_complete)
 
 
-def test_a_batch_of_cursors_is_filled_with_its_drafts():
-    cursors = [Cursor(COMPILER.compile(PERSON, backend)) for backend in ("native", "guidance")]
-    cursors.append(Cursor(Faulty("fill_bitmask")))
+def test_a_batch_is_filled_with_its_drafts():
+    states = [sequence(PERSON, backend) for backend in ("native", "guidance")]
+    states.append(SequenceState(VOCABULARY, Faulty("fill_bitmask")))
     mask, drafts = mw.allocate_bitmask(12, VOCABULARY.size), [*ANSWER[:2], ord("?")]
-    jobs = [(cursor, 4 * at, drafts) for at, cursor in enumerate(cursors)]
-    assert fill_cursors(jobs, mask) == [2, 2, 0]
+    jobs = [(state, 4 * at, drafts) for at, state in enumerate(states)]
+    assert fill_sequences(jobs, mask) == [2, 2, 0]
     assert bits(mask[2]) == fresh_mask(PERSON, ANSWER[:2])
     assert bits(mask[6]) == fresh_mask(PERSON, ANSWER[:2], "guidance")
     assert bits(mask[8]) == STOPS
@@ -94,13 +93,13 @@ def test_a_first_token_may_start_with_a_space_that_the_constraint_never_sees(con
     def fits(text):
         return COMPILER.compile(constraint).matcher().validate(text) == len(text)
 
-    cursor = Cursor(COMPILER.compile(constraint), lead_in=True)
+    state = sequence(constraint, lead_in=True)
     expected = {token for token in range(EOS) if fits(TOKENS[token].removeprefix(b" "))}
-    assert allowed(cursor) - STOPS == expected
+    assert allowed(state) - STOPS == expected
     for token in random.Random(0).sample(range(EOS), 20) + sorted(expected):
-        assert cursor.follow([token]) == (token in expected)
+        assert state.follow([token]) == (token in expected)
         if token in expected:
-            assert allowed(cursor) == fresh_mask(constraint, TOKENS[token].removeprefix(b" "))
+            assert allowed(state) == fresh_mask(constraint, TOKENS[token].removeprefix(b" "))
 
 
 @pytest.mark.parametrize("pieces", [[" name"], [" ", "name"], ["name"]])
