@@ -14,7 +14,7 @@ SPECIAL = ["<eos>", "<eot>", "<call>", "<user>", "<done>"]
 TOKENS = [bytes([byte]) for byte in range(256)] + [text.encode() for text in WORDS + SPECIAL]
 EOS, EOT, CALL, USER, DONE = range(len(TOKENS) - len(SPECIAL), len(TOKENS))
 STOPS = {EOS, EOT}
-WHITESPACE = {token for token, text in enumerate(TOKENS) if text.isspace()}
+WHITESPACE = {token for token, text in enumerate(TOKENS) if not text.strip(b" \t\n\r")}
 
 
 def encode(text):

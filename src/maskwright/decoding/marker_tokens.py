@@ -57,7 +57,7 @@ class MarkerTokens:
         self.reasoning_row(b"")
         self.openers(b"")
 
-        whitespace = (token for token, text in enumerate(vocabulary.tokens) if text.isspace())
+        whitespace = (token for token, text in enumerate(vocabulary.tokens) if _is_blank(text))
         lengths = {token: len(vocabulary.tokens[token]) for token in set(whitespace) - special}
         self.gap_rows = [
             bit_row(
@@ -89,7 +89,7 @@ class MarkerTokens:
 
     def overshoots(self, scanned: Scanned) -> bool:
         """Whether a token runs past its marker and into the answer, where no constraint saw it."""
-        is_gap = scanned.marker == self.end and scanned.overrun.isspace()
+        is_gap = scanned.marker == self.end and _is_blank(scanned.overrun)
         return bool(scanned.overrun) and not (is_gap and len(scanned.overrun) <= LONGEST_GAP)
 
     def reasoning_row(self, held: bytes) -> NDArray[np.int32]:
@@ -153,6 +153,11 @@ class MarkerTokens:
         raise ValueError(
             f"the vocabulary cannot spell the marker {text.decode(errors='replace')!r}"
         )
+
+
+def _is_blank(text: bytes) -> bool:
+    """JSON's whitespace only, since some hosts leave the gap in front of the answer."""
+    return bool(text) and not text.strip(b" \t\n\r")
 
 
 def marker_tokens(
