@@ -106,8 +106,8 @@ def test_the_options_that_a_schema_carries_win_over_the_arguments():
     for source in (schema, mw.JsonSchema(schema).text):
         made = constraint_of("json", source, "bounded")
         assert (made.key_order, made.whitespace, made.extra_keys) == ("any", "compact", "forbid")
-        assert finishes_within_budget(made)
-    assert finishes_within_budget(mw.StructuralTag({"format": {"json_schema": schema}}))
+        assert finishes_within_budget(made, False)
+    assert finishes_within_budget(mw.StructuralTag({"format": {"json_schema": schema}}), False)
     assert finishes_within_budget(mw.JsonSchema(carrying()), default=True)
     assert not finishes_within_budget(mw.JsonSchema(carrying(finish_within_budget=False)), True)
 

@@ -9,7 +9,7 @@ import pytest
 from toy_decoding import BACKENDS, EOS, PERSON, STOPS, THINK, allowed, encode, sequence
 
 import maskwright as mw
-from maskwright.decoding import RequestError
+from maskwright.decoding import ReasoningMarkers, RequestError
 
 NESTED = {
     "type": "object",
@@ -79,3 +79,14 @@ def test_a_budget_that_is_too_small_is_refused_up_front():
 def test_it_needs_the_native_backend(backend):
     with pytest.raises(RequestError, match="needs the native backend"):
         sequence(PERSON, backend, max_tokens=50, finish_within_budget=True)
+
+
+@pytest.mark.parametrize("max_tokens", [8, 20, 40])
+def test_a_call_ends_the_reasoning_wherever_the_budget_leaves_it_room(max_tokens):
+    markers = ReasoningMarkers("<think>", "</think>", ["#"])
+    for thought in range(max_tokens):
+        state = within(mw.Regex("r|#s{12}"), max_tokens, reasoning=markers)
+        state.accept([*b"x" * thought, *b"#"])
+        has_called = bool(state.tokens) and not state.is_reasoning
+        assert has_called == (thought + 13 <= max_tokens)
+        assert ramble(state, 0, jumps=False) in ("r", "#" + "s" * 12) and state.is_complete

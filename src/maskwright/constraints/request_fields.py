@@ -20,8 +20,6 @@ from maskwright.constraints.options import GENERATING, OPTIONS_KEYWORD, options_
 Kind = Literal["json", "json_object", "regex", "choice", "grammar", "structural_tag"]
 """The fields that can hold a constraint."""
 
-DEFAULT_KEY_ORDER = GENERATING.key_order
-
 _Default = TypeVar("_Default")
 
 

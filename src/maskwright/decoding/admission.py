@@ -46,7 +46,11 @@ def first_position(
         closing = cursor.start(rules.max_tokens, ending)
         if markers is not None:
             room = rules.max_tokens - len(closing) - markers.longest_run
-            thinking_limit = min(thinking_limit, room)
+            # A call can end the reasoning too, and its answer may be longer than the shortest.
+            calls = map(cursor.closing_length_after, markers.call_tokens.values())
+            if (room_for_calls := rules.max_tokens - max(calls, default=0)) <= 0:
+                markers, room_for_calls = marker_tokens(markers.markers, vocabulary, ()), room
+            thinking_limit = min(thinking_limit, room, room_for_calls)
             opening = max(len(markers.start), len(markers.answer_start)) + LONGEST_GAP
             markers = markers if must_end or room >= opening else None
 
@@ -80,9 +84,8 @@ def _markers(
         tokens = spell_with_special(vocabulary, call.encode())
         return bool(cursor and tokens and cursor.validate(tokens) == len(tokens))
 
-    # A budget reserves room for the shortest answer, which a call may not leave.
-    calls = () if isinstance(cursor, BudgetCursor) else rules.reasoning.call_starts
-    markers = marker_tokens(rules.reasoning, vocabulary, tuple(filter(starts_an_answer, calls)))
+    calls = tuple(filter(starts_an_answer, rules.reasoning.call_starts))
+    markers = marker_tokens(rules.reasoning, vocabulary, calls)
     for token in markers.run_from(b""):
         if token in rules.stop_token_ids:
             raise RequestError(

@@ -6,7 +6,7 @@ a run is cheap and searching for one is not, so known runs are tried first.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import cast
 from weakref import WeakKeyDictionary
@@ -41,6 +41,13 @@ class _Known:
     tokens_in_runs: int = 0
     longest: dict[tuple[int, int], float] = field(default_factory=dict)
     """By state and mask, the longest closing run that one more token can make necessary."""
+
+    def keep(self, states: Iterable[int], run: list[int]) -> None:
+        if self.tokens_in_runs > _MOST_TOKENS:
+            self.runs, self.tokens_in_runs = {}, 0
+            self.longest.clear()
+        self.runs.update(dict.fromkeys(states, run))
+        self.tokens_in_runs += len(run) + 2
 
 
 _known: WeakKeyDictionary[CompiledConstraint, _Known] = WeakKeyDictionary()
@@ -88,6 +95,11 @@ class BudgetCursor(Cursor):
             )
         self.limit, self._runs = max_tokens, [(0, closing)]
         return closing
+
+    def closing_length_after(self, tokens: list[int]) -> float:
+        """How many tokens would close an output that starts with these."""
+        probe = self.fork()
+        return len(probe.closing()) if all(map(probe.accept, tokens)) else math.inf
 
     @property
     def latest_run(self) -> list[int]:
@@ -154,10 +166,7 @@ class BudgetCursor(Cursor):
             run = matcher.completion()
         except RuntimeError:  # The token leads to a failure, or past a limit.
             return None
-        if known.tokens_in_runs > _MOST_TOKENS:
-            known.runs, known.tokens_in_runs = {}, 0
-        known.runs.update(dict.fromkeys(states, run))
-        known.tokens_in_runs += len(run) + 2
+        known.keep(states, run)
         return run
 
     def _guesses(self, before: list[int], states: tuple[int, int]) -> Iterator[list[int]]:
@@ -217,6 +226,8 @@ class BudgetCursor(Cursor):
     def _closing_length(self, token: int) -> float:
         if not super().accept(token):
             return math.inf
-        run = self._find_run()
+        run, state = self._find_run(), cast(NativeMatcher, self.matcher)._state_key(True)
+        if run is not None and self._known.runs.get(state) is not run:
+            self._known.keep([state], run)  # Each token of the group must find it again.
         super().rollback(1)
         return math.inf if run is None else len(run)

@@ -38,7 +38,7 @@ class MarkerTokens:
     def __init__(
         self, markers: ReasoningMarkers, vocabulary: Vocabulary, calls: tuple[str, ...]
     ) -> None:
-        self.vocabulary = vocabulary
+        self.markers, self.vocabulary = markers, vocabulary
         self.start, self.end = markers.start.encode(), markers.end.encode()
         self.answer_start = markers.answer_start.encode()
         self._end_tokens = self._spell(self.end)

@@ -122,7 +122,9 @@ class ConstraintLogitsProcessor(LogitsProcessor):
             compiled if isinstance(compiled, Sequence) else [compiled],
             (*stop_token_ids,),
         )
-        self._makers = [one and Sequences(one, stops, lead_in, reasoning) for one in given]
+        self._makers = [
+            None if one is None else Sequences(one, stops, lead_in, reasoning) for one in given
+        ]
         self.reset()
 
     def reset(self) -> None:

@@ -131,8 +131,7 @@ class Generation:
         reader = self._call_readers[index]
         parts = reader.feed(update.text)
         if update.finish_reason is not None:
-            is_complete = update.finish_reason == "stop" or self._params.finish_within_budget
-            parts += reader.finish(complete=is_complete)
+            parts += reader.finish(complete=update.is_complete)
         return parts
 
     def _finish(self, index: int, update: Update) -> Finish | None:

@@ -75,7 +75,7 @@ class ConstraintLogitsProcessor:
     @property
     def sequence(self) -> SequenceState | None:
         """The latest output."""
-        return self._run.generation and self._run.generation.sequence
+        return None if self._run.generation is None else self._run.generation.sequence
 
     @property
     def error(self) -> str | None:

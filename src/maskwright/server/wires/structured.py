@@ -10,11 +10,10 @@ from pydantic import ConfigDict, Field
 from maskwright.backends.catalog import known_backend
 from maskwright.constraints import Constraint, ExtraKeys, JsonSchema, KeyOrder
 from maskwright.constraints.description import describe
+from maskwright.constraints.options import GENERATING
 from maskwright.constraints.request_fields import (
-    DEFAULT_KEY_ORDER,
     Kind,
     constraint_of,
-    finishes_within_budget,
     whitespace_of,
 )
 from maskwright.errors import ConstraintError
@@ -105,9 +104,9 @@ class StructuredOutputs(Fields):
 
     disable_any_whitespace: bool = False
     whitespace_pattern: str | None = None
-    disable_additional_properties: bool = True
+    disable_additional_properties: bool = GENERATING.extra_keys == "forbid"
     backend: str | None = None
-    key_order: KeyOrder = DEFAULT_KEY_ORDER
+    key_order: KeyOrder = GENERATING.key_order
     finish_within_budget: bool = False
     describe: bool | None = None
     score: bool = False
@@ -169,10 +168,9 @@ class ConstraintFields(Fields):
             "structured_outputs.backend": options.backend,
         }
         extra_keys: ExtraKeys = "forbid" if options.disable_additional_properties else "allow"
-        constraint, closes = None, options.finish_within_budget
+        constraint = None
         if sources:
             constraint = _constraint(sources[0], whitespace, options.key_order, extra_keys)
-            closes = finishes_within_budget(constraint, closes)
         describes = options.describe
         if describes is None and (options.score or not formats):
             describes = options.score
@@ -183,7 +181,7 @@ class ConstraintFields(Fields):
             key_order=options.key_order,
             extra_keys=extra_keys,
             backend=last_given({at: _backend(name, at) for at, name in backends.items()}),
-            finish_within_budget=closes,
+            finish_within_budget=options.finish_within_budget,
             describe=describes,
             description=None if describes is False else describe(constraint),
             score=options.score,
