@@ -1,6 +1,5 @@
 """Checks finished values against a constraint, with the engine itself over a byte vocabulary."""
 
-import re
 from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from typing import Any
@@ -8,7 +7,8 @@ from typing import Any
 from maskwright.backends.native import NativeBackend, NativeConstraint
 from maskwright.constraints import Constraint, ExtraKeys, JsonSchema
 from maskwright.constraints.json_text import loads
-from maskwright.constraints.options import OPTIONS_KEYWORD, QUOTE_KEYWORD, options_in
+from maskwright.constraints.options import OPTIONS_KEYWORD, options_in
+from maskwright.constraints.schema.quotes import drop_request_quotes
 from maskwright.errors import ConstraintError, LimitError, UnsupportedError
 from maskwright.languages import lower
 from maskwright.languages.budget import Budget
@@ -19,12 +19,6 @@ from maskwright.program.nodes import Array, OneOf
 from maskwright.vocabulary import Vocabulary
 
 _EOS = 256
-_QUOTES_THE_REQUEST = re.compile(rf'"{QUOTE_KEYWORD}"(?=\s*:\s*true)')
-
-
-def without_quote_source(schema: str) -> Any:
-    """A schema's text as data, with any string for a quote from a text that is not known yet."""
-    return loads(_QUOTES_THE_REQUEST.sub('"x-any-string"', schema))
 
 
 @lru_cache(maxsize=4)
@@ -56,7 +50,7 @@ class Validator:
         """The nodes. For a schema, the root is the value itself, with no whitespace around it."""
         if not isinstance(self._constraint, JsonSchema):
             return lower(self._constraint, self._limits).program
-        schema = without_quote_source(self._constraint.text)
+        schema = drop_request_quotes(loads(self._constraint.text))
         try:
             builder, root = self._lowered(schema)
         except UnsupportedError:  # Some unique items can be told apart only with ordered keys.

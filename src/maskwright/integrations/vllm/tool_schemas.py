@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from maskwright.cache import Cache
-from maskwright.constraints import StructuralTag
+from maskwright.constraints import StructuralTag, json_text
 from maskwright.constraints.options import OPTIONS_KEYWORD
 from maskwright.errors import ConstraintError
 from maskwright.languages import lower
+from maskwright.languages.tags.fields import Field
+from maskwright.languages.tags.style_fields import read_style
 from maskwright.limits import Limits
 from maskwright.tools.lenient import repair
 
@@ -60,10 +62,8 @@ def read_schemas_ahead(tools: Iterable[Any]) -> None:
 
 
 def permissive(schema: dict[str, Any] | None, style: str) -> Any:
-    """A repaired schema with the widest options, or `true` if the style cannot enforce it."""
-    if not schema or (style != "json" and _cached(schema, style) is True):
-        return True
-    return _with_widest_options(schema)
+    """The schema with the widest options, and without what the style cannot enforce."""
+    return _cached(_with_widest_options(schema), style) if schema else True
 
 
 def _with_widest_options(schema: dict[str, Any]) -> dict[str, Any]:
@@ -77,15 +77,14 @@ def _cached(schema: dict[str, Any], style: str) -> Any:
 
 
 def _read(key: tuple[str, str]) -> _Json:
-    """The repaired schema, or `true` if even that does not compile in the style."""
+    """The repaired schema, or `true` if it is past a limit."""
     text, style = key
     try:
-        schema, warnings = repair(json.loads(text))
-        widest = _with_widest_options(schema) if isinstance(schema, dict) else schema
-        content = {"type": "json_schema", "json_schema": widest, "style": style}
+        schema, warnings = repair(json.loads(text), style=read_style(Field(style, "/style")))
+        content = {"type": "json_schema", "json_schema": schema, "style": style}
         lower(StructuralTag({"format": content}), Limits())
     except ConstraintError as error:
         schema, warnings = True, [f"any arguments are allowed, since {error}"]
     for warning in warnings:
         _log.debug("Tool warning: %s", warning)
-    return _Json(json.dumps(schema))
+    return _Json(json_text.dumps(schema))

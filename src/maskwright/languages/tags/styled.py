@@ -138,18 +138,15 @@ class StyledValues:
     def _members(self, node: Object) -> int:
         """One or more members, with the separator between them."""
         if any(extra.marks for extra in node.extras):
-            raise self._schema.unsupported(
-                "in this style, an undeclared key cannot be required: "
-                'forbid them with "additionalProperties": false'
-            )
+            reason = 'an undeclared key cannot be required: list it under "properties"'
+            return self._cannot_write(node, reason, "not", "oneOf", "if")
         if any(extra.capacity < _FEW_KEYS for extra in node.extras):
             if node.names or len(node.extras) > 1:
-                raise self._schema.unsupported(
-                    "in this style, a pattern cannot leave a few more keys: declare them"
-                )
+                reason = "a pattern cannot leave a few more keys: declare them"
+                return self._cannot_write(node, reason, "propertyNames", "patternProperties")
             node = node._replace(most=min(node.most, node.extras[0].capacity))
         pairs = zip(node.names, node.values, strict=True)
-        values = tuple(self._declared(name, value, node.names) for name, value in pairs)
+        values = tuple(self._declared(name, value, node) for name, value in pairs)
         extras = tuple(
             extra._replace(value=self._undeclared(extra, node.names), capacity=PLENTY)
             for extra in node.extras
@@ -157,7 +154,7 @@ class StyledValues:
         members = Members(node._replace(values=values, extras=extras), self._separator)
         return self._builder.add(members)
 
-    def _declared(self, name: str, value: int, names: Sequence[str]) -> int:
+    def _declared(self, name: str, value: int, owner: Object) -> int:
         builder, style = self._builder, self._style
         if style.quoted_keys:
             key = self._strings.between_quotes([Literals((_as_json(name),))])
@@ -165,8 +162,9 @@ class StyledValues:
         spelled = style.spell_key(name)
         head = builder.markup((*pattern(style.key.partition("{key}")[0] + "{key}", key=spelled),))
         member = builder.series(head, self._after_key(value, pattern(style.end, key=spelled)))
-        if member != builder.nothing and not self._can_write(name, names):
-            raise self._schema.unsupported(f"this style cannot write the key {name!r}")
+        if by_kind(builder.nodes, value) and not self._can_write(name, owner.names):
+            reason = f"this style cannot write the key {name!r}"
+            builder.context.schemas.cannot_write(owner, reason, key=name)
         return member
 
     def _can_write(self, name: str, names: Sequence[str]) -> bool:
@@ -274,7 +272,7 @@ class StyledValues:
         if style.quotes:
             return builder.add(node._replace(slots=slots))
         if node.counters:
-            raise self._schema.unsupported("in this style, contains is not supported")
+            return self._cannot_write(node, "contains is not supported", "contains")
         options = (builder.one_of(item for item, _ in slot) for slot in slots)
         items = [builder.series(item, builder.gap) for item in options]
         return builder.series(builder.gap, self._items(items, node.least, node.most))
@@ -290,10 +288,11 @@ class StyledValues:
             opening, closing = (builder.literals([mark * bool(style.quotes)]) for mark in "[]")
             options.append(builder.series(opening, builder.gap, inside, closing))
         if not options:
-            raise self._schema.unsupported(
-                "in this style, uniqueItems needs items that are all strings or all constants, "
+            reason = (
+                "uniqueItems needs items that are all strings or all constants, "
                 "and no prefixItems or contains"
             )
+            return self._cannot_write(node, reason, "uniqueItems")
         return builder.one_of(options)
 
     def _items_as_members(self, node: Array) -> int | None:
@@ -349,6 +348,11 @@ class StyledValues:
     def _holds_numbers_only(self, node: Array) -> bool:
         values = [value for slot in node.slots for value, _ in slot]
         return all(by_kind(self._builder.nodes, value).keys() <= {"number"} for value in values)
+
+    def _cannot_write(self, node: Node, reason: str, *keywords: str) -> int:
+        """Refuses the schema at one of the keywords, unless its faults are only being collected."""
+        self._builder.context.schemas.cannot_write(node, f"in this style, {reason}", *keywords)
+        return self._builder.nothing
 
     def _warn(self, what: str) -> None:
         self._builder.context.warnings.append(f"{self._schema.location}: in this style, {what}")

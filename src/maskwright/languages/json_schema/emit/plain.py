@@ -190,7 +190,8 @@ class PlainWriter:
                     continue
                 if type(data.get("$ref")) is str and _BARE_REFERENCE.issuperset(data):
                     reference = (data["$ref"], scope)
-                    if reference not in self._references:
+                    # A reference to nothing is a fault in each place where it stands.
+                    if reference not in self._references or target.context.has_faults:
                         index = self._definition(target, data["$ref"]) if scope is None else None
                         if index is None:
                             index = target.node(
