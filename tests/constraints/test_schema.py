@@ -1,10 +1,13 @@
 """The one model of a schema: its walker, and the envelopes that a schema comes in."""
 
+import json
+
 import pytest
 from json_outputs import accepts, byte_compiler, compile_schema
 
 import maskwright as mw
 from maskwright.constraints.description import shown_schema
+from maskwright.constraints.kinds import needs_quote_source, without_request_quotes
 from maskwright.constraints.schema import About, SchemaNode
 from maskwright.constraints.schema.keywords import KEYWORDS, Holds
 
@@ -65,6 +68,52 @@ def test_the_walk_takes_what_the_compiler_refuses():
 
 CAR = {"type": "object", "properties": {"year": {"type": "integer"}}, "required": ["year"]}
 NAMED = {"name": "car", "strict": True, "schema": CAR}
+
+
+@pytest.mark.parametrize(
+    "envelope",
+    [
+        NAMED,
+        {"type": "json_schema", "json_schema": NAMED},
+        {"response_format": {"type": "json_schema", "json_schema": NAMED}, "model": "m"},
+        {"format": {"type": "json_schema", "schema": CAR}},
+        {"type": "function", "function": {"name": "f", "parameters": CAR}},
+        {"name": "f", "description": "Builds a car.", "input_schema": CAR},
+    ],
+)
+def test_a_schema_is_taken_out_of_its_envelope(envelope):
+    assert mw.JsonSchema(envelope) == mw.JsonSchema(json.dumps(envelope)) == mw.JsonSchema(CAR)
+
+
+@pytest.mark.parametrize(
+    ("envelope", "reason"),
+    [
+        ({"name": "car", "shema": CAR}, "no schema object in it"),
+        ({"json_schema": {"name": "car", "strict": True}}, "/json_schema: .* no schema object"),
+        (NAMED | {"additionalProperties": False}, "keep one of the two"),
+    ],
+)
+def test_an_envelope_that_is_unclear_is_refused(envelope, reason):
+    with pytest.raises(mw.ConstraintError, match=reason):
+        mw.JsonSchema(envelope)
+
+
+@pytest.mark.parametrize(
+    ("text", "needs"),
+    [
+        ('{"items": {"x-quote-from"\n: true}}', True),
+        ('{"x\\u002dquote-from": true}', True),
+        ('{"$ref": "#/any/where", "any": {"where": {"x-quote-from": true}}}', True),
+        ('{"properties": {"x-quote-from": true}}', False),
+        ('{"const": {"x-quote-from": true}}', False),
+    ],
+)
+def test_only_the_keyword_asks_for_the_requests_text(text, needs):
+    tag = f'{{"format": {{"type": "json_schema", "json_schema": {text}}}}}'
+    for constraint in (mw.JsonSchema(text), mw.StructuralTag(tag)):
+        assert needs_quote_source(constraint) == needs
+        assert (without_request_quotes(constraint) != constraint) == needs
+        byte_compiler().compile(without_request_quotes(constraint))
 
 
 @pytest.mark.parametrize("schema", [{"year": "int"}, {"$defs": {"car": CAR}}, {"Car": CAR}])

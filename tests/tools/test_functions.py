@@ -74,3 +74,10 @@ def test_an_annotation_that_cannot_be_read_is_named():
 
     with pytest.raises(mw.ConstraintError, match=r"broken.*Missing"):
         Tool(broken)
+
+
+def test_only_the_annotations_of_a_calls_arguments_are_evaluated():
+    def harvest(store: "Missing", plot: "Plot", **options: "Missing") -> "Missing":  # noqa: F821
+        pass
+
+    assert list(Tool(partial(harvest, None)).schema["properties"]) == ["plot"]

@@ -1,6 +1,5 @@
 """`maskwright generate`: one prompt, streamed to stdout, or a file of prompts."""
 
-import re
 import sys
 import time
 from collections.abc import Collection
@@ -17,9 +16,8 @@ from maskwright.cli.job import Calibration, Job
 from maskwright.cli.prompts import Input
 from maskwright.cli.template import Template
 from maskwright.cli.terminal import CUT_OFF, note
-from maskwright.constraints import Constraint, JsonSchema, StructuralTag
-from maskwright.constraints.kinds import needs_quote_source
-from maskwright.constraints.options import GENERATING, QUOTE_KEYWORD
+from maskwright.constraints.kinds import without_request_quotes
+from maskwright.constraints.options import GENERATING
 from maskwright.engine import Engine, EngineConfig, Output, SamplingParams
 from maskwright.errors import UnsupportedError
 from maskwright.languages import lower
@@ -149,7 +147,7 @@ def generate(
     )
 
     # A model takes long to load, so whatever can be found wrong without it is found first.
-    shared = _without_own_quotes(job.constraint)
+    shared = job.constraint and without_request_quotes(job.constraint)
     if shared is not None and backend in ("auto", "native"):
         with source.located(), suppress(UnsupportedError):
             lower(shared, config.limits)
@@ -175,18 +173,6 @@ def generate(
             sys.exit(_stream(engine, job, prompt or "", warnings))
         batch.run(engine, warnings)
         sys.exit(batch.finish())
-
-
-def _without_own_quotes(constraint: Constraint | None) -> Constraint | None:
-    """The part of a constraint that is the same for all prompts, and so can be checked up front."""
-    if not (isinstance(constraint, JsonSchema | StructuralTag) and needs_quote_source(constraint)):
-        return constraint
-    return type(constraint)(
-        re.sub(rf'("{QUOTE_KEYWORD}"\s*:\s*)true', r"\1false", constraint.text),
-        key_order=constraint.key_order,
-        whitespace=constraint.whitespace,
-        extra_keys=constraint.extra_keys,
-    )
 
 
 def _stream(engine: Engine, job: Job, prompt: str, known_warnings: Collection[str]) -> int:

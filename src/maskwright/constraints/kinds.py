@@ -23,10 +23,12 @@ from maskwright.constraints.options import (
     check_option,
     options_in,
 )
+from maskwright.constraints.schema import SchemaNode, schemas_in_tag
+from maskwright.constraints.schema.envelopes import unwrap
+from maskwright.constraints.schema.quotes import drop_request_quotes, request_quotes
 from maskwright.errors import ConstraintError, line_and_column
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_QUOTES_THE_REQUEST = re.compile(rf'"{QUOTE_KEYWORD}"\s*:\s*true')
 _FLAG_LETTERS = {re.ASCII: "a", re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.X: "x"}
 
 
@@ -34,6 +36,7 @@ _FLAG_LETTERS = {re.ASCII: "a", re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL
 class JsonSchema:
     """JSON that fits a schema: a dict, a bool, JSON text, or a Python type.
 
+    A schema in an API's envelope, such as `{"name": ..., "schema": {...}}`, is taken out of it.
     `extra_keys` defaults to "forbid" for a Python type, and to "allow" otherwise. Options under
     the schema's own `"x-maskwright"` win over the arguments. `quote_from` is the text that
     `"x-quote-from": true` stands for. It is dropped if the schema has no use for it.
@@ -70,6 +73,8 @@ class JsonSchema:
                 f"not {type(schema).__name__}"
             )
         text, data = _as_json(schema)
+        if (inner := unwrap(data)) is not data:
+            text, data = _as_json(inner)
         own = options_in(data)
         object.__setattr__(self, "text", text)
         object.__setattr__(self, "key_order", own.key_order or key_order)
@@ -225,13 +230,40 @@ class StructuralTag:
 Constraint = JsonSchema | JsonObject | Regex | Choice | Grammar | StructuralTag
 
 
+def schemas_in(constraint: JsonSchema | StructuralTag) -> tuple[Any, list[SchemaNode]]:
+    """A fresh copy of the constraint's data, and the top of each JSON schema in that."""
+    data = json_text.loads(constraint.text)
+    if isinstance(constraint, JsonSchema):
+        return data, [SchemaNode(data)]
+    return data, list(schemas_in_tag(data))
+
+
+def with_data(constraint: JsonSchema | StructuralTag, data: Any) -> Constraint:
+    """The constraint with the same options, and this schema or tag in place of its own."""
+    constraint = copy.copy(constraint)
+    object.__setattr__(constraint, "text", _as_json(data)[0])
+    return constraint
+
+
 def needs_quote_source(constraint: Constraint) -> bool:
     """Whether the constraint has `"x-quote-from": true`, and no text for it yet."""
     return (
         isinstance(constraint, JsonSchema | StructuralTag)
         and constraint.quote_from is None
-        and _QUOTES_THE_REQUEST.search(constraint.text) is not None
+        # Most texts need no parsing to tell. An escape could spell the keyword too.
+        and (QUOTE_KEYWORD in constraint.text or "\\u00" in constraint.text)
+        and any(request_quotes(schemas_in(constraint)[1]))
     )
+
+
+def without_request_quotes(constraint: Constraint) -> Constraint:
+    """The part of a constraint that is the same for all requests: any string stands for a quote."""
+    if not (isinstance(constraint, JsonSchema | StructuralTag) and needs_quote_source(constraint)):
+        return constraint
+    data, schemas = schemas_in(constraint)
+    for schema in schemas:
+        drop_request_quotes(schema.data)
+    return with_data(constraint, data)
 
 
 def with_quote_source(constraint: Constraint, text: str) -> Constraint:

@@ -1,6 +1,5 @@
 """What the `structured_outputs` fields of a request mean, on our server and in every host."""
 
-from collections.abc import Iterator
 from typing import Any, Literal, TypeVar
 
 from maskwright.constraints import (
@@ -13,8 +12,8 @@ from maskwright.constraints import (
     KeyOrder,
     Regex,
     StructuralTag,
-    json_text,
 )
+from maskwright.constraints.kinds import schemas_in
 from maskwright.constraints.options import GENERATING, OPTIONS_KEYWORD, options_in
 
 Kind = Literal["json", "json_object", "regex", "choice", "grammar", "structural_tag"]
@@ -67,19 +66,6 @@ def finishes_within_budget(constraint: Constraint | None, default: _Default) -> 
         return default
     if OPTIONS_KEYWORD not in constraint.text:
         return default
-    data = json_text.loads(constraint.text)
-    schemas = [(data, "")] if isinstance(constraint, JsonSchema) else _schemas_in_tag(data)
-    wishes = {options_in(*found).finish_within_budget for found in schemas} - {None}
+    schemas = schemas_in(constraint)[1]
+    wishes = {options_in(top.data, top.pointer).finish_within_budget for top in schemas} - {None}
     return any(wishes) if wishes else default
-
-
-def _schemas_in_tag(tag: Any) -> Iterator[tuple[Any, str]]:
-    """Each JSON schema in a structural tag, with its pointer."""
-    pending: list[tuple[Any, str]] = [(tag, "")] if isinstance(tag, dict) else []
-    while pending:
-        data, location = pending.pop()
-        for key, value in data.items() if isinstance(data, dict) else enumerate(data):
-            if key in ("json_schema", "schema"):
-                yield value, location + json_text.pointer(key)
-            elif isinstance(value, dict | list):
-                pending.append((value, location + json_text.pointer(key)))

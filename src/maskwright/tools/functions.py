@@ -39,19 +39,32 @@ def _signature_type(function: Callable[..., Any]) -> type:
     """A dataclass with a field for each of the function's parameters."""
     name = name_of(function)
     try:
-        signature = inspect.signature(function, eval_str=True)
+        parameters = _parameters(function)
     except (AttributeError, NameError, SyntaxError, TypeError, ValueError) as error:
         raise ConstraintError(f"the signature of {name} cannot be read: {error}") from None
-    bound = function.keywords if isinstance(function, partial) else {}
-    members = [
-        _member(parameter)
-        for parameter in signature.parameters.values()
-        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-        and parameter.name not in bound
-    ]
+    members = [_member(parameter) for parameter in parameters]
     # Pydantic looks a name such as the "Plot" of `list["Plot"]` up in the dataclass's module.
     module = getattr(_without_partial(function), "__module__", __name__)
     return make_dataclass(name, members, kw_only=True, namespace={"__module__": module})
+
+
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """Those that a call names, with their annotations evaluated.
+
+    No other annotation is evaluated: the return type may be imported for a type checker only.
+    """
+    bound = function.keywords if isinstance(function, partial) else {}
+    target = _without_partial(function)
+    target = inspect.unwrap(target if inspect.isroutine(target) else type(target).__call__)
+    names = getattr(target, "__globals__", {})
+    return [
+        parameter.replace(annotation=eval(parameter.annotation, names))
+        if isinstance(parameter.annotation, str)
+        else parameter
+        for parameter in inspect.signature(function).parameters.values()
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        and parameter.name not in bound
+    ]
 
 
 def _member(parameter: inspect.Parameter) -> Any:

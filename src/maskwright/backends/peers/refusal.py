@@ -9,7 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 from maskwright.constraints import Constraint, JsonSchema, StructuralTag, json_text
-from maskwright.constraints.schema import SchemaNode, formats_in_tag, schemas_in_tag
+from maskwright.constraints.kinds import schemas_in, with_data
+from maskwright.constraints.schema import formats_in_tag
 from maskwright.errors import ConstraintError
 
 
@@ -57,12 +58,9 @@ def _candidates(
     constraint: JsonSchema | StructuralTag, keywords: tuple[str, ...]
 ) -> tuple[Any, list[tuple[dict[str, Any], str, str]]]:
     """A copy of the data, and each use of the keywords in it: its holder, its word, its pointer."""
-    data = json_text.loads(constraint.text)
-    if isinstance(constraint, JsonSchema):
-        holders = [(node.data, node.pointer) for node in SchemaNode(data).walk()]
-    else:
-        holders = list(formats_in_tag(data))
-        holders += [(n.data, n.pointer) for top in schemas_in_tag(data) for n in top.walk()]
+    data, schemas = schemas_in(constraint)
+    holders = list(formats_in_tag(data)) if isinstance(constraint, StructuralTag) else []
+    holders += [(node.data, node.pointer) for top in schemas for node in top.walk()]
     return data, [
         (holder, word, location + json_text.pointer(word))
         for holder, location in holders
@@ -78,10 +76,4 @@ def _without(
     data, uses = _candidates(constraint, keywords)
     for holder, word, _ in uses[kept:]:
         del holder[word]
-    return type(constraint)(
-        data,
-        key_order=constraint.key_order,
-        whitespace=constraint.whitespace,
-        extra_keys=constraint.extra_keys,
-        quote_from=constraint.quote_from,
-    )
+    return with_data(constraint, data)

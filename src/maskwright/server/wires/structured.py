@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import ConfigDict, Field
 
 from maskwright.backends.catalog import known_backend
-from maskwright.constraints import Constraint, ExtraKeys, JsonSchema, KeyOrder
+from maskwright.constraints import Constraint, ExtraKeys, KeyOrder
 from maskwright.constraints.description import describe
 from maskwright.constraints.options import GENERATING
 from maskwright.constraints.request_fields import (
@@ -21,8 +21,6 @@ from maskwright.server.errors import ApiError
 from maskwright.server.request import Structure
 from maskwright.server.wires.decoding import Fields, refusal
 from maskwright.server.wires.warnings import last_given
-
-_ENVELOPE_KEYS = {"name", "schema", "strict", "description"}
 
 
 class Source(NamedTuple):
@@ -229,17 +227,6 @@ def _constraint(
     source: Source, whitespace: str, key_order: KeyOrder, extra_keys: ExtraKeys
 ) -> Constraint:
     try:
-        constraint = constraint_of(
-            source.kind, source.described(), whitespace, key_order, extra_keys
-        )
-        if isinstance(constraint, JsonSchema):
-            _refuse_envelope(constraint.schema if isinstance(source.value, str) else source.value)
+        return constraint_of(source.kind, source.described(), whitespace, key_order, extra_keys)
     except ConstraintError as error:
         raise ApiError.of_constraint(error, source.param) from None
-    return constraint
-
-
-def _refuse_envelope(schema: Any) -> None:
-    """As a schema, OpenAI's wrapper holds only unknown keywords, and so would allow anything."""
-    if isinstance(schema, dict) and "schema" in schema and schema.keys() <= _ENVELOPE_KEYS:
-        raise ConstraintError('this is a wrapper: send only what is under "schema"', "/schema")
