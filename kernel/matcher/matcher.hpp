@@ -53,6 +53,8 @@ class Matcher {
   Pace* pace = nullptr;  // Set by the caller, for the length of a call.
 
  private:
+  friend class Probe;  // In draft/probe.hpp.
+
   struct Step {
     size_t first_config;
     uint32_t output_size;

@@ -3,6 +3,7 @@
 
 #include "apply/bindings.hpp"
 #include "matcher/warm.hpp"
+#include "python/drafts.hpp"
 #include "python/load.hpp"
 #include "python/matchers.hpp"
 #include "python/overlaps.hpp"
@@ -137,6 +138,7 @@ NB_MODULE(_kernel, module) {
       .def_prop_ro("nbytes", [](const Shared<Constraint>& self) { return self.value->bytes(); });
 
   bind_matchers(module);
+  bind_drafts(module);
   bind_overlaps(module);
   bind_apply(module);
 }

@@ -4,8 +4,9 @@ A matcher is the kernel's own object, so that a mask and a token cost one call e
 only what needs the tokenizer, and the wording of errors.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import accumulate
 
 from maskwright import _kernel
@@ -43,6 +44,8 @@ class NativeBackend:
         self._vocabulary_cache = _kernel.VocabularyCache(
             tokens, list(special), vocabulary.size, limits.vocabulary_cache_bytes
         )
+        self.habits = cache(partial(_new_habits, vocabulary, self._vocabulary_cache))
+        """Gives what drafting has learnt of the model, which all its constraints share."""
 
     def compile(self, constraint: Constraint) -> "NativeConstraint":
         """Raises `ConstraintError` for whatever it would not enforce."""
@@ -71,7 +74,7 @@ class NativeBackend:
         except _kernel.OutOfWork:
             what = "the constraint's patterns and counts are too costly to analyse"
             raise LimitError.past("automaton_work", limits.automaton_work, what) from None
-        compiled = NativeConstraint(loaded, self._vocabulary, limits, warnings)
+        compiled = NativeConstraint(loaded, self._vocabulary, limits, warnings, self.habits)
         if not loaded.has_output or not (
             self._vocabulary_cache.is_complete or _can_start(compiled)
         ):
@@ -79,6 +82,12 @@ class NativeBackend:
                 f"nothing satisfies {name}, of all that this vocabulary's tokens can spell"
             )
         return compiled
+
+
+def _new_habits(vocabulary: Vocabulary, tokens: _kernel.VocabularyCache) -> _kernel.Habits:
+    indented = own_split(vocabulary, b'\n    "')
+    space_leads = not indented or vocabulary.tokens[indented[-1]] != b'"'
+    return _kernel.Habits(tokens, space_leads)
 
 
 def _can_start(compiled: "NativeConstraint") -> bool:
@@ -93,6 +102,7 @@ class NativeConstraint:
     _vocabulary: Vocabulary
     _limits: Limits
     warnings: tuple[str, ...]
+    habits: Callable[[], _kernel.Habits]
 
     @property
     def backend(self) -> str:
@@ -134,6 +144,11 @@ class NativeMatcher(_kernel.Matcher):
 
     def __deepcopy__(self, memo: object) -> "NativeMatcher":
         return self.fork()
+
+    @property
+    def habits(self) -> _kernel.Habits:
+        """What drafting has learnt of the model."""
+        return self._constraint.habits()
 
     @property
     def error(self) -> str | None:

@@ -12,10 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from maskwright._kernel import Drafter
 from maskwright.backends.interface import CompiledConstraint
 from maskwright.backends.native import Stretch
 from maskwright.decoding.admission import first_position
 from maskwright.decoding.budget import BudgetCursor
+from maskwright.decoding.drafting import MIN_ODDS, draft_sequences
 from maskwright.decoding.position import NO_STRETCH, PositionMark
 from maskwright.decoding.rules import DecodingRules, FinishReason
 from maskwright.decoding.transcript import Delta, Transcript, TranscriptMark
@@ -49,6 +51,7 @@ class SequenceState:
         self.vocabulary = vocabulary
         self._rules = rules
         self._prompt = prompt
+        self._drafter: Drafter | None = None
         self._max_tokens = rules.max_tokens or sys.maxsize
         self._position = first_position(vocabulary, compiled, rules)
         drops_space = compiled is not None and rules.lead_in and not rules.answer_prefix
@@ -207,6 +210,13 @@ class SequenceState:
         self._check_cursor()
         return self.tokens[before:]
 
+    def draft(self, k: int, min_odds: float = MIN_ODDS) -> list[int]:
+        """Up to `k` allowed tokens that are likely to come next. It commits none of them.
+
+        It stops where the odds that all of them are right fall under `min_odds`.
+        """
+        return draft_sequences([self], [k], min_odds)[0]
+
     def propose(self, drafts: Iterable[int]) -> None:
         """Offer drafts to the next `BatchManager.fill`, and to no later one."""
         self._stretch.propose(drafts)
@@ -225,6 +235,7 @@ class SequenceState:
         twin = copy.copy(self)
         twin._position = self._position.fork()
         twin._transcript = self._transcript.fork()
+        twin._drafter = self._drafter and self._drafter.fork()
         twin._checkpoints = self._checkpoints.copy()
         twin.tokens = twin._position.tokens
         twin._stretch = Stretch(twin.tokens, self.vocabulary.tokens)
@@ -322,6 +333,8 @@ class SequenceState:
             self._transcript.add(self._position.written_in_stretch(tokens))
 
     def _go_back(self, length: int) -> None:
+        if self._drafter is not None:
+            self._drafter.truncate(length)
         if length >= self._transcribed:  # Only the stretch has seen these tokens.
             self._position.restore(self._position.mark(), length)
             return

@@ -1,0 +1,95 @@
+// The clues from what is usual in each place, and from a like place in the output.
+#include "draft/clues.hpp"
+
+namespace maskwright::draft {
+namespace {
+
+const ByteSet kAsciiWord =
+    ByteSet::range('0', '9') | ByteSet::range('A', 'Z') | ByteSet::range('a', 'z');
+const ByteSet kAsciiMarks = (ByteSet::range(' ', '~') - kAsciiWord) | ByteSet("\n");
+constexpr int kFew = 6;
+
+// Standard forms of a string, which a schema often leaves unsaid. # is a digit, and % a hex digit.
+constexpr std::string_view kFormats[] = {"####-##-##T##:00:00Z", "##:00:00", "https://",
+                                         "%%%%%%%%-%%%%-%%%%-%%%%-"};
+
+bool fits(char byte, char form) {
+  const bool is_hex = is_digit(byte) || (byte >= 'a' && byte <= 'f');
+  return form == '%' ? is_hex : form == '#' || form == '0' ? is_digit(byte) : form == byte;
+}
+
+}  // namespace
+
+void Clues::gather(const ByteSet& allowed, bool skips_spaces, bool is_first) {
+  allowed_ = allowed;
+  mode_ = outline_.mode();
+  skips_spaces_ = skips_spaces;
+  is_first_ = is_first;
+  vote_for_literals();
+  vote_by_class();
+  if (mode_ == kScalar || mode_ == kAfterValue) vote_for_more_entries();
+  vote_for_echo(outline_.same_key, 0);
+  vote_for_echo(outline_.sibling, 1);
+  if (mode_ == kScalar) vote_for_echo({outline_.frame().precedent_end}, 2);
+  if (mode_ <= kScalar || mode_ == kBeforeValue) vote_for_copies();
+  if (mode_ == kString || mode_ == kScalar || mode_ == kBeforeValue) vote_for_leads();
+  if (mode_ == kString || mode_ == kText) vote_for_formats();
+}
+
+void Clues::vote_by_class() {
+  const Class last = class_of(output_.context().last);
+  const bool in_value = mode_ <= kScalar;
+  const int length = in_value ? octave(written().size(), 7) : 0;
+  const bool is_narrow = allowed_.size() <= kFew;
+  const auto usual = [&](uint8_t byte, float prior) {
+    vote(byte, prior, kUsual, class_of(byte), last, is_first_, is_narrow);
+    vote(byte, 0, kUsualAfter, class_of(byte), length, last, has_literals_);
+  };
+  if (!is_narrow || probe_.may_stop()) {
+    vote(Ballots::kOther, 0, kAnything, octave(allowed_.size(), 8), probe_.may_stop(),
+         has_literals_);
+    vote(Ballots::kOther, 0, kAnythingAfter, last, length, is_first_);
+  }
+  if (is_narrow) return allowed_.for_each([&](uint8_t byte) { usual(byte, 0); });
+
+  if (allowed_.has(kNamedToken)) usual(kNamedToken, output_.size() == 0 ? 0 : -2);
+  if (mode_ == kBeforeValue) {
+    for (const char byte : std::string_view("\"{[1t")) usual(byte, 0);
+    usual(']', -2);
+  } else if (mode_ == kScalar) {
+    for (const char byte : std::string_view(",}].0")) usual(byte, byte == '0' ? -1 : 0);
+  } else if (const ByteSet marks = allowed_ & kAsciiMarks; marks.size() <= kFew) {
+    marks.for_each([&](uint8_t byte) { usual(byte, -1); });
+  } else if (mode_ != kText) {
+    usual('"', written().empty() ? -3 : is_first_ ? -0.5f : -1.5f);
+  }
+}
+
+void Clues::vote_for_formats() {
+  const std::string_view value = written();
+  for (const std::string_view& format : kFormats) {
+    if (value.size() < 2 || value.size() >= format.size()) continue;
+    const char next = format[value.size()];
+    if (next != '#' && next != '%' && std::equal(value.begin(), value.end(), format.begin(), fits))
+      vote(next, value.size() > 4 ? 3 : 1.5f, kFormat, &format - kFormats, value.size());
+  }
+}
+
+void Clues::vote_for_echo(const Echo& echo, int which) {
+  if (echo.at == kNone) return;
+  const uint32_t at = next_in(output_, echo.at);
+  if (at >= output_.size()) return;
+  const uint8_t byte = output_[at];
+  const int misses = std::min<int>(echo.misses, 3), run = octave(echo.run, 5);
+  const bool is_alike = which != 1 && outline_.frame().has_same_parent;
+  const float prior = (which == 1 ? 0.f : 1.5f) + 0.5f * static_cast<float>(run - misses);
+  vote(byte, prior, kEcho, which, run, misses, is_alike, outline_.frame().is_object);
+  vote(byte, 0, kEchoClass, which, class_of(byte), echo.waits, is_first_, misses > 0);
+  // "Item 2" follows "Item 1".
+  if (is_digit(byte) && byte != '9' && !is_digit(output_[at + 1])) {
+    vote(byte + 1, 0.5f, kEchoCounts, which, std::min(byte - '0', 2), misses, run > 1,
+         class_of(output_[at + 1]));
+  }
+}
+
+}  // namespace maskwright::draft
