@@ -3,16 +3,16 @@
 The tests under `integrations/vllm/opt_in` run the same paths on vLLM's own classes.
 """
 
-import enum
 import json
-from functools import cached_property
+from collections import namedtuple
+from concurrent.futures import Future, ThreadPoolExecutor
 from types import SimpleNamespace
 from typing import Any
 
 import pydantic
 import xgrammar
 
-Options = enum.Enum("Options", "JSON")
+ConstraintBounds = namedtuple("ConstraintBounds", "grammar_start constraint_start")
 KINDS = ("json", "json_object", "regex", "choice", "grammar", "structural_tag")
 
 
@@ -50,68 +50,74 @@ class Detokenizer:
 
     def __init__(self, tokenizer, params):
         self.tokenizer, self.tokens, self.output_text = tokenizer, [], ""
-        self.stop, self.min_tokens = params.stop, 0
-        self.include_stop_str_in_output = False
+        self.stop = params.stop
 
     def update(self, new_token_ids, stop_terminated):
         self.tokens += new_token_ids
         self.output_text = self.tokenizer.decode(self.tokens[: -1 if stop_terminated else None])
-
-    def num_output_tokens(self):
-        return len(self.tokens)
 
 
 def stand_ins(tokenizer, version):
     """Fresh classes, by the module that they are in."""
 
     class StructuredOutputManager:
-        reasoner_cls = None
+        _use_async_grammar_compilation = False
 
         def __init__(self, vllm_config):
             self.vllm_config, self.tokenizer = vllm_config, tokenizer
-            vars(self).update({"backend": None} if version < "0.35" else {"backends": {}})
+            self.executor = ThreadPoolExecutor(1)
+
+        def _get_constraint_bounds(self, request, spec_tokens, spec_tokens_committed=False):
+            """With a reasoning parser, the token "!" ends the reasoning."""
+            start = 0
+            if self.vllm_config.structured_outputs_config.reasoning_parser:
+                start = [*spec_tokens, *tokenizer.encode("!")].index(*tokenizer.encode("!")) + 1
+            return ConstraintBounds(start, start)
 
         def grammar_init(self, request):
-            structured = request.structured_output_request
-            name = structured.params._backend
-            backend = self.backend if version < "0.35" else self.backends[name]
-            structured.grammar = backend.compile_grammar(*structured.structured_output_key)
+            return "vLLM's own"
 
         def grammar_bitmask(
             self, requests, structured_output_request_ids, scheduled_spec_decode_tokens
-        ):
-            return "vLLM's own"
+        ): ...
 
-        def accept_tokens(self, request, new_token_ids):
-            return request.structured_output_request.grammar.accept_tokens("r", new_token_ids)
+        def accept_tokens(self, request, new_token_ids): ...
 
-    class StructuredOutputBackend:
-        def compile_grammar(self, request_type, grammar_spec, stop_token_ids=None): ...
+    class StructuredOutputRequest:
+        reasoning_ended = None
+        reasoner = SimpleNamespace(reasoning_end_str="!")
 
-    class StructuredOutputRequest(SimpleNamespace):
-        @cached_property
-        def structured_output_key(self):
-            return Options.JSON, self.params.json
+        def __init__(self, params):
+            self.params = params
+
+        @property
+        def grammar(self):
+            return self._grammar.result() if isinstance(self._grammar, Future) else self._grammar
+
+        @grammar.setter
+        def grammar(self, grammar):
+            self._grammar = grammar
 
     class Request:
+        request_id, prompt_token_ids, num_prompt_tokens = "r", (1,), 1
+
         def __init__(self, params):
-            self.max_tokens, self.num_output_tokens, self.num_tokens = params.max_tokens, 0, 0
-            self.structured_output_request = StructuredOutputRequest(
-                params=params.structured_outputs
-            )
+            self.sampling_params, self.output_token_ids = params, []
+            self.append_output_token_ids = self.output_token_ids.append
+            self.structured_output_request = StructuredOutputRequest(params.structured_outputs)
 
         @classmethod
         def from_engine_core_request(cls, request, block_hasher):
             return cls(request.sampling_params)
 
-        def append_output_token_ids(self, token): ...
-
     class SamplingParams:
-        def __init__(self, stops=(), stop=(), max_tokens=None, **fields):
+        min_tokens, include_stop_str_in_output = 0, False
+
+        def __init__(self, stops=(), stop=(), max_tokens=None, extra_args=None, **fields):
             defaults = {"disable_any_whitespace": False, "whitespace_pattern": None}
             self.structured_outputs = SimpleNamespace(**dict.fromkeys(KINDS) | defaults | fields)
             self.all_stop_token_ids, self.ignore_eos = set(stops), True
-            self.stop, self.max_tokens = stop, max_tokens
+            self.stop, self.max_tokens, self.extra_args = stop, max_tokens, extra_args
 
         def _validate_structured_outputs(
             self, model_config, structured_outputs_config, tokenizer
@@ -133,6 +139,9 @@ def stand_ins(tokenizer, version):
     class AsyncLLM(LLMEngine):
         async def generate(self, prompt, sampling_params, request_id):
             yield "output"
+
+        @staticmethod
+        def _validate_streaming_input_sampling_params(params): ...
 
     class ChatRequest(pydantic.BaseModel, extra="allow"):
         structured_outputs: Any = None
@@ -197,10 +206,9 @@ def stand_ins(tokenizer, version):
         ".v1.request": {"Request": Request},
         ".v1.structured_output": {"StructuredOutputManager": StructuredOutputManager},
         ".v1.structured_output.backend_types": {
-            "StructuredOutputBackend": StructuredOutputBackend,
             "StructuredOutputGrammar": type("StructuredOutputGrammar", (), {}),
         },
-        ".v1.structured_output.request": {"StructuredOutputRequest": StructuredOutputRequest},
+        ".reasoning": {"ReasoningParser": SimpleNamespace(reasoning_end_str=None)},
         ".v1.engine.async_llm": {"AsyncLLM": AsyncLLM},
         ".v1.engine.llm_engine": {"LLMEngine": LLMEngine},
         ".v1.engine.output_processor": {"OutputProcessor": OutputProcessor},

@@ -1,6 +1,7 @@
 """Finds the places where a plugin reaches into its host, so that a missing one stops the start."""
 
 import inspect
+import logging
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, TypeVar, cast
@@ -45,6 +46,14 @@ class Host:
         """The tested versions, in words."""
         return " to ".join(dict.fromkeys((self.tested[0], self.tested[-1])))
 
+    def announce(self, log: logging.Logger, role: str) -> None:
+        """Logs that the plugin is active, as a warning if this version is not a tested one."""
+        line = f"Maskwright is {role} of {self.name} {self.version}"
+        if self.release is None:
+            log.warning("%s, but it is tested with %s only", line, self.supported)
+        else:
+            log.info(line)
+
     def find(self, path: str, *parameters: str) -> Seam:
         """The attribute at `module:name.name`, whose parameters must begin with those given.
 
@@ -85,7 +94,7 @@ class Host:
                     f"({', '.join(parameters)}), which the plugin lacks; "
                     f"it supports {self.name} {self.supported}"
                 )
-        return cast(type[_T], type(ours.__name__, (ours, base), {}))
+        return cast(type[_T], type(ours.__name__, (ours, base), {"__module__": ours.__module__}))
 
     def lacks(self, what: str) -> ImportError:
         """The error for something that the plugin needs and this version does not have."""

@@ -9,15 +9,16 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType, SimpleNamespace
 
-import jsonschema
+import host_cases
 import numpy as np
 import pytest
 import torch
+from host_models import sampler
 from host_schemas import LONG_LIST
 
 from maskwright.integrations.sglang import register
 
-EOS = 2
+EOS, BANG = 2, 17
 
 
 def stand_ins(settings):
@@ -35,9 +36,48 @@ def stand_ins(settings):
         def _init_value_dispatch(self, key, require_reasoning):
             return getattr(self, f"dispatch_{key[0]}")(key[1])
 
+    class BaseGrammarObject:
+        def try_jump_forward(self, tokenizer):
+            raise NotImplementedError
+
+    class ReasonerGrammarObject(SimpleNamespace):
+        """The token "!" ends its reasoning."""
+
+        think_end_ids, reasoning_in_grammar, after_end = (BANG,), False, -1
+
+        def _is_thinking(self):
+            return self.after_end < 0
+
+        def _is_generation(self):
+            return self.after_end >= 0
+
+        def accept_token(self, token):
+            if self._is_generation():
+                self.grammar.accept_token(token)
+            self.after_end += self._is_generation() or token == BANG
+
+        def rollback(self, k):
+            self.grammar.rollback(max(min(k, self.after_end), 0))
+            self.after_end = max(self.after_end - k, -1)
+
+        def fill_vocab_mask(self, vocab_mask, idx):
+            if self._is_generation():
+                self.grammar.fill_vocab_mask(vocab_mask, idx)
+
     class ReasonerGrammarBackend:
         def __init__(self, grammar_backend, reasoning_parser, tokenizer, enable_strict_thinking):
             self.grammar_backend = grammar_backend
+
+    class Matched(SimpleNamespace):
+        def __init__(self, matched):
+            self.matched = matched
+
+        def to_json(self):
+            return {"type": "stop", "matched": self.matched}
+
+    class DetokenizerManager:
+        def trim_matched_stop(self, output, finished_reason, no_stop_trim):
+            return output
 
     class GrammarManager(SimpleNamespace):
         def get_ready_grammar_requests(self):
@@ -49,7 +89,7 @@ def stand_ins(settings):
             defaults = {"stop_token_ids": None, "stop_strs": [], "stop_regex_strs": []}
             defaults |= {"max_new_tokens": 99, "min_new_tokens": 0, "no_stop_trim": False}
             self.sampling_params = SimpleNamespace(**defaults | sampling)
-            self.eos_token_ids, self.output_ids = {EOS}, []
+            self.eos_token_ids, self.output_ids, self.origin_input_ids_unpadded = {EOS}, [], [1]
             self.finished_reason = self.finished_len = self.to_finish = None
 
         def finished(self):
@@ -62,7 +102,9 @@ def stand_ins(settings):
             text = self.tokenizer.decode(self.output_ids)
             matches = [stop for stop in self.sampling_params.stop_strs if stop in text]
             if matches or self.output_ids[-1] == EOS:
-                self.finished_reason = SimpleNamespace(matched=[*matches, EOS][0])
+                self.finished_reason = Matched([*matches, EOS][0])
+            elif len(self.output_ids) == self.sampling_params.max_new_tokens:
+                self.finished_reason = SimpleNamespace(to_json=lambda: {"type": "length"})
 
     class TokenizerManager(SimpleNamespace):
         def config_value(self, name):
@@ -71,6 +113,7 @@ def stand_ins(settings):
         async def _handle_abort_finish_reason(self, out, state, is_stream):
             return "an event" if is_stream else "a status"
 
+    rust_server = SimpleNamespace(get=lambda: settings.has_rust_server)
     detector = SimpleNamespace(get_think_end_token_ids=lambda tokenizer: [5])
     return {
         "": {"__version__": "0.5.23"},
@@ -79,31 +122,29 @@ def stand_ins(settings):
             "GRAMMAR_BACKEND_REGISTRY": registry,
             "register_grammar_backend": registry.__setitem__,
             "BaseGrammarBackend": BaseGrammarBackend,
-            "BaseGrammarObject": type(
-                "Base", (), {"fill_vocab_mask_batched": staticmethod(lambda entries, vocab_mask: 0)}
-            ),
+            "BaseGrammarObject": BaseGrammarObject,
             "InvalidGrammarObject": str,
             "GrammarStats": SimpleNamespace,
         },
         ".srt.constrained.reasoner_grammar_backend": {
             "ReasonerGrammarBackend": ReasonerGrammarBackend,
-            "ReasonerGrammarObject": SimpleNamespace(_is_generation=None),
+            "ReasonerGrammarObject": ReasonerGrammarObject,
         },
         ".srt.constrained.grammar_manager": {"GrammarManager": GrammarManager},
         ".srt.constrained.torch_ops.token_filter_torch_ops": {"set_token_filter_torch": None},
         ".srt.managers.tokenizer_manager": {"TokenizerManager": TokenizerManager},
+        ".srt.managers.detokenizer_manager": {"DetokenizerManager": DetokenizerManager},
         ".srt.managers.schedule_batch": {
             "Req": Req,
+            "FINISH_MATCHED_STR": Matched,
             "FINISH_ABORT": lambda message, status_code, err_type: (status_code, message),
         },
         ".srt.parser.reasoning_parser": {
             "ReasoningParser": lambda **_: SimpleNamespace(detector=detector)
         },
         ".srt.utils": {"is_pin_memory_available": lambda: False},
-        ".srt.runtime_context": {
-            "get_serving": lambda: settings,
-            "get_spec": lambda: SimpleNamespace(speculative_num_draft_tokens=None),
-        },
+        ".srt.runtime_context": {"get_serving": lambda: settings},
+        ".srt.environ": {"envs": SimpleNamespace(SGLANG_RUST_SERVER=rust_server)},
     }
 
 
@@ -114,6 +155,7 @@ class Host:
         unset = ("whitespace_pattern", "max_whitespace_cnt", "disable_any_whitespace")
         defaults = {f"constrained_json_{name}": None for name in unset}
         defaults |= {"reasoning_parser": None, "enable_strict_thinking": False}
+        defaults |= {"has_rust_server": False}
         for path, names in stand_ins(SimpleNamespace(**defaults | settings)).items():
             module = ModuleType(f"sglang{path}")
             vars(module).update(names)
@@ -127,11 +169,17 @@ class Host:
         self.backend = factory(None, self.tokenizer, len(self.tokenizer), {EOS, 10**6})
         return self
 
-    def add(self, kind, text, **sampling):
+    def add(self, kind, text, reasons=False, mode="null", **sampling):
         future, is_hit = self.backend.get_cached_or_future_value((kind, text), False)
         assert not is_hit
-        request = self.Req(future.result(), self.tokenizer, **sampling)
-        return self.GrammarManager(queue=[request]).get_ready_grammar_requests()[0]
+        grammar = (
+            self.ReasonerGrammarObject(grammar=future.result()) if reasons else future.result()
+        )
+        queue, arguments = [self.Req(grammar, self.tokenizer, **sampling)], SimpleNamespace()
+        arguments.disaggregation_mode = mode
+        return self.GrammarManager(queue=queue, server_args=arguments).get_ready_grammar_requests()[
+            0
+        ]
 
     def write(self, request, tokens):
         for token in tokens:
@@ -171,7 +219,7 @@ def test_the_servers_settings_hold(monkeypatch, smol_tokenizer):
     host.backend = host.backend.grammar_backend
     for text, is_valid in (("[1, 2]", True), ("[1,  2]", False)):
         reason = host.write(host.add("json", "$$ANY$$"), [*host.encode(text), EOS])
-        assert (reason == SimpleNamespace(matched=EOS)) == is_valid
+        assert (getattr(reason, "matched", None) == EOS) == is_valid
 
 
 @pytest.mark.parametrize(
@@ -195,10 +243,11 @@ def test_a_bad_constraint_is_an_invalid_grammar_that_says_where(host, kind, text
         ("xgrammar", 400, "an event"),
     ],
 )
-def test_a_stream_is_refused_with_a_status_under_our_backend_only(host, backend, status, expected):
+def test_a_stream_gets_a_status_and_tools_get_xgrammars_tags(host, backend, status, expected):
     out = {"meta_info": {"finish_reason": {"status_code": status}}}
     manager = host.TokenizerManager(grammar_backend=backend)
     assert asyncio.run(manager._handle_abort_finish_reason(out, None, True)) == expected
+    assert manager.config_value("grammar_backend") == "xgrammar"
 
 
 def test_only_a_cached_constraint_is_served_on_the_schedulers_thread(host, monkeypatch):
@@ -214,15 +263,33 @@ def test_a_draft_that_is_refused_raises_nothing_and_rolls_back(host):
     requests = host.add("regex", "12"), host.add("regex", "2")
     for token in (one, -1, two):
         requests[0].grammar.accept_token(token)
-    assert host.masks(*requests) == [[EOS], [two]]
     requests[0].grammar.rollback(2)
     assert host.masks(*requests) == [[two], [two]]
 
 
-@pytest.mark.parametrize(("regex", "matched"), [("a,b;c", EOS), ("a,b(;c)?", ";")])
-def test_a_stop_string_ends_only_a_complete_output(host, regex, matched):
-    request = host.add("regex", regex, stop_strs=[",", ";"])
-    assert host.write(request, [*host.encode("a,b;c"), EOS]).matched == matched
+@host_cases.every_case
+def test_the_promise_holds(host, case):
+    def run(case):
+        key = (
+            ("regex", case.spec) if isinstance(case.spec, str) else ("json", json.dumps(case.spec))
+        )
+        request = host.add(*key, case.reasons, max_new_tokens=case.max_tokens, stop_strs=case.stop)
+        if request.to_finish:
+            raise host_cases.Refused(request.to_finish)
+        sample = sampler(case.bias([EOS], BANG))
+        while not request.finished():
+            host.write(request, [sample(host.masks(request)[0])])
+        text, reason = host.tokenizer.decode(request.output_ids), request.finished_reason.to_json()
+        text = host.DetokenizerManager().trim_matched_stop(text, reason, False)
+        return text.removeprefix("!" * case.reasons).removesuffix("<|im_end|>"), reason["type"]
+
+    host_cases.check(case, run)
+
+
+def test_the_rust_server_takes_no_stop_string(monkeypatch, smol_tokenizer):
+    host = Host(monkeypatch, smol_tokenizer, has_rust_server=True).start()
+    assert "Rust server" in host.add("regex", "a,b", stop_strs=[","]).to_finish
+    assert host.add("regex", "a,b").to_finish is None
 
 
 def test_a_dead_end_is_refused_at_once_or_fails_its_request(host):
@@ -241,21 +308,21 @@ def test_min_new_tokens_never_empties_a_mask(host):
         assert host.masks(request) == [expected]
 
 
-def test_a_schema_can_ask_to_finish_within_the_budget(host):
+def test_a_prefill_node_leaves_the_budget_to_the_decode_node(host):
     schema = json.dumps(LONG_LIST | {"x-maskwright": {"finish_within_budget": True}})
-    assert "finish_within_budget needs" in host.add("json", schema, max_new_tokens=3).to_finish
-    request = host.add("json", schema, max_new_tokens=20)
-    while len(request.output_ids) < 20 and not request.finished():
-        host.write(request, host.masks(request)[0][-1:])
-    text = host.tokenizer.decode(request.output_ids, skip_special_tokens=True)
-    jsonschema.validate(json.loads(text), LONG_LIST)
+    assert "finish_within_budget needs" in host.add("json", schema, max_new_tokens=1).to_finish
+    assert host.add("json", schema, mode="prefill", max_new_tokens=1).to_finish is None
 
 
-def test_an_answer_can_be_framed_by_a_reasoning_format(host):
+def test_the_tokens_that_frame_an_answer_stay_out_of_it(host):
+    start, end = host.encode("<"), host.encode(">")
+
     def frame(content):
-        return {"format": {"type": "tag", "begin": "<a>", "content": content, "end": "</a>"}}
+        begin, close = ({"type": "token", "token": token} for token in (*start, *end))
+        return {"format": {"type": "sequence", "elements": [begin, content, close]}}
 
-    grammar = host.backend.compile_framed_grammar(host.add("regex", "1").grammar, frame)
-    for token in (*host.encode("<a>1</a>"), EOS):
-        grammar.accept_token(token)
-    assert grammar.is_terminated()
+    host.backend.reserve_framing_tokens([*start, *end])
+    framed = host.backend.compile_framed_grammar(host.backend.dispatch_regex(".1"), frame)
+    one = host.encode("1")
+    assert framed.compiled.matcher().validate([*start, *one, *one, *end, EOS]) == 5
+    assert framed.compiled.matcher().validate([*start, *end, *one, *end, EOS]) == 1

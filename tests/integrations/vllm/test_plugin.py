@@ -9,15 +9,15 @@ import sys
 from abc import abstractmethod
 from types import SimpleNamespace
 
-import jsonschema
-import numpy as np
+import host_cases
 import pytest
+from host_models import allowed, sampler
 from host_schemas import LONG_LIST, slow_schema
 from vllm_stand_ins import StructuredOutputsParams, VLLMValidationError
 
 from maskwright.integrations.vllm import register
 
-CONFIG = SimpleNamespace(backend="auto", disable_any_whitespace=False)
+CONFIG = SimpleNamespace(backend="auto", disable_any_whitespace=False, reasoning_parser=None)
 EOS = 2
 
 
@@ -43,12 +43,18 @@ def vllm_config(model_config, config=CONFIG):
     )
 
 
+def admitted(vllm, manager, params):
+    request = vllm.Request(params)
+    manager.grammar_init(request)
+    return request
+
+
 def grammar_of(vllm, manager, params):
-    structured = vllm.StructuredOutputRequest(params=params.structured_outputs)
-    manager.grammar_init(
-        SimpleNamespace(structured_output_request=structured, sampling_params=params)
-    )
-    return structured.grammar
+    return admitted(vllm, manager, params).structured_output_request.grammar
+
+
+def is_stock(vllm):
+    return not hasattr(vllm.StructuredOutputManager.__init__, "__wrapped__")
 
 
 def changed(namespace, **fields):
@@ -81,10 +87,10 @@ def test_what_cannot_be_imported_fails_the_call_and_not_the_import(missing):
 
 
 @pytest.mark.parametrize("value", ["", "0", "False"])
-def test_the_variable_can_say_no(vllm, monkeypatch, model_config, value):
+def test_the_variable_can_say_no(vllm, monkeypatch, value):
     monkeypatch.setenv("MASKWRIGHT_VLLM", value)
     register()
-    assert start_engine(vllm, model_config).backends == {}
+    assert is_stock(vllm)
 
 
 def test_an_unclear_value_is_refused(monkeypatch):
@@ -97,27 +103,32 @@ def test_an_unclear_value_is_refused(monkeypatch):
     "damage",
     [
         lambda vllm: delattr(vllm.SamplingParams, "_validate_structured_outputs"),
-        lambda vllm: setattr(vllm.StructuredOutputBackend, "compile_grammar", lambda self: None),
+        lambda vllm: setattr(vllm.StructuredOutputGrammar, "rollback", lambda self, k, why: None),
         lambda vllm: setattr(vllm.StructuredOutputGrammar, "jump", abstractmethod(lambda self: 0)),
         lambda vllm: delattr(sys.modules["vllm.exceptions"], "VLLMValidationError"),
     ],
 )
-def test_a_missing_seam_stops_the_start_with_nothing_replaced(vllm, model_config, damage):
+def test_a_missing_seam_stops_the_start_with_nothing_replaced(vllm, damage):
     damage(vllm)
     with pytest.raises(RuntimeError, match=r"vLLM 0.35.0 .*supports vLLM 0.32 to 0.36"):
         register()
-    assert start_engine(vllm, model_config).backends == {}
+    assert is_stock(vllm)
 
 
-def test_a_manager_with_no_place_for_a_backend_stops_the_start(vllm, model_config):
-    def start(self, vllm_config, original=vllm.StructuredOutputManager.__init__):
-        original(self, vllm_config)
-        del self.backends
-
-    vllm.StructuredOutputManager.__init__ = start
+def test_the_rust_front_end_is_refused(vllm, monkeypatch, model_config, caplog):
+    monkeypatch.setenv("VLLM_USE_RUST_FRONTEND", "1")
+    with pytest.raises(RuntimeError, match="Unset VLLM_USE_RUST_FRONTEND"):
+        register()
+    monkeypatch.setenv("VLLM_USE_RUST_FRONTEND", "auto")
     register()
-    with pytest.raises(ImportError, match=r"has no StructuredOutputManager\.backends"):
-        start_engine(vllm, model_config)
+    params = vllm.SamplingParams(regex="a", _backend="xgrammar")
+    with pytest.raises(ValueError, match="its API server lacks the plugin"):
+        grammar_of(vllm, start_engine(vllm, model_config), params)
+
+
+def test_streaming_input_takes_no_constraint(vllm, validate):
+    with pytest.raises(VLLMValidationError, match="streaming input"):
+        vllm.AsyncLLM._validate_streaming_input_sampling_params(validate(regex="a"))
 
 
 @pytest.mark.parametrize(
@@ -132,7 +143,7 @@ def test_an_engine_logs_one_line_and_enforces_whatever_backend_was_named(
         manager = start_engine(vllm, model_config, changed(CONFIG, backend="xgrammar"))
     [record] = caplog.records
     assert record.levelname == level and "in place of xgrammar" in record.message
-    params = vllm.SamplingParams(json='{"not": {"const": 1}}', _backend="xgrammar")
+    params = vllm.SamplingParams(json='{"not": {"const": 1}}', _backend="maskwright")
     grammar = grammar_of(vllm, manager, params)
     assert not grammar.accept_tokens("r", [*smol_tokenizer.encode("1"), EOS])
     assert grammar.accept_tokens("r", [*smol_tokenizer.encode("2"), EOS])
@@ -140,18 +151,18 @@ def test_an_engine_logs_one_line_and_enforces_whatever_backend_was_named(
 
 def test_masks_have_the_models_width_and_its_generation_configs_eos(vllm, validate, model_config):
     manager = start_engine(vllm, model_config)
-    grammar = grammar_of(vllm, manager, validate(json={"type": "integer"}))
-    mask = manager.backends["maskwright"].allocate_token_bitmask(1)
+    request = admitted(vllm, manager, validate(json={"type": "integer"}))
+    assert manager.accept_tokens(request, manager.tokenizer.encode("1"))
+    mask = manager.grammar_bitmask({"r": request}, ["r"], {})
     assert mask.shape[1] * 32 == model_config.get_vocab_size()
-    assert grammar.accept_tokens("r", manager.tokenizer.encode("1"))
-    grammar.fill_bitmask(mask, 0)
     assert mask[0, 0] & 0b111 == 0b101 and not mask[0, -4:].any()
 
 
 @pytest.mark.parametrize("fields", [{"runner_type": "pooling"}, {"skip_tokenizer_init": True}])
 def test_an_engine_that_takes_no_constraints_starts(vllm, model_config, fields):
     register()
-    assert start_engine(vllm, changed(model_config, **fields)).backends == {}
+    config = changed(model_config, get_vocab_size=None, **fields)
+    assert start_engine(vllm, config).vllm_config.model_config is config
 
 
 @pytest.mark.parametrize(
@@ -306,57 +317,56 @@ def test_the_guided_fields_are_read_as_on_our_server(vllm, body, expected):
         assert request.extract_structured_outputs() == request.structured_outputs == expected
 
 
-@pytest.mark.parametrize(
-    ("regex", "stop", "text", "reason"),
-    [
-        ("a, b, c", ",", "a, b, c", None),
-        ("a, b(, c)?", ",", "a, b", ","),
-        ("[a-c, ]+", " b,", "a,", " b,"),
-    ],
-)
-def test_a_stop_string_ends_only_a_complete_output(
-    vllm, validate, model_config, smol_tokenizer, regex, stop, text, reason
-):
-    processor = vllm.LLMEngine(vllm_config(model_config)).output_processor
-    params = validate(regex=regex, stop=[stop])
-    processor.add_request(SimpleNamespace(request_id="r", sampling_params=params))
-    detokenizer = processor.request_states["r"].detokenizer
-    assert detokenizer.update([*smol_tokenizer.encode("a, b, c"), EOS], True) == reason
-    assert detokenizer.output_text == text
+@host_cases.every_case
+def test_the_promise_holds(vllm, validate, model_config, smol_tokenizer, case):
+    def run(case):
+        config = changed(CONFIG, reasoning_parser="!" if case.reasons else None)
+        kind = "regex" if isinstance(case.spec, str) else "json"
+        try:
+            params = validate(max_tokens=case.max_tokens, stop=case.stop, **{kind: case.spec})
+        except VLLMValidationError as error:
+            raise host_cases.Refused(f"{error.parameter}: {error}") from None
+        manager = start_engine(vllm, model_config, config)
+        request = admitted(vllm, manager, params)
+        processor = vllm.LLMEngine(manager.vllm_config).output_processor
+        processor.add_request(request)
+        detokenizer = processor.request_states["r"].detokenizer
+        sample = sampler(case.bias([0, EOS], *smol_tokenizer.encode("!")))
+        for _ in range(case.max_tokens):
+            token = sample(allowed(manager.grammar_bitmask({"r": request}, ["r"], {})[0]))
+            request.append_output_token_ids(token)
+            assert manager.accept_tokens(request, [token])
+            if has_stopped := detokenizer.update([token], token <= EOS) or token <= EOS:
+                break
+        text = detokenizer.output_text
+        return text.removeprefix("!" * case.reasons), "stop" if has_stopped else "length"
+
+    host_cases.check(case, run)
 
 
-def allowed(row):
-    return np.flatnonzero(np.unpackbits(row.view(np.uint8), bitorder="little")).tolist()
-
-
-@pytest.mark.parametrize(("version", "second"), [("0.32.0", 2), ("0.33.0", 3), ("0.37.0", None)])
+@pytest.mark.parametrize(("version", "second"), [("0.32.0", 2), ("0.33.0", 3), ("0.37.0", 3)])
 def test_a_step_is_filled_in_the_rows_of_its_version(vllm, validate, model_config, second):
     manager = start_engine(vllm, model_config)
-    requests = {name: vllm.Request(validate(json={"const": int(name)})) for name in ("12", "34")}
-    for request in requests.values():
-        manager.grammar_init(request)
+    requests = {name: admitted(vllm, manager, validate(regex=name)) for name in ("12", "34")}
     one, two, three, four = manager.tokenizer.encode("1234")
     mask = manager.grammar_bitmask(requests, ["12", "34"], {"12": [one], "34": [three, -1]})
-    if second is None:
-        assert mask == "vLLM's own"
-    else:
-        assert len(mask) == second + 3 and (mask[-1] == -1).all()
-        assert (allowed(mask[1]), allowed(mask[second + 1])) == ([two], [four])
+    assert len(mask) == second + 3 and (mask[-1] == -1).all()
+    assert (allowed(mask[1]), allowed(mask[second + 1])) == ([two], [four])
 
 
-def test_a_schema_can_ask_to_finish_within_the_budget(vllm, validate, model_config):
-    schema = LONG_LIST | {"x-maskwright": {"finish_within_budget": True}}
-    with pytest.raises(VLLMValidationError, match="finish_within_budget needs") as refusal:
-        validate(json=schema, max_tokens=3)
-    assert refusal.value.parameter == "max_tokens"
-
+def test_a_dead_end_fails_its_request_and_says_why(vllm, validate, model_config, caplog):
     manager = start_engine(vllm, model_config)
-    request = vllm.Request(validate(json=schema, max_tokens=30))
-    request.num_output_tokens = 10  # Of reasoning.
-    manager.grammar_init(request)
-    tokens = []
-    while len(tokens) < 20 and EOS not in tokens:
-        tokens.append(allowed(manager.grammar_bitmask({"r": request}, ["r"], {})[0])[-1])
-        assert manager.accept_tokens(request, tokens[-1:])
-    text = manager.tokenizer.decode(tokens, skip_special_tokens=True)
-    jsonschema.validate(json.loads(text), LONG_LIST)
+    one, seven = manager.tokenizer.encode("17")
+    request = admitted(vllm, manager, validate(regex="17", stops=[seven]))
+    assert manager.accept_tokens(request, [one])
+    assert allowed(manager.grammar_bitmask({"r": request}, ["r"], {})[0]) == [0, EOS, seven]
+    assert not manager.accept_tokens(request, [EOS])
+    assert f"without the stop token {seven}" in caplog.text
+
+
+def test_a_prefill_node_leaves_the_budget_to_the_decode_node(validate):
+    schema = LONG_LIST | {"x-maskwright": {"finish_within_budget": True}}
+    with pytest.raises(VLLMValidationError, match="finish_within_budget needs"):
+        validate(json=schema, max_tokens=1)
+    transfer = {"kv_transfer_params": {"do_remote_decode": True}}
+    assert validate(json=schema, max_tokens=1, extra_args=transfer).max_tokens == 1

@@ -8,17 +8,17 @@ from typing import Any
 
 __all__ = ["register"]
 
-_NAME = "maskwright"
-
 
 def register() -> None:
     """The entry point that SGLang calls in each of its processes. A second call does nothing."""
-    from maskwright.integrations.sglang.seams import find_abort_handler, offer_backend
-    from maskwright.integrations.sglang.streams import refusing_before_the_stream
+    from maskwright.integrations.sglang import replies
+    from maskwright.integrations.sglang.seams import find_reply_seams, offer_backend
 
-    if offer_backend(_NAME, _create_backend):
-        seam = find_abort_handler()
-        seam.replace(refusing_before_the_stream(seam.original, _NAME))
+    if offer_backend(_create_backend):
+        seams = find_reply_seams()
+        seams.handle_abort.replace(replies.refusing_before_the_stream(seams))
+        seams.config_value.replace(replies.taking_structural_tags(seams.config_value.original))
+        seams.trim.replace(replies.cutting_where_told(seams.trim.original))
 
 
 def _create_backend(
@@ -29,4 +29,4 @@ def _create_backend(
 
         return create_backend(tokenizer, vocab_size, eos_token_ids or ())
     except ImportError as error:
-        raise RuntimeError(f"--grammar-backend {_NAME} cannot start: {error}") from error
+        raise RuntimeError(f"--grammar-backend maskwright cannot start: {error}") from error

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import suppress
 from typing import Any
@@ -11,8 +11,10 @@ from maskwright.compiler import Compiler
 from maskwright.constraints import Constraint, Grammar, JsonSchema, Regex
 from maskwright.constraints.request_fields import Kind, constraint_of
 from maskwright.errors import ConstraintError
-from maskwright.integrations.sglang.grammar import Masks, SglangGrammar
-from maskwright.integrations.sglang.seams import GRAMMAR, JUMPS, SGLANG, Seams
+from maskwright.integrations.metrics import REFUSALS, timed_submit
+from maskwright.integrations.sglang.grammar import MaskMethods, SglangGrammar
+from maskwright.integrations.sglang.seams import Seams
+from maskwright.vocabulary import Vocabulary
 
 _ANY_JSON = "$$ANY$$"
 """SGLang's name for the schema `true`."""
@@ -57,7 +59,7 @@ class CompilerCacheOnly:
         """Keeps nothing."""
 
 
-class SglangBackend(CompilerCacheOnly):
+class SglangBackend(CompilerCacheOnly, MaskMethods):
     """Makes a grammar for each request. It is mixed into SGLang's base class."""
 
     is_support_token_filter = True
@@ -67,13 +69,7 @@ class SglangBackend(CompilerCacheOnly):
         self._compiler = compiler
         self._whitespace = whitespace
         self._seams = seams
-        self._grammar_class = SGLANG.derive(SglangGrammar, GRAMMAR, *JUMPS)
-        self._masks = Masks(seams.can_pin_memory())
-
-        # For `--enable-strict-thinking`, which also masks requests that have no constraint.
-        self.allocate_vocab_mask = self._masks.allocate
-        self.move_vocab_mask = self._masks.move
-        self.apply_vocab_mask = self._masks.apply
+        self._framing_compiler = compiler
         self.set_token_filter = seams.set_token_filter
 
     def dispatch_json(self, key_string: str) -> Any:
@@ -92,23 +88,43 @@ class SglangBackend(CompilerCacheOnly):
         """The grammar of a structural tag, which is also how tool calls come."""
         return self._grammar("structural_tag", key_string)
 
+    def reserve_framing_tokens(self, token_ids: Sequence[int]) -> None:
+        """Keeps the tokens that frame an answer out of its text, as special tokens are."""
+        usual = self._compiler.vocabulary
+        if not usual.special_token_ids.issuperset(token_ids):
+            vocabulary = Vocabulary(
+                usual.tokens,
+                eos_token_ids=usual.eos_token_ids,
+                special_token_ids=usual.special_token_ids.union(token_ids),
+                size=usual.size,
+                encode=usual.encode,
+                drops_leading_space=usual.drops_leading_space,
+            )
+            self._framing_compiler = Compiler(vocabulary)
+
     def compile_framed_grammar(
         self, grammar: SglangGrammar, frame: Callable[[dict[str, Any]], dict[str, Any]]
     ) -> Any:
         """The grammar inside the tag that a reasoning format puts around an answer."""
         content = _as_format(grammar.constraint)
-        return content and self._grammar("structural_tag", json.dumps(frame(content)))
+        if content is None:
+            return None
+        return self._grammar("structural_tag", json.dumps(frame(content)), self._framing_compiler)
 
-    def _grammar(self, kind: Kind, value: object) -> Any:
+    def _grammar(self, kind: Kind, value: object, compiler: Compiler | None = None) -> Any:
+        compiler = compiler or self._compiler
         try:
             constraint = constraint_of(kind, value, self._whitespace)
-            cached = self._compiler.cached(constraint)
+            cached = compiler.cached(constraint)
             if cached is None and _thread.is_scheduler:
                 raise LookupError("the scheduler's thread does not compile")
-            compiled = cached or self._compiler.submit(constraint).result()
+            compiled = cached or timed_submit(compiler, constraint).result()
         except ConstraintError as error:
+            REFUSALS.inc()
             return self._seams.invalid_grammar(str(error))
-        grammar = self._grammar_class(constraint, compiled, self._masks)
+        if cached is None:
+            self.executor.submit(compiled.warm)
+        grammar = self._seams.grammar_class(constraint, compiled)
         grammar.grammar_stats = self._seams.grammar_stats(
             dispatch_type=kind, is_cache_hit=cached is not None
         )

@@ -1,18 +1,19 @@
-"""Builds the backend in SGLang's scheduler, and wraps the two methods that see a whole request."""
+"""Builds the backend in SGLang's scheduler, and wraps the methods that see a whole request."""
 
 import logging
 from collections.abc import Callable, Iterable
 from functools import wraps
-from http import HTTPStatus
 from typing import Any
 
 from maskwright.compiler import Compiler
 from maskwright.constraints.request_fields import whitespace_of
-from maskwright.integrations.cursors import possible_stops
+from maskwright.decoding import RequestError
+from maskwright.integrations.answers import possible_stops
+from maskwright.integrations.metrics import REFUSALS
 from maskwright.integrations.sglang.backend import CompilerCacheOnly, SglangBackend
-from maskwright.integrations.sglang.grammar import SglangGrammar, grammar_inside
-from maskwright.integrations.sglang.seams import SGLANG, Seams, find_seams
-from maskwright.integrations.sglang.watch import OutputWatch
+from maskwright.integrations.sglang.finish import deciding_the_finish
+from maskwright.integrations.sglang.grammar import MaskMethods, SglangGrammar
+from maskwright.integrations.sglang.seams import BASE, SGLANG, Seams, find_seams
 from maskwright.vocabulary import Vocabulary
 
 _log = logging.getLogger("sglang.maskwright")
@@ -28,18 +29,15 @@ def create_backend(tokenizer: Any, vocab_size: int, eos_token_ids: Iterable[int]
         vocabulary = Vocabulary.from_tokenizer(tokenizer, vocab_size, eos_token_ids=eos)
     except (TypeError, ValueError) as error:
         raise RuntimeError(f"Maskwright cannot use this model's tokenizer: {error}") from error
-    backend_class = type("MaskwrightBackend", (SglangBackend, seams.base_backend), {})
+    MaskMethods.is_pinned = seams.can_pin_memory()
+    backend_class = SGLANG.derive(SglangBackend, f"{BASE}:BaseGrammarBackend")
     backend = backend_class(Compiler(vocabulary), _whitespace(settings), seams)
 
     if not getattr(seams.ready_requests.owner, "_has_maskwright", False):
-        seams.ready_requests.replace(_starting_watches(seams))
-        seams.update_finish_state.replace(_checking_the_finish(seams))
+        seams.ready_requests.replace(_admitting(seams))
+        seams.update_finish_state.replace(deciding_the_finish(seams))
         seams.ready_requests.owner._has_maskwright = True
-    line = f"Maskwright is the grammar backend of SGLang {SGLANG.version}"
-    if SGLANG.release is None:
-        _log.warning("%s, but it is tested with %s only", line, SGLANG.supported)
-    else:
-        _log.info(line)
+    SGLANG.announce(_log, "the grammar backend")
     return _after_reasoning(backend, tokenizer, settings, seams)
 
 
@@ -64,49 +62,28 @@ def _after_reasoning(backend: Any, tokenizer: Any, settings: Any, seams: Seams) 
     return wrapper_class(backend, parser, tokenizer, enable_strict_thinking=is_strict)
 
 
-def _starting_watches(seams: Seams) -> Callable[[Any], list[Any]]:
+def _admitting(seams: Seams) -> Callable[[Any], list[Any]]:
+    """`GrammarManager.get_ready_grammar_requests`, where a grammar first meets its request."""
     original = seams.ready_requests.original
+
+    def admit(request: Any, inner: SglangGrammar, only_prefills: bool) -> None:
+        params = request.sampling_params
+        if seams.has_rust_server() and (params.stop_strs or params.stop_regex_strs):
+            raise RequestError("SGLang's Rust server would cut the output at `stop`: send none")
+        request.grammar = seams.request_grammar_class(request, inner, only_prefills)
 
     @wraps(original)
     def get_ready_grammar_requests(manager: Any) -> list[Any]:
         requests: list[Any] = original(manager)
         for request in requests:
-            if grammar_inside(request.grammar) is None:
-                continue
-            try:
-                max_drafts = seams.speculation_settings().speculative_num_draft_tokens or 0
-                watch = request.grammar.watch = OutputWatch(request, max_drafts)
-                # SGLang asks a batch's first grammar to fill all rows, and that may be a wrapper.
-                request.grammar.fill_vocab_mask_batched = SglangGrammar.fill_vocab_mask_batched
-                refusal = watch.refusal
-            except Exception as error:  # Anything that is raised here stops the scheduler.
-                refusal = str(error)
-            if refusal is not None:
-                request.set_finish_with_abort(refusal)
+            # It may be inside a `ReasonerGrammarObject`.
+            inner = getattr(request.grammar, "grammar", request.grammar)
+            if isinstance(inner, SglangGrammar):
+                try:
+                    admit(request, inner, manager.server_args.disaggregation_mode == "prefill")
+                except Exception as error:  # Anything that is raised here stops the scheduler.
+                    REFUSALS.inc()
+                    request.set_finish_with_abort(str(error))
         return requests
 
     return get_ready_grammar_requests
-
-
-def _checking_the_finish(seams: Seams) -> Callable[..., None]:
-    original = seams.update_finish_state.original
-
-    @wraps(original)
-    def update_finish_state(request: Any, *args: Any, **kwargs: Any) -> None:
-        watch = getattr(request.grammar, "watch", None)
-        is_watched = watch is not None and not request.finished() and not request.to_finish
-        original(request, *args, **kwargs)
-        if watch is None or not is_watched:
-            return
-        try:
-            while watch.withdraw_early_stop(request):
-                original(request, *args, **kwargs)
-            failure = watch.follow(request)
-        except Exception as error:  # Anything that is raised here stops the scheduler.
-            failure = f"{type(error).__name__}: {error}"
-        if failure is not None:
-            _log.warning("Request %s has reached a dead end: %s", request.rid, failure)
-            status = HTTPStatus.INTERNAL_SERVER_ERROR
-            request.finished_reason = seams.abort(failure, status, "InternalServerError")
-
-    return update_finish_state

@@ -24,6 +24,11 @@ def register() -> None:
         return
     if setting not in _ON:
         raise RuntimeError(f"{_VARIABLE} must be 1 or 0, not {value!r}")
+    if os.environ.get("VLLM_USE_RUST_FRONTEND", "").strip() == "1":
+        raise RuntimeError(
+            f"{_VARIABLE} needs vLLM's Python front end, since the Rust one would cut a "
+            "constrained output at any stop string. Unset VLLM_USE_RUST_FRONTEND"
+        )
     try:
         import maskwright.backends.native  # noqa: F401
         from maskwright.integrations.vllm.plugin import install

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from maskwright.compiler import Compiler
-from maskwright.integrations.cursors import possible_stops
+from maskwright.integrations.answers import possible_stops
 from maskwright.vocabulary import Vocabulary
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from maskwright.backends.interface import CompiledConstraint
 from maskwright.decoding.rules import RequestError
 from maskwright.errors import ConstraintError
+from maskwright.integrations.metrics import REFUSALS, timed_submit
 from maskwright.integrations.vllm.compilers import compiler_for, takes_constraints
 from maskwright.integrations.vllm.seams import BACKEND_NAME, Seams
 from maskwright.integrations.vllm.stop_strings import guard_stop_strings
@@ -29,8 +30,8 @@ def starting_client(original: Callable[..., None], seams: Seams) -> Callable[...
     def start(client: Any, vllm_config: Any, *args: Any, **kwargs: Any) -> None:
         original(client, vllm_config, *args, **kwargs)
         if takes_constraints(vllm_config.model_config):
-            compiler = compiler_for(vllm_config.model_config, client.input_processor.tokenizer)
-            guard_stop_strings(client.output_processor, vllm_config, compiler, seams)
+            compiler_for(vllm_config.model_config, client.input_processor.tokenizer)
+            guard_stop_strings(client.output_processor, vllm_config, seams)
 
     return start
 
@@ -125,11 +126,23 @@ def validating_first(seams: Seams) -> Callable[..., Any]:
     return generate
 
 
+def refusing_streamed_input(seams: Seams) -> Callable[[Any], None]:
+    """The check of each chunk of streaming input. vLLM would keep the first chunk's grammar."""
+
+    def check(params: Any) -> None:
+        seams.chunk_check.original(params)
+        if params.structured_outputs is not None:
+            message = "streaming input takes no constraint: send the whole prompt in one request"
+            raise seams.client_error(message, parameter="structured_outputs")
+
+    return check
+
+
 def _submit(params: Any, config: Any, tokenizer: Any) -> "Future[CompiledConstraint] | None":
     if params is None or tokenizer is None:
         return None
     constraint = constraint_in(params, whitespace_for(params, config.structured_outputs_config))
-    return compiler_for(config.model_config, tokenizer).submit(constraint)
+    return timed_submit(compiler_for(config.model_config, tokenizer), constraint)
 
 
 async def _result(pending: "Future[CompiledConstraint]") -> CompiledConstraint:
@@ -142,4 +155,5 @@ def _as_client_error(seams: Seams) -> Iterator[None]:
     try:
         yield
     except (ConstraintError, RequestError) as error:
+        REFUSALS.inc()
         raise seams.client_error(str(error), parameter=getattr(error, "param", None)) from None

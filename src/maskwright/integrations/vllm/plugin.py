@@ -12,12 +12,14 @@ def install() -> None:
         return
     seams = find_seams()
 
-    seams.manager_init.replace(engine.starting_backend(seams))
-    seams.grammar_init.replace(engine.passing_options(seams.grammar_init.original))
-    seams.grammar_bitmask.replace(engine.filling_in_one_call(seams.grammar_bitmask.original))
+    seams.manager_init.replace(engine.starting_compiler(seams.manager_init.original))
+    seams.grammar_init.replace(engine.making_grammars(seams))
+    seams.grammar_bitmask.replace(engine.grammar_bitmask)
+    seams.accept_tokens.replace(engine.accept_tokens)
 
     seams.validation.replace(front_end.validator(seams))
     seams.generate.replace(front_end.validating_first(seams))
+    seams.chunk_check.replace(staticmethod(front_end.refusing_streamed_input(seams)))
     for seam in seams.client_inits:
         seam.replace(front_end.starting_client(seam.original, seams))
     for seam in seams.renders:

@@ -9,13 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from maskwright.integrations.hooks import Host, Seam
-from maskwright.integrations.vllm.backend import VllmBackend
 from maskwright.integrations.vllm.grammar import VllmGrammar
 
 VLLM = Host("vLLM", "vllm", ("0.32", "0.33", "0.34", "0.35", "0.36"))
 
 BACKEND_NAME = "maskwright"
-_TYPES = "v1.structured_output.backend_types"
 MANAGER = "v1.structured_output:StructuredOutputManager"
 
 
@@ -27,11 +25,13 @@ class Seams:
     manager_init: Seam
     grammar_init: Seam
     grammar_bitmask: Seam
+    accept_tokens: Seam
 
     # In the API server, or in the process that holds an `LLM`.
     client_inits: tuple[Seam, ...]
     validation: Seam
     generate: Seam
+    chunk_check: Seam
     renders: tuple[Seam, ...]
     constraint_getters: tuple[Seam, ...]
     ignored_fields: Seam
@@ -39,15 +39,20 @@ class Seams:
     tag_check: Seam
     answer_check: Seam
 
-    backend_class: type[VllmBackend]
     grammar_class: type[VllmGrammar]
     client_error: Callable[..., Exception]
     constraint_params: Callable[..., Any]
     chat_request: Callable[..., Any]
-    engine_request: Callable[..., Any]
+    request_class: Any
     function_strictness: object
     unset_strictness: object
     """A parser's level without `--tool-strict-level`: `AUTO` in older versions, and then None."""
+
+    def second_manager(self, config: Any) -> Any:
+        """A `StructuredOutputManager` outside the engine, which finds the same end of reasoning."""
+        manager = object.__new__(self.manager_init.owner)
+        self.manager_init.original(manager, config)
+        return manager
 
 
 def find_seams() -> Seams:
@@ -57,9 +62,12 @@ def find_seams() -> Seams:
     completion = "entrypoints.openai.completion.protocol:CompletionRequest"
     responses = "entrypoints.openai.responses.protocol:ResponsesRequest"
 
-    # What the plugin calls on vLLM's objects, or has vLLM call on its own.
-    find("v1.structured_output.request:StructuredOutputRequest.structured_output_key")
-    find(f"{MANAGER}.accept_tokens", "self", "request", "new_token_ids")
+    # What the plugin calls on vLLM's objects.
+    find(
+        f"{MANAGER}._get_constraint_bounds",
+        *("self", "request", "spec_tokens", "spec_tokens_committed"),
+    )
+    find("reasoning:ReasoningParser.reasoning_end_str")
     find("v1.engine.output_processor:OutputProcessor.add_request", "self", "request")
     find(
         "v1.engine.detokenizer:BaseIncrementalDetokenizer.update",
@@ -74,6 +82,7 @@ def find_seams() -> Seams:
             f"{MANAGER}.grammar_bitmask",
             *("self", "requests", "structured_output_request_ids", "scheduled_spec_decode_tokens"),
         ),
+        accept_tokens=find(f"{MANAGER}.accept_tokens", "self", "request", "new_token_ids"),
         client_inits=(
             find("v1.engine.async_llm:AsyncLLM.__init__", "self", "vllm_config"),
             find("v1.engine.llm_engine:LLMEngine.__init__", "self", "vllm_config"),
@@ -83,6 +92,9 @@ def find_seams() -> Seams:
             *("self", "model_config", "structured_outputs_config", "tokenizer"),
         ),
         generate=find("v1.engine.async_llm:AsyncLLM.generate", "self", "prompt", "sampling_params"),
+        chunk_check=find(
+            "v1.engine.async_llm:AsyncLLM._validate_streaming_input_sampling_params", "params"
+        ),
         renders=tuple(
             find(f"renderers.online_renderer:OnlineRenderer.render_{route}", "self", "request")
             for route in ("chat", "completion", "responses")
@@ -95,12 +107,13 @@ def find_seams() -> Seams:
         get_parser=find("parser.parser_manager:ParserManager.get_parser"),
         tag_check=find("entrypoints.generate.base.protocol:validate_structural_tag_payload"),
         answer_check=find("parser.abstract_parser:_xgrammar_supports", "structured_outputs"),
-        backend_class=VLLM.derive(VllmBackend, f"{_TYPES}:StructuredOutputBackend"),
-        grammar_class=VLLM.derive(VllmGrammar, f"{_TYPES}:StructuredOutputGrammar"),
+        grammar_class=VLLM.derive(
+            VllmGrammar, "v1.structured_output.backend_types:StructuredOutputGrammar"
+        ),
         client_error=find("exceptions:VLLMValidationError").original,
         constraint_params=find("sampling_params:StructuredOutputsParams").original,
         chat_request=find(chat).original,
-        engine_request=find("v1.request:Request.from_engine_core_request", "request").original,
+        request_class=find("v1.request:Request.from_engine_core_request", "request").owner,
         function_strictness=find(
             "tool_parsers.tool_strict_level:ToolStrictLevel.FUNCTION"
         ).original,
@@ -108,26 +121,10 @@ def find_seams() -> Seams:
     )
 
 
-def place_backend(manager: Any, backend: object) -> None:
-    """Makes `backend` the one that a `StructuredOutputManager` uses."""
-    if hasattr(manager, "backends"):  # From 0.35.
-        manager.backends[BACKEND_NAME] = backend
-    elif hasattr(manager, "backend"):
-        manager.backend = backend
-    else:
-        raise VLLM.lacks("StructuredOutputManager.backends or .backend")
-
-
-def max_drafts(config: Any) -> int:
-    """How many drafts of one request a step may verify."""
-    verified = getattr(config, "num_spec_tokens_for_verification", None)  # From 0.36.
-    return int(config.num_speculative_tokens if verified is None else verified)
-
-
-def mask_heights(draft_counts: Sequence[int], max_drafts: int) -> list[int] | None:
-    """How many rows of a step's bitmask each request has, or None for an untested version."""
-    if (release := VLLM.release) is None:
-        return None
-    if release == "0.32":
-        return [count + 1 for count in draft_counts]
-    return [max_drafts + 1] * len(draft_counts)
+def mask_heights(config: Any, drafts: Sequence[Sequence[int]]) -> list[int]:
+    """How many rows of a step's bitmask each request has, given its drafts."""
+    if VLLM.release == "0.32":
+        return [len(own) + 1 for own in drafts]
+    # From 0.36, a prefill node may draft without verifying.
+    most = getattr(config, "num_spec_tokens_for_verification", config.num_speculative_tokens)
+    return [most + 1] * len(drafts)

@@ -1,97 +1,58 @@
-"""Lets a `stop` string end a constrained output only where the text before it is valid.
+"""Has a constrained request's sequence decide where a `stop` string ends it.
 
 vLLM looks for stop strings in the API server's detokenizer, which cannot see the engine's grammar.
-So a request that has both a constraint and stop strings gets a second grammar there. A manager of
-vLLM's own feeds it, which makes the reasoning end at the same token as in the engine.
+So a request that has both gets a second grammar there, which follows the same tokens.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
-from maskwright.compiler import Compiler
-from maskwright.decoding.cursor import Cursor
+from maskwright.integrations.answers import cut_off
+from maskwright.integrations.vllm.admission import grammar_for
+from maskwright.integrations.vllm.engine import advance
 from maskwright.integrations.vllm.seams import Seams
-from maskwright.integrations.vllm.validation import constraint_in, whitespace_for
 
 
-def guard_stop_strings(processor: Any, config: Any, compiler: Compiler, seams: Seams) -> None:
+def guard_stop_strings(processor: Any, config: Any, seams: Seams) -> None:
     """Has an `OutputProcessor` put a `GuardedDetokenizer` on each request that needs one."""
-    manager = object.__new__(seams.manager_init.owner)
-    seams.manager_init.original(manager, config)
-    add_unguarded = processor.add_request
-
-    def follow(mirror: Any, token: int) -> bool:
-        mirror.append_output_token_ids(token)
-        return bool(manager.accept_tokens(mirror, [token]))
+    manager, add_unguarded = seams.second_manager(config), processor.add_request
 
     def add_request(request: Any, *args: Any, **kwargs: Any) -> None:
         params = request.sampling_params
         if params is None or params.structured_outputs is None or not params.stop:
             add_unguarded(request, *args, **kwargs)
             return
-        whitespace = whitespace_for(params.structured_outputs, config.structured_outputs_config)
-        compiled = compiler.compile(constraint_in(params.structured_outputs, whitespace))
-        mirror = seams.engine_request(request, None)
-        grammar = seams.grammar_class(compiled, params.all_stop_token_ids)
-        mirror.structured_output_request.grammar = grammar
-
+        twin = seams.request_class.from_engine_core_request(request, None)
+        twin.structured_output_request.grammar = grammar_for(manager, twin, seams, finds_stops=True)
         add_unguarded(request, *args, **kwargs)
         state = processor.request_states[request.request_id]
         if getattr(state.detokenizer, "stop", None):
-            cursor = grammar.place.cursor
-            state.detokenizer = GuardedDetokenizer(
-                state.detokenizer, cursor, partial(follow, mirror)
-            )
+            state.detokenizer = GuardedDetokenizer(state.detokenizer, manager, twin)
 
     processor.add_request = add_request
 
 
 class GuardedDetokenizer:
-    """Takes the search for stop strings over from a detokenizer, which still holds text back.
+    """Takes the search for stop strings over from a detokenizer, which still holds text back."""
 
-    `follow` gives the next token to `cursor`, unless it is reasoning. False means it was refused.
-    """
-
-    def __init__(self, detokenizer: Any, cursor: Cursor, follow: Callable[[int], bool]) -> None:
-        self._detokenizer = detokenizer
-        self._cursor = cursor
-        self._follow = follow
-        self._stops: Sequence[str] = detokenizer.stop
+    def __init__(self, detokenizer: Any, manager: Any, request: Any) -> None:
+        self._detokenizer, self._manager, self._request = detokenizer, manager, request
         detokenizer.stop = []
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._detokenizer, name)
 
     def update(self, new_token_ids: Sequence[int], stop_terminated: bool) -> str | None:
-        """Adds tokens up to one that completes a stop string, and returns that string."""
-        detokenizer = self._detokenizer
+        """Adds tokens up to one at which a stop string ends the answer, and returns that string."""
+        detokenizer, request = self._detokenizer, self._request
         for count, token in enumerate(new_token_ids, 1):
-            is_stop_token = stop_terminated and count == len(new_token_ids)
-            searched = len(detokenizer.output_text)
-            detokenizer.update([token], is_stop_token)
-            if not self._stops or is_stop_token:
-                continue
-            if not self._follow(token):  # The engine fails this request.
-                self._stops = ()
-            elif detokenizer.num_output_tokens() > detokenizer.min_tokens:
-                text = detokenizer.output_text
-                for start, stop in sorted(self._matches(text, searched)):
-                    end = start + len(stop) if detokenizer.include_stop_str_in_output else start
-                    if self._is_valid_when_cut(text[start:].encode(), len(text[end:].encode())):
-                        detokenizer.output_text = text[:end]
-                        return stop
+            detokenizer.update([token], stop_terminated and count == len(new_token_ids))
+            request.append_output_token_ids(token)
+            advance(self._manager, request, [token])  # The engine fails a request that it refuses.
+            sequence = request.structured_output_request.grammar.answer.sequence
+            if isinstance(sequence.stop_reason, str):
+                # The detokenizer has held back any character whose last bytes have not come.
+                text, cut = detokenizer.output_text, cut_off(sequence).decode(errors="ignore")
+                detokenizer.output_text = text[: len(text) - len(cut)]
+                return sequence.stop_reason
         return None
-
-    def _matches(self, text: str, searched: int) -> Iterator[tuple[int, str]]:
-        for stop in self._stops:
-            start = text.find(stop, max(0, searched - len(stop) + 1))
-            while start >= 0:
-                yield start, stop
-                start = text.find(stop, start + 1)
-
-    def _is_valid_when_cut(self, tail: bytes, dropped: int) -> bool:
-        """`tail` is the text from the stop string on, and must not reach into the reasoning."""
-        cursor = self._cursor
-        is_in_answer = cursor.vocabulary.decode(cursor.tokens[-len(tail) :]).endswith(tail)
-        return is_in_answer and cursor.is_complete_without(dropped)

@@ -9,18 +9,14 @@ from typing import Any, get_args
 
 from maskwright.backends.interface import CompiledConstraint
 from maskwright.constraints import Constraint, JsonSchema, StructuralTag
-from maskwright.constraints.request_fields import (
-    Kind,
-    constraint_of,
-    finishes_within_budget,
-    whitespace_of,
-)
-from maskwright.decoding.rules import RequestError
+from maskwright.constraints.request_fields import Kind, constraint_of, whitespace_of
+from maskwright.decoding import DecodingRules, RequestError
 from maskwright.errors import ConstraintError
-from maskwright.integrations.cursors import RequestCursor
+from maskwright.integrations.answers import Answer, request_rules
 from maskwright.integrations.vllm.compilers import compiler_for
 from maskwright.languages import lower
 from maskwright.limits import Limits
+from maskwright.vocabulary import Vocabulary
 
 compiled_answer: ContextVar[CompiledConstraint | None] = ContextVar("answer", default=None)
 """While a request with tools is rendered, its own constraint, if that is compiled already."""
@@ -40,13 +36,7 @@ def validate(sampling_params: Any, model_config: Any, config: Any, tokenizer: An
     constraint = constraint_in(params, whitespace_for(params, config))
     compiled = compiler_for(model_config, tokenizer).compile(constraint)
 
-    place = RequestCursor(compiled, sampling_params.all_stop_token_ids)
-    if reason := place.stop_token_fault():
-        raise RequestError(reason, "stop_token_ids")
-    if finishes_within_budget(constraint):
-        max_tokens = sampling_params.max_tokens or model_config.max_model_len
-        if reason := place.budget_fault(max_tokens):
-            raise RequestError(reason, "max_tokens")
+    Answer(compiled, rules_for(sampling_params, compiled.vocabulary, model_config.max_model_len))
 
     # vLLM would sample on past the end of the output, with no mask.
     sampling_params.ignore_eos = False
@@ -55,6 +45,21 @@ def validate(sampling_params: Any, model_config: Any, config: Any, tokenizer: An
         params.json = constraint.text
     elif isinstance(constraint, StructuralTag):
         params.structural_tag = constraint.text
+
+
+def rules_for(params: Any, vocabulary: Vocabulary, room: int) -> DecodingRules:
+    """The rules of a `SamplingParams`, where the context has `room` for that many more tokens."""
+    transfer = (params.extra_args or {}).get("kv_transfer_params")
+    # A prefill node is asked for one token, which is thrown away. The decode node has the budget.
+    is_prefill = isinstance(transfer, dict) and transfer.get("do_remote_decode")
+    return request_rules(
+        vocabulary,
+        params.all_stop_token_ids,
+        None if is_prefill and params.max_tokens == 1 else min(params.max_tokens or room, room),
+        params.min_tokens,
+        stop=params.stop or (),
+        keep_stop_string=params.include_stop_str_in_output,
+    )
 
 
 def fits_in_tag(params: Any) -> bool:

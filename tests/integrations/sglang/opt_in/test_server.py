@@ -1,24 +1,35 @@
 """A real SGLang server with the plugin and SmolLM2, driven by the `openai` client."""
 
 import json
+import os
 import re
 
+import host_cases
 import jsonschema
 import openai
 import pytest
-from host_schemas import HARD, LONG_LIST, NAME, YEAR, record, response_format
+from host_schemas import HARD, NAME, YEAR, record, response_format
 from host_servers import copy_smol, finished, sglang_server, together
 
-FLAGS = "--tool-call-parser qwen25 --reasoning-parser qwen3 --enable-strict-thinking"
+FLAGS = "--tool-call-parser qwen25 --reasoning-parser qwen3"
+SERVERS = {
+    "drafts": "--speculative-algorithm MASKWRIGHT --speculative-num-draft-tokens 9",
+    "plain": "--enable-strict-thinking",
+}
 BOOKING = record(city=NAME, year=YEAR | {"multipleOf": 7})
 TYPO = {"type": "object", "properties": {"legs": {"type": "intger"}}}
 BAD_TAG = {"type": "structural_tag", "format": {"type": "json_schema", "json_schema": TYPO}}
 
 
+@pytest.fixture(scope="module", params=os.environ.get("SGLANG_SERVERS", " ".join(SERVERS)).split())
+def name(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    model = copy_smol(tmp_path_factory.mktemp("model"), is_tiny=False)
-    with sglang_server(model, *FLAGS.split()) as server:
+def server(name, tmp_path_factory):
+    model = copy_smol(tmp_path_factory.mktemp("model"))
+    with sglang_server(model, *f"{FLAGS} {SERVERS[name]}".split()) as server:
         yield server
         assert server.is_healthy()
 
@@ -36,6 +47,17 @@ def generate(server, prompt, **sampling):
 
 def test_the_scheduler_says_that_the_plugin_is_active(server):
     assert server.log.count("Maskwright is the grammar backend") == 1
+
+
+def test_the_promise_holds(server):
+    def run(case):
+        if isinstance(case.spec, str):
+            return server.run_case(case, {"regex": case.spec})
+        options = case.spec.get("x-maskwright", {}) | {"whitespace": "compact"}
+        format = response_format(case.spec | {"x-maskwright": options})
+        return server.run_case(case, {"response_format": format})
+
+    together(lambda case: host_cases.check(case, run), host_cases.CASES.values())
 
 
 def test_hard_schemas_hold(server):
@@ -74,22 +96,20 @@ def test_tool_arguments_fit_their_schema(server, choice):
     jsonschema.validate(json.loads(call.function.arguments), BOOKING)
 
 
-def test_the_constraint_starts_after_the_reasoning(server):
+def test_the_model_writes_a_valid_answer_after_its_reasoning(server, name):
+    """This model never ends its reasoning. Either of two budgets does."""
     prompt, schema = HARD["multipleOf"]
-    # This model never ends its reasoning, so the budget does.
-    body = {
-        "text": f"{prompt}<think>",
-        "require_reasoning": True,
-        "sampling_params": {
-            "json_schema": json.dumps(schema),
-            "custom_params": {"thinking_budget": 4},
-            "skip_special_tokens": False,
-            "temperature": 0,
-        },
-    }
-    reasoning, answer = server.http.post("/generate", json=body).json()["text"].split("</think>")
-    assert reasoning
-    jsonschema.validate(json.loads(answer), schema)
+    closed = schema | {"x-maskwright": {"finish_within_budget": True}}
+    budgets = [{"json_schema": json.dumps(closed), "max_new_tokens": 20}]
+    if "--enable-strict-thinking" in SERVERS[name]:
+        budgets += [{"json_schema": json.dumps(schema), "custom_params": {"thinking_budget": 4}}]
+    for sampling in budgets:
+        sampling |= {"skip_special_tokens": False, "temperature": 0}
+        body = {"text": f"{prompt}<think>", "require_reasoning": True, "sampling_params": sampling}
+        text = server.http.post("/generate", json=body).json()["text"]
+        reasoning, answer = text.split("</think>")
+        assert reasoning
+        jsonschema.validate(json.loads(answer), schema)
 
 
 def test_a_stream_is_valid_whatever_its_stop_strings(server):
@@ -99,30 +119,44 @@ def test_a_stream_is_valid_whatever_its_stop_strings(server):
     jsonschema.validate(json.loads(text), schema)
 
 
-def test_a_stop_string_ends_a_complete_output(server):
-    reply = generate(server, "1;2;3;1;2;3;", regex="1(;[0-9])*", stop=[";"]).json()
-    assert (reply["text"], reply["meta_info"]["finish_reason"]["matched"]) == ("1", ";")
+@pytest.mark.parametrize(
+    ("fields", "text"),
+    [
+        ({"stop": [";"]}, "1;2"),
+        ({"stop": [";"], "no_stop_trim": True}, "1;2;3;"),
+        ({"stop_regex": [";"]}, "1;2"),
+        ({"stop_regex": ["[13]"]}, "1;2;3"),
+    ],
+)
+def test_a_stop_that_came_too_early_ends_the_output_later(server, fields, text):
+    reply = generate(server, "1;2;3;4;1;2;3;4;", regex="1;2(;3(;4?)?)?", **fields).json()
+    [matched] = fields.get("stop") or fields["stop_regex"]
+    assert reply["text"] == text
+    assert reply["meta_info"]["finish_reason"] == {"type": "stop", "matched": matched}
 
 
-def test_a_schema_carries_our_options(server):
-    options = {"whitespace": "compact", "finish_within_budget": True}
-    format = response_format(LONG_LIST | {"x-maskwright": options})
-    reply = server.chat("Tell four long stories in JSON.", response_format=format, max_tokens=24)
-    text = reply.choices[0].message.content
-    jsonschema.validate(json.loads(text), LONG_LIST)
-    assert text.startswith('{"stories":["')
-    with pytest.raises(openai.BadRequestError, match="finish_within_budget"):
-        server.chat("Answer.", response_format=format, max_tokens=2)
+def test_drafts_are_accepted_and_stop_at_the_limit(server, name):
+    replies = [generate(server, "A", regex="1234567890", max_new_tokens=n).json() for n in (6, 32)]
+    assert [reply["text"] for reply in replies] == ["123456", "1234567890"]
+    assert replies[0]["meta_info"]["finish_reason"]["type"] == "length"
+    if name == "drafts":
+        assert replies[1]["meta_info"]["spec_verify_ct"] <= 2
+
+
+def test_the_host_shows_the_plugins_metrics(server):
+    assert [generate(server, "A", regex=regex).status_code for regex in "(a"] == [400, 200]
+    for name in ("refusals_total", "compile_seconds_count", "mask_seconds_count"):
+        assert server.total(f"maskwright_{name}") > 0
 
 
 @pytest.mark.parametrize("holding_on", [{"ignore_eos": True}, {"min_new_tokens": 6}])
 def test_no_text_follows_a_complete_output(server, holding_on):
-    reply = generate(server, "Answer:", regex="yes", temperature=1, **holding_on).json()
+    reply = generate(server, "Answer:", regex="yes", **holding_on).json()
     assert (reply["text"], reply["meta_info"]["finish_reason"]["type"]) == ("yes", "stop")
 
 
 def test_an_output_that_needs_its_stop_token_fails_alone(server):
-    [seven] = server.http.post("/tokenize", json={"prompt": "7"}).json()["tokens"]
+    seven = server.token("7")
     early, late = (generate(server, "A", regex=r, stop_token_ids=[seven]) for r in ("71", "17"))
     assert (early.status_code, late.status_code) == (400, 500)
     assert "without the stop token" in early.text and "without the stop token" in late.text

@@ -5,10 +5,13 @@ import json
 import random
 from types import SimpleNamespace
 
+import host_cases
 import jsonschema
 import numpy as np
 import pytest
+import torch
 import vllm.v1.structured_output
+from host_models import allowed, sampler
 from host_schemas import HARD, LONG_LIST, response_format
 from vllm.config import ModelConfig, StructuredOutputsConfig
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
@@ -26,7 +29,6 @@ from vllm.v1.request import Request
 from vllm.v1.serial_utils import MsgpackDecoder, MsgpackEncoder
 
 from maskwright.integrations.vllm import register
-from maskwright.integrations.vllm.compilers import compiler_for
 from maskwright.integrations.vllm.seams import find_seams
 from maskwright.integrations.vllm.stop_strings import guard_stop_strings
 
@@ -66,6 +68,7 @@ class Host:
             structured_outputs_config=StructuredOutputsConfig(**options),
             parallel_config=SimpleNamespace(distributed_executor_backend="external_launcher"),
             scheduler_config=SimpleNamespace(max_num_seqs=4),
+            speculative_config=None,
             num_speculative_tokens=DRAFTS,
             num_spec_tokens_for_verification=DRAFTS,
         )
@@ -74,16 +77,17 @@ class Host:
             patch.setattr(module, "cached_tokenizer_from_config", lambda **_: tokenizer)
             self.manager = module.StructuredOutputManager(self.config)
             self.outputs = OutputProcessor(tokenizer, **{LOGS_STATS: False})
-            compiler = compiler_for(model_config, tokenizer)
-            guard_stop_strings(self.outputs, self.config, compiler, SEAMS)
+            guard_stop_strings(self.outputs, self.config, SEAMS)
 
     def validated(self, structured_outputs, **fields):
-        params = SamplingParams(structured_outputs=structured_outputs, **fields)
+        params = SamplingParams(
+            structured_outputs=structured_outputs, **{"max_tokens": 99} | fields
+        )
         config = self.config
         params._validate_structured_outputs(
             config.model_config, config.structured_outputs_config, self.tokenizer
         )
-        params.update_from_generation_config({}, EOS)
+        params.update_from_generation_config({"eos_token_id": [0, EOS]}, EOS)
         return MsgpackDecoder(SamplingParams).decode(MsgpackEncoder().encode(params))
 
     def add(self, structured_outputs, **fields):
@@ -91,9 +95,8 @@ class Host:
         self.manager.grammar_init(request)
         return request
 
-    def detokenize(self, regex, text, step, **fields):
-        """The text and the stop reason that a client gets, if the engine writes `text` and ends."""
-        params = self.validated(StructuredOutputsParams(regex=regex), max_tokens=99, **fields)
+    def detokenize(self, params, tokens, step):
+        """The text and the last piece that a client gets, if the engine writes these tokens."""
         params.output_kind = RequestOutputKind.DELTA
         unset = dict.fromkeys(("mm_features", "pooling_params", "lora_request", "cache_salt"))
         request = EngineCoreRequest(
@@ -106,14 +109,19 @@ class Host:
             **unset,
         )
         self.outputs.add_request(request, None)
-        tokens, pieces = [*self.encode(text), EOS], []
+        pieces, ending = [], FinishReason.STOP if tokens[-1] in STOPS else FinishReason.LENGTH
         for at in range(0, len(tokens), step):
-            reason = FinishReason.STOP if at + step >= len(tokens) else None
+            reason = ending if at + step >= len(tokens) else None
             output = EngineCoreOutput("r", tokens[at : at + step], finish_reason=reason)
             [reply] = self.outputs.process_outputs([output]).request_outputs
             pieces.append(reply.outputs[0].text)
             if reply.finished:
-                return "".join(pieces), reply.outputs[0].stop_reason
+                return "".join(pieces), reply.outputs[0]
+
+    def cut(self, regex, text, step, **fields):
+        params = self.validated(StructuredOutputsParams(regex=regex), **fields)
+        text, last = self.detokenize(params, [*self.encode(text), EOS], step)
+        return text, last.stop_reason
 
     def encode(self, text):
         return self.tokenizer.encode(text, add_special_tokens=False)
@@ -127,8 +135,7 @@ class Host:
 
     def masks(self, request, drafts=()):
         rows = self.manager.grammar_bitmask({"r": request}, ["r"], {"r": list(drafts)})
-        bits = np.unpackbits(rows[: len(drafts) + 1].view(np.uint8), axis=1, bitorder="little")
-        return [set(np.flatnonzero(row).tolist()) for row in bits]
+        return [set(allowed(row)) for row in rows[: len(drafts) + 1]]
 
     def adjusted(self, tool_parser="hermes", **body):
         """The constraint that vLLM makes of a chat request's body."""
@@ -211,45 +218,90 @@ def test_reasoning_may_end_inside_the_drafts(reasoning_host):
     nine, end, one = host.encode("9</think>1")
     request = host.add(StructuredOutputsParams(regex="1"))
     free, still_free, first, last = host.masks(request, [nine, end, one])
-    assert nine in free and nine in still_free
+    assert nine in free and free == still_free and not free & {*STOPS, *host.encode("<tool_call>")}
     assert first == {one} and last == STOPS
     assert host.commit(request, [nine, end, one, EOS])
+
+
+def test_a_call_may_start_straight_from_the_reasoning(reasoning_host):
+    host = reasoning_host
+    nine, call, one = host.encode("9<tool_call>1")
+    request = host.add(StructuredOutputsParams(regex="<tool_call>1"))
+    _, free, first, last = host.masks(request, [nine, call, one])
+    assert call in free and (first, last) == ({one}, STOPS)
+    assert host.commit(request, [nine, call, one, EOS])
 
 
 def test_a_batch_has_the_rows_that_vllm_would_fill_one_by_one(reasoning_host):
     host = reasoning_host
     nine, end, one, two = host.encode("9</think>12")
-    cases = {  # The output so far, the drafts, and how many rows can be sampled from.
-        "plain": ([end], [], 1),
-        "reasoning": ([nine], [nine, end, one], 4),
-        "refused": ([end], [one, nine, two], 2),
-        "drafting": ([end, one], [two, one], 3),
+    cases = {  # The output so far, the drafts, and the rows that are the answer's.
+        "plain": ([end], [], [0]),
+        "reasoning": ([nine], [nine, end, one], [2, 3]),
+        "refused": ([end], [one, nine, two], [0, 1]),
+        "drafting": ([end, one], [two, one], [0, 1, 2]),
     }
     requests = {name: host.add(StructuredOutputsParams(regex="(12)+")) for name in cases}
     for name, (output, _, _) in cases.items():
         assert host.commit(requests[name], output)
     arguments = (requests, list(cases), {name: case[1] for name, case in cases.items()})
     ours = host.manager.grammar_bitmask(*arguments)
+    host.manager._grammar_bitmask = torch.full((99, ours.shape[1]), -1, dtype=torch.int32)
     theirs = SEAMS.grammar_bitmask.original(host.manager, *arguments)
     assert ours.shape == theirs.shape
     row = 0
-    for _, drafts, reached in cases.values():
-        assert np.array_equal(ours[row : row + reached], theirs[row : row + reached])
+    for _, drafts, rows in cases.values():
+        assert np.array_equal(ours[row:][rows], theirs[row:][rows])
         row += DRAFTS + 1 if len(ours) == len(cases) * (DRAFTS + 1) else len(drafts) + 1
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_an_answer_finishes_within_what_the_reasoning_leaves(reasoning_host, seed):
+def generate(host, request, sample, drafter):
+    """Decodes as with speculation, where `drafter` gives a step's drafts."""
+    while not request.num_output_tokens or request.output_token_ids[-1] not in STOPS:
+        drafts, tokens = drafter(), []
+        for mask, draft in zip(host.masks(request, drafts), [*drafts, None], strict=True):
+            tokens.append(sample(sorted(mask), draft))
+            if tokens[-1] != draft or draft in STOPS:
+                break
+        assert host.commit(request, tokens[: request.max_tokens - request.num_output_tokens])
+        if request.num_output_tokens == request.max_tokens:
+            break
+    return list(request.output_token_ids)
+
+
+@host_cases.every_case
+def test_the_promise_holds(host, reasoning_host, case):
+    host = reasoning_host if case.reasons else host
+
+    def run(case):
+        constraint = {"regex" if isinstance(case.spec, str) else "json": case.spec}
+        fields = {"max_tokens": case.max_tokens, "stop": case.stop}
+        try:
+            request = host.add(StructuredOutputsParams(**constraint), **fields)
+        except VLLMValidationError as error:
+            raise host_cases.Refused(str(error)) from None
+        sample = sampler(case.bias(STOPS, host.encode("</think>")[0]))
+        tokens = generate(host, request, lambda mask, _: sample(mask), list)
+        text, last = host.detokenize(request.sampling_params, tokens, 1)
+        return text.removeprefix("</think>"), last.finish_reason
+
+    host_cases.check(case, run)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_budget_holds_wherever_the_reasoning_ends_among_drafts(reasoning_host, seed):
     host, rng = reasoning_host, random.Random(seed)
     schema = LONG_LIST | {"x-maskwright": {"finish_within_budget": True}}
-    request = host.add(StructuredOutputsParams(json=schema), max_tokens=40)
-    reasoning = host.encode("Let me see. " * seed + "</think>")
-    for token in reasoning:
-        host.masks(request)
-        assert host.commit(request, [token])
-    while request.num_output_tokens < 40 and request.output_token_ids[-1] not in STOPS:
-        assert host.commit(request, [rng.choice(sorted(host.masks(request)[0]))])
-    answer = [token for token in request.output_token_ids[len(reasoning) :] if token not in STOPS]
+    request = host.add(StructuredOutputsParams(json=schema), max_tokens=30)
+    end, *others = host.encode('</think>Hm{"stories": ["a')
+    choices = [end] * (seed % 2) + others  # Without the marker, the budget has to force it.
+    tokens = generate(
+        host,
+        request,
+        lambda mask, draft: draft if draft in mask else rng.choice(mask),
+        lambda: rng.choices(choices, k=DRAFTS),
+    )
+    answer = [token for token in tokens[tokens.index(end) + 1 :] if token not in STOPS]
     jsonschema.validate(json.loads(host.tokenizer.decode(answer)), LONG_LIST)
 
 
@@ -266,11 +318,11 @@ def test_an_answer_finishes_within_what_the_reasoning_leaves(reasoning_host, see
     ],
 )
 def test_a_stop_string_ends_only_a_complete_output(host, regex, text, fields, expected, step):
-    assert host.detokenize(regex, text, step, **fields) == expected
+    assert host.cut(regex, text, step, **fields) == expected
 
 
 def test_no_stop_string_ends_the_reasoning(reasoning_host):
-    reply = reasoning_host.detokenize("[a-z.]*", "Hm. So.</think>ab.c", 2, stop=".")
+    reply = reasoning_host.cut("[a-z.]*", "Hm. So.</think>ab.c", 2, stop=".")
     assert reply == ("Hm. So.</think>ab", ".")
 
 

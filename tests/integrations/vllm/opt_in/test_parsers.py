@@ -20,19 +20,22 @@ import numpy as np
 import pytest
 import vllm
 import xgrammar
+from host_models import allowed, marker_tokenizer, scripted
 from mistral_common.tokens.tokenizers.base import SpecialTokens
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-from transformers import PreTrainedTokenizerFast
 from vllm.config import StructuredOutputsConfig
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
 from vllm.entrypoints.openai.responses.protocol import ResponsesRequest
 from vllm.exceptions import VLLMValidationError
 from vllm.parser import ParserManager
+from vllm.reasoning import ReasoningParserManager
 from vllm.sampling_params import SamplingParams
 from vllm.tokenizers.mistral import MistralTokenizer
 from vllm.tool_parsers import ToolParserManager
+from vllm.v1 import structured_output
+from vllm.v1.request import Request
 
-from maskwright.decoding.cursor import Cursor
+from maskwright.decoding import ReasoningMarkers, SequenceState
+from maskwright.decoding.reasoning_parsers import PARSERS as KNOWN_MARKERS
 from maskwright.integrations.vllm import register
 from maskwright.integrations.vllm.compilers import compiler_for
 from maskwright.integrations.vllm.validation import constraint_in
@@ -68,6 +71,12 @@ SLOPPY = {
     "c": record(x={"$ref": "#/$defs/gone"}, y={"type": "string", "required": True}),
     "d": record(**{"a>b": {"type": "string", "pattern": "(a)\\1"}}) | {"maxProperties": 3},
 }
+SLOPPY_CALLS = {  # For each, a sound schema whose values it is meant to allow.
+    "a": record(x={"type": "integer"}),
+    "b": record(),
+    "c": record(x={"type": "integer"}, y={"type": "string"}),
+    "d": record(**{"a>b": {"type": "string", "enum": ["aa"]}}),
+}
 AROUND = [
     ("", ""),
     ("Sure.\n\n", ""),
@@ -97,21 +106,13 @@ PLAIN_REPLIES = ["Hello.", "", '{"name": "Bob"}', "<think>Hm.</think>No.", '{"ok
 
 @pytest.fixture(scope="module")
 def tokenizer():
-    """Single bytes, and each marker that vLLM's parsers name. Those with a bar are special."""
     folders = [
         Path(vllm.__file__).parent / name for name in ("parser", "tool_parsers", "reasoning")
     ]
-    source = "".join(path.read_text() for folder in folders for path in folder.rglob("*.py"))
-    source = re.sub(r"\{[\w.]*suffix\}", "", source)
-    found = re.findall(r"""["'](<[^<>\s"'{}\\()*]{1,40}>|\[/?[A-Z_]+\])["']""", source)
-    markers = sorted({*found, "<|python_tag|>", "<|constrain|>", "<|message|>", "<|channel|>"})
-    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
-    inner = Tokenizer(models.BPE({piece: at for at, piece in enumerate(alphabet)}, []))
-    inner.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    inner.decoder = decoders.ByteLevel()
-    inner.add_special_tokens([text for text in markers if re.search("[|｜[]|think", text)])
-    inner.add_tokens(markers)
-    tokenizer = PreTrainedTokenizerFast(tokenizer_object=inner, eos_token="<eos of this test>")
+    files = [path for folder in folders for path in folder.rglob("*.py")]
+    tokenizer = marker_tokenizer(
+        files, "<|python_tag|>", "<|constrain|>", "<|message|>", "<|channel|>"
+    )
     tokenizer.response_template = RESPONSE_TEMPLATE
     return tokenizer
 
@@ -124,6 +125,9 @@ class Hosts:
         self.model = SimpleNamespace(
             model="markers",
             is_diffusion=False,
+            skip_tokenizer_init=False,
+            runner_type="generate",
+            max_model_len=4096,
             get_vocab_size=lambda: len(tokenizer),
             try_get_generation_config=dict,
         )
@@ -187,7 +191,7 @@ class Hosts:
         )
         compiler = compiler_for(self.model, self.tokenizer)
         compiled = compiler.compile(constraint_in(params, "bounded"))
-        return lambda text: Cursor(compiled).follow(self.tokens(text))
+        return lambda text: SequenceState(compiled.vocabulary, compiled).follow(self.tokens(text))
 
     def calls(self, stock, tools, choice="required"):
         """Replies that call these tools, as stock vLLM would have a model write them."""
@@ -306,14 +310,18 @@ def test_a_valid_reply_that_stock_admits_is_admitted(hosts, parsers):
 
 
 @pytest.mark.parametrize("choice", ["auto", "required"])
-def test_sloppy_tools_are_served_unless_they_are_strict(hosts, parsers, choice):
+def test_a_sloppy_tool_that_stock_serves_is_served_and_can_be_called(hosts, parsers, choice):
     stock, ours = parsers
     for name, schema in SLOPPY.items():
         try:
-            hosts.stock_admits(hosts.adjusted(stock, {name: schema}, tool_choice=choice))
+            stock_admits = hosts.stock_admits(
+                hosts.adjusted(stock, {name: schema}, tool_choice=choice)
+            )
         except (RuntimeError, ValueError, TypeError, AttributeError, VLLMValidationError):
             continue
-        hosts.we_admit(hosts.adjusted(ours, {name: schema}, tool_choice=choice))
+        we_admit = hosts.we_admit(hosts.adjusted(ours, {name: schema}, tool_choice=choice))
+        calls = hosts.calls(stock, {name: SLOPPY_CALLS[name]})
+        assert [call for call in calls if stock_admits(call) and not we_admit(call)] == []
 
 
 @pytest.mark.parametrize("choice", ["auto", "required"])
@@ -387,3 +395,56 @@ def test_mistrals_own_grammars_are_served(hosts, tmp_path, shape):
     we_admit = mistral.we_admit(params)
     call = '[TOOL_CALLS]book[ARGS]{"city": "Oslo", "nights": 2, "rooms": []}'
     assert we_admit("Hello." if shape["tool_choice"] == "none" else call)
+
+
+@pytest.mark.parametrize("reasons", [True, False])
+@pytest.mark.parametrize("name", ReasoningParserManager.list_registered())
+def test_a_reply_that_stops_has_a_valid_answer_under_every_reasoning_parser(
+    hosts, monkeypatch, name, reasons
+):
+    """The model tries to end its turn at every step. vLLM's own parser then reads its reply."""
+    tokenizer, thinking = hosts.tokenizer, {"thinking": True, "enable_thinking": True}
+    if name == "olmo3":
+        pytest.skip("this parser needs its own model's tokens")
+    monkeypatch.setattr(structured_output, "cached_tokenizer_from_config", lambda **_: tokenizer)
+    config = SimpleNamespace(
+        model_config=hosts.model,
+        structured_outputs_config=StructuredOutputsConfig(reasoning_parser=name),
+        parallel_config=SimpleNamespace(distributed_executor_backend="external_launcher"),
+        scheduler_config=SimpleNamespace(max_num_seqs=1),
+        speculative_config=None,
+        num_speculative_tokens=0,
+    )
+    manager = structured_output.StructuredOutputManager(config)
+    chat = ChatCompletionRequest(messages=[], response_format=FORMAT, chat_template_kwargs=thinking)
+    parser_class = ParserManager.get_parser(
+        reasoning_parser_name=name, is_harmony=name == "openai_gptoss"
+    )
+    parser = parser_class(tokenizer, None, chat_template_kwargs=thinking)
+    chat, prompt = parser.adjust_request(chat), hosts.tokens("Hello")[:-1]
+    params = chat.to_sampling_params(200, {})
+    params._validate_structured_outputs(hosts.model, CONFIG, tokenizer)
+    request = Request(
+        "r", prompt, params, None, reasoning_parser_kwargs={"chat_template_kwargs": thinking}
+    )
+    request.structured_output_request.reasoning_ended = chat._grammar_from_parser or None
+    manager.grammar_init(request)
+
+    own = parser.reasoning_parser
+    markers = ReasoningMarkers.named(name) if name in KNOWN_MARKERS else None
+    start, end = (
+        (markers.start, markers.end)
+        if markers
+        else (own.reasoning_start_str, own.reasoning_end_str)
+    )
+    text = (f"{start}Hm{end}" if reasons else "Sure") + '{"ok": true}'
+    sample, output = scripted(hosts.tokens(text), tokenizer.eos_token_id), []
+    while len(output) < 200 and tokenizer.eos_token_id not in output:
+        output.append(sample(allowed(manager.grammar_bitmask({"r": request}, ["r"], {})[0])))
+        request.append_output_token_ids(output[-1])
+        assert manager.accept_tokens(request, output[-1:])
+    assert len(output) < 200 or not reasons, tokenizer.decode(output)
+    if len(output) < 200:
+        reply = tokenizer.decode(output[:-1], skip_special_tokens=False)
+        _, content, _ = parser.parse(reply, chat, model_output_token_ids=output)
+        assert json.loads(content) == {"ok": True}, reply
