@@ -104,8 +104,8 @@ def test_it_stops_where_it_is_unsure(compiler):
 
 
 def test_no_text_of_one_output_is_drafted_for_another(llama3_vocabulary):
-    compiler, constraint = mw.Compiler(llama3_vocabulary), mw.JsonSchema(record(password=TEXT))
-    output = llama3_vocabulary.encode('{"password": "hunter swordfish 4711"}')
+    compiler, constraint = mw.Compiler(llama3_vocabulary), mw.JsonSchema(record(secret=TEXT))
+    output = llama3_vocabulary.encode('{"secret": "hunter swordfish 4711"}')
     for _ in range(30):
         tokens_a_pass(start(compiler, constraint, "It is hunter swordfish 4711."), output)
     for length in range(len(output) - 1):
