@@ -14,12 +14,13 @@ from maskwright.constraints import (
     Regex,
     StructuralTag,
 )
-from maskwright.constraints.quote import Quote
+from maskwright.constraints.quote import Generated, Quote
 from maskwright.errors import ConstraintError
 from maskwright.limits import Limits
 from maskwright.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
+    from maskwright.loading import load
     from maskwright.samples import sample
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "Compiler",
     "Constraint",
     "ConstraintError",
+    "Generated",
     "Grammar",
     "JsonObject",
     "JsonSchema",
@@ -39,6 +41,7 @@ __all__ = [
     "Vocabulary",
     "allocate_bitmask",
     "apply_bitmask",
+    "load",
     "sample",
 ]
 
@@ -46,10 +49,14 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        # `sample` needs the kernel, which this import must not load. vLLM only logs an error in
+        # These need the kernel, which this import must not load. vLLM only logs an error in
         # importing a plugin, and would then serve without it.
         if name == "sample":
             from maskwright.samples import sample
 
             return sample
+        if name == "load":
+            from maskwright.loading import load
+
+            return load
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

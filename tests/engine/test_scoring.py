@@ -12,7 +12,7 @@ import maskwright as mw
 from maskwright.engine import Chat, ReasoningMarkers, Request, SamplingParams, subtract_batch_mean
 
 LABELS = ["red", "red green", "green", "é"]
-FORM = "Answer with exactly one of these labels and nothing else: red, red green, green, é"
+FORM = "Answer with exactly one of these labels and nothing else: green, red, red green, é"
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,8 @@ from pydantic import BaseModel, Field
 
 import maskwright as mw
 from maskwright.decoding import DecodingRules, SequenceState
-from maskwright.integrations.questions import IncompleteOutputError, Question
+from maskwright.integrations.questions import Question
+from maskwright.model import IncompleteOutputError
 
 
 class City(BaseModel):

@@ -19,6 +19,7 @@ Message = Mapping[str, Any]
 _HIDDEN_KEYWORDS = frozenset({QUOTE_KEYWORD, OPTIONS_KEYWORD, ENGINE_KEYWORD})
 """These are addressed to the compiler, and the first one can hold a whole document."""
 _PLAIN_LABEL = re.compile(r'[^\s,"]([^\n\r,]*[^\s,])?')
+_PICK_ONE = "Answer with exactly one of these labels and nothing else:"
 
 
 def describe(constraint: Constraint | None) -> str | None:
@@ -33,11 +34,23 @@ def describe(constraint: Constraint | None) -> str | None:
         case JsonObject():
             return "Answer with a JSON object."
         case Choice():
-            labels = _listed(constraint.options)
-            return f"Answer with exactly one of these labels and nothing else: {labels}"
+            return f"{_PICK_ONE} {', '.join(_spelled(constraint.options))}"
         case Regex():
             return f"Answer with text that matches this regular expression: {constraint.pattern}"
     return None
+
+
+def describe_labels(labels: Mapping[str, str | None]) -> str:
+    """What to tell a model whose labels are scored. Each may come with what it means.
+
+    A model favours some places in a list, so the labels are sorted: the caller's order then cannot
+    change an answer. Numbers sort by their value, which keeps a scale in its order.
+    """
+    names = sorted(labels, key=_natural_order)
+    if not any(labels.values()):
+        return f"{_PICK_ONE} {', '.join(_spelled(names))}"
+    meanings = (f": {labels[name]}" if labels[name] else "" for name in names)
+    return "\n".join([_PICK_ONE, *map("- {}{}".format, _spelled(names), meanings)])
 
 
 def with_description(
@@ -91,11 +104,15 @@ def text_of(message: Message) -> str:
     return content if isinstance(content, str) else ""
 
 
-def _listed(labels: Sequence[str]) -> str:
-    """The labels between commas. They get quotes if that alone would be ambiguous."""
+def _spelled(labels: Sequence[str]) -> Sequence[str]:
+    """The labels as a list shows them. They get quotes if commas alone would be ambiguous."""
     if all(map(_PLAIN_LABEL.fullmatch, labels)):
-        return ", ".join(labels)
-    return ", ".join(json.dumps(label, ensure_ascii=False) for label in labels)
+        return labels
+    return [json.dumps(label, ensure_ascii=False) for label in labels]
+
+
+def _natural_order(label: str) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), label.casefold()), label
 
 
 def shown_schema(schema: Any) -> Any:

@@ -16,6 +16,7 @@ ExtraKeys = Literal["allow", "forbid"]
 
 OPTIONS_KEYWORD: Final = "x-maskwright"
 QUOTE_KEYWORD: Final = "x-quote-from"
+GENERATE_KEYWORD: Final = "x-generate"
 ENGINE_KEYWORD: Final = "x-regex-engine"
 
 KEY_ORDERS: Final = get_args(KeyOrder)

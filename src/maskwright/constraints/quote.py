@@ -1,15 +1,25 @@
-"""`Quote`, the annotation that gives a Python type the keyword `"x-quote-from"`."""
+"""`Quote` and `Generated`, which say of a Python type's field where its value comes from."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from maskwright.constraints import json_text
-from maskwright.constraints.options import QUOTE_KEYWORD
+from maskwright.constraints.options import GENERATE_KEYWORD, QUOTE_KEYWORD
 from maskwright.constraints.schema import About, SchemaNode
 from maskwright.errors import ConstraintError
 
 _Schema = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Generated:
+    """Has `extract` let the model write a field, as in `Annotated[str, Generated()]`."""
+
+    def __get_pydantic_json_schema__(self, core: Any, handler: Any = None) -> _Schema:
+        if handler is None:
+            raise ConstraintError("Generated needs its parentheses: Annotated[str, Generated()]")
+        return {**handler(core), GENERATE_KEYWORD: True}
 
 
 @dataclass(frozen=True)

@@ -3,23 +3,28 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from maskwright.backends.catalog import known_backend
-from maskwright.constraints import Choice, Constraint
-from maskwright.constraints.description import describe, with_description
+from maskwright.constraints import Constraint
 from maskwright.constraints.forms import as_constraint
 from maskwright.constraints.kinds import needs_quote_source, with_quote_source
 from maskwright.decoding import DecodingRules, ReasoningMarkers, RequestError
-from maskwright.model.labels import BLANK_TEXTS, Labels
+from maskwright.model.labels import Labels, labels_to_score
 from maskwright.model.request import Chat, Request, decoding_rules
+from maskwright.model.wording import (
+    FORM_LEFT_OUT,
+    NO_THINKING,
+    Description,
+    blank_prompts,
+    description_of,
+    own_text,
+)
 from maskwright.vocabulary import Vocabulary
 from maskwright.vocabulary.speller import spell
 
 if TYPE_CHECKING:
     from maskwright.engine.prompts import Prompts
-
-FORM_LEFT_OUT = "the model is not shown the form of the answer, which does not fit the context"
 
 _USUAL_OUTPUT_TOKENS = 256
 """The room that a description must leave for an output that has no `max_tokens`."""
@@ -29,9 +34,6 @@ _MAX_TOKEN_CHARACTERS = 12
 
 _MAX_LABEL_TOKENS = 32_768
 """The model reads every token of every label, so scoring is bounded as a prompt is."""
-
-_NO_THINKING = {"enable_thinking": False, "thinking": False}
-"""The switches that chat templates have for it."""
 
 
 @dataclass(frozen=True)
@@ -45,13 +47,6 @@ class Prepared:
     warnings: tuple[str, ...]
     labels: Labels | None
     """Set if the request is scored."""
-
-
-class _Description(NamedTuple):
-    """The text that shows a constraint. The kind of constraint decides where it goes."""
-
-    constraint: Constraint | None
-    text: str
 
 
 @dataclass(frozen=True)
@@ -75,7 +70,7 @@ class Preparer:
         constraint = as_constraint(request.constraint)
         if constraint is not None and needs_quote_source(constraint):
             constraint = with_quote_source(constraint, self._source(request))
-        description = _description(request, constraint)
+        description = description_of(request, constraint)
         prompt, is_described = self._fitting_prompt(request, description)
         warnings = (FORM_LEFT_OUT,) if description and not is_described else ()
         self.prompts.checked(prompt, _prompt_field(request))
@@ -89,11 +84,11 @@ class Preparer:
 
     def tokenize(self, request: Request) -> list[int]:
         """The prompt that `prepare` would give, even if it is too long for the model."""
-        description = _description(request, as_constraint(request.constraint))
+        description = description_of(request, as_constraint(request.constraint))
         return self._fitting_prompt(request, description)[0]
 
     def _fitting_prompt(
-        self, request: Request, description: _Description | None
+        self, request: Request, description: Description | None
     ) -> tuple[list[int], bool]:
         """The prompt, and whether it holds the description.
 
@@ -113,13 +108,13 @@ class Preparer:
             return described, True
         return plain, False
 
-    def _prompt(self, request: Request, description: _Description | None) -> list[int]:
+    def _prompt(self, request: Request, description: Description | None) -> list[int]:
         prompt = request.prompt
         if isinstance(prompt, Chat):
             if description:
-                prompt = replace(prompt, messages=with_description(prompt.messages, *description))
+                prompt = description.shown_in(prompt)
             if request.score and self.reasoning is not None and self.prompts.uses_jinja:
-                prompt = replace(prompt, options={**_NO_THINKING, **prompt.options})
+                prompt = replace(prompt, options={**NO_THINKING, **prompt.options})
             tokens = self.prompts.from_chat(prompt)
         else:
             tokens = self.prompts.from_raw(prompt)
@@ -139,15 +134,13 @@ class Preparer:
         return self.prompts.from_template(markers.answer_start) if isinstance(prompt, Chat) else []
 
     def _source(self, request: Request) -> str:
-        prompt = request.prompt
-        if request.source is not None:
-            return request.source
-        if isinstance(prompt, Chat):
-            return prompt.user_text
-        if isinstance(prompt, str):
-            return prompt
+        if (text := own_text(request)) is not None:
+            return text
+        assert not isinstance(request.prompt, Chat)
         special = self.vocabulary.special_token_ids
-        ordinary = (token for token in self.prompts.from_raw(prompt) if token not in special)
+        ordinary = (
+            token for token in self.prompts.from_raw(request.prompt) if token not in special
+        )
         return self.vocabulary.decode(ordinary).decode(errors="replace")
 
     def _has_lead_in(self, request: Request) -> bool:
@@ -165,12 +158,9 @@ class Preparer:
         ).after_prompt(prompt, self.vocabulary)
 
     def _labels(
-        self, request: Request, constraint: Constraint | None, description: _Description | None
+        self, request: Request, constraint: Constraint | None, description: Description | None
     ) -> Labels:
-        _check_scorable(request)
-        if not (isinstance(constraint, Choice) and constraint.options):
-            raise RequestError("score needs a choice, with at least one label", "score")
-        names = list(dict.fromkeys(constraint.options))
+        names = labels_to_score(request, constraint)
         has_lead_in = self._has_lead_in(request)
         leads = ("", " ") if has_lead_in else ("",)
         spellings, total = [], 0
@@ -184,7 +174,8 @@ class Preparer:
         if has_lead_in and not isinstance(request.prompt, Chat):
             ends += (spell(self.vocabulary, b"\n") or [])[:1]  # A base model goes on to a new line.
         blanks = [
-            self._prompt(replace(request, prompt=blank), description) for blank in _blanks(request)
+            self._prompt(replace(request, prompt=blank), description)
+            for blank in blank_prompts(request)
         ]
         return Labels(names, spellings, ends, [blank for blank in blanks if blank])
 
@@ -207,48 +198,5 @@ class Preparer:
             )
 
 
-def _description(request: Request, constraint: Constraint | None) -> _Description | None:
-    shown = request.describe
-    if not isinstance(request.prompt, Chat) or not shown:
-        return None
-    if isinstance(shown, str):
-        return _Description(constraint, shown)
-    constraint = constraint if shown is True else shown
-    text = describe(constraint)
-    return None if text is None else _Description(constraint, text)
-
-
 def _prompt_field(request: Request) -> str:
     return "messages" if isinstance(request.prompt, Chat) else "prompt"
-
-
-def _check_scorable(request: Request) -> None:
-    params = request.params
-    if params.n != 1:
-        raise RequestError("a scored choice has one answer: n must be 1", "n")
-    if params.logprobs is not None or params.prompt_logprobs is not None:
-        raise RequestError("a scored choice has probabilities, and no logprobs", "logprobs")
-    if params.logit_bias:
-        raise RequestError("a scored choice is not sampled, and takes no logit_bias", "logit_bias")
-    if isinstance(request.prompt, Chat) and request.prompt.continued_text:
-        message = "score reads whole labels, and cannot continue a message"
-        raise RequestError(message, "continue_final_message")
-
-
-def _blanks(request: Request) -> list[str | Chat]:
-    """The request's prompt with each blank text in place of its source."""
-    prompt, source = request.prompt, request.source
-    if not request.calibrate:
-        return []
-    if isinstance(prompt, Chat):
-        return [prompt.with_user_text(text) for text in _blanked(prompt.user_text, source)]
-    return list(_blanked(prompt, source)) if isinstance(prompt, str) and source else []
-
-
-def _blanked(text: str, source: str | None) -> list[str]:
-    if source == "":
-        return [text + blank for blank in BLANK_TEXTS]
-    if source is None or source not in text:
-        return list(BLANK_TEXTS)
-    before, _, after = text.rpartition(source)
-    return [before + blank + after for blank in BLANK_TEXTS]

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from maskwright.engine.models.interface import Chunk, KVCache, Logits
 from maskwright.engine.sampler import log_softmax
 from maskwright.engine.task import Task
-from maskwright.model.labels import Labels, probabilities
+from maskwright.model.labels import Labels, calibrated, likeliest
 from maskwright.model.outputs import Token, Update
 from maskwright.vocabulary import Vocabulary
 
@@ -166,11 +166,10 @@ class Scoring(Task):
     def _answer(self) -> Update:
         names = self._labels.names
         own = self._done[None].reshape(len(names), -1)  # A row has one label's spellings.
-        scores = np.logaddexp.reduce(own, axis=1)
-        if self._blanks:
-            blanks = np.array([self._done[key].reshape(own.shape) for key in self._blanks])
-            scores -= np.logaddexp.reduce(blanks, axis=2).mean(axis=0)
-        best = int(scores.argmax())
+        blanks = [self._done[key].reshape(own.shape) for key in self._blanks]
+        scores = [np.logaddexp.reduce(each, axis=1) for each in (own, *blanks)]
+        row = calibrated(names, scores[0], scores[1:])
+        best = names.index(likeliest(row))
         spelling = self._labels.spellings[best * own.shape[1] + int(own[best].argmax())]
         tokens = (*spelling, self._labels.end_tokens[0])
         return Update(
@@ -179,6 +178,6 @@ class Scoring(Task):
             tokens=tuple(Token(t, self._vocabulary.tokens[t], "sampled") for t in tokens),
             finish_reason="stop",
             cached_tokens=self._cached_tokens or 0,
-            probabilities=probabilities(names, scores),
+            probabilities=row,
             is_complete=True,
         )

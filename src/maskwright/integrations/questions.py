@@ -4,21 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from maskwright.compiler import Compiler
-from maskwright.constraints.description import Message, last_user_text, with_description
-from maskwright.constraints.forms import as_constraint, parse
-from maskwright.constraints.kinds import Grammar, Regex, StructuralTag, with_quote_source
+from maskwright.constraints.description import Message
+from maskwright.constraints.forms import as_constraint
+from maskwright.constraints.kinds import with_quote_source
 from maskwright.decoding import SequenceState
-
-
-class IncompleteOutputError(RuntimeError):
-    """The output ended before it was complete. `text` is what there is of it."""
-
-    def __init__(self, reason: str, text: str) -> None:
-        super().__init__(reason, text)
-        self.text = text
-
-    def __str__(self) -> str:
-        return str(self.args[0])
+from maskwright.model.answers import value_of
+from maskwright.model.inputs import as_prompt
+from maskwright.model.outputs import Output
+from maskwright.model.request import Chat, Request
+from maskwright.model.wording import description_of
 
 
 class Question:
@@ -29,19 +23,17 @@ class Question:
     ) -> None:
         if isinstance(prompt, Mapping):
             raise TypeError("chat messages must be in a list, even a single one")
-        constraint = as_constraint(form)
+        constraint, chat = as_constraint(form), as_prompt(prompt, has_chat_template=True)
         if constraint is None:
             raise TypeError("the form must be a constraint, a schema or a Python type, not None")
-        given = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else list(prompt)
-        constraint = with_quote_source(constraint, last_user_text(given))
-        self.compiled = compiler.compile(constraint)
-        self.messages = with_description(given, constraint) if describe else given
-        self._form = form
+        if not isinstance(chat, Chat):
+            raise TypeError("the prompt must be text, or a list of chat messages")
+        self._request = Request(chat, form, describe=describe)
+        self.compiled = compiler.compile(with_quote_source(constraint, chat.user_text))
+        description = description_of(self._request, constraint)
+        self.messages = list((description.shown_in(chat) if description else chat).messages)
 
-    def answer(self, output: SequenceState) -> Any:
+    def answer(self, state: SequenceState) -> Any:
         """The value of an output, or its text under a regex, a grammar or a structural tag."""
-        if not output.is_complete:
-            reason = "the output reached the token limit: raise max_tokens, or the context's size"
-            raise IncompleteOutputError(reason, output.text)
-        is_text = isinstance(self._form, Regex | Grammar | StructuralTag)
-        return output.text if is_text else parse(output.text, self._form)
+        output = Output(0, state.text, "", (), "length", is_complete=state.is_complete)
+        return value_of(self._request, output)

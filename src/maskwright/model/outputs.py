@@ -1,4 +1,4 @@
-"""What the engine tells a caller: that a request is admitted, its tokens, and running totals."""
+"""What a model tells a caller: that a request is admitted, its tokens, and running totals."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -7,6 +7,17 @@ from typing import Any, Literal
 from maskwright.decoding import FinishReason
 
 Origin = Literal["sampled", "drafted", "jumped", "prompt"]
+
+
+class IncompleteOutputError(RuntimeError):
+    """The output ended before it was complete. `text` is what there is of it."""
+
+    def __init__(self, reason: str, text: str) -> None:
+        super().__init__(reason, text)
+        self.text = text
+
+    def __str__(self) -> str:
+        return str(self.args[0])
 
 
 @dataclass(frozen=True)
@@ -77,6 +88,8 @@ class Update:
     """On the first update, if asked for: the prompt's tokens. The first has no log probability."""
     is_complete: bool = False
     """On an output's last update: whether it is valid and was not cut off."""
+    unlisted_tokens: int = 0
+    """How many tokens a server counted, if it did not list them."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +112,11 @@ class Output:
     """The `Admission`'s warnings."""
     is_complete: bool = False
     """Whether it is valid and was not cut off. One that `finish_within_budget` closed is."""
+    partial: Any = None
+    """For JSON that was cut off: its finished items and members, as plain data."""
+    prompt_tokens: int = field(default=0, compare=False)
+    completion_tokens: int = field(default=0, compare=False)
+    """The usage. A server gives this count, but lists `tokens` only with `logprobs`."""
 
     @classmethod
     def joined(cls, updates: Iterable[Update]) -> "Output":
@@ -119,6 +137,7 @@ class Output:
             probabilities=last.probabilities,
             prompt_logprobs=parts[0].prompt_logprobs,
             is_complete=last.is_complete,
+            completion_tokens=sum(len(part.tokens) + part.unlisted_tokens for part in parts),
         )
 
 

@@ -1,4 +1,4 @@
-"""What a caller asks of the engine. A bad value raises `RequestError`, which names the field."""
+"""What a caller asks of a model. A bad value raises `RequestError`, which names the field."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -19,6 +19,10 @@ class EngineClosedError(RuntimeError):
 
 class QueueFullError(RuntimeError):
     """The engine already has `max_waiting` sequences that have not started."""
+
+
+class ServerUnavailableError(ConnectionError):
+    """A server could not be reached, or kept failing. The same request may work later."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,7 +98,7 @@ class Chat:
 
     def __post_init__(self) -> None:
         messages = list(map(as_data, self.messages))
-        if not all(isinstance(message, Mapping) for message in messages):
+        if not all(isinstance(message, Mapping) and "role" in message for message in messages):
             raise RequestError("each message must be a dict with a role and content", "messages")
         object.__setattr__(self, "messages", messages)
 

@@ -79,10 +79,6 @@ class ControlTokens(Marks):
         super().__init__(self._spellings.values())
         self._plain = self._without_added_tokens() if tokenizer.is_fast else None
 
-    def unmarked(self, text: str) -> str:
-        """The text without the secret number, as for a template's error that quotes its input."""
-        return text.replace(self.marker, "")
-
     def encode(self, rendered: str) -> list[int]:
         """The tokens of what a template made of marked input."""
         pieces = rendered.split(self.marker)

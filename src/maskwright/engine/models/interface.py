@@ -47,6 +47,25 @@ class Chunk:
     """A probe leaves the cache as it was, so one run can hold many probes of one cache."""
 
 
+class TokenHistory:
+    """Stands in for a cache, and holds just the tokens."""
+
+    def __init__(self) -> None:
+        self.length = 0
+        self._tokens: list[int] = []
+
+    def truncate(self, length: int) -> None:
+        """Forget the tokens from `length` on, if there are any."""
+        self.length = min(self.length, length)
+
+    def followed_by(self, chunk: Chunk) -> list[int]:
+        """All the tokens, with the chunk's. Those stay, unless it is a probe."""
+        self._tokens[self.length :] = chunk.tokens
+        if not chunk.is_probe:
+            self.length = len(self._tokens)
+        return self._tokens
+
+
 class Runner(Protocol):
     """A model, ready to run."""
 
@@ -59,6 +78,14 @@ class Runner(Protocol):
 
     def run(self, chunks: Sequence[Chunk]) -> Sequence[Logits | Exception]:
         """Add each chunk to its cache. Returns its rows of logits, or the error that it caused."""
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    """A runner, and the longest sequence that its model allows, if it names one."""
+
+    runner: Runner
+    max_length: int | None
 
 
 def each_alone(run: Callable[[Chunk], Logits], chunks: Sequence[Chunk]) -> list[Logits | Exception]:

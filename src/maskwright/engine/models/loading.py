@@ -1,7 +1,6 @@
 """Loads a model, and chooses the fastest way to run it that gives the model's own results."""
 
 import logging
-from dataclasses import dataclass
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
@@ -11,7 +10,7 @@ import torch
 from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM
 
-from maskwright.engine.models.interface import Chunk, Logits, Runner
+from maskwright.engine.models.interface import Chunk, LoadedModel, Logits, Runner
 from maskwright.engine.models.linear import can_reorder, reordered
 from maskwright.engine.models.packed import ATTENTION, PackedRunner
 from maskwright.engine.models.separate import SeparateRunner
@@ -23,18 +22,9 @@ _log = logging.getLogger(__name__)
 _LENGTH_FIELDS = ("max_position_embeddings", "max_seq_len", "seq_length", "context_length")
 
 
-@dataclass(frozen=True)
-class Model:
-    """A loaded model."""
-
-    runner: Runner
-    max_length: int | None
-    """The longest sequence that its config allows, if it names one."""
-
-
 def load_model(
     name: str, width: int, device: str, dtype: str, revision: str | None = None
-) -> Model:
+) -> LoadedModel:
     """The model of this name or in this folder. Its logits are cut to the first `width` tokens."""
     place = _device(device)
     if dtype == "auto" and place.type == "cpu":
@@ -55,7 +45,7 @@ def load_model(
     model.to(place).eval().requires_grad_(False)
     config = model.config.get_text_config()
     lengths = (getattr(config, field, None) for field in _LENGTH_FIELDS)
-    return Model(make_runner(model, width), next((n for n in lengths if n and n > 0), None))
+    return LoadedModel(make_runner(model, width), next((n for n in lengths if n and n > 0), None))
 
 
 def make_runner(model: Any, width: int) -> Runner:

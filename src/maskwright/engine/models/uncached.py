@@ -5,20 +5,8 @@ from typing import Any
 
 import torch
 
-from maskwright.engine.models.interface import Chunk, Logits, each_alone
+from maskwright.engine.models.interface import Chunk, Logits, TokenHistory, each_alone
 from maskwright.engine.models.tensors import as_logits
-
-
-class TokenHistory:
-    """Stands in for a cache, and holds just the tokens."""
-
-    def __init__(self) -> None:
-        self.length = 0
-        self.tokens: list[int] = []
-
-    def truncate(self, length: int) -> None:
-        """Forget the tokens from `length` on, if there are any."""
-        self.length = min(self.length, length)
 
 
 class UncachedRunner:
@@ -40,10 +28,7 @@ class UncachedRunner:
 
     @torch.inference_mode()
     def _forward(self, chunk: Chunk) -> Logits:
-        history = chunk.cache
-        history.tokens[history.length :] = chunk.tokens
-        if not chunk.is_probe:
-            history.length = len(history.tokens)
-        ids = torch.tensor([history.tokens], device=self._model.device)
+        tokens = chunk.cache.followed_by(chunk)
+        ids = torch.tensor([tokens], device=self._model.device)
         logits = self._model(input_ids=ids, use_cache=False).logits
-        return as_logits(logits[0, len(history.tokens) - chunk.wanted :, : self._width])
+        return as_logits(logits[0, len(tokens) - chunk.wanted :, : self._width])

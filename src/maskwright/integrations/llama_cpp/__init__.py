@@ -3,6 +3,6 @@
 from maskwright.integrations.llama_cpp.chat import generate
 from maskwright.integrations.llama_cpp.processor import ConstraintLogitsProcessor
 from maskwright.integrations.llama_cpp.tokens import vocabulary_of
-from maskwright.integrations.questions import IncompleteOutputError
+from maskwright.model.outputs import IncompleteOutputError
 
 __all__ = ["ConstraintLogitsProcessor", "IncompleteOutputError", "generate", "vocabulary_of"]

@@ -36,7 +36,7 @@ def quotes(text: str, budget: Budget) -> Regular:
     In a script without spaces, every character is a word. A blank text gives `NOTHING`.
     """
     budget.spend_once(text, len(text) // _CHARACTERS_PER_STEP)
-    return _shared(text, lambda: excerpts(text, _quote_units(text)))
+    return _shared(text, lambda: excerpts(text, quote_units(text)))
 
 
 def substrings(chunks: Sequence[str], budget: Budget) -> Regular:
@@ -65,7 +65,8 @@ def _shared(key: _Key, build: Callable[[], Regular]) -> Regular:
     return language
 
 
-def _quote_units(text: str) -> list[tuple[int, int]]:
+def quote_units(text: str) -> list[tuple[int, int]]:
+    """The start and end of each word or mark. An excerpt starts and ends with one."""
     if text.isascii():
         return [unit.span() for unit in _ASCII_QUOTE_UNIT.finditer(text)]
     import regex  # The standard library knows no scripts.

@@ -36,7 +36,7 @@ def renderer(source: TemplateSource, vocabulary: Vocabulary | None) -> Render:
     _environment()  # Here, so that a missing Jinja is not taken for a bad template.
     eos = (*eos_texts(vocabulary), "</s>")[0]
     return lambda messages, **options: _compiled(source_text(source)).render(
-        messages=messages, bos_token="<s>", eos_token=eos, **options
+        {"messages": messages, "bos_token": "<s>", "eos_token": eos, **options}
     )
 
 
