@@ -32,6 +32,8 @@ class Structure:
     """Whether the prompt shows the constraint. None leaves that to the server's setting."""
     description: str | None
     """The text that would show it. It is made with the constraint, since that can take a while."""
+    source: str | None
+    """The text that quotes are taken from and calibration blanks, if not the last message."""
     score: bool
     calibrate: bool
 

@@ -138,6 +138,7 @@ class Service:
             structure.backend,
             score=structure.score,
             calibrate=structure.calibrate,
+            source=structure.source,
             cache_salt=request.cache_salt,
         )
 

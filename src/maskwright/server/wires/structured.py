@@ -8,8 +8,8 @@ from typing import Any, Literal, NamedTuple
 from pydantic import ConfigDict, Field
 
 from maskwright.backends.catalog import known_backend
-from maskwright.constraints import Constraint, ExtraKeys, KeyOrder
-from maskwright.constraints.description import describe
+from maskwright.constraints import Choice, Constraint, ExtraKeys, KeyOrder
+from maskwright.constraints.description import describe, describe_labels
 from maskwright.constraints.options import GENERATING
 from maskwright.constraints.request_fields import (
     Kind,
@@ -106,7 +106,8 @@ class StructuredOutputs(Fields):
     backend: str | None = None
     key_order: KeyOrder = GENERATING.key_order
     finish_within_budget: bool = False
-    describe: bool | None = None
+    describe: bool | str | None = None
+    source: str | None = None
     score: bool = False
     calibrate: bool = True
 
@@ -180,8 +181,9 @@ class ConstraintFields(Fields):
             extra_keys=extra_keys,
             backend=last_given({at: _backend(name, at) for at, name in backends.items()}),
             finish_within_budget=options.finish_within_budget,
-            describe=describes,
-            description=None if describes is False else describe(constraint),
+            describe=None if describes is None else bool(describes),
+            description=_description(constraint, describes, options.score),
+            source=options.source,
             score=options.score,
             calibrate=options.calibrate,
         )
@@ -214,6 +216,16 @@ class ConstraintFields(Fields):
             Source("structural_tag", "structural_tag", self.structural_tag),
         )
         return (source for source in sources if source.value is not None)
+
+
+def _description(
+    constraint: Constraint | None, shown: bool | str | None, score: bool
+) -> str | None:
+    if isinstance(shown, str) or shown is False:
+        return shown or None
+    if score and isinstance(constraint, Choice):
+        return describe_labels(dict.fromkeys(constraint.options))
+    return describe(constraint)
 
 
 def _backend(name: str | None, param: str) -> str | None:
