@@ -50,6 +50,7 @@ def create_app(engine: Engine, config: ServerConfig, drained: asyncio.Event) -> 
             "created": int(started.timestamp()),
             "owned_by": "maskwright",
             "max_model_len": engine.max_model_len,
+            "has_chat_template": engine.has_chat_template,
         }
 
     @app.get("/v1/models")
