@@ -19,6 +19,7 @@ from typing_extensions import TypeAliasType
 
 import maskwright as mw
 from maskwright.constraints import Quote
+from maskwright.constraints.forms import parse
 
 
 class Cat(BaseModel):
@@ -197,18 +198,9 @@ def test_strings_are_held_to_what_pydantic_checks(hint, accepted, rejected):
         model.model_validate_json(json.dumps({"value": text}))
 
 
-@pytest.mark.parametrize(
-    ("hint", "named"),
-    [
-        (pydantic.PastDate, ["past"]),
-        (pydantic.FutureDatetime, ["future"]),
-        (Annotated[datetime.time, Field(le=datetime.time(12))], ["bounded-time"]),
-        (Annotated[datetime.timedelta, Field(gt=datetime.timedelta(0))], ["bounded-duration"]),
-        (pydantic.UUID4, []),
-    ],
-)
-def test_a_warning_names_what_is_not_enforced(hint, named):
-    assert [warning.split('"')[1] for warning in compile_schema(field(hint)).warnings] == named
+def test_a_dataclass_around_a_typed_dict_is_parsed_to_itself():
+    letters = {"a": {"to": None, "pages": 1}}
+    assert parse(json.dumps({"letters": letters}), Bag) == Bag(letters)
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")

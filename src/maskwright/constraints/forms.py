@@ -7,6 +7,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from maskwright.constraints import python_types
 from maskwright.constraints.kinds import Choice, Constraint, JsonObject, JsonSchema
 from maskwright.constraints.options import GENERATING
 
@@ -31,6 +32,4 @@ def parse(text: str, form: Any) -> Any:
         return form.parse(text)
     if form is None or isinstance(form, Constraint):
         return None
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(form).validate_json(text)
+    return python_types.parse(text, form)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Literal, get_origin
 
-from maskwright.constraints import json_text
+from maskwright.constraints import json_text, python_types
 from maskwright.constraints.labels import members_by_label
 from maskwright.constraints.options import (
     EXTRA_KEYS,
@@ -66,7 +66,7 @@ class JsonSchema:
             _check_options(key_order, whitespace, extra_keys)
         if is_type:
             object.__setattr__(self, "python_type", schema)
-            schema = _schema_of(schema)
+            schema = python_types.schema_of(schema)
         elif not isinstance(schema, (dict, bool, str, Mapping)):
             raise ConstraintError(
                 "a schema must be a dict, a bool, JSON text, or a type such as a Pydantic model, "
@@ -311,13 +311,3 @@ def _as_json(source: object) -> tuple[str, Any]:
     # A surrogate is harmless in a description and means something in a pattern, so it is kept,
     # as an escape. Lowering refuses one that an output would have to hold.
     return text if text.isascii() else json_text.escape_surrogates(text), data
-
-
-def _schema_of(python_type: Any) -> Any:
-    try:
-        from maskwright.constraints.python_types import schema_of
-    except ImportError as error:
-        raise ConstraintError(
-            f"a Python type needs Pydantic to become a schema ({error}): pip install pydantic"
-        ) from error
-    return schema_of(python_type)

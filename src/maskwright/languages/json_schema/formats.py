@@ -85,6 +85,45 @@ def _ipv6() -> str:
 
 _IPV6 = _ipv6()
 
+
+def _network_formats() -> dict[str, str]:
+    """Under the names in Pydantic's schemas. In a network, the bits after the prefix are zero."""
+    fours, sixes = [], [f"{_IPV6}/128"]
+    for prefix in range(33):
+        whole, bits = divmod(prefix, 8)
+        partial = "|".join(map(str, range(0, 256, 256 >> bits)))
+        octets = [*[_OCTET] * whole, f"(?:{partial})", "0", "0", "0"]
+        fours.append(r"\.".join(octets[:4]) + f"/{prefix}")
+    for prefix in range(113):
+        whole, (digits, bits) = prefix // 16, divmod(prefix % 16, 4)
+        partial = "".join(f"{digit:x}" for digit in range(0, 16, 16 >> bits))
+        last = f"{_HEX}{{{digits}}}[{partial}]{'0' * (3 - digits)}"
+        heads = [f"{_GROUP}(?::{_GROUP}){{0,{whole - 1}}}"] if whole else []
+        heads += [f"(?:{_GROUP}:){{{whole}}}{last}"] if prefix % 16 else []
+        sixes.append(f"(?:{'|'.join(heads)})?::/{prefix}")
+    formats = {
+        "ipv4interface": rf"{_IPV4}(?:/(?:[12]?\d|3[0-2]))?",
+        "ipv6interface": rf"{_IPV6}(?:/(?:[1-9]?\d|1[01]\d|12[0-8]))?",
+        "ipv4network": "|".join(fours),
+        "ipv6network": "|".join(sixes),
+    }
+    return formats | {
+        "ipvanyaddress": f"{_IPV4}|{_IPV6}",
+        "ipvanyinterface": f"{formats['ipv4interface']}|{formats['ipv6interface']}",
+        "ipvanynetwork": f"{formats['ipv4network']}|{formats['ipv6network']}",
+    }
+
+
+def _base64(symbols: str) -> str:
+    """With padding, and with zeros for the bits that are left over."""
+    digit = f"[A-Za-z0-9{symbols}]"
+    return f"(?:{digit}{{4}})*(?:{digit}[AQgw]==|{digit}{{2}}[AEIMQUYcgkosw048]=)?"
+
+
+def _uuid(version: str = _HEX, variant: str = _HEX) -> str:
+    return f"{_HEX}{{8}}-{_HEX}{{4}}-{version}{_HEX}{{3}}-{variant}{_HEX}{{3}}-{_HEX}{{12}}"
+
+
 _EDGE, _INNER = "[A-Za-z0-9]", "[A-Za-z0-9-]"
 _LABEL = f"{_EDGE}(?:{_INNER}{{0,61}}{_EDGE})?"
 # A label without hyphens in both its third and its fourth place.
@@ -145,7 +184,12 @@ _PATTERNS = {
     "hostname": rf"{_LABEL}(?:\.{_LABEL})*",
     "ipv4": _IPV4,
     "ipv6": _IPV6,
-    "uuid": f"{_HEX}{{8}}-{_HEX}{{4}}-{_HEX}{{4}}-{_HEX}{{4}}-{_HEX}{{12}}",
+    **_network_formats(),
+    "uuid": _uuid(),
+    **{f"uuid{version}": _uuid(version, "[89ABab]") for version in "1345678"},
+    "base64": _base64("+/"),
+    "base64url": _base64(r"_\-"),
+    "fraction": r"-?\d{1,80}(?:/[1-9]\d{0,79}|\.\d{1,80})?",
     "uri": _URI,
     "uri-reference": _URI_REFERENCE,
     "iri": _IRI,
