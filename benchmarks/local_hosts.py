@@ -1,11 +1,13 @@
-"""Asks llama.cpp or MLX the same questions free, under its own grammars and under ours.
+"""Asks a local host the same questions free, under its own grammars, and under ours.
 
-    ~/.cache/maskwright/llama-cpp/bin/python benchmarks/local_hosts.py llama-cpp [--seeds 8]
-    ~/.cache/maskwright/mlx/bin/python benchmarks/local_hosts.py mlx [--seeds 8]
+    ~/.cache/maskwright/llama-cpp/bin/python benchmarks/local_hosts.py llama.cpp [--save FOLDER]
+    ~/.cache/maskwright/mlx/bin/python benchmarks/local_hosts.py MLX [--save FOLDER]
+    python benchmarks/local_hosts.py transformers [--save FOLDER]
 
-Each needs the environment that `make test-llama-cpp` or `make test-mlx` sets up. Every prompt shows
-its schema. The modes take turns, so that they share the machine's noise. The speed is that of
-decoding: it runs from an output's first token to its last. `jsonschema` is the judge.
+The first two need the environment that `make test-llama-cpp` or `make test-mlx` sets up. Every
+prompt shows its schema. The modes take turns, so that they share the machine's noise. The speed is
+that of decoding: it runs from an output's first token to its last. `jsonschema` is the judge.
+speed_chart.py draws what `--save` writes.
 """
 
 import argparse
@@ -16,116 +18,161 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import jsonschema
+from questions import CALLS, RECORDS
 
 import maskwright as mw
 from maskwright.constraints.description import with_description
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from host_schemas import HARD, PLAIN
+from host_schemas import HARD
 
-MAX_TOKENS, TEMPERATURE = 64, 0.7
-OUTCOMES = ("valid", "invalid", "unfinished")
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+FREE, OWN, UNDRAFTED, OURS = "Free", "The host's grammar", "Maskwright, no drafts", "Maskwright"
+QUESTIONS = {"records": RECORDS, "calls": CALLS, "hard": list(HARD.values())}
+MAX_TOKENS = 96
 
 
 class LlamaCpp:
-    modes = ("free", "llama.cpp's grammar", "Maskwright")
+    modes = (FREE, OWN, UNDRAFTED, OURS)
 
-    def __init__(self, model):
+    def __init__(self, model, threads):
         from llama_cpp import Llama
 
         from maskwright.integrations import llama_cpp
 
         model = model or f"{sys.prefix}/models/smol.gguf"
-        self.llm = Llama(model, n_ctx=512, n_threads=1, n_threads_batch=1, verbose=False)
-        self.adapter, self.compiler = llama_cpp, mw.Compiler(llama_cpp.vocabulary_of(self.llm))
+        self.llm = Llama(
+            model, n_ctx=1024, n_threads=threads, n_threads_batch=threads, verbose=False
+        )
+        self.adapter, self.vocabulary = llama_cpp, llama_cpp.vocabulary_of(self.llm)
 
-    def stream(self, mode, messages, schema, seed):
-        """Yields each token's text, and the finish reason with the last."""
-        options = {"seed": seed, "temperature": TEMPERATURE, "max_tokens": MAX_TOKENS}
-        if mode == "Maskwright":
-            compiled = self.compiler.compile(mw.JsonSchema(schema))
-            options["logits_processor"] = self.adapter.ConstraintLogitsProcessor(compiled)
-        elif mode != "free":
-            options["response_format"] = {"type": "json_object", "schema": schema}
-        for chunk in self.llm.create_chat_completion(messages, stream=True, **options):
-            (choice,) = chunk["choices"]
-            if "role" not in choice["delta"] and choice["finish_reason"] != "length":
-                yield choice["delta"].get("content", ""), choice["finish_reason"]
+    def answer(self, messages, processors, schema, temperature, seed):
+        """The output's text. `schema` is for the host's own grammar."""
+        form = schema and {"type": "json_object", "schema": schema}
+        options = {"seed": seed, "temperature": temperature, "max_tokens": MAX_TOKENS}
+        reply = self.llm.create_chat_completion(
+            messages, logits_processor=processors, response_format=form, **options
+        )
+        return reply["choices"][0]["message"]["content"]
 
 
 class Mlx:
-    modes = ("free", "Maskwright")
+    modes = (FREE, UNDRAFTED, OURS)
 
-    def __init__(self, model):
+    def __init__(self, model, threads):
         import mlx.core as mx
         import mlx_lm
 
         from maskwright.integrations import mlx
 
-        self.model, self.tokenizer = mlx_lm.load(model or "HuggingFaceTB/SmolLM2-135M-Instruct")
+        self.model, self.tokenizer = mlx_lm.load(model or SMOL)
         if not mx.metal.is_available():
             self.model.set_dtype(mx.float32)  # On a CPU, only this type has fast matrix products.
-        self.adapter, self.compiler = mlx, mw.Compiler(mlx.vocabulary_of(self.tokenizer))
+        self.adapter, self.vocabulary = mlx, mlx.vocabulary_of(self.tokenizer)
 
-    def stream(self, mode, messages, schema, seed):
-        """Yields each token's text, and the finish reason with the last."""
+    def answer(self, messages, processors, schema, temperature, seed):
+        """The output's text."""
         import mlx.core as mx
-        from mlx_lm import sample_utils, stream_generate
+        from mlx_lm import generate, sample_utils
 
         mx.random.seed(seed)
-        options = {"sampler": sample_utils.make_sampler(TEMPERATURE)}
-        if mode == "Maskwright":
-            compiled = self.compiler.compile(mw.JsonSchema(schema))
-            options["logits_processors"] = [self.adapter.ConstraintLogitsProcessor(compiled)]
+        options = {"sampler": sample_utils.make_sampler(temperature), "max_tokens": MAX_TOKENS}
         prompt = self.tokenizer.apply_chat_template(messages, add_generation_prompt=True)
-        for step in stream_generate(self.model, self.tokenizer, prompt, MAX_TOKENS, **options):
-            yield step.text, step.finish_reason
+        return generate(self.model, self.tokenizer, prompt, logits_processors=processors, **options)
 
 
-def judge(text, reason, schema):
-    if reason != "stop":
-        return "unfinished"
+class Transformers:
+    modes = (FREE, UNDRAFTED, OURS)
+
+    def __init__(self, model, threads):
+        import torch
+        from transformers import AutoModelForCausalLM, AutoTokenizer
+
+        from maskwright.integrations import transformers
+
+        torch.set_num_threads(threads)
+        self.model = AutoModelForCausalLM.from_pretrained(model or SMOL, dtype=torch.float32)
+        self.tokenizer = AutoTokenizer.from_pretrained(model or SMOL)
+        self.adapter, self.vocabulary = transformers, mw.Vocabulary.from_pretrained(model or SMOL)
+
+    def answer(self, messages, processors, schema, temperature, seed):
+        """The output's text."""
+        import torch
+
+        torch.manual_seed(seed)
+        inputs = self.tokenizer.apply_chat_template(
+            messages, add_generation_prompt=True, return_tensors="pt"
+        )
+        options = {"do_sample": True, "temperature": temperature} if temperature else {}
+        (output,) = self.model.generate(
+            **inputs, logits_processor=processors, max_new_tokens=MAX_TOKENS, **options
+        )
+        return self.tokenizer.decode(output[inputs.input_ids.shape[1] :], skip_special_tokens=True)
+
+
+class Stopwatch(list):
+    """A logits processor that notes the time of each token."""
+
+    def __call__(self, tokens, logits):
+        self.append(time.perf_counter())
+        return logits
+
+
+def is_valid(text, schema):
     try:
         jsonschema.validate(json.loads(text), schema)
     except (ValueError, jsonschema.ValidationError):
-        return "invalid"
-    return "valid"
+        return False
+    return True
 
 
-def measure(host, cases, seeds):
-    """For each mode, its outcomes, tokens and seconds."""
+def measure(host, compiler, questions, args):
+    """For each mode: its outputs, the valid ones, those that drafts changed, tokens and seconds."""
     totals = defaultdict(Counter)
-    for prompt, schema in cases.values():
-        messages = with_description([{"role": "user", "content": prompt}], mw.JsonSchema(schema))
-        for seed in range(seeds):
+    for seed in range(args.seeds):
+        for prompt, schema in questions:
+            constraint, texts = mw.JsonSchema(schema), {}
+            messages = with_description([{"role": "user", "content": prompt}], constraint)
             for mode in host.modes:
-                steps = host.stream(mode, messages, schema, seed)
-                texts, reasons, times = zip(
-                    *((*step, time.perf_counter()) for step in steps), strict=True
-                )
-                totals[mode][judge("".join(texts), reasons[-1], schema)] += 1
+                processors = [times := Stopwatch()]
+                if mode in (UNDRAFTED, OURS):
+                    make = host.adapter.ConstraintLogitsProcessor
+                    processors.append(make(compiler.compile(constraint), draft=mode == OURS))
+                own = schema if mode == OWN else None
+                text = texts[mode] = host.answer(messages, processors, own, args.temperature, seed)
+                totals[mode].update(outputs=1, valid=is_valid(text, schema))
                 totals[mode].update(tokens=len(times) - 1, seconds=times[-1] - times[0])
+            totals[OURS].update(changed=texts[OURS] != texts[UNDRAFTED])
     return totals
 
 
 def main():
-    hosts = {"llama-cpp": LlamaCpp, "mlx": Mlx}
+    hosts = {"llama.cpp": LlamaCpp, "MLX": Mlx, "transformers": Transformers}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("host", choices=hosts)
     parser.add_argument("--model", help="by default SmolLM2-135M-Instruct")
-    parser.add_argument("--seeds", type=int, default=8, help="outputs for each schema")
+    parser.add_argument("--questions", nargs="+", choices=QUESTIONS, default=["records", "calls"])
+    parser.add_argument("--seeds", type=int, default=1, help="outputs for each question")
+    parser.add_argument("--temperature", type=float, default=0.0)
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--save", type=Path, help="a folder, for HOST.json")
     args = parser.parse_args()
 
-    host = hosts[args.host](args.model)
-    columns = ("schemas", "mode", *OUTCOMES, "tokens/s", "of free")
-    print("|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|")
-    for name, cases in (("plain", PLAIN), ("hard", HARD)):
-        totals = measure(host, cases, args.seeds)
+    host = hosts[args.host](args.model, args.threads)
+    compiler, overall = mw.Compiler(host.vocabulary), defaultdict(Counter)
+    print("| Questions | Decoding | Valid | Tokens/s | Times free speed |\n" + "|---" * 5 + "|")
+    for name in args.questions:
+        totals = measure(host, compiler, QUESTIONS[name], args)
         speeds = {mode: total["tokens"] / total["seconds"] for mode, total in totals.items()}
-        for mode, speed in speeds.items():
-            counts = " | ".join(str(totals[mode][outcome]) for outcome in OUTCOMES)
-            share = speed / speeds["free"]
-            print(f"| {name} | {mode} | {counts} | {speed:.1f} | {share:.2f} |", flush=True)
+        for mode, total in totals.items():
+            overall[mode].update(total)
+            valid, ratio = f"{total['valid']} of {total['outputs']}", speeds[mode] / speeds[FREE]
+            print(f"| {name} | {mode} | {valid} | {speeds[mode]:.1f} | {ratio:.2f} |", flush=True)
+    print(f"\nDrafts changed {overall[OURS]['changed']} of {overall[OURS]['outputs']} outputs.")
+    if args.save:
+        speeds = {mode: total["tokens"] / total["seconds"] for mode, total in overall.items()}
+        args.save.mkdir(parents=True, exist_ok=True)
+        (args.save / f"{args.host}.json").write_text(json.dumps(speeds))
 
 
 if __name__ == "__main__":

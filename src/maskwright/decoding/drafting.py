@@ -90,4 +90,4 @@ class DraftCost:
             return 2 * self._PRIOR_SHARE
         prior = self._PRIOR_SHARE * self._PRIOR_WEIGHT
         share = (self._covariance / self._seconds + prior) / (self._variance + self._PRIOR_WEIGHT)
-        return min(max(share * self._tokens, 0.03), 0.9)
+        return min(max(share * self._tokens, 0.03), 0.95)

@@ -17,13 +17,19 @@ _models: WeakKeyDictionary[Any, tuple[Compiler, ControlTokens]] = WeakKeyDiction
 
 
 def generate(
-    llm: Any, prompt: str | Sequence[Message], form: Any, *, describe: bool = True, **options: Any
+    llm: Any,
+    prompt: str | Sequence[Message],
+    form: Any,
+    *,
+    describe: bool = True,
+    draft: bool = True,
+    **options: Any,
 ) -> Any:
     """The model's answer as a value: an instance of a Python type, JSON data, a choice or text.
 
     `form` is a Python type, a schema or any constraint, and the model is shown it unless `describe`
-    is false. `options` go to `llm.create_chat_completion`. Raises `IncompleteOutputError` if the
-    token limit cuts the answer.
+    is false. With `draft`, each pass checks guessed tokens. `options` go to
+    `llm.create_chat_completion`. Raises `IncompleteOutputError` if the token limit cuts the answer.
     """
     for name in ("stream", "grammar", "response_format", "tools", "functions"):
         if options.get(name):
@@ -35,7 +41,7 @@ def generate(
 
     # A SentencePiece model starts its answer with a space, which the host leaves in the text.
     lead_in = llm.detokenize(llm.tokenize(b"a", add_bos=False)) == b" a"
-    processor = ConstraintLogitsProcessor(question.compiled, lead_in=lead_in)
+    processor = ConstraintLogitsProcessor(question.compiled, lead_in=lead_in, draft=draft)
     if (others := options.pop("logits_processor", None)) and options.get("logit_bias"):
         raise TypeError("llama-cpp-python cannot take logit_bias and logits_processor together")
     options["logits_processor"] = processor.extend(others) if others else processor

@@ -14,7 +14,8 @@ from maskwright.backends.interface import CompiledConstraint
 from maskwright.bitmask import apply_bitmask
 from maskwright.decoding import ReasoningMarkers, SequenceState
 from maskwright.integrations.llama_cpp import seams
-from maskwright.integrations.llama_cpp.completion import CompletionWatch
+from maskwright.integrations.llama_cpp.completion import watch_completion
+from maskwright.integrations.llama_cpp.drafts import start_drafting
 from maskwright.integrations.processors import Generation, Sequences, state_in
 
 _Scores = NDArray[np.float32]
@@ -48,7 +49,8 @@ class ConstraintLogitsProcessor:
 
     Pass it as `logits_processor`. If the constraint fails, the host's call raises `RuntimeError`.
     With `lead_in`, the output may start with a space that is no part of the value, and which the
-    caller has to remove. With `reasoning`, the model may reason before its answer.
+    caller has to remove. With `reasoning`, the model may reason before its answer. With `draft`,
+    it checks guessed tokens in each pass.
     """
 
     def __init__(
@@ -57,9 +59,11 @@ class ConstraintLogitsProcessor:
         *,
         lead_in: bool = False,
         reasoning: ReasoningMarkers | None = None,
+        draft: bool = False,
     ) -> None:
         seams.check()
         self._sequences = Sequences(compiled, (), lead_in, reasoning)
+        self._draft = draft
         vocabulary = compiled.vocabulary
         self._eos = vocabulary.eos_token_ids[0]
         self._long_tokens = [
@@ -127,6 +131,8 @@ class ConstraintLogitsProcessor:
             prompt, completion = input_ids.tolist(), seams.completion_call()
             max_tokens, stop = seams.limits_of(completion) if completion else (None, [])
             run.generation = Generation(self._sequences.new(prompt, max_tokens, stop), prompt)
+            if self._draft and call is not None:
+                start_drafting(call, run.generation.sequence)
 
         output = input_ids[run.generation.prompt_length :].tolist()
         masked = np.array(scores, np.float32)
@@ -141,7 +147,7 @@ class ConstraintLogitsProcessor:
         """A run for the host's call, with the hook through which it raises from that call."""
         self._run = run = _Run()
         if (completion := seams.completion_call()) is not None:
-            CompletionWatch(completion, llm, run.follow)
+            watch_completion(completion, llm, run.follow)
         else:
             seams.after_each_sample(llm, run.raise_failure)
         if self._dropped_tokens is None:

@@ -6,6 +6,9 @@ from importlib.util import find_spec
 from types import FrameType
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from maskwright.integrations.processors import host_calls, require_variables
 
 _HOST, _MODULE = "llama-cpp-python", "llama_cpp.llama"
@@ -73,3 +76,27 @@ def after_each_sample(llm: Any, hook: Callable[[int], int]) -> None:
     sample = type(sampler).sample
     alive = weakref.proxy(sampler)
     sampler.sample = lambda *arguments: hook(sample(alive, *arguments))
+
+
+def has_recurrent_state(llm: Any) -> bool:
+    """Whether some layers keep a state from which a token cannot be taken back."""
+    if hasattr(llm, "_is_hybrid"):
+        return bool(llm._is_hybrid or llm._is_recurrent)
+    return any(kind in key for key in llm.metadata for kind in (".ssm.", ".wkv.", ".shortconv."))
+
+
+def decode(llm: Any, tokens: list[int]) -> NDArray[np.float32]:
+    """Runs the tokens after the model's `n_tokens`. Returns the host's own buffer of logits."""
+    start = llm.n_tokens
+    llm._ctx.kv_cache_seq_rm(-1, start, -1)
+    llm._batch.set_batch(batch=tokens, n_past=start, logits_all=True)
+    llm._ctx.decode(llm._batch)
+    llm.input_ids[start : start + len(tokens)] = tokens
+    return np.ctypeslib.as_array(llm._ctx.get_logits(), (len(tokens), llm.n_vocab()))
+
+
+def count_as_evaluated(llm: Any, logits: NDArray[np.float32]) -> None:
+    """The rest of `Llama.eval`, for the next of the tokens that `decode` has run."""
+    if llm._logits_all:
+        llm.scores[llm.n_tokens] = logits
+    llm.n_tokens += 1

@@ -36,14 +36,16 @@ def generate(
     form: Any,
     *,
     describe: bool = True,
+    draft: bool = True,
     max_tokens: int = _MAX_TOKENS,
     **options: Any,
 ) -> Any:
     """The model's answer as a value: an instance of a Python type, JSON data, a choice or text.
 
     `form` is a Python type, a schema or any constraint, and the model is shown it unless `describe`
-    is false. `options`, such as `sampler` or `draft_model`, go to `mlx_lm.stream_generate`. Raises
-    `IncompleteOutputError` if the token limit cuts the answer.
+    is false. With `draft`, each pass checks guessed tokens. `options`, such as `sampler` or
+    `draft_model`, go to `mlx_lm.stream_generate`. Raises `IncompleteOutputError` if the token limit
+    cuts the answer.
     """
     from mlx_lm import stream_generate
 
@@ -59,7 +61,7 @@ def generate(
         tokenize=False,
     )
     others = options.pop("logits_processors", None) or []
-    processor = ConstraintLogitsProcessor(question.compiled)
+    processor = ConstraintLogitsProcessor(question.compiled, draft=draft)
     options["logits_processors"] = [*others, processor]
     steps = stream_generate(model, tokenizer, control.encode(rendered), max_tokens, **options)
     tokens = [step.token for step in steps]

@@ -12,6 +12,7 @@ from maskwright.backends.interface import CompiledConstraint
 from maskwright.bitmask import apply_bitmask
 from maskwright.decoding import ReasoningMarkers, SequenceState
 from maskwright.integrations.mlx import seams
+from maskwright.integrations.mlx.drafts import start_drafting
 from maskwright.integrations.processors import Generation, Sequences
 
 
@@ -21,7 +22,8 @@ class ConstraintLogitsProcessor:
     One processor serves any number of outputs, in turn or at once. `stop_token_ids` are those that
     the host stops at beyond the vocabulary's EOS ids. `lead_in` allows a first space that is no
     part of the value: by default, if the tokenizer drops it. With `reasoning`, the model may reason
-    before its answer. A failure raises `RuntimeError`.
+    before its answer. With `draft`, it checks guessed tokens in each pass, but not in a batch. A
+    failure raises `RuntimeError`.
     """
 
     def __init__(
@@ -31,9 +33,11 @@ class ConstraintLogitsProcessor:
         stop_token_ids: Iterable[int] = (),
         lead_in: bool | None = None,
         reasoning: ReasoningMarkers | None = None,
+        draft: bool = False,
     ) -> None:
         seams.check()
         self._sequences = Sequences(compiled, stop_token_ids, lead_in, reasoning)
+        self._draft = draft
         self._batched: WeakKeyDictionary[Any, Generation] = WeakKeyDictionary()
         self._last: Generation | None = None
         self.sequence: SequenceState | None = None
@@ -43,6 +47,8 @@ class ConstraintLogitsProcessor:
         def start(max_tokens: int | None) -> Generation:
             shown = tokens.tolist()
             self.sequence = self._sequences.new(seams.whole_prompt() or shown, max_tokens)
+            if self._draft:
+                start_drafting(self.sequence)
             return Generation(self.sequence, shown)
 
         generation = seams.state_of_sequence(self, self._batched, start)

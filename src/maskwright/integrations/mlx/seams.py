@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
+from types import CellType
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -51,6 +52,18 @@ def whole_prompt() -> list[int]:
     """The running `stream_generate`'s prompt, of which a processor may be shown the end only."""
     call = next(host_calls(_MODULE, ["stream_generate"]), None)
     return [] if call is None else list(call.f_locals["prompt"].tolist())
+
+
+def model_variable() -> CellType | None:
+    """The running `generate_step`'s own `model`. None in a batch, and with a draft model."""
+    if (call := next(host_calls(_MODULE, ["generate_step"]), None)) is None:
+        return None
+    try:
+        forward = call.f_locals["_model_call"]
+        cell: CellType = forward.__closure__[forward.__code__.co_freevars.index("model")]
+    except (KeyError, ValueError):
+        raise unsupported(_HOST) from None
+    return cell
 
 
 def _limit(max_tokens: int) -> int | None:

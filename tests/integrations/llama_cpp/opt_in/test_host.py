@@ -240,3 +240,35 @@ def test_a_cut_output_raises(llm):
 def test_a_schema_can_ask_to_finish_within_the_budget(llm):
     schema = LONG_LIST | {"x-maskwright": {"finish_within_budget": True}}
     jsonschema.validate(generate(llm, "Tell long stories.", schema, max_tokens=24), LONG_LIST)
+
+
+@pytest.mark.parametrize("options", [{"temperature": 0}, {"seed": 3}, {"seed": 3, "max_tokens": 5}])
+def test_drafts_save_passes_and_leave_the_output(sentencepiece_llm, monkeypatch, options):
+    llm, passes = sentencepiece_llm, []
+    decode = llm._ctx.decode
+    monkeypatch.setattr(llm._ctx, "decode", lambda batch: passes.append(decode(batch)))
+    compiled = mw.Compiler(vocabulary_of(llm)).compile(mw.JsonSchema(PLAIN["person"][1]))
+
+    def run(draft):
+        passes.clear()
+        processor = ConstraintLogitsProcessor(compiled, draft=draft)
+        reply = chat(llm, "Who?", logits_processor=processor, repeat_penalty=1.2, **options)
+        assert "eval" not in vars(llm)
+        count, held = len(passes), llm.input_ids[: llm.n_tokens].tolist()
+        free = llm([*held, 500], temperature=0, max_tokens=4)["choices"][0]["text"]
+        return (reply, held, free), count
+
+    (plain, count), (drafted, fewer) = run(False), run(True)
+    assert drafted == plain and fewer <= count and (fewer < count or "max_tokens" in options)
+
+
+def test_drafts_leave_the_logprobs():
+    llm = load(MODELS / "smol.gguf", logits_all=True)
+    compiled = mw.Compiler(vocabulary_of(llm)).compile(mw.Choice([" one of many kinds of fruit"]))
+
+    def logprobs(draft):
+        processor = ConstraintLogitsProcessor(compiled, draft=draft)
+        reply = llm("A pear is", logits_processor=processor, temperature=0, logprobs=1)
+        return reply["choices"][0]["logprobs"]["token_logprobs"]
+
+    assert logprobs(True) == pytest.approx(logprobs(False), abs=0.3)

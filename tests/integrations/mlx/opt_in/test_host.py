@@ -13,6 +13,7 @@ from host_cases import CASES, Refused, check
 from host_schemas import HARD, LONG_LIST, PLAIN
 from manual import examples, run
 from mlx_lm.models import llama
+from mlx_lm.models.cache import make_prompt_cache
 from mlx_lm.sample_utils import make_logits_processors, make_sampler
 from tagged_answers import TAGGED
 
@@ -180,3 +181,23 @@ def test_the_promise_holds(tokenizer, name):
         return text.split("§", 1)[1] if case.reasons else text, steps[-1].finish_reason
 
     check(CASES[name], run)
+
+
+@pytest.mark.parametrize("options", [{}, {"max_kv_size": 24}, {"max_tokens": 6}], ids=str)
+def test_drafts_save_passes_and_leave_the_output_and_the_cache(tokenizer, monkeypatch, options):
+    model, passes, call = random_model(0), [], llama.Model.__call__
+    monkeypatch.setattr(llama.Model, "__call__", lambda *a, **k: passes.append(0) or call(*a, **k))
+    prompt, schema = PLAIN["person"]
+    compiled = mw.Compiler(vocabulary_of(tokenizer)).compile(mw.JsonSchema(schema))
+
+    def run(draft):
+        passes.clear()
+        mx.random.seed(0)
+        cache = make_prompt_cache(model, options.get("max_kv_size"))
+        processors = [ConstraintLogitsProcessor(compiled, draft=draft)]
+        more = {"sampler": make_sampler(1.0), "prompt_cache": cache, **options}
+        text = mlx_lm.generate(model, tokenizer, prompt, logits_processors=processors, **more)
+        return (text, cache[0].offset), len(passes)
+
+    (plain, count), (drafted, fewer) = run(False), run(True)
+    assert drafted == plain and fewer <= count and (fewer < count or options)

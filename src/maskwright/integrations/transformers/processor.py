@@ -1,4 +1,4 @@
-"""Constrains transformers' `generate`.
+"""The logits processor for transformers.
 
 Beam search reorders rows and assisted generation steps back, yet in every mode a row is a prefix of
 some row of the last call, plus one token. That is how each row finds its sequence.
@@ -17,10 +17,10 @@ from maskwright.backends.interface import CompiledConstraint
 from maskwright.bitmask import allocate_bitmask, apply_bitmask
 from maskwright.decoding import ReasoningMarkers, SequenceState, fill_sequences
 from maskwright.integrations.processors import Sequences, host_calls, state_in
-
-__all__ = ["ConstraintLogitsProcessor"]
+from maskwright.integrations.transformers.drafts import start_drafting
 
 _Ids = NDArray[np.int64]
+_MODULE = "transformers.generation.utils"
 
 
 class _Batch:
@@ -105,7 +105,8 @@ class ConstraintLogitsProcessor(LogitsProcessor):
     `None` in a list leaves that prompt free. `stop_token_ids` are those that `generate` stops at
     beyond the vocabulary's EOS ids. `lead_in` allows a first space that is no part of the value: by
     default, if the tokenizer drops it. With `reasoning`, the model may reason before its answer.
-    If a matcher fails, the call raises `RuntimeError`.
+    With `draft`, it checks guessed tokens in each pass, if there is one row. If a matcher fails,
+    the call raises `RuntimeError`.
     """
 
     supports_continuous_batching = False
@@ -117,6 +118,7 @@ class ConstraintLogitsProcessor(LogitsProcessor):
         stop_token_ids: Iterable[int] = (),
         lead_in: bool | None = None,
         reasoning: ReasoningMarkers | None = None,
+        draft: bool = False,
     ) -> None:
         given, stops = (
             compiled if isinstance(compiled, Sequence) else [compiled],
@@ -125,6 +127,7 @@ class ConstraintLogitsProcessor(LogitsProcessor):
         self._makers = [
             None if one is None else Sequences(one, stops, lead_in, reasoning) for one in given
         ]
+        self._draft = draft
         self.reset()
 
     def reset(self) -> None:
@@ -152,6 +155,11 @@ class ConstraintLogitsProcessor(LogitsProcessor):
         if is_at_start and all(_forces_start(scores[at], batch.sequences[at]) for at in rows):
             batch.start_outputs_at(ids.shape[1] + 1)
             return scores
+        if self._draft and ids.shape == (1, batch.output_start) and rows:
+            # There are more calls than these two if an assistant model drafts.
+            calls = list(host_calls(_MODULE, ["_sample", "generate"]))
+            if [call.f_code.co_name for call in calls] == ["_sample", "generate"]:
+                start_drafting(calls[0], batch.sequences[0])
         if starved:  # Other processors, such as `min_new_tokens`, left no allowed token.
             masked[starved] = 0
             apply_bitmask(masked, mask, starved)
@@ -160,7 +168,7 @@ class ConstraintLogitsProcessor(LogitsProcessor):
     def _batch_at(self, ids: _Ids) -> _Batch:
         """The generation that the rows belong to, with its sequences at their ends."""
         # An assistant model's `generate` runs inside the main model's, and shares its processors.
-        *_, call = None, *host_calls("transformers.generation.utils", ["generate"])
+        *_, call = None, *host_calls(_MODULE, ["generate"])
         if call is None:
             last = self._last
             if last is None or ids.shape[1] <= last.prompt_length or not last.follow(ids):

@@ -1,0 +1,58 @@
+"""Drafts for a host whose loop gives the model one token at a time.
+
+A processor stands in for the model's forward pass. It runs the host's token and the drafts after it
+in one pass, and keeps the logits. While the host goes on to sample those drafts, it is handed the
+kept rows, and the model does not run. The host still samples every token itself, so its seeds, its
+other processors and its stop rules work as they do without drafts.
+"""
+
+import time
+import weakref
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from maskwright.decoding import SequenceState
+from maskwright.decoding.drafting import DraftCost
+
+_Result = TypeVar("_Result")
+
+MOST_DRAFTS = 16
+
+_costs: dict[int, DraftCost] = {}
+"""By the `id` of each live model, since MLX's cannot be hashed."""
+
+
+class Lookahead(Generic[_Result]):
+    """The passes of one output, from the one after its prompt on."""
+
+    def __init__(self, sequence: SequenceState, model: object) -> None:
+        if id(model) not in _costs:
+            _costs[id(model)] = DraftCost()
+            weakref.finalize(model, _costs.pop, id(model))
+        self._sequence, self._cost = sequence, _costs[id(model)]
+        self._output: list[int] = []
+        self._last: tuple[_Result, int, float] | None = None
+        """The last pass's result, its number of rows and its seconds."""
+        self._ahead: list[int] = []
+        """Its drafts that the host has yet to sample."""
+
+    def step(
+        self, token: int, room: int, run: Callable[[list[int]], _Result]
+    ) -> tuple[_Result, int]:
+        """The result of a pass that holds this token, and how many tokens follow it there.
+
+        `run` makes a pass over the token and at most `room` drafts, unless the last one serves.
+        """
+        self._output.append(token)
+        if self._last is not None:
+            result, rows, seconds = self._last
+            if self._ahead[:1] == [token]:
+                del self._ahead[0]
+                return result, len(self._ahead)
+            self._cost.record(rows, rows - len(self._ahead), seconds)
+        limit = min(room, MOST_DRAFTS) if self._sequence.follow(self._output) else 0
+        self._ahead = self._sequence.draft(limit, self._cost.min_odds)
+        began = time.perf_counter()
+        result = run([token, *self._ahead])
+        self._last = result, 1 + len(self._ahead), time.perf_counter() - began
+        return result, len(self._ahead)
