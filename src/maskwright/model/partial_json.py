@@ -32,6 +32,8 @@ class PartialJson:
         self.text = ""
         self.places: dict[Path, tuple[int, int]] = {}
         """Where each whole string, number and constant is in the text."""
+        self.members = 0
+        """How many whole members or items the outermost value has."""
         self._scanned = 0
         self._open: list[_Container] = []
         self.add(text)
@@ -72,6 +74,7 @@ class PartialJson:
     def _end_member(self) -> None:
         if self._open:
             top = self._open[-1]
+            self.members += len(self._open) == 1
             top.end, top.key = self._scanned, top.key + 1 if isinstance(top.key, int) else None
 
     def _up_to(self, depth: int) -> Any:

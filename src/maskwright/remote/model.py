@@ -95,7 +95,8 @@ class RemoteModel(Model):
         return f'"{_QUOTED_WORD}"' in (reply["choices"][0]["message"]["content"] or "")
 
     def _submit_whole(self, request: Request, on_update: Callable[[Update], None]) -> Handle:
-        streams = isinstance(request, WatchedRequest)
+        # Ending a stream early costs its connection, which only a long answer is worth.
+        streams = isinstance(request, WatchedRequest) and request.params.max_tokens is None
         return self._start(request, self._work(request, streams), on_update)
 
     def _start(self, request: Request, work: _Work, on_update: Callable[[Update], None]) -> Handle:

@@ -139,7 +139,7 @@ class Extractor:
         data = assembly.data(self._top, tree)
         if unfilled := list(dict.fromkeys(assembly.unfilled)):
             first = finders[0].part.shown
-            outputs = yield [self._questions.whole(first, s.name, s.keywords) for s in unfilled]
+            outputs = yield [self._questions.value_of(s, first, s.keywords) for s in unfilled]
             written |= {s: Answer(o).value for s, o in zip(unfilled, outputs, strict=True)}
             assembly = Assembly(self._min_probability, written)
             data = assembly.data(self._top, tree)
@@ -158,12 +158,10 @@ class Extractor:
                 if slot.kind is Kind.GENERATED or (schema := finder.schema(slot)) is None:
                     continue
                 reader = ListReader(slot, finder) if slot.kind is Kind.LIST else None
-                text = finder.part.shown
+                is_enough = None if reader is None else reader.is_enough
                 asked.append((slot, finder, reader))
                 requests.append(
-                    self._questions.scalar(text, slot.name, schema)
-                    if reader is None
-                    else self._questions.whole(text, slot.name, schema, reader.is_enough)
+                    self._questions.value_of(slot, finder.part.shown, schema, is_enough)
                 )
         lists: dict[Slot, list[Tree]] = {}
         labels: dict[Slot, Found] = {}
@@ -209,9 +207,7 @@ class Extractor:
     def _write(self, slot: Slot, texts: list[str], size: int) -> Plan[Found]:
         """A value in the model's own words. That of a long text is made from its parts' values."""
         while True:
-            outputs = yield [
-                self._questions.whole(text, slot.name, slot.keywords) for text in texts
-            ]
+            outputs = yield [self._questions.value_of(slot, text, slot.keywords) for text in texts]
             answers = list(map(Answer, outputs))
             if len(answers) == 1:
                 return Found((answers[0].value,), None, answers[0].fluency((slot.name,)))
@@ -237,8 +233,8 @@ def _reads(slot: Slot) -> bool:
 
 
 def _label(slot: Slot, answer: Answer) -> Found:
-    begins, is_this = answer.probability((slot.name,), answer.value)
-    return Found((answer.value,), None, begins * is_this)
+    stated, is_this = answer.probability((slot.name,), answer.value)
+    return Found((answer.value,), None, stated * is_this)
 
 
 def _candidate(slot: Slot, finder: Finder, answer: Answer) -> _Candidate | None:

@@ -19,7 +19,7 @@ class ListReader:
 
     def __init__(self, slot: Slot, finder: Finder) -> None:
         self.slot, self.finder = slot, finder
-        self._json = PartialJson()
+        self._scalars = 0
         self._values: list[Any] = []
         self._places: dict[Path, tuple[Span, tuple[Any, ...]]] = {}
         self._starts: list[int | None] = []
@@ -27,13 +27,14 @@ class ListReader:
         self._used: list[Span] = []
         self._repeats = False
 
-    def is_enough(self, piece: str) -> bool:
-        """Take more of the answer. True if no more is of use."""
-        self._json.add(piece)
-        if not set(piece).isdisjoint(",]"):
-            self._take(self._json)
-        room = _MOST_GROWTH * (len(self.finder.part.shown) + 100)
-        return self._repeats or len(self._json.text) > room
+    def is_enough(self, answer: PartialJson) -> bool:
+        """Take the answer so far. True if no more is of use."""
+        if len(answer.places) > self._scalars:
+            self._scalars = len(answer.places)
+            self._take(answer)
+        return self._repeats or len(answer.text) > _MOST_GROWTH * (
+            len(self.finder.part.shown) + 100
+        )
 
     def items(self, answer: Answer) -> Iterator[Tree]:
         """The items of the whole answer, without those that belong to another part."""

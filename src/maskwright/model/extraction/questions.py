@@ -99,8 +99,8 @@ _EXAMPLES: list[tuple[str, dict[str, str], str, dict[str, Any]]] = [
 """Each has a form's title, its fields with their hints, a text, and the answer."""
 
 _SPACING = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
-_NEXT_KEY = ', "'
-"""No JSON string holds this, unless it ends in a comma and a space."""
+_MORE_KEYS = {"_": {"type": "null"}, "~": {"type": "null"}}
+"""A model expects more keys, and would rather go on with its value than close the object."""
 _STATED_WEIGHT = 0.15
 
 
@@ -121,32 +121,24 @@ class Questions:
         form = _form("\n".join(filter(None, (title, about, instruction))), hints)
         return cls(form, replace(params, logprobs=MAX_LOGPROBS))
 
-    def scalar(self, text: str, key: str, schema: Any) -> Request:
-        """Asks for a string, a number or a constant."""
-        return self._scalar(_chat(_FILL_IN, dict, self.form, text), key, schema)
+    def value_of(
+        self,
+        slot: Slot,
+        text: str,
+        schema: Any,
+        is_enough: Callable[[PartialJson], bool] | None = None,
+    ) -> Request:
+        """Asks for a slot's value. `is_enough` sees the answer grow, and may end it early."""
+        is_long = slot.kind in (Kind.LIST, Kind.GENERATED)
+        params = replace(self.params, max_tokens=None) if is_long else self.params
+        return _request(
+            _chat(_FILL_IN, dict, self.form, text), slot.name, schema, params, is_enough
+        )
 
     def field_of(self, text: str, excerpt: str, names: Sequence[str]) -> Request:
         """Asks the other way round: which field an excerpt belongs to."""
-        return self._scalar(
-            _chat(_NAME_FIELDS, _inverted, self.form, text), excerpt, {"enum": names}
-        )
-
-    def whole(
-        self, text: str, key: str, schema: Any, is_enough: Callable[[str], bool] | None = None
-    ) -> Request:
-        """Asks for a value of any kind and length."""
-        chat = _chat(_FILL_IN, dict, self.form, text)
-        constraint, params = _object(key, schema, {}), replace(self.params, max_tokens=None)
-        options: dict[str, Any] = {"describe": False, "thinking": False}
-        if is_enough is None:
-            return Request(chat, constraint, params, **options)
-        return WatchedRequest(chat, constraint, params, is_enough=is_enough, **options)
-
-    def _scalar(self, chat: Chat, key: str, schema: Any) -> Request:
-        # A model expects more keys, and would rather go on with its value than close the object.
-        constraint = _object(key, schema, {f"{key}...": {"type": "null"}})
-        params = replace(self.params, stop=[_NEXT_KEY])
-        return Request(chat, constraint, params, describe=False, thinking=False)
+        chat = _chat(_NAME_FIELDS, _inverted, self.form, text)
+        return _request(chat, excerpt, {"type": "string", "enum": names}, self.params, None)
 
 
 class Answer:
@@ -157,8 +149,8 @@ class Answer:
             raise RequestError(f"a question about the text failed: {output.error}")
         if output.text and not any(token.logprob is not None for token in output.tokens):
             raise RequestError("this server cannot extract: it gives no logprobs", "logprobs")
-        self.is_cut_off = output.finish_reason == "length"
-        self.json = PartialJson(output.text if self.is_cut_off else output.text + " ")
+        self.json = PartialJson(output.text)
+        self.is_cut_off = output.finish_reason == "length" and not self.json.members
         self._tokens = output.tokens
         self._ends = list(accumulate(len(token.bytes) for token in output.tokens))
         spelled = b"".join(token.bytes for token in output.tokens)
@@ -171,8 +163,8 @@ class Answer:
 
     def confidence(self, path: Path, value: Any) -> float:
         """How sure the model is of an excerpt. Small models often start null where there is one."""
-        begins, is_this = self.probability(path, value)
-        return float(begins**_STATED_WEIGHT * is_this)
+        stated, is_this = self.probability(path, value)
+        return float(stated**_STATED_WEIGHT * is_this)
 
     def fluency(self, path: Path) -> float:
         """The geometric mean of the probabilities of the tokens that the value at a path has."""
@@ -183,47 +175,66 @@ class Answer:
         return math.exp(fmean(own or [0.0]))
 
     def probability(self, path: Path, value: Any) -> tuple[float, float]:
-        """For a scalar at a path: that the model begins one of its type there, and that it is this.
+        """For a scalar at a path: that the model gives a value there, and that it is this one.
 
         A value that the model did not write is judged up to its first token that differs.
         """
         if path not in self.json.places:
             return 1.0, 0.0
-        start = self._byte(self.json.places[path][0])
-        spelling = json.dumps(value, ensure_ascii=False).encode()
-        begins = is_this = 1.0
-        first = bisect_right(self._ends, start)
+        at = self.json.places[path][0]
+        before = bisect_right(self._ends, self._byte(len(self.json.text[:at].rstrip())))
+        stated = 1.0
+        for token in self._tokens[before : before + 1]:
+            nulls = (one for one in token.top_logprobs if one.bytes.lstrip().startswith(b"null"))
+            stated = max(1 - sum(map(_chance, nulls)), _chance(token))
+        # The opening quote says nothing more: a model may have wanted a number without one.
+        is_string = isinstance(value, str) and self.json.text[at] == '"'
+        start = self._byte(at + is_string)
+        spelling = json.dumps(value, ensure_ascii=False).encode()[is_string:]
+        first, is_this = bisect_right(self._ends, start), 1.0
         for at, token in enumerate(self._tokens[first:], first):
             if at == first:  # It may start with what comes before the value.
                 spelling = token.bytes[: len(token.bytes) - (self._ends[at] - start)] + spelling
-            own = math.exp(token.logprob or 0.0)
             if len(token.bytes) >= len(spelling) or not spelling.startswith(token.bytes):
                 options: list[Candidate | Token] = [*token.top_logprobs, token]
                 fitting = {
-                    one.bytes: math.exp(one.logprob or 0.0)
+                    one.bytes: _chance(one)
                     for one in options
                     if one.bytes.strip()
                     and spelling[: len(one.bytes)] == one.bytes[: len(spelling)]
                 }
-                return begins, is_this * min(sum(fitting.values()), 1.0)
-            if at == first and token.bytes.endswith(b'"'):
-                begins = own
-            else:
-                is_this *= own
+                return stated, is_this * min(sum(fitting.values()), 1.0)
+            is_this *= _chance(token)
             spelling = spelling[len(token.bytes) :]
-        return begins, is_this
+        return stated, is_this
 
     def _byte(self, at: int) -> int:
         return self._offset + len(self.json.text[:at].encode())
 
 
-def _object(key: str, value: Any, optional: dict[str, Any]) -> JsonSchema:
-    """An object that starts with the key."""
-    own = dict(value)
+def _chance(token: Candidate | Token) -> float:
+    return math.exp(token.logprob or 0.0)
+
+
+def _request(
+    chat: Chat,
+    key: str,
+    value: Any,
+    params: SamplingParams,
+    is_enough: Callable[[PartialJson], bool] | None,
+) -> Request:
+    """The answer is an object that starts with the key, and is given up after that one's value."""
+    own, answer = dict(value), PartialJson()
     shared = {word: own.pop(word) for word in ("$defs", "definitions") if word in own}
-    schema: dict[str, Any] = {"type": "object", "properties": {key: own} | optional}
-    schema |= {"required": [key], "additionalProperties": False, "x-guidance": _SPACING}
-    return JsonSchema(schema | shared, key_order="schema", extra_keys="forbid")
+    properties = {key: own} | {name: _MORE_KEYS[name] for name in _MORE_KEYS if name != key}
+    schema = {"type": "object", "properties": properties, "required": [key], "x-guidance": _SPACING}
+    closed = JsonSchema(schema | shared | {"additionalProperties": False}, key_order="schema")
+
+    def is_over(piece: str) -> bool:
+        answer.add(piece)
+        return answer.members > 0 or (is_enough is not None and is_enough(answer))
+
+    return WatchedRequest(chat, closed, params, describe=False, thinking=False, is_enough=is_over)
 
 
 def _chat(task: str, answer: Callable[[Any], Any], form: str, text: str) -> Chat:
