@@ -10,7 +10,6 @@ The last two steps are what lets it decline.
 
 import json
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +20,7 @@ from maskwright.decoding import RequestError
 from maskwright.errors import ConstraintError
 from maskwright.model.checking import Check
 from maskwright.model.extraction.assembly import Assembly
-from maskwright.model.extraction.finding import Finder, Found, Tree, fits
+from maskwright.model.extraction.finding import Finder, Found, Places, Tree
 from maskwright.model.extraction.lists import ListReader
 from maskwright.model.extraction.questions import Answer, Questions
 from maskwright.model.extraction.result import Extraction, Span
@@ -54,7 +53,7 @@ class _Candidate:
 
     slot: Slot
     excerpt: str
-    places: Mapping[Span, tuple[Any, ...]]
+    places: Places
     """From the likeliest place down, each with its readings."""
     probability: float
     reverse: float = 0.0
@@ -233,21 +232,19 @@ def _reads(slot: Slot) -> bool:
 
 
 def _label(slot: Slot, answer: Answer) -> Found:
-    stated, is_this = answer.probability((slot.name,), answer.value)
+    stated, is_this = answer.probability((slot.name,))
     return Found((answer.value,), None, stated * is_this)
 
 
 def _candidate(slot: Slot, finder: Finder, answer: Answer) -> _Candidate | None:
     value = answer.value
-    places, probability = finder.places(slot, value), answer.confidence((slot.name,), value)
-    if not places and slot.kind is Kind.TEXT and slot.needs_value:
-        span, probability = finder.part.nearest(str(value)), 0.0
-        if span is not None and fits(slot, value := finder.text_at(span)):
-            places = {span: (value,)}
+    places, probability = finder.places(slot, value), answer.confidence((slot.name,))
+    if not places and slot.needs_value:
+        places, probability = finder.nearest(slot, value), 0.0
     if not places:
         return None
     ranked = by_cue(finder.part.whole, list(places), f"{slot.name} {slot.description}")
-    return _Candidate(slot, value, {span: places[span] for span in ranked}, probability)
+    return _Candidate(slot, finder.text_at(ranked[0]), {s: places[s] for s in ranked}, probability)
 
 
 def _placed(candidates: list[_Candidate]) -> dict[Slot, Tree]:

@@ -4,6 +4,7 @@ import json
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from maskwright.errors import ConstraintError, UnsupportedError
 from maskwright.model.checking import Check
 from maskwright.model.extraction.result import Span
 from maskwright.model.extraction.slots import READ_KINDS, Kind, Slot
-from maskwright.model.extraction.source import Part, in_one_line
+from maskwright.model.extraction.source import Part, in_one_line, overlaps
 
 if TYPE_CHECKING:
     from maskwright.model.extraction.readings import Mentions
@@ -29,6 +30,9 @@ class Found:
     probability: float
 
 
+Places = dict[Span, tuple[Any, ...]]
+"""Each place of an excerpt, with the values that it can stand for there."""
+
 Tree = Found | dict[str, "Tree"] | list["Tree"] | None
 """What was found for a slot, shaped as its value is."""
 
@@ -39,13 +43,16 @@ class Finder:
     def __init__(self, part: Part, mentions: "Mentions | None", quotes: bool) -> None:
         self.part = part
         self._mentions, self._quotes = mentions, quotes
-        self._readable: dict[Slot, dict[str, dict[Span, tuple[Any, ...]]]] = {}
+        self._readable: dict[Slot, dict[str | float, Places]] = {}
 
     def schema(self, slot: Slot) -> dict[str, Any] | None:
         """What the model may write for the slot. None if nothing in the part could fill it."""
         if slot.kind in READ_KINDS:
-            excerpts = list(self._excerpts(slot))
-            return {"type": "string", "enum": excerpts} if excerpts else None
+            # A model would often rather write a number bare, or a date in ISO's form.
+            excerpts = [own for own in self._spellings(slot) if isinstance(own, str)]
+            quoted: dict[str, Any] = {"type": "string", "enum": excerpts}
+            either = {"anyOf": [quoted, {"type": "number"}]} if slot.kind is Kind.NUMBER else quoted
+            return either if excerpts else None
         if slot.kind is Kind.TEXT:
             quoted = slot.keywords | {QUOTE_KEYWORD: self.part.quoted}
             if not self.part.quoted or (len(slot.keywords) > 1 and not _has_a_value(quoted)):
@@ -61,14 +68,23 @@ class Finder:
             return {"type": "object", "properties": members} | closed
         return slot.keywords
 
-    def places(self, slot: Slot, excerpt: Any) -> dict[Span, tuple[Any, ...]]:
-        """Each place of what the model wrote, with the values that it can stand for there."""
+    def places(self, slot: Slot, excerpt: Any) -> Places:
+        """The places of what the model wrote."""
+        if slot.kind in READ_KINDS and isinstance(excerpt, str | int | float):
+            return self._spellings(slot).get(excerpt, {})
         if not isinstance(excerpt, str):
             return {}
-        if slot.kind in READ_KINDS:
-            return self._excerpts(slot).get(excerpt, {})
         texts = {span: self.text_at(span) for span in self.part.places(excerpt)}
-        return {span: (text,) for span, text in texts.items() if fits(slot, text)}
+        return {span: (text,) for span, text in texts.items() if _fits(slot, text)}
+
+    def nearest(self, slot: Slot, written: Any) -> Places:
+        """The places of what is most like an answer that the text does not have."""
+        if slot.kind is Kind.TEXT:
+            span = self.part.nearest(str(written))
+            return {} if span is None else self.places(slot, self.text_at(span))
+        spellings = self._spellings(slot)
+        best = max(spellings, key=lambda own: SequenceMatcher(None, str(own), str(written)).ratio())
+        return spellings[best]
 
     def text_at(self, span: Span) -> str:
         """The excerpt at a span."""
@@ -80,7 +96,8 @@ class Finder:
             return {"type": "null"}
         return schema if slot.needs_value else {"anyOf": [schema, {"type": "null"}]}
 
-    def _excerpts(self, slot: Slot) -> dict[str, dict[Span, tuple[Any, ...]]]:
+    def _spellings(self, slot: Slot) -> dict[str | float, Places]:
+        """The numbers or dates that fit the slot, by their excerpts and by their values."""
         if slot not in self._readable:
             assert self._mentions is not None
             mentions, found = self._mentions.of_kind(slot.kind), self._readable.setdefault(slot, {})
@@ -91,11 +108,15 @@ class Finder:
             for mention in mentions[first:last]:
                 values = tuple(dict.fromkeys(_fitting(slot, mention.readings)))
                 if values and mention.span[1] <= self.part.end:
-                    found.setdefault(mention.excerpt, {})[mention.span] = values
+                    plain = map(float, values) if slot.kind is Kind.NUMBER else values
+                    for spelling in (mention.excerpt, *plain):
+                        places = found.setdefault(spelling, {})
+                        if not (places and overlaps(mention.span, next(reversed(places)))):
+                            places[mention.span] = values
         return self._readable[slot]
 
 
-def fits(slot: Slot, value: Any) -> bool:
+def _fits(slot: Slot, value: Any) -> bool:
     """Whether a scalar meets its slot's keywords."""
     if slot.keywords in ({"type": "string"}, {"type": "number"}):
         return True
@@ -111,7 +132,7 @@ def _fitting(slot: Slot, readings: tuple[Any, ...]) -> Iterator[Any]:
         is_whole = reading == reading.to_integral_value()
         has_fraction = slot.keywords["type"] == "number" and reading.as_tuple().exponent < 0
         number = int(reading) if is_whole and not has_fraction else float(reading)
-        if fits(slot, number):
+        if _fits(slot, number):
             yield f"{reading:f}" if slot.keywords.get("format") == "decimal" else number
 
 

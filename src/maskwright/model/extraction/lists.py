@@ -100,7 +100,7 @@ class ListReader:
         if slot.has_span and path not in self._places:
             return None
         span, readings = self._places.get(path, (None, (value,)))
-        return Found(readings, span, answer.confidence(path, value))
+        return Found(readings, span, answer.confidence(path))
 
 
 def _leaves(slot: Slot, value: Any, path: Path) -> Iterator[tuple[Slot, Any, Path]]:

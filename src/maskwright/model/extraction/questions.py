@@ -161,9 +161,9 @@ class Answer:
         """What there is of the value."""
         return next(iter((self.json.so_far() or {}).values()), None)
 
-    def confidence(self, path: Path, value: Any) -> float:
+    def confidence(self, path: Path) -> float:
         """How sure the model is of an excerpt. Small models often start null where there is one."""
-        stated, is_this = self.probability(path, value)
+        stated, is_this = self.probability(path)
         return float(stated**_STATED_WEIGHT * is_this)
 
     def fluency(self, path: Path) -> float:
@@ -174,23 +174,24 @@ class Answer:
         own = [t.logprob or 0.0 for t, after in pairs if start < after < end + len(t.bytes)]
         return math.exp(fmean(own or [0.0]))
 
-    def probability(self, path: Path, value: Any) -> tuple[float, float]:
+    def probability(self, path: Path, other: str | None = None) -> tuple[float, float]:
         """For a scalar at a path: that the model gives a value there, and that it is this one.
 
-        A value that the model did not write is judged up to its first token that differs.
+        An `other` string is judged up to the first token in which it differs from the answer.
         """
         if path not in self.json.places:
             return 1.0, 0.0
-        at = self.json.places[path][0]
+        at, end = self.json.places[path]
         before = bisect_right(self._ends, self._byte(len(self.json.text[:at].rstrip())))
         stated = 1.0
         for token in self._tokens[before : before + 1]:
             nulls = (one for one in token.top_logprobs if one.bytes.lstrip().startswith(b"null"))
             stated = max(1 - sum(map(_chance, nulls)), _chance(token))
         # The opening quote says nothing more: a model may have wanted a number without one.
-        is_string = isinstance(value, str) and self.json.text[at] == '"'
+        is_string = self.json.text[at] == '"'
         start = self._byte(at + is_string)
-        spelling = json.dumps(value, ensure_ascii=False).encode()[is_string:]
+        text = self.json.text[at:end] if other is None else json.dumps(other, ensure_ascii=False)
+        spelling = text.encode()[is_string:]
         first, is_this = bisect_right(self._ends, start), 1.0
         for at, token in enumerate(self._tokens[first:], first):
             if at == first:  # It may start with what comes before the value.

@@ -61,7 +61,7 @@ _NUMERIC_DATE = r"\d{1,2}(?P<mark>[./-])\d{1,2}(?P=mark)(?:\d{4}|\d\d)"
 _DATE = (
     rf"(?<![\d./-])(?:{_NUMERIC_DATE}|\d{{4}}[./-]\d{{1,2}}[./-]\d{{1,2}}"
     rf"|{_DAY}[\s/-]*(?:(?:day\s+)?of\s+|de\s+)?{_MONTH},?[\s/-]*(?:de\s+)?"
-    rf"(?:\d{{4}}|\d\d(?![.,:]\d))"
+    rf"(?:\d{{4}}|\d\d(?![.,:]\d|,?\s+\d{{4}}))"
     rf"|\b{_MONTH}\s+{_DAY},?\s+\d{{4}}"
     rf"|\d{{4}}[年년] ?\d{{1,2}}[月월] ?\d{{1,2}}[日일])(?!\d|[./-]\d)"
 )
@@ -112,7 +112,7 @@ class Mentions:
         """In the order of the text. `$5` is there twice: with its currency, and without."""
         if kind not in self._found:
             found = self._numbers() if kind is Kind.NUMBER else self._moments(kind)
-            self._found[kind] = sorted(set(found), key=lambda mention: mention.span)
+            self._found[kind] = sorted(set(found), key=lambda one: (one.span[0], -one.span[1]))
         return self._found[kind]
 
     def _numbers(self) -> Iterator[Mention]:
