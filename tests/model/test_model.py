@@ -52,7 +52,8 @@ def test_partials_grow_and_end_in_the_parsed_value():
         ["ab", "c"],
         ("ab", "c"),
     ]
-    assert list(ScriptedModel(lambda request: "12").partials("?", mw.Regex(r"\d+")))[0] == "1"
+    texts = ScriptedModel(lambda request: "12").partials("?", mw.Regex(r"\d+"))
+    assert list(texts) == ["1", "12", "12"]
 
 
 def test_an_output_that_is_cut_off_is_never_parsed():
