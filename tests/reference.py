@@ -7,6 +7,7 @@ the code that makes masks has a say in it.
 import numpy as np
 
 import maskwright as mw
+from maskwright.backends.native import Stretch, fill_stretches
 
 _BYTES = mw.Compiler(
     mw.Vocabulary([*(bytes([byte]) for byte in range(256)), b"<eos>"], eos_token_ids=[256]),
@@ -43,3 +44,14 @@ def start(vocabulary, constraint, text=b"", stops=(), **limits):
     matcher = compiler.compile(constraint).matcher(stops)
     assert all(map(matcher.accept, text))
     return matcher
+
+
+def fill_rows(jobs, mask, threads=1, allowance=None):
+    """For each `(matcher, row, drafts)`: how many drafts are allowed, or None if not ready."""
+    stretches = [Stretch([], ()) for _ in jobs]
+    for stretch, (matcher, _, drafts) in zip(stretches, jobs, strict=True):
+        stretch.start(matcher, None, 1 << 30, 0, frozenset(), b"", [], [], 0, False)
+        stretch.propose(drafts)
+    rows = [row for _, row, _ in jobs]
+    _, allowed, others, _, _ = fill_stretches(stretches, mask, threads, allowance, first_rows=rows)
+    return [None if at in others else len(drafts) for at, drafts in enumerate(allowed)]

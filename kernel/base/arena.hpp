@@ -21,7 +21,7 @@ class Arena {
   }
 
   template <class Range, class T = std::ranges::range_value_t<Range>>
-  std::span<const T> copy(const Range& values) {
+  std::span<T> copy(const Range& values) {
     T* start = reserve<T>(values.size());
     std::uninitialized_copy(values.begin(), values.end(), start);
     return {start, values.size()};

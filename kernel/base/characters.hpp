@@ -80,6 +80,7 @@ inline void append_utf8(std::string& text, Char c) {
 inline constexpr std::string_view kEscapeLetters = "\"\\bfnrt/";
 inline constexpr std::string_view kEscapedChars = "\"\\\b\f\n\r\t/";
 
+inline constexpr CharRange kNeedEscapes[] = {{0, 0x1F}, {'"', '"'}, {'\\', '\\'}};
 inline bool needs_escape(Char c) { return c < 0x20 || c == '"' || c == '\\'; }
 
 // The usual spelling of a character that needs an escape.

@@ -1,5 +1,7 @@
 #include "lexer/lexer.hpp"
 
+#include <set>
+
 namespace maskwright {
 namespace {
 
@@ -8,8 +10,6 @@ std::string_view pending_of(const Lexer::State& state) {
 }
 
 constexpr ByteClasses kOneClass;
-
-constexpr CharRange kNeedEscapes[] = {{0, 0x1F}, {'"', '"'}, {'\\', '\\'}};
 
 const ByteSet kNeverRaw = [] {
   ByteSet bytes;
@@ -62,8 +62,10 @@ StateId Lexer::intern(const State& state) {
     // `states_` grows last and sets the size, so running out of memory leaves the three in step.
     summaries_.resize(states_.size());
     rows_.resize(states_.size());
-    summaries_.push_back({static_cast<uint32_t>(length(state, 0)), state.phase == kBetweenChars,
-                          state.phase == kClosed, state.accepting});
+    const Term& term = automaton(state.syntax).term(state.term);
+    summaries_.push_back({static_cast<uint32_t>(some_length(state)), term.plain || !term.quotes,
+                          state.phase == kBetweenChars, state.phase == kClosed, state.accepting});
+    if (!states_.empty()) slack_ = std::max<Cost>(slack_, summaries_.back().enough);
     rows_.push_back({&kOneClass, unknown_row_});
     states_.push_back(arena_.keep(state));
     return static_cast<StateId>(states_.size() - 1);
@@ -78,7 +80,7 @@ StateId Lexer::regular_state(State state) {
 }
 
 StateId Lexer::between(Syntax syntax, TermId term) {
-  if (automaton(syntax).shortest(term) == kNever) return kDead;
+  if (automaton(syntax).some_length(term) == kNever) return kDead;
   return regular_state({.syntax = syntax,
                         .phase = kBetweenChars,
                         .accepting = syntax == kText && texts_.term(term).nullable,
@@ -134,15 +136,19 @@ const ByteClasses& Lexer::classes_of(StateId id) {
   });
 }
 
-StateId Lexer::first_step(StateId from, uint8_t byte) {
-  if (rows_[from].next == unknown_row_) {
-    const ByteClasses& classes = classes_of(from);
+const ByteClasses& Lexer::classes(StateId id) {
+  if (rows_[id].next == unknown_row_) {
+    const ByteClasses& classes = classes_of(id);
     budget_.spend(4 + classes.count / 4);
     const auto next = arena_.filled<StateId>(classes.count, kNone);
     next[0] = kDead;
-    rows_[from] = {&classes, next.data()};
-    if (classes.of[byte] == 0) return kDead;
+    rows_[id] = {&classes, next.data()};
   }
+  return *rows_[id].classes;
+}
+
+StateId Lexer::first_step(StateId from, uint8_t byte) {
+  if (classes(from).of[byte] == 0) return kDead;
   budget_.spend(8);
   const State& state = (*this)[from];
   StateId to = kDead;
@@ -167,7 +173,7 @@ StateId Lexer::step_regular(StateId id, uint8_t byte) {
     }
     const bool is_escape = from.syntax != kText && byte == '\\';
     if (byte < 0x80 && !is_escape) return between(from.syntax, chars.derive(from.term, byte));
-    if (is_escape && !next_bytes(id).has(byte)) return kDead;
+    if (is_escape && from.syntax == kFreeString && !next_bytes(id).has(byte)) return kDead;
   }
   State state{.syntax = from.syntax,
               .phase = kInChar,
@@ -198,11 +204,7 @@ StateId Lexer::step_utf8(State state) {
     state.pending = {"\xC2\xE1\xF1"[missing - 1]};
     state.pending_size = 1;
   }
-  Cost shortest = kNever;
-  for_each_outcome(state, [&](TermId term) {
-    shortest = std::min(shortest, automaton(state.syntax).shortest(term));
-  });
-  return shortest == kNever ? kDead : regular_state(state);
+  return some_length(state) == kNever ? kDead : regular_state(state);
 }
 
 // Under a pattern, only the usual escape of a character that needs one.
@@ -210,7 +212,7 @@ StateId Lexer::step_escape(State state) {
   bool possible = false;
   TermId last = Terms::kNothing;
   for_each_outcome(state,
-                   [&](TermId term) { possible |= strings_.shortest(last = term) != kNever; });
+                   [&](TermId term) { possible |= strings_.some_length(last = term) != kNever; });
   if (!possible) return kDead;
   const bool whole = state.pending_size == (state.pending[1] == 'u' ? 6 : 2);
   return whole ? between(state.syntax, last) : regular_state(state);
@@ -262,6 +264,15 @@ void Lexer::for_each_outcome(const State& state, Visit visit) {
   }
 }
 
+Cost Lexer::some_length(const State& state) {
+  if (state.syntax == kNumber || state.phase == kClosed) return 0;
+  Cost best = kNever;
+  for_each_outcome(state, [&](TermId term) {
+    best = std::min(best, automaton(state.syntax).some_length(term));
+  });
+  return best;
+}
+
 Cost Lexer::length(const State& state, uint32_t least) {
   if (state.syntax == kNumber) return 0;
   if (state.phase == kClosed) return least == 0 ? 0 : kNever;
@@ -273,33 +284,17 @@ Cost Lexer::length(const State& state, uint32_t least) {
   return best;
 }
 
-Cost Lexer::stretch(StateId id) {
-  State& state = *states_[id];
-  if (state.stretch) return *state.stretch;
-  if (state.syntax == kNumber || state.phase == kClosed) return kNever;
-  Cost best = state.syntax == kFreeString ? 0 : kNever;
-  if (best == kNever) {
-    for_each_outcome(
-        state, [&](TermId term) { best = std::min(best, automaton(state.syntax).stretch(term)); });
-  }
-  return state.stretch.emplace(best);
-}
-
 bool Lexer::is_plain(StateId id) {
   const State& state = (*this)[id];
   return state.syntax != kNumber && automaton(state.syntax).term(state.term).plain;
 }
 
-std::pair<StateId, Cost> Lexer::relaxed(StateId id, uint32_t distance, bool keep_lengths) {
+StateId Lexer::relaxed(StateId id, uint32_t distance, bool keep_lengths) {
   const State& state = (*this)[id];
-  if (state.phase != kBetweenChars && state.phase != kBeforeQuote) return {id, kNever};
-  const auto [term, horizon] =
-      automaton(state.syntax)
-          .relax(state.term, distance,
-                 keep_lengths ? Relaxation::kWiden : Relaxation::kWidenPrefixes);
-  if (term == state.term) return {id, kNever};
-  if (state.phase == kBetweenChars) return {between(state.syntax, term), horizon};
-  return {regular_state({.syntax = state.syntax, .phase = kBeforeQuote, .term = term}), horizon};
+  if (state.phase != kBetweenChars) return id;
+  const Relaxation how = keep_lengths ? Relaxation::kWiden : Relaxation::kWidenPrefixes;
+  const TermId term = automaton(state.syntax).relax(state.term, distance, how);
+  return term == state.term ? id : between(state.syntax, term);
 }
 
 Cost Lexer::distance(StateId id, uint32_t least) {
@@ -361,16 +356,6 @@ std::span<const CharGroup> Lexer::groups(StateId id) {
   return state.groups.emplace(arena_.copy(found));
 }
 
-StateId Lexer::one_of(const ByteSet& ascii) {
-  std::vector<CharRange> ranges;
-  ascii.for_each([&](Char c) { ranges.push_back({c, c}); });
-  return between(kText, texts_.set(ranges));
-}
-
-StateId Lexer::repeated(StateId first, StateId next, Window count) {
-  return between(kText, texts_.then_repeat((*this)[first].term, (*this)[next].term, count));
-}
-
 std::optional<std::pair<ByteSet, Cost>> Lexer::leading_loop(StateId id) {
   const State& state = (*this)[id];
   if (state.phase != kBetweenChars) return std::nullopt;
@@ -378,9 +363,8 @@ std::optional<std::pair<ByteSet, Cost>> Lexer::leading_loop(StateId id) {
   const Term& whole = chars.term(state.term);
   for (const TermId part : whole.kind == Term::kAlt ? whole.parts : std::span(&state.term, 1)) {
     const Term& term = chars.term(part);
-    if (!term.plain || term.kind != Term::kCat) continue;
-    const Term& loop = chars.term(term.head);
-    if (loop.kind != Term::kRepeat || loop.count.bounded()) continue;
+    const Term& loop = term.kind == Term::kCat ? chars.term(term.head) : term;
+    if (!term.plain || loop.kind != Term::kRepeat || loop.count.bounded()) continue;
     if (const Term& body = chars.term(loop.head); body.kind == Term::kSet) {
       return std::pair(whole_first_bytes(body.chars, state.syntax), term.shortest);
     }
@@ -400,13 +384,20 @@ bool Lexer::is_inexhaustible(StateId id) {
   return state.syntax != kText && state.phase == kBetweenChars && endless(id);
 }
 
-bool Lexer::starts_inexhaustible(StateId id, Window window) {
+uint32_t Lexer::count_values(StateId id, Window window) {
+  constexpr uint32_t kMostNumbers = 64;
   const State& state = (*this)[id];
   if (state.phase == kBeforeQuote)
-    return strings_.count(state.term, window, kInexhaustible) == kInexhaustible;
-  if (state.syntax != kNumber) return false;
-  const StateId one = step(id, '1');
-  return one != kDead && is_inexhaustible(one);
+    return static_cast<uint32_t>(strings_.count(state.term, window, kInexhaustible));
+  if (state.syntax != kNumber) return 1;
+  if (const StateId one = step(id, '1'); one != kDead && is_inexhaustible(one))
+    return kInexhaustible;
+  std::set<double> values;  // Numbers that round alike are one value.
+  const auto add = [&](std::string_view text) {
+    return values.insert(std::atof(std::string(text).c_str())), false;
+  };
+  numbers_[state.number].rule->can_become("", add, kMostNumbers, budget_);
+  return static_cast<uint32_t>(values.size());
 }
 
 Cost Lexer::universal_suffix(StateId id) {

@@ -39,13 +39,13 @@ class Lexer {
     Digest digest{};                 // The same in every constraint.
     std::optional<ByteSet> next_bytes{};
     std::optional<std::span<const CharGroup>> groups{};
-    std::optional<Cost> distance{}, stretch{};
+    std::optional<Cost> distance{};
   };
 
   // What a walk asks about a state at every byte, packed close.
   struct Summary {
-    uint32_t shortest;  // `length(state, 0)`, but meaningless for kDead.
-    bool between, closed, accepting;
+    uint32_t enough;  // The characters of some completion. Meaningless for kDead.
+    bool is_shortest, between, closed, accepting;
   };
 
   Lexer(const Vocabulary& vocabulary, Budget& budget);
@@ -61,6 +61,7 @@ class Lexer {
     const StateId to = rows_[from].at(byte);
     return to != kNone ? to : first_step(from, byte);
   }
+  const ByteClasses& classes(StateId state);
   // Whether a step from `from` to `to` starts a character.
   bool counts(StateId from, StateId to) const {
     return summary(from).between & !summary(to).closed;
@@ -68,14 +69,23 @@ class Lexer {
   // The fewest characters that complete the state, of the ways that take at least `least`.
   Cost length(StateId state, uint32_t least) {
     if (state == kDead) return kNever;
-    return summary(state).shortest >= least ? summary(state).shortest
-                                            : length((*this)[state], least);
+    const Summary& known = summary(state);
+    return known.is_shortest && known.enough >= least ? known.enough
+                                                      : length((*this)[state], least);
+  }
+  // At least `length`, and quicker where that takes a search.
+  Cost enough(StateId state, uint32_t least) {
+    return state != kDead && summary(state).enough >= least ? summary(state).enough
+                                                            : length(state, least);
   }
   bool fits(StateId state, Window window, uint32_t used) {
     if (window.open()) return true;
-    return used <= window.most &&
-           length(state, window.after(used).least) <= window.after(used).most;
+    if (used > window.most) return false;
+    const auto [least, most] = window.after(used);
+    return enough(state, least) <= most || length(state, least) <= most;
   }
+  // The greatest `enough(state, 0)` of all the states that were made so far.
+  Cost slack() const { return slack_; }
   // Lower is nearer to the end. Always taking the byte that lowers it most gets there.
   Cost distance(StateId state, uint32_t least);
 
@@ -90,34 +100,19 @@ class Lexer {
   bool endless(StateId state);
   // Whether the completions from here have more values than any output can use up.
   bool is_inexhaustible(StateId state);
-  // The same for a whole string or number, from its start.
-  bool starts_inexhaustible(StateId start, Window window);
+  // A lower bound on the values of a string or a number, up to kInexhaustible.
+  uint32_t count_values(StateId start, Window window);
   // See `Term::universal_suffix`.
   Cost universal_suffix(StateId state);
-  // A number of characters from which on the state has a completion of every length, or kNever.
-  Cost stretch(StateId state);
   // Whether it is in a regular language with no assertion, intersection or complement.
   bool is_plain(StateId state);
-  // The state without its far counts, and how many characters the two agree for: see
+  // A state without far counts that agrees with this one for `distance` characters: see
   // regex/relax.cpp. With `keep_lengths`, they also agree on the lengths of short completions.
-  std::pair<StateId, Cost> relaxed(StateId state, uint32_t distance, bool keep_lengths);
-  // For the start states of texts that `can_repeat`: one text of `first`, then `count` of `next`.
-  StateId repeated(StateId first, StateId next, Window count);
-  // The start state for any one of these ASCII characters.
-  StateId one_of(const ByteSet& ascii);
-  // For two states that `can_repeat`: the texts of either.
-  StateId either(StateId a, StateId b) {
-    return between(kText, texts_.any_of(std::array{(*this)[a].term, (*this)[b].term}));
-  }
-  // Whether the state's language is the same wherever it stands in a longer pattern.
-  bool can_repeat(StateId state) const {
-    const Term& term = texts_.term((*this)[state].term);
-    return !term.asserts && !term.quotes;
-  }
+  StateId relaxed(StateId state, uint32_t distance, bool keep_lengths);
   // Whether it is the start of a text like `x+`, of which two in a row always make one.
   bool is_loop(StateId state) const {
     const Term& term = texts_.term((*this)[state].term);
-    return term.kind == Term::kRepeat && !term.count.bounded() && can_repeat(state);
+    return term.kind == Term::kRepeat && !term.count.bounded() && !term.asserts;
   }
   // If the state is like `[a-z]*x`, or has such an alternative: the first bytes of that class, and
   // the characters that it takes to finish after any text of the class.
@@ -158,6 +153,7 @@ class Lexer {
   template <class Visit>
   void for_each_outcome(const State& state, Visit visit);
   Cost length(const State& state, uint32_t least);
+  Cost some_length(const State& state);
   const ByteSet& find_next_bytes(StateId id);
 
   const Vocabulary& vocabulary_;
@@ -168,6 +164,7 @@ class Lexer {
   std::vector<Summary> summaries_;
   std::vector<Row> rows_;  // States share `unknown_row_` until a step from them is taken.
   StateId* unknown_row_;
+  Cost slack_ = 0;
   FlatMap<Digest, StateId> ids_;
   FlatMap<Digest, const ByteClasses*> classes_;
   FlatMap<Key<2>, StateId> narrowed_;

@@ -4,18 +4,17 @@ namespace maskwright {
 namespace {
 
 constexpr size_t kMostStatesPerLevel = 48;
-// In steps of the budget. Looking for a run must cost less than the sweep that it may save.
+// In steps of the budget. Looking for a run must cost less than the walk that it may save.
 constexpr int64_t kMostWork = 40'000;
 // Few tokens are longer than this.
 constexpr uint32_t kLongEnough = 16;
 
 class RunFinder {
  public:
-  RunFinder(StateId start, Window window, bool unending, uint32_t longest,
-            const Vocabulary& vocabulary, Lexer& lexer, Budget& budget)
+  RunFinder(StateId start, Window window, uint32_t longest, const Vocabulary& vocabulary,
+            Lexer& lexer, Budget& budget)
       : start_(start),
         window_(window),
-        unending_(unending),
         longest_(longest),
         vocabulary_(vocabulary),
         lexer_(lexer),
@@ -118,8 +117,7 @@ class RunFinder {
           exact_levels = false;
           continue;
         }
-        run.slack = std::max(run.slack,
-                             unending_ ? lexer_.stretch(state) : lexer_.length(state, left.least));
+        run.slack = std::max(run.slack, lexer_.enough(state, left.least));
         run.may_end |= lexer_[state].accepting;
         run.others |= lexer_.next_bytes(state);
         any |= left.most > 0 && lexer_.next_bytes(state).meets(bytes);
@@ -172,7 +170,6 @@ class RunFinder {
 
   const StateId start_;
   const Window window_;
-  const bool unending_;
   const uint32_t longest_;
   const Vocabulary& vocabulary_;
   Lexer& lexer_;
@@ -187,13 +184,13 @@ class RunFinder {
 
 }  // namespace
 
-Run find_run(StateId state, Window window, bool unending, uint32_t longest,
-             const Vocabulary& vocabulary, Lexer& lexer, Budget& budget) {
-  Run run = RunFinder(state, {window.least}, unending, longest, vocabulary, lexer, budget).best();
+Run find_run(StateId state, Window window, uint32_t longest, const Vocabulary& vocabulary,
+             Lexer& lexer, Budget& budget) {
+  Run run = RunFinder(state, {window.least}, longest, vocabulary, lexer, budget).best();
   if (run.length == 0 || !window.bounded() || plus(run.length, run.slack) <= window.most)
     return run;
   if (plus(run.slack, kLongEnough) > window.most) {
-    return RunFinder(state, window, unending, longest, vocabulary, lexer, budget).best();
+    return RunFinder(state, window, longest, vocabulary, lexer, budget).best();
   }
   run.length = window.most - static_cast<uint32_t>(run.slack);
   run.ends_there = run.slack == 0;

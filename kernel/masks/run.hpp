@@ -20,9 +20,8 @@ struct Run {
 };
 
 // A run of up to `longest` characters from the state. Its length is 0 if none is worth having.
-// For `unending`, see `ScanRequest`.
-Run find_run(StateId state, Window window, bool unending, uint32_t longest,
-             const Vocabulary& vocabulary, Lexer& lexer, Budget& budget);
+Run find_run(StateId state, Window window, uint32_t longest, const Vocabulary& vocabulary,
+             Lexer& lexer, Budget& budget);
 
 // The tokens under the vocabulary's root, or a child of it, that go on with the class, of up to
 // `longest` characters in all.

@@ -97,16 +97,11 @@ void TrieWalk::visit(const Visit& visit) {
     inner.recheck = inner.recheck || uniqueness_.note_lexeme(lexeme, *place.trie, *place.node,
                                                              place.in_same_container,
                                                              found_.entry_starts, found_.rechecks);
-    if (place.node->size() < kFewestScanned || !overlaps_followers(lexeme)) {
-      walk_lexeme(inner, lexeme, 0);
-    } else if (is_short_text(lexeme)) {
-      walk_short_text(inner, lexeme, visit.stack);
-    } else if (place.trie == &scans_.vocabulary().trie() &&
-               place.node->size() >= kFewestScannedIfOverlapping) {
-      walk_lexeme(inner, lexeme, 0);
-    } else {
-      step_lexeme(inner, lexeme, 0, false);
-    }
+    const bool is_large = place.trie == &scans_.vocabulary().trie() &&
+                          place.node->size() >= kFewestScannedIfOverlapping;
+    const bool scans =
+        is_large || (place.node->size() >= kFewestScanned && !overlaps_followers(lexeme));
+    scans ? walk_lexeme(inner, lexeme) : step_lexeme(inner, lexeme, 0);
   }
 }
 
@@ -140,15 +135,13 @@ void TrieWalk::walk_literals(const Place& place, Literals literals, uint32_t dep
   }
 }
 
-void TrieWalk::walk_lexeme(const Place& place, const Expansion::Lexeme& lexeme, uint32_t used) {
-  if (place.node->size() < kFewestScanned) return step_lexeme(place, lexeme, used, false);
-  const Scan& scan = scans_.at(*place.trie, *place.node, lexeme.terminal, lexeme.start, used);
+void TrieWalk::walk_lexeme(const Place& place, const Expansion::Lexeme& lexeme) {
+  const Scan& scan = scans_.at(*place.trie, *place.node, lexeme.terminal, lexeme.start, 0);
   add(scan, place.recheck);
   if (scan.exits) enqueue(place, *scan.exits, lexeme.next);
 }
 
-void TrieWalk::step_lexeme(const Place& place, const Expansion::Lexeme& lexeme, uint32_t used,
-                           bool may_scan) {
+void TrieWalk::step_lexeme(const Place& place, const Expansion::Lexeme& lexeme, uint32_t used) {
   const Terminal& role = program_.terminals[lexeme.terminal];
   const Window window = program_.nodes[role.node].count;
   const auto may_follow = [&](uint8_t byte) { return program_.follows[role.follow].has(byte); };
@@ -164,9 +157,7 @@ void TrieWalk::step_lexeme(const Place& place, const Expansion::Lexeme& lexeme, 
       enqueue(place.at(child), lexeme.next);
     }
     if (lexer_[next].final) continue;
-    const Expansion::Lexeme longer{lexeme.terminal, next, lexeme.next};
-    may_scan ? walk_lexeme(place.at(child), longer, now)
-             : step_lexeme(place.at(child), longer, now, false);
+    step_lexeme(place.at(child), {lexeme.terminal, next, lexeme.next}, now);
   }
 }
 

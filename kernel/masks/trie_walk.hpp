@@ -83,26 +83,10 @@ class TrieWalk {
   MaskBuilder& found() { return found_; }
 
  private:
-  // The short texts that can come next on a stack and all leave the same stack, as one lexer state.
-  struct Round {
-    StateId start = Lexer::kDead;
-    StackId next{};
-  };
-
-  // In rounds.cpp.
-  bool is_repeatable(const Expansion::Lexeme& lexeme) const;
   bool overlaps_followers(const Expansion::Lexeme& lexeme);
-  bool is_short_text(const Expansion::Lexeme& lexeme);
-  StateId short_texts_between(StackId stack, StackId next);
-  Round round_on(StackId stack, const ByteSet& wanted);
-  uint32_t count_rounds(Round round, uint32_t most);
-  void walk_short_text(const Place& place, const Expansion::Lexeme& lexeme, StackId stack);
-
-  // With `may_scan`, it goes back to scanning after one byte.
-  void step_lexeme(const Place& place, const Expansion::Lexeme& lexeme, uint32_t used,
-                   bool may_scan);
+  void step_lexeme(const Place& place, const Expansion::Lexeme& lexeme, uint32_t used);
   void add(const Scan& scan, bool recheck);
-  void walk_lexeme(const Place& place, const Expansion::Lexeme& lexeme, uint32_t used);
+  void walk_lexeme(const Place& place, const Expansion::Lexeme& lexeme);
   void add(std::span<const Token> tokens, bool recheck);
 
   const bool skips_accepted_;

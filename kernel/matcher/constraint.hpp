@@ -9,22 +9,27 @@
 #include <atomic>
 
 #include "masks/stack_masks.hpp"
-#include "matcher/state_sweep.hpp"
+#include "matcher/credits.hpp"
+#include "matcher/stepper.hpp"
 
 namespace maskwright {
+
+class ConfigAutomaton;
 
 // See limits.py.
 struct Limits {
   int64_t automaton_work, step_work;
   size_t constraint_cache_bytes;
+  int64_t credit;  // See credits.hpp.
 };
 
 // The part of a cache that depends on no output, and so stays useful.
 struct LastingCache {
-  LastingCache(const Program& program, VocabularyCache& vocabulary_cache, size_t limit)
+  LastingCache(const Program& program, VocabularyCache& vocabulary_cache, const Limits& limits)
       : lexer(vocabulary_cache.vocabulary(), budget),
         scans(program, vocabulary_cache, lexer, budget),
-        frame_masks(program, scans, lexer, budget, limit / 4) {}
+        frame_masks(program, scans, lexer, budget, limits.constraint_cache_bytes / 4),
+        credits(program, budget, limits.credit) {}
 
   std::mutex mutex;
   std::atomic<uint32_t> waiting = 0;  // The threads that wait for the mutex.
@@ -32,7 +37,9 @@ struct LastingCache {
   Lexer lexer;
   Scans scans;
   FrameMasks frame_masks;
-  std::atomic<size_t> bytes = 0;  // As last measured. It may be read without the mutex.
+  Credits credits;
+  std::optional<Cost> bytes_per_cost;  // See closing.cpp.
+  std::atomic<size_t> bytes = 0;       // As last measured. It may be read without the mutex.
 };
 
 struct ConstraintCache {
@@ -43,16 +50,11 @@ struct ConstraintCache {
         uniqueness(program, lasting->scans.vocabulary(), lexer, parser, budget),
         stack_masks(program, lasting->scans, lasting->frame_masks, lexer, parser, uniqueness,
                     budget),
-        stepper(program, lasting->scans.vocabulary(), lexer, parser, uniqueness, budget),
-        sweep(lasting->scans.vocabulary_cache(), stepper, budget) {}
+        stepper(program, lasting->scans.vocabulary(), lexer, parser, uniqueness, budget) {}
 
-  void measure() {
-    work_since_measured = 0;
-    lasting->bytes = sizeof(LastingCache) + lexer.bytes() + lasting->scans.bytes() +
-                     lasting->frame_masks.bytes();
-    stack_bytes = sizeof(ConstraintCache) + parser.bytes() + uniqueness.bytes() +
-                  stack_masks.bytes() + sweep.bytes();
-  }
+  // They are made when first needed, which for most constraints is never.
+  std::span<const std::shared_ptr<ConfigAutomaton>> automata();
+  void measure();
   size_t bytes() const { return lasting->bytes + stack_bytes; }
 
   const Program& program;
@@ -64,7 +66,7 @@ struct ConstraintCache {
   Uniqueness uniqueness;
   StackMasks stack_masks;
   Stepper stepper;
-  StateSweep sweep;
+  std::vector<std::shared_ptr<ConfigAutomaton>> made_automata;
   std::atomic<size_t> stack_bytes = 0;
   int64_t work_since_measured = 0;
 };
@@ -111,9 +113,7 @@ class Constraint {
 
  private:
   std::shared_ptr<ConstraintCache> new_cache(std::shared_ptr<LastingCache> lasting) {
-    if (!lasting)
-      lasting = std::make_shared<LastingCache>(program_, *vocabulary_cache_,
-                                               limits_.constraint_cache_bytes);
+    if (!lasting) lasting = std::make_shared<LastingCache>(program_, *vocabulary_cache_, limits_);
     return std::make_shared<ConstraintCache>(program_, std::move(lasting));
   }
 

@@ -7,16 +7,6 @@ namespace {
 
 constexpr size_t kMostForcedBytes = 4096;
 
-// The token sets that can come next.
-std::vector<const TokenSet*> token_ways(std::span<const Config> configs, Parser& parser) {
-  std::vector<const TokenSet*> sets;
-  for (const Config& config : configs) {
-    if (!config.between()) continue;
-    for (const Expansion::Tokens& way : parser.expand(config.stack).tokens) sets.push_back(way.set);
-  }
-  return sets;
-}
-
 // Whether some token strictly under the node is allowed after `configs`.
 bool any_below(const Trie& trie, const Trie::Node& node, const Configs& configs,
                ConstraintCache& cache, Output& output) {
@@ -42,7 +32,7 @@ std::string Matcher::forced_bytes() {
   Stepper& stepper = cache_->stepper;
   Configs now(configs().begin(), configs().end()), only;
   while (forced.size() < kMostForcedBytes && !stepper.accepting(now) &&
-         token_ways(now, cache_->parser).empty()) {
+         stepper.token_sets(now).empty()) {
     std::string ways;
     stepper.next_bytes(now).for_each([&](char byte) {
       if (ways.size() > 1) return;
@@ -64,7 +54,7 @@ std::optional<Token> Matcher::forced_token() {
   if (!is_open() || constraint_->program().token_sets.empty()) return std::nullopt;
   const StepLock hold = lock_step();
   Stepper& stepper = cache_->stepper;
-  const auto sets = token_ways(configs(), cache_->parser);
+  const auto sets = stepper.token_sets(configs());
   if (sets.size() != 1 || sets[0]->negated || sets[0]->ids.size() != 1 ||
       is_stop(sets[0]->ids[0]) || stepper.accepting(configs()) ||
       !stepper.next_bytes(configs()).empty()) {

@@ -1,31 +1,16 @@
 #include "matcher/mask_parts.hpp"
 
+#include "matcher/config_automaton.hpp"
+
 namespace maskwright {
-namespace {
-
-// The sweep may take one part in this many of a step's work.
-constexpr int64_t kSweepBudgetShare = 4;
-// Once a constraint has needed the sweep, a walk is given up after about half a sweep's work.
-constexpr int64_t kShortWalk = 50'000;
-
-}  // namespace
 
 void MaskParts::gather(std::span<const Config> configs, ConstraintCache& cache, Output& output) {
-  StateSweep& sweep = cache.sweep;
-  if (!cache.program.steps_by_bytes) return walk(configs, cache, output);
-  const auto try_walk = [&] { walk(configs, cache, output); };
-  const int64_t for_sweep = cache.budget.left() / kSweepBudgetShare;
-  const Bitmap* swept = sweep.has_served() ? sweep.known_mask(configs) : nullptr;
-  if (swept == nullptr) {
-    const int64_t for_walk = sweep.has_served()
-                                 ? kShortWalk
-                                 : std::min<int64_t>(3'000'000, cache.budget.left() - for_sweep);
-    if (cache.budget.try_within(for_walk, try_walk)) return;
-    if (!cache.budget.try_within(for_sweep, [&] { swept = sweep.mask(configs); }))
-      return try_walk();
-  }
   start(configs);
-  add(swept);
+  if (!gather_cached_parts(configs, cache, output)) {
+    start(configs);
+    gather_from_automaton(configs, cache);
+  }
+  for (const Config& config : configs) cache.uniqueness.list_rechecks(config, output, rechecks_);
 }
 
 void MaskParts::start(std::span<const Config> configs) {
@@ -34,19 +19,50 @@ void MaskParts::start(std::span<const Config> configs) {
   rechecks_.begin(configs);
 }
 
-void MaskParts::walk(std::span<const Config> configs, ConstraintCache& cache, Output& output) {
-  start(configs);
+bool MaskParts::gather_cached_parts(std::span<const Config> configs, ConstraintCache& cache,
+                                    Output& output) {
+  Credits& credits = cache.lasting->credits;
+  StackMasks& stacks = cache.stack_masks;
+  stack_masks_.clear();
   for (const Config& config : configs) {
-    if (!config.in_lexeme()) {
-      add(cache.stack_masks.whole(config), cache, output);
-      cache.uniqueness.list_rechecks(config, nullptr, {}, output, rechecks_);
-      continue;
+    const Scan* inside = nullptr;
+    if (config.in_lexeme()) {
+      if (!credits.scan(config.terminal, [&] { inside = &stacks.inside(config); })) return false;
+      if (inside->bitmap) add(inside->bitmap.get());
+      if (!inside->tokens.empty()) lists_.push_back(inside->tokens);
+      if (!inside->exits) continue;
     }
-    const Scan& inside = cache.stack_masks.inside(config);
-    if (inside.bitmap) add(inside.bitmap.get());
-    if (!inside.tokens.empty()) lists_.push_back(inside.tokens);
-    if (inside.exits) add(cache.stack_masks.leaving(config, *inside.exits), cache, output);
-    cache.uniqueness.list_rechecks(config, inside.bitmap.get(), inside.tokens, output, rechecks_);
+    const auto find = [&] {
+      stack_masks_.push_back(inside ? &stacks.leaving(config, *inside->exits)
+                                    : &stacks.whole(config));
+    };
+    if (!credits.walk(find)) return false;
+  }
+  credits.earn();
+  for (const StackMask* mask : stack_masks_) add(*mask, cache, output);
+  return true;
+}
+
+void MaskParts::gather_from_automaton(std::span<const Config> configs, ConstraintCache& cache) {
+  const int64_t before = cache.budget.left();
+  for (const auto& automaton : cache.automata()) {
+    const auto& [bitmap, rechecks] = automaton->mask(configs);
+    add(bitmap);
+    if (!rechecks.empty()) rechecks_.lists.push_back(rechecks);
+  }
+  cache.lasting->credits.refund(before - cache.budget.left());
+
+  // Few tokens start inside a character, so each is simply tried.
+  Scans& scans = cache.lasting->scans;
+  const Trie& trie = scans.vocabulary().trie();
+  (cache.stepper.next_bytes(configs) & ByteSet::range(0x80, 0xBF)).for_each([&](uint8_t byte) {
+    if (const Trie::Node* node = trie.child(trie.root(), byte)) {
+      lists_.push_back(trie.all(*node));
+      rechecks_.lists.push_back(trie.all(*node));
+    }
+  });
+  for (const TokenSet* set : cache.stepper.token_sets(configs)) {
+    set->negated ? add(scans.tokens_of(*set)) : lists_.push_back(set->ids);
   }
 }
 

@@ -22,12 +22,14 @@ class MaskParts {
 
  private:
   void start(std::span<const Config> configs);
-  void walk(std::span<const Config> configs, ConstraintCache& cache, Output& output);
+  bool gather_cached_parts(std::span<const Config> configs, ConstraintCache& cache, Output& output);
+  void gather_from_automaton(std::span<const Config> configs, ConstraintCache& cache);
   void add(const Bitmap* bitmap);
   void add(const StackMask& mask, ConstraintCache& cache, Output& output);
 
   std::vector<const Bitmap*> bitmaps_;
   std::vector<std::span<const Token>> lists_;
+  std::vector<const StackMask*> stack_masks_;
   Rechecks rechecks_;
 };
 

@@ -122,9 +122,10 @@ bool Matcher::advance(Token token) {
   Checkpoint checkpoint(output_);
   const std::span<const Config> next = take(token);
   if (next.empty()) return false;
+  const uint64_t entries = entries_after(token, next);
   checkpoint.keep();
   output_.settle();
-  steps_.push_back({configs_.size(), output_.size(), token});
+  steps_.push_back({configs_.size(), output_.size(), token, false, entries});
   configs_.insert(configs_.end(), next.begin(), next.end());
   return true;
 }

@@ -44,6 +44,8 @@ class Matcher {
   std::span<const Token> stops() const { return stops_; }
 
   // In closing.cpp, for finishing within a token budget.
+  // At least the bytes of `completion`, without a search. kNever where that cannot be promised.
+  Cost closing_bound();
   // Equal for equal states. Without `counts`, lengths and the entries used so far are left out.
   uint64_t state_key(bool counts) const;
   // The failure as far as it is known, without filling a row to find out.
@@ -60,6 +62,7 @@ class Matcher {
     uint32_t output_size;
     Token token;
     bool stopped = false;
+    uint64_t entries = 0;  // See `entries_after`.
   };
 
   std::span<const Config> configs() const {
@@ -84,6 +87,7 @@ class Matcher {
   void start(std::shared_ptr<ConstraintCache> cache);
   std::span<const Config> take(Token token);
   bool advance(Token token);
+  uint64_t entries_after(Token token, std::span<const Config> next);
   bool fill_text(std::span<Word> row);
   void renew_cache();
   void move_to(std::shared_ptr<ConstraintCache> cache);

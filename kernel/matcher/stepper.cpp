@@ -51,7 +51,8 @@ bool Stepper::can_complete(const Config& config, Output& output) {
   return **verdict;
 }
 
-void Stepper::read(std::span<const Config> from, std::string_view bytes, Output& output) {
+std::span<const Config> Stepper::read(std::span<const Config> from, std::string_view bytes,
+                                      Output& output) {
   now_.assign(from.begin(), from.end());
   for (size_t at = 0; at < bytes.size() && !now_.empty(); ++at) {
     if (now_.size() == 1 && now_[0].in_lexeme()) {  // Most bytes are in the middle of a string.
@@ -65,6 +66,7 @@ void Stepper::read(std::span<const Config> from, std::string_view bytes, Output&
     }
     step_all(bytes[at], output);
   }
+  return now_;
 }
 
 void Stepper::step_all(uint8_t byte, Output& output) {
@@ -79,7 +81,7 @@ void Stepper::step_all(uint8_t byte, Output& output) {
     if (!config.between()) continue;
     for (const Expansion::Lexeme& lexeme : expansion.lexemes) {
       if (!lexer_.next_bytes(lexeme.start).has(byte)) continue;
-      if (uniqueness_.bars_start(lexeme.terminal, output)) continue;
+      if (bars_repeats_ && uniqueness_.bars_start(lexeme.terminal, output)) continue;
       step_lexeme(enter(lexeme, output), byte, output);
     }
   }
@@ -97,7 +99,7 @@ bool Stepper::step(Config& config, uint8_t byte) {
   const StateId next = lexer_.step(config.state, byte);
   if (next == Lexer::kDead) return false;
   const Window bounds = window(config);
-  if (bounds.bounded() || config.used < bounds.least) {
+  if (bounds.bounded() ? config.used != kUnbounded : config.used < bounds.least) {
     config.used += lexer_.counts(config.state, next);
     if (!lexer_.fits(next, bounds, config.used)) return false;
   }
@@ -111,7 +113,7 @@ void Stepper::step_lexeme(Config config, uint8_t byte, Output& output) {
   if (!lexer_[config.state].final) next_.push_back(config);
   const auto unwritten = static_cast<char>(byte);
   const bool ends = may_end(config);
-  if (!uniqueness_.bars_end(config, {&unwritten, 1}, ends, output) && ends) {
+  if (!(bars_repeats_ && uniqueness_.bars_end(config, {&unwritten, 1}, ends, output)) && ends) {
     next_.push_back({config.stack});
   }
 }
@@ -134,22 +136,35 @@ void Stepper::merge() {
   if (next_.size() < 2) return;
   const auto place = [](const Config& config) {
     const bool in_literal = !config.in_lexeme() && !config.between();
-    return std::tuple(config.terminal, config.state, config.used, config.start,
+    return std::tuple(config.terminal, config.state, config.start, config.used,
                       config.first_literal, in_literal ? config.stack : StackId());
   };
-  if (next_.size() == 2 && place(next_[0]) != place(next_[1])) return;
+  if (next_.size() == 2 && next_[0].terminal != next_[1].terminal) return;
   budget_.spend(2 * next_.size());
   std::ranges::sort(next_, {}, place);
   size_t kept = 0;
-  for (size_t i = 0; i < next_.size(); ++kept) {
+  for (size_t i = 0; i < next_.size();) {
     Config first = next_[i];
     stacks_.clear();
     for (; i < next_.size() && place(next_[i]) == place(first); ++i)
       stacks_.push_back(next_[i].stack);
     if (first.in_lexeme() || first.between()) first.stack = parser_.unite(stacks_);
-    next_[kept] = first;
+    if (kept == 0 || !takes_all_of(next_[kept - 1], first)) next_[kept++] = first;
   }
   next_.resize(kept);
+}
+
+// In `(.{1,200})+`, a round may have started at each of the last 200 characters. The newest start
+// leaves the most room, so the others add nothing.
+bool Stepper::takes_all_of(const Config& shorter, const Config& longer) {
+  if (!longer.in_lexeme() || shorter.terminal != longer.terminal || shorter.state != longer.state ||
+      shorter.start != longer.start || !window(shorter).bounded() ||
+      shorter.used < window(shorter).least) {
+    return false;
+  }
+  if (longer.used == kUnbounded) return false;
+  return shorter.stack == longer.stack ||
+         parser_.unite(std::array{shorter.stack, longer.stack}) == shorter.stack;
 }
 
 bool Stepper::accepting(std::span<const Config> configs) {
@@ -166,11 +181,20 @@ ByteSet Stepper::next_bytes(std::span<const Config> configs) {
     } else if (const Expansion& expansion = parser_.expand(config.stack); config.between()) {
       bytes |= expansion.first;
     } else {
-      for (const auto& literal : literals_of(config, expansion))
-        bytes.add(literal.text[config.used]);
+      bytes |= bytes_at(literals_of(config, expansion), config.used);
     }
   }
   return bytes;
+}
+
+std::vector<const TokenSet*> Stepper::token_sets(std::span<const Config> configs) {
+  std::vector<const TokenSet*> sets;
+  for (const Config& config : configs) {
+    if (!config.between()) continue;
+    for (const Expansion::Tokens& way : parser_.expand(config.stack).tokens)
+      sets.push_back(way.set);
+  }
+  return sets;
 }
 
 }  // namespace maskwright

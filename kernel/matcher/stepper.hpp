@@ -8,9 +8,11 @@ namespace maskwright {
 
 class Stepper {
  public:
+  // Without `bars_repeats`, `read` lets keys and items repeat.
   Stepper(const Program& program, const Vocabulary& vocabulary, Lexer& lexer, Parser& parser,
-          Uniqueness& uniqueness, Budget& budget)
-      : program_(program),
+          Uniqueness& uniqueness, Budget& budget, bool bars_repeats = true)
+      : bars_repeats_(bars_repeats),
+        program_(program),
         vocabulary_(vocabulary),
         lexer_(lexer),
         parser_(parser),
@@ -23,12 +25,18 @@ class Stepper {
   std::span<const Config> take(std::span<const Config> from, std::string_view bytes,
                                Output& output);
 
+  // The same, with those that can only end in a repeat.
+  std::span<const Config> read(std::span<const Config> from, std::string_view bytes,
+                               Output& output);
+
   // Whether `take` would leave any. The output stays as it is.
   bool allows(std::span<const Config> from, Token token, Output& output);
 
   bool accepting(std::span<const Config> configs);
   // At least the bytes that can come next.
   ByteSet next_bytes(std::span<const Config> configs);
+  // The sets of named tokens that can come next.
+  std::vector<const TokenSet*> token_sets(std::span<const Config> configs);
 
   // The single steps, which the search takes too.
   const Terminal& role(const Config& config) const { return program_.terminals[config.terminal]; }
@@ -43,13 +51,14 @@ class Stepper {
   friend class Search;
 
   bool can_complete(const Config& config, Output& output);
-  void read(std::span<const Config> from, std::string_view bytes, Output& output);
   void step_all(uint8_t byte, Output& output);
   void step_lexeme(Config config, uint8_t byte, Output& output);
   void step_literals(const Config& config, const Expansion& expansion, uint8_t byte);
   void merge();
+  bool takes_all_of(const Config& shorter, const Config& longer);
   void count_token();  // In token_limits.cpp.
 
+  const bool bars_repeats_;
   const Program& program_;
   const Vocabulary& vocabulary_;
   Lexer& lexer_;

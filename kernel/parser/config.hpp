@@ -15,6 +15,7 @@ struct Config {
   TerminalId terminal = kNone;  // The lexeme, if it is in one.
   StateId state{};              // In a lexeme.
   // In a lexeme, its characters so far, if its length is bounded. In a literal, its bytes so far.
+  // kUnbounded stands for enough, and too few to matter: see matcher/config_automaton.hpp.
   uint32_t used = 0;
   // In a lexeme that may have to be compared with earlier ones: where in the output it starts.
   uint32_t start = 0;
@@ -23,6 +24,10 @@ struct Config {
 
   bool in_lexeme() const { return terminal != kNone; }
   bool between() const { return terminal == kNone && used == 0; }
+  // Of all but `start`.
+  Digest digest() const {
+    return Digest{}.with(stack, terminal).with(state, used).with(first_literal, literal_count);
+  }
 };
 
 using Configs = std::vector<Config>;
@@ -43,6 +48,16 @@ inline Literals narrow(Literals literals, uint32_t depth, uint8_t byte) {
   if (literals.size() == 1) return literals.first(byte_of(literals[0]) == byte);
   const auto found = std::ranges::equal_range(literals, byte, {}, byte_of);
   return {found.begin(), found.end()};
+}
+
+// The bytes that those literals have at `depth`.
+inline ByteSet bytes_at(Literals literals, uint32_t depth) {
+  ByteSet bytes;
+  while (!literals.empty()) {
+    bytes.add(literals[0].text[depth]);
+    literals = literals.subspan(narrow(literals, depth, literals[0].text[depth]).size());
+  }
+  return bytes;
 }
 
 }  // namespace maskwright

@@ -340,10 +340,7 @@ const Expansion* Parser::finish_expansion() {
   for (const auto& lexeme : expansion.lexemes) expansion.first |= lexer_.next_bytes(lexeme.start);
 
   expansion.literals = finish_literals();
-  for (Literals left = expansion.literals; !left.empty();) {
-    expansion.first.add(left[0].text[0]);
-    left = left.subspan(narrow(left, 0, left[0].text[0]).size());
-  }
+  expansion.first |= bytes_at(expansion.literals, 0);
 
   const auto tokens = arena_.filled(tokens_.size(), Expansion::Tokens{});
   for_each_merged(

@@ -38,6 +38,7 @@ StackId Parser::unite(std::span<const StackId> stacks, uint32_t depth) {
   budget_.spend(4 + 3 * members_.size());
   std::ranges::sort(members_);
   members_.erase(std::unique(members_.begin(), members_.end()), members_.end());
+  drop_later_rounds();
   if (members_.size() == 1) return members_[0];
   Digest digest;
   for (const StackId id : members_) digest = digest.with(id);
@@ -48,6 +49,26 @@ StackId Parser::unite(std::span<const StackId> stacks, uint32_t depth) {
     stacks_.push_back({.frame = {}, .depth = deepest, .members = arena_.copy(members_)});
     return static_cast<StackId>(stacks_.size() - 1);
   });
+}
+
+// Of two members that differ only in how many rounds a repeat has had, both enough, the one with
+// fewer takes all that the other does.
+void Parser::drop_later_rounds() {
+  const auto is_counted = [&](StackId id) {
+    if (id == kEmptyStack) return false;
+    const Node& node = program_.nodes[top(id).node];
+    return node.kind == Node::kRepeat && node.count.bounded() && top(id).stage == kParts &&
+           top(id).index >= node.count.least;
+  };
+  if (std::ranges::count_if(members_, is_counted) < 2) return;
+  const auto counted = std::ranges::partition(members_, std::not_fn(is_counted));
+  std::ranges::sort(counted, {}, [&](StackId id) {
+    return std::tuple(top(id).node, top(id).below, top(id).index);
+  });
+  const auto later = std::ranges::unique(
+      counted, {}, [&](StackId id) { return std::pair(top(id).node, top(id).below); });
+  members_.erase(later.begin(), later.end());
+  std::ranges::sort(members_);
 }
 
 // Makes one frame of the members that have the same top, over the union of what is below them.

@@ -328,8 +328,6 @@ class Preparation {
 
 void Program::prepare(const Vocabulary& vocabulary, Lexer& lexer, Budget& budget) {
   Preparation(*this, vocabulary, lexer, budget).run();
-  steps_by_bytes = token_sets.empty() && !limits_tokens && !may_dead_end &&
-                   std::ranges::none_of(terminals, &Terminal::distinct);
   std::set<const SuffixAutomaton*> quoted;
   for (const Code& code : codes) {
     bytes += code.bytes();

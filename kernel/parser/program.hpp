@@ -83,9 +83,6 @@ struct Program {
   std::vector<Cost> costs;  // By node. Zero exactly if the node matches the empty text.
   std::array<Id, 2> brackets{};
   bool may_dead_end = false;  // Whether any terminal is exhaustible or checks an item.
-  // Whether the configurations and a token's bytes are all that decide a step. They are not where
-  // keys or items must not repeat, or where the program names or counts tokens.
-  bool steps_by_bytes = false;
   size_t bytes = 0;
 
   bool is_plain_json() const { return firsts.empty(); }

@@ -42,10 +42,12 @@ class Stretch {
 
   // See `decoding.position.Stretch`. `matched` gets the tokens that the matcher accepts. A token
   // that holds one of `notable_bytes` is left to Python when it is committed, but not as a draft.
-  // So is one after which the tokens of `closing` could not follow.
+  // So is one after which the output may not close within `budget` tokens. `closing` is a run
+  // that closed it before, with a stop token, or empty if there is no budget.
   void start(nb::handle source, std::optional<nb::list> matched, size_t fill_until,
              size_t commit_until, nb::frozenset notable, nb::bytes notable_bytes,
-             std::vector<int64_t> held_stops, std::vector<int64_t> closing, bool is_free) {
+             std::vector<int64_t> held_stops, std::vector<int64_t> closing, size_t budget,
+             bool is_free) {
     fill_until_ = commit_until_ = 0;
     source_ = nb::borrow(source);
     if (!nb::try_cast(source, matcher_, false)) matcher_ = nullptr;
@@ -58,6 +60,7 @@ class Stretch {
     watches_bytes_ = notable_bytes.size() > 0;
     held_stops_ = std::move(held_stops);
     closing_ = std::move(closing);
+    budget_ = budget;
     fill_until_ = fill_until, commit_until_ = commit_until;
   }
 
@@ -75,9 +78,7 @@ class Stretch {
     if (!fits || !std::ranges::all_of(items, is_plain)) return nb::none();
     for (size_t i = 0; matcher_ != nullptr && i < items.size(); ++i) {
       if (!idle(*matcher_).accept(token_id(items[i]))) return matcher_->rollback(i), nb::none();
-      if (!closing_.empty() && matcher_->validate(closing_) < closing_.size()) {
-        return matcher_->rollback(i + 1), nb::none();
-      }
+      if (!can_close(tokens_.size() + i + 1)) return matcher_->rollback(i + 1), nb::none();
     }
     const nb::list taken = integers(given);
     for (const nb::handle token : taken) {
@@ -118,6 +119,13 @@ class Stretch {
   nb::object source() const { return source_; }
 
  private:
+  bool can_close(size_t written) const {
+    if (closing_.empty()) return true;
+    const size_t room = budget_ - std::min(budget_, written);
+    return matcher_->closing_bound() <= room ||
+           (closing_.size() - 1 <= room && matcher_->validate(closing_) == closing_.size());
+  }
+
   bool is_notable(nb::handle token) const {
     return PySet_Contains(notable_.ptr(), token.ptr()) != 0;
   }
@@ -135,7 +143,7 @@ class Stretch {
   nb::tuple texts_;
   nb::object source_, drafts_, notable_;
   Matcher* matcher_ = nullptr;
-  size_t fill_until_ = 0, commit_until_ = 0;
+  size_t fill_until_ = 0, commit_until_ = 0, budget_ = 0;
   bool is_free_ = false, watches_bytes_ = false;
   std::vector<int64_t> held_stops_, closing_;
   Row row_;
@@ -200,35 +208,6 @@ nb::object fill_stretches(const nb::list& objects, nb::handle mask_object, size_
   return nb::make_tuple(offsets, drafts, others, some_are_free, is_cut);
 }
 
-// For each (matcher, row, drafts), fills the rows, and returns how many drafts are allowed, or -1
-// where the matcher has failed or has passed the allowance.
-std::vector<int64_t> fill_rows(nb::handle given, nb::handle mask_object, size_t threads,
-                               std::optional<int64_t> allowance) {
-  require(allowance.value_or(0) >= 0, "the allowance is negative");
-  const Mask mask(mask_object);
-  std::vector<RowJob> jobs;
-  std::vector<nb::object> matchers;  // Keeps them alive while the GIL is released.
-  std::vector<int64_t> ids;
-  for (const nb::handle fields : given) {
-    const auto field = [&](size_t i) { return nb::handle(PyTuple_GET_ITEM(fields.ptr(), i)); };
-    RowJob job{.first_id = ids.size(), .allowance = allowance.value_or(INT64_MAX)};
-    int64_t first_row = 0;
-    if (!nb::isinstance<nb::tuple>(fields) || nb::len(fields) != 3 ||
-        !nb::try_cast(field(0), job.matcher, false) || job.matcher == nullptr ||
-        !nb::try_cast(field(1), first_row)) {
-      throw nb::type_error("a job must be a native matcher, a row and a list of drafts");
-    }
-    matchers.push_back(nb::borrow(field(0)));
-    job.drafts = append_ids(field(2), ids);
-    job.rows = mask.rows(first_row, job.drafts + 1, job.matcher->vocabulary());
-    jobs.push_back(job);
-  }
-  run_jobs(jobs, ids, mask.words(), threads);
-  std::vector<int64_t> taken;
-  for (const RowJob& job : jobs) taken.push_back(job.taken);
-  return taken;
-}
-
 }  // namespace
 
 void bind_batches(nb::module_& module) {
@@ -237,14 +216,12 @@ void bind_batches(nb::module_& module) {
       .def(nb::init<nb::list, nb::tuple>())
       .def("start", &Stretch::start, "source"_a.none(), "matched"_a.none(), "fill_until"_a,
            "commit_until"_a, "notable"_a, "notable_bytes"_a, "held_stops"_a, "closing"_a,
-           "is_free"_a)
+           "budget"_a, "is_free"_a)
       .def("propose", &Stretch::propose)
       .def("commit", &Stretch::commit)
       .def_prop_ro("is_free", &Stretch::is_free);
   module.def("fill_stretches", &fill_stretches, "stretches"_a, "mask"_a, "threads"_a,
              "allowance"_a = nb::none(), "first_rows"_a = std::vector<size_t>());
-  module.def("fill_rows", &fill_rows, "jobs"_a, "mask"_a, "threads"_a = 1,
-             "allowance"_a = nb::none());
 }
 
 }  // namespace maskwright

@@ -114,6 +114,7 @@ void bind_matchers(nb::module_& module) {
            [](Matcher& self, nb::bytes forced, size_t start) {
              return idle(self).can_overrun(bytes_view(forced), start);
            })
+      .def("_closing_bound", [](Matcher& self) { return Unhurried(self)->closing_bound(); })
       .def("_state_key", [](Matcher& self, bool counts) { return idle(self).state_key(counts); })
       .def("_group_tokens", &group_tokens)
       .def("_completion", &completion)

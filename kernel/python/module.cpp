@@ -94,11 +94,12 @@ void make_vocabulary_cache(Shared<VocabularyCache>* self, nb::tuple tokens,
 
 void make_constraint(Shared<Constraint>* self, const Shared<VocabularyCache>& vocabulary_cache,
                      nb::list nodes, nb::handle root, int64_t automaton_work, int64_t step_work,
-                     size_t cache_bytes) {
+                     size_t cache_bytes, int64_t credit) {
   Program program = load_program(nodes, root);
   const nb::gil_scoped_release release;
-  new (self) Shared<Constraint>{std::make_shared<Constraint>(
-      std::move(program), vocabulary_cache.value, Limits{automaton_work, step_work, cache_bytes})};
+  new (self) Shared<Constraint>{
+      std::make_shared<Constraint>(std::move(program), vocabulary_cache.value,
+                                   Limits{automaton_work, step_work, cache_bytes, credit})};
 }
 
 }  // namespace

@@ -25,11 +25,8 @@ class Automaton {
   TermId any_of(std::span<const TermId> parts) { return terms_.any_of(parts); }
   TermId non_empty_in_both(TermId a, TermId b) { return terms_.non_empty_in_both(a, b); }
 
-  Relaxed relax(TermId term, uint32_t distance, Relaxation how) {
+  TermId relax(TermId term, uint32_t distance, Relaxation how) {
     return terms_.relax(term, distance, how);
-  }
-  TermId then_repeat(TermId first, TermId next, Window count) {
-    return terms_.then_repeat(first, next, count);
   }
 
   // See `Terms::deciding_sets`. Valid until the next call, or the next of `moves`.
@@ -39,15 +36,16 @@ class Automaton {
     return facts(term).moves ? step(term, c) : terms_.derive(term, c);
   }
 
+  // The length of some text, or kNever. For excerpts, that is far quicker to find than the
+  // shortest.
+  Cost some_length(TermId term);
   // Sorted and disjoint. A target may still have no text: `shortest` tells.
   std::span<const Move> moves(TermId term);
-  // The moves that take any of these characters.
-  std::span<const Move> moves(TermId term, CharRange chars);
+  // The moves that take any of these characters, without working out the others.
+  std::vector<Move> moves(TermId term, CharRange chars);
 
   // The length of the term's shortest text, of those with at least `least` characters.
   Cost shortest(TermId term, uint32_t least = 0);
-  // A length from which on the term has a text of every length, or kNever if none is easily found.
-  Cost stretch(TermId term);
   // How many texts it has with a length in the window, up to `cap`. Excerpts are too many to visit
   // but too few to reach most caps, so for those it stops at a lower bound of about a thousand.
   uint64_t count(TermId term, Window window, uint64_t cap);
@@ -58,22 +56,32 @@ class Automaton {
   size_t bytes() const;
 
  private:
+  // The alphabet, cut into the classes that some deciding sets make. Many terms have the same.
+  struct Piece {
+    CharRange chars;
+    Char example;  // The same for all pieces of a class.
+  };
   struct Facts {
+    std::span<const Piece> pieces;
     std::optional<std::span<const Move>> moves;
-    std::optional<Cost> shortest, stretch;
+    std::optional<Cost> shortest, some_length;
+    Cost stretch = kNever;  // It is known to have a text of this length, and of every greater one.
     std::optional<bool> endless;
   };
 
   Facts& facts(TermId term);
-  std::span<const Move> find_moves(TermId term);
-  Cost stretch_by_padding(TermId start);
-  bool meets_lower_bound(TermId term, uint32_t steps);
+  std::span<const Piece> pieces(TermId term);
+
+  // In lengths.cpp.
+  bool is_known_length(TermId term, Cost length);
+  bool finds_length(TermId start, Cost length);
   Cost search_shortest(TermId start);
   Cost search_longer(TermId start, uint32_t least);
 
   // In excerpts.cpp.
-  Cost shortest_excerpt(TermId term, uint32_t least);
-  Cost search_text(const Term& excerpt, TermId condition, uint32_t least);
+  // These settle for the first length that is `enough`.
+  Cost shortest_excerpt(TermId term, uint32_t least, Cost enough = 0);
+  Cost search_text(const Term& excerpt, TermId condition, uint32_t least, Cost enough);
   Cost distance_to_end(Excerpt excerpt, TermId term, uint32_t start);
   TermId step(TermId term, Char c);
 
@@ -82,7 +90,9 @@ class Automaton {
   Budget& budget_;
   Arena arena_;
   std::vector<Facts> facts_;
+  FlatMap<Digest, std::span<const Piece>> pieces_;
   FlatMap<Key<2>, Cost> longer_;
+  FlatMap<Key<2>, bool> found_lengths_;
   FlatMap<Key<3>, uint32_t> ends_;  // From a text, a term and an offset: see `distance_to_end`.
 };
 

@@ -15,6 +15,7 @@ namespace maskwright {
 // What stands before a position. Sets of these are bit masks.
 enum Before : uint8_t { kAtStart = 1, kAfterWord = 2, kAfterLineEnd = 4, kAfterOther = 8 };
 inline constexpr uint8_t kAfterAnything = 15;
+inline constexpr CharRange kLineEnds[] = {{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}};
 
 // Its rows are checked: each names earlier rows only, and the last is the whole language.
 class Code {

@@ -6,7 +6,6 @@ namespace maskwright {
 namespace {
 
 constexpr CharRange kWordChars[] = {{'0', '9'}, {'A', 'Z'}, {'_', '_'}, {'a', 'z'}};
-constexpr CharRange kLineEnds[] = {{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}};
 
 // A union this wide, such as a list of words, is part of many states. Its sets are remembered.
 constexpr size_t kWideUnion = 24;

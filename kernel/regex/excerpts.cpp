@@ -87,18 +87,26 @@ void Terms::collect_cases(TermId id, TermId condition, std::vector<ExcerptCase>&
   }
 }
 
-Cost Automaton::shortest_excerpt(TermId id, uint32_t least) {
+Cost Automaton::some_length(TermId id) {
+  if (terms_[id].plain || !terms_[id].quotes || facts(id).shortest) return shortest(id);
+  if (const auto known = facts(id).some_length) return *known;
+  const Cost length = shortest_excerpt(id, 0, kMaxCost);
+  return facts(id).some_length.emplace(length);
+}
+
+Cost Automaton::shortest_excerpt(TermId id, uint32_t least, Cost enough) {
   Cost best = kNever;
   for (const auto [excerpt, condition] : terms_.excerpt_cases(id)) {
     if (condition == Terms::kNothing) continue;
-    best = std::min(best, excerpt == kNone ? shortest(condition, least)
-                                           : search_text(terms_[excerpt], condition, least));
+    best =
+        std::min(best, excerpt == kNone ? shortest(condition, least)
+                                        : search_text(terms_[excerpt], condition, least, enough));
   }
   return best;
 }
 
 // Tries each place where the excerpt can be, until one gives the shortest length that any could.
-Cost Automaton::search_text(const Term& excerpt, TermId condition, uint32_t least) {
+Cost Automaton::search_text(const Term& excerpt, TermId condition, uint32_t least, Cost enough) {
   const SuffixAutomaton& text = terms_.text_of(excerpt.excerpt);
   const Cost bound = std::max({Cost{least}, excerpt.shortest, terms_[condition].shortest});
   Cost best = kNever;
@@ -113,7 +121,7 @@ Cost Automaton::search_text(const Term& excerpt, TermId condition, uint32_t leas
       term = step(term, text[at]);
     }
     best = std::min(best, plus(bound, distance_to_end(excerpt.excerpt, term, first_end)));
-    if (best == bound) break;
+    if (best <= std::max(bound, enough)) break;
   }
   return best;
 }

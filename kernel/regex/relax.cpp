@@ -1,33 +1,30 @@
 // Terms with their far counts left out.
 //
 // `.{0,1990}` and `.{0,1985}` are different states, but no token is long enough to tell either from
-// `.*`. A relaxed term has every text of the original, and exactly the same texts up to some
-// length, its horizon. So the many states of a counted pattern can share one scan.
+// `.*`. A relaxed term has every text of the original, and exactly the same texts up to a
+// given length. So the many states of a counted pattern can share one mask.
 #include "regex/terms.hpp"
 
 namespace maskwright {
 namespace {
 
-// Leaving out a smaller count would merge too few states to pay for the extra scan.
+// Leaving out a smaller count would merge too few states to pay for the extra ones.
 constexpr uint32_t kFewestRounds = 4;
 
 }  // namespace
 
-Relaxed Terms::relax(TermId id, uint32_t distance, Relaxation how) {
+TermId Terms::relax(TermId id, uint32_t distance, Relaxation how) {
   const Term& term = (*this)[id];
-  if (term.farthest_count < distance || term.quotes) return {id, kNever};
+  if (term.farthest_count < distance || term.quotes) return id;
   return relaxed_.get({id, distance, static_cast<uint32_t>(how)},
                       [&] { return relax_anew(id, distance, how); });
 }
 
-Relaxed Terms::relax_anew(TermId id, uint32_t distance, Relaxation how) {
+TermId Terms::relax_anew(TermId id, uint32_t distance, Relaxation how) {
   const Term& term = (*this)[id];
-  Cost horizon = kNever;
   const auto inner = [&](TermId part, Relaxation inner_how) {
     budget_.spend(4);
-    const Relaxed relaxed = relax(part, distance, inner_how);
-    horizon = std::min(horizon, relaxed.horizon);
-    return relaxed.term;
+    return relax(part, distance, inner_how);
   };
   std::vector<TermId> parts;
   TermId result = id;
@@ -61,14 +58,12 @@ Relaxed Terms::relax_anew(TermId id, uint32_t distance, Relaxation how) {
       const Cost most = times(std::max<Cost>(round, 1), term.count.most);
       Window count = term.count;
       if (how == Relaxation::kNarrow) {
-        if (least > distance && count.least >= kFewestRounds) return {kNothing, least - 1};
+        if (least > distance && count.least >= kFewestRounds) return kNothing;
       } else if (count.bounded() && most >= distance && count.most >= kFewestRounds) {
         count.most = kUnbounded;
-        horizon = most;
       }
       if (how == Relaxation::kWidenPrefixes && least > distance + round && !count.bounded()) {
         count.least = static_cast<uint32_t>(distance / round + 1);
-        horizon = std::min<Cost>(horizon, distance);
       }
       result = repeat(inner(term.head, how), count);
       break;
@@ -76,7 +71,7 @@ Relaxed Terms::relax_anew(TermId id, uint32_t distance, Relaxation how) {
     default:
       break;
   }
-  return horizon == kNever ? Relaxed{id, kNever} : Relaxed{result, horizon};
+  return result;
 }
 
 }  // namespace maskwright

@@ -51,6 +51,7 @@ TermId Terms::intern(Term term) {
       const auto of = [](const Term& part) { return part.outline ? part.outline : part.digest.a; };
       if (head.outline || tail.outline) term.outline = Digest{}.with(of(head)).with(of(tail)).a;
     }
+    find_lengths(term);
     if (term.finishing_chars != 0) term.universal_suffix = std::min<Cost>(term.universal_suffix, 1);
     term.endless = (term.endless && term.plain) || term.universal_suffix != kNever;
     term.parts = arena_.copy(term.parts);

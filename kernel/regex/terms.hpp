@@ -21,6 +21,13 @@ struct ExcerptCase {
   TermId excerpt, condition;
 };
 
+// From one length to another, both included. kNever stands for no end.
+struct Lengths {
+  Cost from = 0, to = 0;
+
+  bool has(Cost length) const { return from <= length && length <= to; }
+};
+
 struct Term {
   enum Kind : uint8_t {
     kEmpty,
@@ -41,9 +48,11 @@ struct Term {
   bool plain = true;     // It has no assertion, intersection or complement: `shortest` is exact.
   bool asserts = false;
   bool looks_behind = false;
-  bool endless = false;  // Every prefix of its texts has infinitely many completions.
-  bool quotes = false;   // It is a kExcerpt, or a kAlt, kAnd or kAfter directly over such a term.
-  Cost shortest = 0;     // A lower bound on the length of its texts.
+  bool endless = false;   // Every prefix of its texts has infinitely many completions.
+  bool quotes = false;    // It is a kExcerpt, or a kAlt, kAnd or kAfter directly over such a term.
+  Cost shortest = 0;      // A lower bound on the length of its texts.
+  Cost longest = kNever;  // An upper bound, or kNever if there is none.
+  Lengths lengths{};      // If it is plain, it has a text of each of these lengths.
   Cost farthest_count = 0;  // The most characters that any count in it takes to matter.
   // Set if every string is a prefix of a match, as for `.*abc`: then at most this many more
   // characters complete the match (3 there). Otherwise kNever.
@@ -59,12 +68,6 @@ struct Term {
   Excerpt excerpt{};                   // kExcerpt
   Digest digest{};
   uint64_t outline = 0;  // The same for sequences that differ only in their counts. Zero if none.
-};
-
-// A term that has the same texts as another, of those with up to `horizon` characters.
-struct Relaxed {
-  TermId term;
-  Cost horizon;
 };
 
 enum class Relaxation : uint8_t {
@@ -99,12 +102,7 @@ class Terms {
   size_t size() const { return terms_.size(); }
 
   // The term without the counts that matter only `distance` or more characters on. In relax.cpp.
-  Relaxed relax(TermId term, uint32_t distance, Relaxation how);
-  // `first`, then `count` times `next`.
-  TermId then_repeat(TermId first, TermId next, Window count) {
-    if (first != next) return cat(first, repeat(next, count));
-    return repeat(first, {count.least + 1, count.bounded() ? count.most + 1 : kUnbounded});
-  }
+  TermId relax(TermId term, uint32_t distance, Relaxation how);
 
   const Term& operator[](TermId id) const { return *terms_[id]; }
   TermId anything() const { return anything_; }
@@ -117,6 +115,7 @@ class Terms {
   };
 
   TermId intern(Term term);
+  void find_lengths(Term& term) const;  // In lengths.cpp.
   TermId cat(TermId head, TermId tail);
   TermId link(TermId head, TermId tail);
   TermId alt(std::span<const TermId> parts) { return combine(Term::kAlt, parts); }
@@ -135,7 +134,7 @@ class Terms {
   TermId load_row(const Code::Row& row, std::span<const TermId> parts, uint32_t depth);
   bool always_nullable(TermId id) const { return (*this)[id].nullable && !(*this)[id].asserts; }
 
-  Relaxed relax_anew(TermId term, uint32_t distance, Relaxation how);
+  TermId relax_anew(TermId term, uint32_t distance, Relaxation how);
 
   // In derivatives.cpp.
   TermId derive(TermId term, Before before, Char c);
@@ -156,7 +155,7 @@ class Terms {
   std::vector<const Term*> terms_;
   FlatMap<Digest, TermId> ids_;
   FlatMap<Key<3>, TermId> derivatives_, conditions_;
-  FlatMap<Key<3>, Relaxed> relaxed_;
+  FlatMap<Key<3>, TermId> relaxed_;
   FlatMap<Key<1>, bool> collected_;
   FlatMap<Key<1>, std::span<const TermId>> union_sets_;
   std::vector<TermId> sets_, members_;

@@ -43,7 +43,7 @@ Vocabulary::Vocabulary(std::span<const std::string_view> tokens, std::span<const
   }
   starts_.push_back(static_cast<uint32_t>(texts_.size()));
   trie_ = Trie(*this, tails, {});
-  preorder_ = PreorderTrie(trie_);
+  char_tries_ = {CharTrie(*this, {1, kLongestShort}), CharTrie(*this, {kLongestShort + 1})};
   find_alphabets();
   index_tokens();
 }

@@ -7,7 +7,7 @@
 
 #include "base/characters.hpp"
 #include "tokens/byte_index.hpp"
-#include "tokens/preorder.hpp"
+#include "tokens/char_trie.hpp"
 
 namespace maskwright {
 
@@ -15,6 +15,8 @@ class Vocabulary {
  public:
   // Walks recurse once per byte of a token.
   static constexpr size_t kLongestToken = 4096;
+  // In any vocabulary, few tokens have more characters than this.
+  static constexpr uint32_t kLongestShort = 20;
 
   Vocabulary(std::span<const std::string_view> tokens, std::span<const Token> special, size_t size);
 
@@ -28,7 +30,8 @@ class Vocabulary {
   uint16_t characters(Token token) const { return characters_[token]; }
   Utf8 form(Token token) const { return forms_[token]; }
   const Trie& trie() const { return trie_; }
-  const PreorderTrie& preorder() const { return preorder_; }
+  // Of the short tokens, and of the others.
+  std::span<const CharTrie> char_tries() const { return char_tries_; }
 
   // The tokens that are UTF-8, whole or cut short, with a first byte in `first` and all later
   // characters starting with a byte in `later`.
@@ -66,7 +69,7 @@ class Vocabulary {
   std::array<uint32_t, 256> weights_{};
   std::vector<uint32_t> longer_;
   Trie trie_;
-  PreorderTrie preorder_;
+  std::array<CharTrie, 2> char_tries_;
   Bitmap well_formed_;
   ByteIndex first_bytes_, later_bytes_;
   std::vector<Token> longest_first_;

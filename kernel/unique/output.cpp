@@ -47,8 +47,10 @@ bool has_value(const Entries& entries, std::string_view text) {
 
 // An equal item has all of the text's strings and numbers, so it is among those that have the
 // rarest one.
-std::optional<Entries> Container::numbers_of_items_with(std::string_view text,
-                                                        Budget& budget) const {
+void Container::list_forms_of_items_with(std::string_view text, std::string_view start,
+                                         std::vector<std::string_view>& found,
+                                         Budget& budget) const {
+  budget.spend(16 + text.size() / 4);
   using Range = std::pair<Entries::const_iterator, Entries::const_iterator>;
   std::vector<Range> holders;
   const std::vector<std::string_view> numbers = numbers_in(text);
@@ -60,21 +62,23 @@ std::optional<Entries> Container::numbers_of_items_with(std::string_view text,
   const std::vector<std::string> strings = take_strings(text);
   for (const std::string& value : last_few(strings))
     holders.push_back(entries.equal_range(kInner + value));
-  if (holders.empty()) return std::nullopt;
+  if (holders.empty()) {
+    for (auto at = entries.lower_bound(start); at != entries.end() && at->starts_with(start); ++at)
+      found.push_back(*at);
+    return budget.spend(found.size());
+  }
 
   std::vector<Range> left = holders;  // All advance in step, until the shortest runs out.
   size_t rarest = 0;
   for (; left[rarest].first != left[rarest].second; rarest = (rarest + 1) % left.size())
     ++left[rarest].first;
-  Entries found;
   for (auto holder = holders[rarest].first; holder != holders[rarest].second; ++holder) {
     const size_t at = holder->entry, end = at + 1 < size() ? starts[at + 1] : forms.size();
     budget.spend(holders.size() + 4 * (end - starts[at]));
     for (const Form& form : std::span(forms).subspan(starts[at], end - starts[at])) {
-      if (form.entry->starts_with('#') && !found.contains(*form.entry)) found.insert(*form.entry);
+      if (form.entry->starts_with(start)) found.push_back(*form.entry);
     }
   }
-  return found;
 }
 
 Verdicts& Container::verdicts_at(const Digest& position, Entries& added) {

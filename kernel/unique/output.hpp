@@ -51,9 +51,10 @@ struct Container {
   std::map<Digest, Verdicts> verdicts;
 
   size_t size() const { return starts.size(); }
-  // The number forms of every item that could be equal to one that contains this JSON text, and
-  // maybe of some others. Nothing, if the text has no string or number to narrow the items down by.
-  std::optional<Entries> numbers_of_items_with(std::string_view text, Budget& budget) const;
+  // Adds the forms with this start of every item that could be equal to one that contains the JSON
+  // text, and maybe of some others.
+  void list_forms_of_items_with(std::string_view text, std::string_view start,
+                                std::vector<std::string_view>& found, Budget& budget) const;
   // The verdicts for a position that still hold. `added` gets the forms that they have not seen,
   // unless there is no visit yet.
   Verdicts& verdicts_at(const Digest& position, Entries& added);
@@ -81,6 +82,11 @@ class Output {
   size_t count_entries();
   // The `count` containers around the one with an entry at `start`, from the inside out.
   std::vector<const Container*> around(uint32_t start, uint32_t count);
+  // The part of the innermost container that comes before the entry at `start`.
+  std::string_view open_part(uint32_t start) const {
+    const std::string_view before = text().substr(0, start);
+    return before.substr(separator_before(before, {.depth = 1}) + 1);
+  }
   // Whether the text ends with a value that its array already has.
   bool repeats_item();
   // A slot, kept until the next token is accepted, for the answer to a question about the text so

@@ -67,16 +67,17 @@ bool Uniqueness::note_lexeme(const Expansion::Lexeme& lexeme, const Trie& trie,
 
 bool Uniqueness::needs_recheck(const Expansion::Literal& literal, uint32_t depth,
                                std::span<const Token> tokens) {
+  // `list_literal_rechecks` handles strings and numbers, unless a token starts before the literal.
+  const bool starts_before = !tokens.empty() && vocabulary_.text(tokens[0]).size() > depth;
+  if (is_inner_string(literal) && !starts_before) return false;
   // Inside an item, what can still make it differ depends on which key is taken.
   if (item_depth(literal.next) > 0) return decides_item(parser_.after(literal));
   if (!ends_item(literal.next)) return false;
-  // `list_literal_rechecks` handles strings and numbers, unless a token starts before the literal.
   const bool is_indexed = literal.text[0] == '"' || starts_number(literal.text[0]);
-  return !is_indexed || (!tokens.empty() && vocabulary_.text(tokens[0]).size() > depth);
+  return !is_indexed || starts_before;
 }
 
-void Uniqueness::list_rechecks(const Config& config, const Bitmap* bitmap,
-                               std::span<const Token> tokens, Output& output, Rechecks& rechecks) {
+void Uniqueness::list_rechecks(const Config& config, Output& output, Rechecks& rechecks) {
   if (!config.in_lexeme()) {
     if (checks_items_) list_literal_rechecks(config, output, rechecks);
     return;
@@ -96,9 +97,10 @@ void Uniqueness::list_rechecks(const Config& config, const Bitmap* bitmap,
                         rechecks);
   }
   if (program_.nodes[role.node].kind != Node::kString) {
-    if (bitmap != nullptr) rechecks.bitmaps.push_back(bitmap);
-    if (!tokens.empty()) rechecks.lists.push_back(tokens);
-    return;
+    return lexer_.next_bytes(config.state).for_each([&](uint8_t byte) {
+      if (const Trie::Node* node = trie.child(trie.root(), byte))
+        rechecks.lists.push_back(trie.all(*node));
+    });
   }
   const bool exhaustible = can_run_out(role, config.state);
   find_repeats({true, exhaustible, program_.names_for(role)}, output.container_before(config.start),
@@ -114,18 +116,21 @@ void Uniqueness::list_rechecks(const Config& config, const Bitmap* bitmap,
 void Uniqueness::list_number_rechecks(StackId next, uint32_t start, const Trie& trie,
                                       const Trie::Node& node, Output& output, TokenLists& lists) {
   if (item_depth(next) == 0) return;
-  // The part of the innermost container that comes before the number.
-  std::string_view before = output.text().substr(0, start);
-  before.remove_prefix(separator_before(before, {.depth = 1}) + 1);
   const std::string_view written = output.text().substr(start);
   for (const Container* outer : output.around(start, item_depth(next))) {
-    budget_.spend(16 + before.size() / 4);
-    const std::optional<Entries> alike = outer->numbers_of_items_with(before, budget_);
-    UniqueValue{}.find(alike ? *alike : outer->entries, written, trie, node, {lists, lists});
+    std::vector<std::string_view> forms;
+    outer->list_forms_of_items_with(output.open_part(start), digits_form(written), forms, budget_);
+    outer->list_forms_of_items_with(output.open_part(start), kZeroDigits, forms, budget_);
+    Entries alike;
+    for (const std::string_view form : forms) {
+      if (!alike.contains(form)) alike.insert({std::string(form)});
+    }
+    UniqueValue{}.find(alike, written, trie, node, {lists, lists});
   }
 }
 
 void Uniqueness::list_literal_rechecks(const Config& config, Output& output, Rechecks& rechecks) {
+  if (item_depth(config.stack) > 0) list_inner_string_rechecks(config, output, rechecks.lists);
   const auto is_item = [&](const Expansion::Literal& literal) {
     return is_whole_item(literal.next);
   };
@@ -138,6 +143,34 @@ void Uniqueness::list_literal_rechecks(const Config& config, Output& output, Rec
     find_repeats({true, true}, container, written, trie, trie.root(), rechecks);
   if (written.empty() || starts_number(written[0]))
     find_repeats({}, container, written, trie, trie.root(), rechecks);
+}
+
+// An item that gets a string can be made new, unless as many items like it have that string as
+// there are ways to finish it.
+void Uniqueness::list_inner_string_rechecks(const Config& config, Output& output,
+                                            TokenLists& lists) {
+  uint32_t ways = kInexhaustible;
+  StackId last = kNone;
+  for (const Expansion::Literal& literal : literals_of(config, parser_.expand(config.stack))) {
+    if (literal.next == last || !is_inner_string(literal)) continue;
+    ways = std::min(ways, ways_to_differ(last = literal.next));
+  }
+  if (ways == kInexhaustible) return;
+  const uint32_t start = output.size() - config.used;
+  const std::string_view written = output.text().substr(start);
+  std::string prefix(1, kInner);
+  if (std::string_view text = written; !text.empty()) read_string(text, prefix);
+  std::vector<std::string_view> held;
+  for (const Container* outer : output.around(start, item_depth(config.stack))) {
+    outer->list_forms_of_items_with(output.open_part(start), prefix, held, budget_);
+  }
+  std::ranges::sort(held);
+  std::vector<std::string_view> crowded;
+  for (size_t i = 0; i + ways <= held.size(); ++i) {
+    if (held[i] == held[i + ways - 1]) crowded.push_back(held[i].substr(1));
+  }
+  const Trie& trie = vocabulary_.trie();
+  UniqueValue{true, true, crowded}.find({}, written, trie, trie.root(), {lists, lists});
 }
 
 void Uniqueness::list_rechecks(std::span<const EntryStart> starts, Output& output,

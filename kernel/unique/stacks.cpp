@@ -80,39 +80,60 @@ bool Uniqueness::is_at_risk(const Config& config) {
   return *(facts(config.stack).at_risk = found);
 }
 
-// Whether an inexhaustible value, such as a free string, is still ahead in the current item. While
-// one is, the item can be made new, and nothing in it needs checking. The search is breadth first,
-// along the ways that no earlier key or item can bar. A wrong "no" only costs time.
-bool Uniqueness::can_still_differ(StackId id) {
-  if (const auto known = facts(id).can_differ) return *known;
+// A lower bound on the ways to finish the current item: the most values that any one place in it
+// offers. With more ways than there are earlier items like it, the item can be made new. The search
+// is breadth first, along the ways that no earlier key or item can bar. Too low a bound only costs
+// time.
+uint32_t Uniqueness::ways_to_differ(StackId id) {
+  if (item_depth(id) == 0) return 1;
+  if (facts(id).ways > 0) return facts(id).ways;
   std::vector<StackId> reached{id};
+  bool siblings_bar = false;  // Past here, a few values may all be used by an inner array's items.
   const auto reach = [&](StackId next) {
     if (item_depth(next) == 0 || reached.size() == kMostExplored) return;
     budget_.spend(1 + reached.size() / 32);
     if (std::ranges::find(reached, next) == reached.end()) reached.push_back(next);
   };
-  bool found = false;
-  for (size_t i = 0; i < reached.size() && !found; ++i) {
-    found = facts(reached[i]).can_differ.value_or(false) ||
-            expects_endless_items(parser_.top(reached[i]));
+  uint32_t ways = 1;
+  const auto offer = [&](uint32_t values) {
+    if (!siblings_bar || values == kInexhaustible) ways = std::max(ways, values);
+  };
+  for (size_t i = 0; i < reached.size() && ways < kInexhaustible; ++i) {
+    const Parser::Frame& top = parser_.top(reached[i]);
+    siblings_bar |= !parser_.members(reached[i]).empty() ||
+                    (top.stage == Parser::kEntry && program_.nodes[top.node].kind == Node::kArray &&
+                     program_.arrays[program_.nodes[top.node].detail].capacity);
+    if (expects_endless_items(top)) ways = kInexhaustible;
+    if (facts(reached[i]).ways > 0) {
+      offer(facts(reached[i]).ways);
+      continue;
+    }
     const Expansion& expansion = parser_.expand(reached[i]);
     for (const Expansion::Lexeme& lexeme : expansion.lexemes) {
       const Terminal& role = program_.terminals[lexeme.terminal];
-      found = found || is_inexhaustible(role.node);
+      const uint32_t values = count_values(role.node);
+      if (values == kInexhaustible || (!role.distinct && !ends_item(lexeme.next))) offer(values);
       if (!role.checks_item && !role.exhaustible) reach(lexeme.next);
     }
     // An object may offer hundreds of keys. Their values are looked at before any frame is made.
-    const auto has_endless_value = [&](const Expansion::Literal& literal) {
-      if (literal.key == kNone) return false;
-      const Node& object = program_.nodes[parser_.top(literal.next).node];
-      return is_inexhaustible(program_.objects[object.detail].value(literal.key));
-    };
-    found = found || std::ranges::any_of(expansion.literals, has_endless_value);
+    uint32_t strings = 0;
     for (const Expansion::Literal& literal : expansion.literals) {
-      if (!found && reached.size() < kMostExplored) reach(parser_.after(literal));
+      offer(strings += is_inner_string(literal));
+      if (literal.key == kNone) continue;
+      const Node& object = program_.nodes[parser_.top(literal.next).node];
+      offer(count_values(program_.objects[object.detail].value(literal.key)));
+    }
+    for (const Expansion::Literal& literal : expansion.literals) {
+      if (ways < kInexhaustible && reached.size() < kMostExplored) reach(parser_.after(literal));
     }
   }
-  return *(facts(id).can_differ = found);
+  return facts(id).ways = ways;
+}
+
+// Whether the literal is a string value inside an item, and no item itself.
+bool Uniqueness::is_inner_string(const Expansion::Literal& literal) {
+  return literal.text[0] == '"' && literal.key == kNone && item_depth(literal.next) > 0 &&
+         !ends_item(literal.next) && parser_.top(literal.next).stage == Parser::kAfterEntry;
 }
 
 // Whether an item is due in an array that takes any number of them.
@@ -124,12 +145,11 @@ bool Uniqueness::expects_endless_items(const Parser::Frame& frame) const {
   return in_last_slot && !rule.capacity && !rule.count.bounded() && rule.counters.empty();
 }
 
-// Whether the node is a lexeme with more values than any output can use up.
-bool Uniqueness::is_inexhaustible(NodeId id) {
+uint32_t Uniqueness::count_values(NodeId id) {
   const Node& node = program_.nodes[id];
-  return node.is_lexeme() && inexhaustible_.get({id}, [&] {
-    return lexer_.starts_inexhaustible(program_.start(node, lexer_), node.count);
-  });
+  if (!node.is_lexeme()) return 1;
+  return values_.get({id},
+                     [&] { return lexer_.count_values(program_.start(node, lexer_), node.count); });
 }
 
 }  // namespace maskwright

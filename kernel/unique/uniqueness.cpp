@@ -89,7 +89,32 @@ bool Uniqueness::repeats(const Config& config, Output& output) {
 bool Uniqueness::can_be_new(const Config& config, Output& output) {
   if (config.in_lexeme()) return is_novel(config, output);
   if (item_depth(config.stack) == 0) return has_unused_literal(config, output);
-  return config.between() && !may_force_repeat(config.stack);
+  return (config.between() && !may_force_repeat(config.stack)) || has_ways_to_spare(config, output);
+}
+
+// Whether, outside a lexeme, there are more ways to finish the item than earlier items that it
+// could equal. Those must have the string that it is about to get.
+bool Uniqueness::has_ways_to_spare(const Config& config, Output& output) {
+  constexpr size_t kMostTried = 8;
+  const auto outers = output.around(output.size() - config.used, item_depth(config.stack));
+  size_t items = 0;
+  for (const Container* outer : outers) items += outer->size();
+  if (config.between() && ways_to_differ(config.stack) > items) return true;
+  const Literals literals = literals_of(config, parser_.expand(config.stack));
+  return std::ranges::any_of(literals.first(std::min(literals.size(), kMostTried)),
+                             [&](const Expansion::Literal& literal) {
+                               budget_.spend(16);
+                               const uint32_t ways = ways_to_differ(parser_.after(literal));
+                               if (!is_inner_string(literal))
+                                 return literal.key != kNone && ways > items;
+                               std::string form(1, kInner);
+                               std::string_view text = literal.text;
+                               read_string(text, form);
+                               size_t holders = 0;
+                               for (const Container* outer : outers)
+                                 holders += outer->entries.count(form);
+                               return ways > holders;
+                             });
 }
 
 // Whether the configuration is in a string whose text so far starts none of the strings to avoid.

@@ -60,6 +60,8 @@ class Uniqueness {
   bool can_be_new(const Config& config, Output& output);
   // Whether the terminal just before the stack may be the last chance for an item to differ.
   bool decides_item(StackId stack) { return ends_item(stack) || may_force_repeat(stack); }
+  // A lower bound on the node's values, up to kInexhaustible.
+  uint32_t count_values(NodeId id);
 
   // For masks. In rechecks.cpp.
 
@@ -74,19 +76,19 @@ class Uniqueness {
                     std::span<const Token> tokens) {
     return checks_items_ && needs_recheck(literal, depth, tokens);
   }
-  // When a mask is used. For a configuration, given the tokens that stay in its lexeme, if any.
-  void list_rechecks(const Config& config, const Bitmap* bitmap, std::span<const Token> tokens,
-                     Output& output, Rechecks& rechecks);
+  // When a mask is used. For the terminal that a configuration is in.
+  void list_rechecks(const Config& config, Output& output, Rechecks& rechecks);
   // The same for the starts that `note_lexeme` found.
   void list_rechecks(std::span<const EntryStart> starts, Output& output, Rechecks& rechecks);
 
-  size_t bytes() const { return facts_.capacity() * sizeof(Facts) + inexhaustible_.bytes(); }
+  size_t bytes() const { return facts_.capacity() * sizeof(Facts) + values_.bytes(); }
 
  private:
   // What is known about a stack, whatever the output holds.
   struct Facts {
     bool ends_item = false;
-    std::optional<bool> can_differ{}, at_risk{};
+    std::optional<bool> at_risk{};
+    uint32_t ways = 0;     // `ways_to_differ`, or 0 until that is asked for.
     uint32_t nesting = 0;  // The open containers, from the outermost tight array in.
     uint32_t open_members = 0;
     bool is_first_extra = true;  // Whether the innermost of those has one extra at most.
@@ -102,6 +104,7 @@ class Uniqueness {
   bool repeats(const Config& config, Output& output);
   bool is_novel(const Config& config, Output& output);
   bool has_unused_literal(const Config& config, Output& output);
+  bool has_ways_to_spare(const Config& config, Output& output);
   bool has_values_to_spare(const Config& config);
   uint32_t capacity_at(StackId entry);
   // True only if the stack starts with an entry that has values which its container lacks.
@@ -128,6 +131,7 @@ class Uniqueness {
   void list_number_rechecks(StackId next, uint32_t start, const Trie& trie, const Trie::Node& node,
                             Output& output, TokenLists& lists);
   void list_literal_rechecks(const Config& config, Output& output, Rechecks& rechecks);
+  void list_inner_string_rechecks(const Config& config, Output& output, TokenLists& lists);
   void list_punctuation_rechecks(const EntryStart& start, Output& output, Rechecks& rechecks);
   void find_repeats(const UniqueValue& value, Container& container, std::string_view written,
                     const Trie& trie, const Trie::Node& node, Rechecks& rechecks);
@@ -144,16 +148,18 @@ class Uniqueness {
     return checks_items_ ? std::max(facts(id).nesting, 1u) - 1 : 0;
   }
   // Whether the stack is inside such an item, and what is left of it may be unable to make it new.
-  bool may_force_repeat(StackId id) { return item_depth(id) > 0 && !can_still_differ(id); }
+  bool may_force_repeat(StackId id) {
+    return item_depth(id) > 0 && ways_to_differ(id) < kInexhaustible;
+  }
   // Whether the terminal before the stack is an item by itself, and inside no other such item.
   bool is_whole_item(StackId next) { return ends_item(next) && item_depth(next) == 0; }
   // Whether the terminal is a number that is surely new if no earlier one has its significant
   // digits.
   bool is_indexed_number(TerminalId terminal) const;
   bool is_at_risk(const Config& config);
-  bool can_still_differ(StackId id);
+  uint32_t ways_to_differ(StackId id);
+  bool is_inner_string(const Expansion::Literal& literal);
   bool expects_endless_items(const Parser::Frame& frame) const;
-  bool is_inexhaustible(NodeId id);
 
   const Program& program_;
   const Vocabulary& vocabulary_;
@@ -169,8 +175,8 @@ class Uniqueness {
   // The mask under way: the container whose verdicts it uses, and the entries that they lack.
   const Container* remembered_ = nullptr;
   Entries new_entries_;
-  std::vector<Facts> facts_;             // By stack.
-  FlatMap<Key<1>, bool> inexhaustible_;  // By node.
+  std::vector<Facts> facts_;          // By stack.
+  FlatMap<Key<1>, uint32_t> values_;  // By node.
 };
 
 }  // namespace maskwright

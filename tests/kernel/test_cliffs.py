@@ -1,4 +1,4 @@
-"""Constraints that need the shortcuts in kernel/masks/: their masks are exact, and small."""
+"""Constraints whose cached parts seldom come up twice: their masks are exact, and small."""
 
 import json
 import random
@@ -51,6 +51,15 @@ CASES = {
         mw.Grammar('root ::= root root root | root root | [^;] | ";" root ";"'),
         "ab ;c; d",
     ),
+    "recursion around characters": (mw.Grammar('root ::= . root . | ""'), "héllo there."),
+    "counted texts in rounds": (
+        mw.Grammar('root ::= ([^*]{2,25} | "**" root "**"){1,4}'),
+        "a thin **reed** there. On its end: tea and ink; ore",
+    ),
+    "counted lines, and lengths": (
+        strings(pattern=r"^.{1,30}(\n.{1,30}){0,2}$", minLength=45, maxLength=70),
+        json.dumps([PROSE[:29] + "\n" + PROSE[:29] + "\nsome more"]),
+    ),
     "guards": (
         mw.Grammar(
             'start: call+\ncall: NAME ["(" start ")"] | "in" NAME | %json {"type": "number"}\n'
@@ -82,7 +91,7 @@ CASES = {
 
 @pytest.fixture(scope="module")
 def compiler(llama3_vocabulary):
-    """Enough tokens for scans to be revised, some long, and some that cross into the markup."""
+    """Enough tokens for scans to have runs, some long, and some that cross into the markup."""
     rng, real = random.Random(0), llama3_vocabulary.tokens[256:128_000]
     tokens = [bytes([byte]) for byte in range(256)] + rng.sample(real, 2500)
     pieces = ["*", "**", "(", ")", "a", " ", ". ", ";", '"', '",', "the", "in", "1", " Done: "]
@@ -153,8 +162,6 @@ def test_masks_equal_the_reference_for_random_constraints(compiler, make, seed):
     tokens = []
     for _ in range(6):
         allowed = mask_of(matcher, vocabulary)
-        if "step_work" in (matcher.error or ""):  # A few are too ambiguous for the long tokens.
-            reject()
         wrong = allowed ^ reference_mask(constraint, vocabulary, tokens)
         assert not wrong, (
             constraint,

@@ -10,7 +10,7 @@ from functools import cache, partial
 from itertools import accumulate
 
 from maskwright import _kernel
-from maskwright._kernel import Stretch, fill_rows, fill_stretches
+from maskwright._kernel import Stretch, fill_stretches
 from maskwright.backends.stops import stop_tokens
 from maskwright.constraints import Constraint
 from maskwright.errors import ConstraintError, LimitError
@@ -25,7 +25,6 @@ __all__ = [
     "NativeConstraint",
     "NativeMatcher",
     "Stretch",
-    "fill_rows",
     "fill_stretches",
 ]
 
@@ -35,6 +34,12 @@ _LONGEST_UNSPELLED = 32
 
 class NativeBackend:
     """See `Backend`."""
+
+    credit = 150_000
+    """The work that a kind of cached part may cost before the kernel's automaton takes over.
+
+    It changes no mask, which the tests check at other values. See kernel/matcher/credits.hpp.
+    """
 
     def __init__(self, vocabulary: Vocabulary, limits: Limits) -> None:
         self._vocabulary = vocabulary
@@ -70,6 +75,7 @@ class NativeBackend:
                 limits.automaton_work,
                 limits.step_work,
                 limits.constraint_cache_bytes,
+                self.credit,
             )
         except _kernel.OutOfWork:
             what = "the constraint's patterns and counts are too costly to analyse"

@@ -122,6 +122,8 @@ class BudgetCursor(Cursor):
         if not super().accept(token):
             return False
         try:
+            if self._closing_bound() <= self.limit - len(self.tokens):
+                return True
             run = self._find_run()
         except Exception as error:
             return not self._break(error)
@@ -148,6 +150,10 @@ class BudgetCursor(Cursor):
         super().fill(mask, row)
         if self.narrows and not self.is_finished and self.error is None:
             self._narrow(mask, row)
+
+    def _closing_bound(self) -> int:
+        """At least the length of a closing run. With room for that, none has to be found."""
+        return cast(NativeMatcher, self.matcher)._closing_bound()
 
     def _find_run(self) -> list[int] | None:
         """A run that closes the output after the last token. It fits, if any that is found does."""
@@ -226,6 +232,9 @@ class BudgetCursor(Cursor):
     def _closing_length(self, token: int) -> float:
         if not super().accept(token):
             return math.inf
+        if (bound := self._closing_bound()) <= (self.limit - len(self.tokens)) // 2:
+            super().rollback(1)
+            return bound
         run, state = self._find_run(), cast(NativeMatcher, self.matcher)._state_key(True)
         if run is not None and self._known.runs.get(state) is not run:
             self._known.keep([state], run)  # Each token of the group must find it again.

@@ -358,7 +358,6 @@ class SequenceState:
         if watched is None or (stretch.matched is not None and self._rules.stop_token_ids):
             commit_until = 0
         elif isinstance(cursor, BudgetCursor) and not self.is_reasoning:
-            commit_until = min(commit_until, self._max_tokens - len(cursor.latest_run))
             closing = [*cursor.latest_run, self.vocabulary.eos_token_ids[0]]
         self._stretch.start(
             stretch.source,
@@ -369,6 +368,7 @@ class SequenceState:
             watched or b"",
             stretch.held_stops,
             closing,
+            self._max_tokens if closing else 0,
             not self.is_finished and self._position.is_free,
         )
 

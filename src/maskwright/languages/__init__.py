@@ -14,7 +14,6 @@ from maskwright.constraints import (
 )
 from maskwright.constraints.size import checked_size
 from maskwright.errors import ConstraintError, LimitError
-from maskwright.languages.bans import add_banning_regex
 from maskwright.languages.budget import Budget
 from maskwright.languages.json_schema import lower_json
 from maskwright.languages.regex import Dialect, parse_dialect
@@ -66,8 +65,7 @@ def _lower_regex(regex: Regex, builder: Builder, limits: Limits, warnings: list[
     language = parse_dialect(source, dialect, flags or "", warnings)
     if not surely_has_text(language) and Solver(limits).is_empty(language):
         raise ConstraintError("no text matches this regex", "line 1, column 1")
-    split = add_banning_regex(builder, language)
-    return add_language(builder, language) if split is None else split
+    return add_language(builder, language)
 
 
 def _lower_through_graph(

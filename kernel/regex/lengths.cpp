@@ -1,0 +1,220 @@
+// The lengths of a term's texts: from its structure where that tells, and else by a search.
+#include <map>
+#include <queue>
+
+#include "regex/automaton.hpp"
+
+namespace maskwright {
+namespace {
+
+// Characters that a text can mostly be padded with. Trying them first only saves time.
+constexpr Char kFillers[] = {' ', '0'};
+// A longer text is left to the searches, which skip what repeats.
+constexpr size_t kLongestGuess = 4096;
+
+// Some rounds of `a` to `b` characters leave no gaps from the count on at which `k * b + 1` reaches
+// `(k + 1) * a`.
+Lengths repeated(Lengths round, Window count) {
+  const auto [a, b] = round;
+  if (b == 0 || (a == b && a > 1)) return {times(a, count.least), times(a, count.least)};
+  const Cost gapless = a <= 1 ? 0 : (a - 2) / (b - a) + 1;
+  const auto rounds = static_cast<uint32_t>(std::clamp<Cost>(gapless, count.least, count.most));
+  return {times(a, rounds), count.bounded() ? times(b, count.most) : kNever};
+}
+
+Lengths either(Lengths a, Lengths b) {
+  if (a.to < b.to) std::swap(a, b);
+  return {a.from <= plus(b.to, 1) ? std::min(a.from, b.from) : a.from, a.to};
+}
+
+}  // namespace
+
+void Terms::find_lengths(Term& term) const {
+  term.lengths = {term.shortest, term.shortest};
+  if (term.kind == Term::kEmpty || term.kind == Term::kAhead || term.kind == Term::kBehind) {
+    term.longest = 0;
+  } else if (term.kind == Term::kSet) {
+    term.longest = 1;
+  } else if (term.kind == Term::kAfter) {
+    term.longest = (*this)[term.head].longest;
+  } else if (term.kind == Term::kCat) {
+    const Term &head = (*this)[term.head], &tail = (*this)[term.tail];
+    term.longest = plus(head.longest, tail.longest);
+    term.lengths = {plus(head.lengths.from, tail.lengths.from),
+                    plus(head.lengths.to, tail.lengths.to)};
+  } else if (term.kind == Term::kRepeat) {
+    if (term.count.bounded()) term.longest = times((*this)[term.head].longest, term.count.most);
+    term.lengths = repeated((*this)[term.head].lengths, term.count);
+  } else if (term.kind == Term::kAlt) {
+    term.longest = 0;
+    for (const TermId part : term.parts) {
+      term.longest = std::max(term.longest, (*this)[part].longest);
+      term.lengths = either(term.lengths, (*this)[part].lengths);
+    }
+  } else if (term.kind == Term::kAnd) {
+    for (const TermId part : term.parts)
+      term.longest = std::min(term.longest, (*this)[part].longest);
+  }
+  if (term.longest >= kMaxCost) term.longest = kNever;
+}
+
+Cost Automaton::shortest(TermId id, uint32_t least) {
+  const Term& term = terms_[id];
+  Cost length = term.shortest;
+  if (!term.plain && term.nullable && !term.quotes) {
+    length = 0;
+  } else if (!term.plain) {
+    const std::optional<Cost> known = facts(id).shortest;
+    if (known || term.quotes) {
+      length = known ? *known : shortest_excerpt(id, 0);
+    } else if (!finds_length(id, length)) {
+      length = search_shortest(id);
+    }
+    facts(id).shortest = length;
+  }
+  if (length >= least) return length;
+  if (term.longest < least) return kNever;
+  if (is_known_length(id, least)) return least;
+  return longer_.get({id, least}, [&]() -> Cost {
+    if (term.quotes) return shortest_excerpt(id, least);
+    return finds_length(id, least) ? least : search_longer(id, least);
+  });
+}
+
+// True only if the term has a text of this length.
+bool Automaton::is_known_length(TermId id, Cost length) {
+  const Term& term = terms_[id];
+  if (length == 0) return term.nullable && !term.quotes;
+  if (term.plain && (term.shortest == length || term.lengths.has(length))) return true;
+  return length >= term.universal_suffix || length >= facts(id).stretch ||
+         facts(id).shortest == length;
+}
+
+// Writes one text, taking at each point the first character after which the length may still work
+// out. Mostly it does, and then no search is needed. False means only that this text failed.
+bool Automaton::finds_length(TermId id, Cost length) {
+  std::vector<Key<2>> path;
+  const auto may_fit = [&](TermId next) {
+    const Cost fewest = facts(next).shortest.value_or(terms_[next].shortest);
+    return fewest < length && length - 1 <= terms_[next].longest;
+  };
+  const auto choose = [&]() -> TermId {
+    for (const Char filler : kFillers) {
+      if (!contains(alphabet_, filler)) continue;
+      if (const TermId next = derive(id, filler); may_fit(next)) return next;
+    }
+    const auto all = moves(id);
+    const auto move = std::ranges::find_if(all, may_fit, &Move::target);
+    return move == all.end() ? Terms::kNothing : move->target;
+  };
+  bool is_found = false;
+  for (; !(is_found = is_known_length(id, length)); --length) {
+    if (id == Terms::kNothing || length == 0 || length >= kMaxCost || path.size() == kLongestGuess)
+      break;
+    const Key<2> key{id, static_cast<uint32_t>(length)};
+    if (const bool* known = found_lengths_.find(key)) {
+      is_found = *known;
+      break;
+    }
+    budget_.spend(8);
+    const TermId next = choose();
+    if (next == id) {  // The text can be padded here.
+      const Cost stretch = shortest(id);
+      is_found = (facts(id).stretch = stretch) <= length;
+      break;
+    }
+    path.push_back(key);
+    id = next;
+  }
+  for (Cost stretch = facts(id).stretch; !path.empty(); path.pop_back()) {
+    Cost& own = facts(TermId(path.back()[0])).stretch;
+    stretch = own = std::min(own, plus(stretch, 1));
+    found_lengths_.insert(path.back(), is_found);
+  }
+  return is_found;
+}
+
+// A* search. It also records the answer for every term on the path that it finds, or, if there is
+// no path, for every term that it visited.
+Cost Automaton::search_shortest(TermId start) {
+  struct Visit {
+    TermId term;
+    Id parent;
+    Cost depth;
+  };
+  const auto exact = [&](TermId id) -> std::optional<Cost> {
+    const Term& term = terms_[id];
+    if (term.plain) return term.shortest;
+    return term.nullable ? std::optional<Cost>(0) : facts(id).shortest;
+  };
+  std::vector<Visit> visits;
+  std::map<TermId, Cost> depths;
+  using Entry = std::tuple<Cost, int64_t, Id>;  // The deepest wins a tie.
+  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> queue;
+  const auto reach = [&](Visit visit) {
+    const Cost left = exact(visit.term).value_or(std::max<Cost>(terms_[visit.term].shortest, 1));
+    const auto [at, fresh] = depths.emplace(visit.term, visit.depth);
+    if (left == kNever || (!fresh && at->second <= visit.depth)) return;
+    budget_.spend(16);
+    at->second = visit.depth;
+    queue.emplace(visit.depth + left, -static_cast<int64_t>(visit.depth), visits.size());
+    visits.push_back(visit);
+  };
+  for (reach({start, kNone, 0}); !queue.empty();) {
+    const auto [total, tie, index] = queue.top();
+    queue.pop();
+    const Visit visit = visits[index];
+    if (exact(visit.term)) {
+      for (Id at = index; at != kNone; at = visits[at].parent) {
+        facts(visits[at].term).shortest = std::min(total - visits[at].depth, kMaxCost);
+      }
+      return std::min(total, kMaxCost);
+    }
+    const auto onward = moves(visit.term);
+    budget_.spend(onward.size());
+    for (const Move& move : onward) reach({move.target, index, visit.depth + 1});
+  }
+  for (const Visit& visit : visits) facts(visit.term).shortest = kNever;
+  return kNever;
+}
+
+// Breadth-first search for a text of at least `least` characters. A term is expanded only while its
+// own shortest text would end too early.
+Cost Automaton::search_longer(TermId start, uint32_t least) {
+  Cost best = kNever, slack = 0, saved_depth = 0;
+  std::vector<TermId> level{start}, next, saved;
+  for (Cost depth = 0; !level.empty() && best != least; ++depth) {
+    if (level == saved) {  // The levels repeat: skip the rounds in which nothing can end.
+      const Cost period = depth - saved_depth,
+                 room = least - std::min<Cost>(least, depth + slack + 1);
+      depth += room / period * period;
+      saved.clear();
+    } else if (depth > 2 * saved_depth) {
+      saved = level;
+      saved_depth = depth;
+    }
+    next.clear();
+    for (const TermId term : level) {
+      const Cost left = shortest(term);
+      if (left == kNever || plus(depth, terms_[term].longest) < least) continue;
+      if (depth <= least && is_known_length(term, least - depth)) return least;
+      slack = std::max(slack, left);
+      if (depth + left >= least) {
+        best = std::min(best, depth + left);
+        continue;
+      }
+      const auto onward = moves(term);
+      budget_.spend(2 + onward.size());
+      for (const Move& move : onward) {
+        if (move.target == term) return least;
+        next.push_back(move.target);
+      }
+    }
+    std::ranges::sort(next);
+    next.erase(std::unique(next.begin(), next.end()), next.end());
+    level.swap(next);
+  }
+  return best;
+}
+
+}  // namespace maskwright
