@@ -1,10 +1,10 @@
 """Times what constraints add to one step of vLLM's scheduler, stock against the plugin.
 
-    ~/.cache/maskwright/vllm/bin/python benchmarks/vllm_step.py [--sequences 256] [--drafts 4]
+    VLLM_RUN=benchmarks/vllm_step.py .ci/vllm python3 [--sequences 256] [--drafts 4]
 
-It needs the environment that `make test-vllm` sets up. No model runs: vLLM's own manager fills a
-batch's masks, those after drafts included, and then takes the tokens of a known answer. On a GPU
-this is the time that a step waits for, and a live server on a CPU is too slow to show it.
+No model runs: vLLM's own manager fills a batch's masks, those after drafts included, and then takes
+the tokens of a known answer. On a GPU this is the time that a step waits for, and a live server on
+a CPU is too slow to show it.
 """
 
 import argparse
@@ -38,6 +38,7 @@ def start_manager(tokenizer, sequences, drafts):
         hf_config=SimpleNamespace(model_type="llama"),
         runner_type="generate",
         is_diffusion=False,
+        max_model_len=4096,
         skip_tokenizer_init=False,
         get_vocab_size=lambda: len(tokenizer),
         try_get_generation_config=dict,
@@ -50,6 +51,7 @@ def start_manager(tokenizer, sequences, drafts):
         scheduler_config=SimpleNamespace(max_num_seqs=sequences),
         speculative_config=SimpleNamespace(num_speculative_tokens=drafts),
         num_speculative_tokens=drafts,
+        num_spec_tokens_for_verification=drafts,
     )
     module = vllm.v1.structured_output
     with patch.object(module, "cached_tokenizer_from_config", lambda **_: tokenizer):
@@ -58,7 +60,9 @@ def start_manager(tokenizer, sequences, drafts):
 
 def start_request(manager, name, tokens):
     config = manager.vllm_config
-    params = SamplingParams(structured_outputs=StructuredOutputsParams(json=SCHEMA))
+    params = SamplingParams(
+        structured_outputs=StructuredOutputsParams(json=SCHEMA), max_tokens=4000
+    )
     params._validate_structured_outputs(
         config.model_config, config.structured_outputs_config, manager.tokenizer
     )

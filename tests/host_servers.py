@@ -162,6 +162,7 @@ class HostServer:
 
         bias = case.bias([self.token("<|im_end|>")], self.token("</think>"))
         extra = constraint | {"chat_template_kwargs": {"enable_thinking": case.reasons}}
+        extra["skip_special_tokens"] = not case.reasons  # The renamed markers are special.
         fields = {"max_tokens": case.max_tokens, "stop": case.stop, "logit_bias": bias}
         try:
             [choice] = self.chat("Answer.", extra=extra, **fields).choices

@@ -123,6 +123,14 @@ def stand_ins(tokenizer, version):
             self, model_config, structured_outputs_config, tokenizer
         ): ...
 
+    class EngineArgs(SimpleNamespace):
+        def create_speculative_config(self):
+            return SimpleNamespace(**self.speculative_config)
+
+    class Scheduler(SimpleNamespace):
+        def update_draft_token_ids(self, draft_token_ids):
+            self.drafts = dict(zip(*draft_token_ids, strict=True))
+
     class OutputProcessor:
         def __init__(self):
             self.request_states = {}
@@ -202,6 +210,11 @@ def stand_ins(tokenizer, version):
         ".sampling_params": {
             "SamplingParams": SamplingParams,
             "StructuredOutputsParams": StructuredOutputsParams,
+        },
+        ".engine.arg_utils": {"EngineArgs": EngineArgs},
+        ".v1.core.sched.scheduler": {"Scheduler": Scheduler},
+        ".v1.worker.gpu.spec_decode.speculator_config": {
+            "register_speculative_method": lambda name, config_cls: None
         },
         ".v1.request": {"Request": Request},
         ".v1.structured_output": {"StructuredOutputManager": StructuredOutputManager},

@@ -133,6 +133,12 @@ def test_the_whitespace_after_the_marker_is_bounded():
     assert allowed(state) == fresh_mask(PERSON, [])
 
 
+def test_a_host_can_bar_the_whitespace_after_the_marker():
+    state = sequence(PERSON, reasoning=THINK, allows_gap=False)
+    state.commit(ids("</", "think", ">"))
+    assert allowed(state) == fresh_mask(PERSON, [])
+
+
 def test_a_call_may_begin_without_the_end_marker():
     markers = ReasoningMarkers("<think>", "</think>", call_starts=["<call>"])
     call = mw.Grammar('start: <call> "ab"')

@@ -49,7 +49,10 @@ def first_position(
             # A call can end the reasoning too, and its answer may be longer than the shortest.
             calls = map(cursor.closing_length_after, markers.call_tokens.values())
             if (room_for_calls := rules.max_tokens - max(calls, default=0)) <= 0:
-                markers, room_for_calls = marker_tokens(markers.markers, vocabulary, ()), room
+                markers, room_for_calls = (
+                    marker_tokens(markers.markers, vocabulary, (), rules.allows_gap),
+                    room,
+                )
             thinking_limit = min(thinking_limit, room, room_for_calls)
             opening = max(len(markers.start), len(markers.answer_start)) + LONGEST_GAP
             markers = markers if must_end or room >= opening else None
@@ -85,7 +88,7 @@ def _markers(
         return bool(cursor and tokens and cursor.validate(tokens) == len(tokens))
 
     calls = tuple(filter(starts_an_answer, rules.reasoning.call_starts))
-    markers = marker_tokens(rules.reasoning, vocabulary, calls)
+    markers = marker_tokens(rules.reasoning, vocabulary, calls, rules.allows_gap)
     for token in markers.run_from(b""):
         if token in rules.stop_token_ids:
             raise RequestError(

@@ -36,9 +36,14 @@ class MarkerTokens:
     """Any number of sequences may share it. `calls` are the call starts that end the reasoning."""
 
     def __init__(
-        self, markers: ReasoningMarkers, vocabulary: Vocabulary, calls: tuple[str, ...]
+        self,
+        markers: ReasoningMarkers,
+        vocabulary: Vocabulary,
+        calls: tuple[str, ...],
+        allows_gap: bool,
     ) -> None:
         self.markers, self.vocabulary = markers, vocabulary
+        self._longest_gap = LONGEST_GAP if allows_gap else 0
         self.start, self.end = markers.start.encode(), markers.end.encode()
         self.answer_start = markers.answer_start.encode()
         self._end_tokens = self._spell(self.end)
@@ -61,7 +66,8 @@ class MarkerTokens:
         lengths = {token: len(vocabulary.tokens[token]) for token in set(whitespace) - special}
         self.gap_rows = [
             bit_row(
-                vocabulary, (token for token in lengths if used + lengths[token] <= LONGEST_GAP)
+                vocabulary,
+                (token for token in lengths if used + lengths[token] <= self._longest_gap),
             )
             for used in range(LONGEST_GAP + 1)
         ]
@@ -90,7 +96,7 @@ class MarkerTokens:
     def overshoots(self, scanned: Scanned) -> bool:
         """Whether a token runs past its marker and into the answer, where no constraint saw it."""
         is_gap = scanned.marker == self.end and _is_blank(scanned.overrun)
-        return bool(scanned.overrun) and not (is_gap and len(scanned.overrun) <= LONGEST_GAP)
+        return bool(scanned.overrun) and not (is_gap and len(scanned.overrun) <= self._longest_gap)
 
     def reasoning_row(self, held: bytes) -> NDArray[np.int32]:
         """The tokens that may follow `held` before a constrained answer: all that stop short."""
@@ -161,10 +167,10 @@ def _is_blank(text: bytes) -> bool:
 
 
 def marker_tokens(
-    markers: ReasoningMarkers, vocabulary: Vocabulary, calls: tuple[str, ...]
+    markers: ReasoningMarkers, vocabulary: Vocabulary, calls: tuple[str, ...], allows_gap: bool
 ) -> MarkerTokens:
     """The shared `MarkerTokens`, since building one reads the whole vocabulary."""
-    return _shared(markers.texts, markers, vocabulary, calls)
+    return _shared(markers.texts, markers, vocabulary, calls, allows_gap)
 
 
 @lru_cache(maxsize=8)
@@ -173,6 +179,7 @@ def _shared(
     markers: ReasoningMarkers,
     vocabulary: Vocabulary,
     calls: tuple[str, ...],
+    allows_gap: bool,
 ) -> MarkerTokens:
     """`texts` completes the key, since markers compare by their start and end alone."""
-    return MarkerTokens(markers, vocabulary, calls)
+    return MarkerTokens(markers, vocabulary, calls, allows_gap)

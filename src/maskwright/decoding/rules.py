@@ -39,6 +39,8 @@ class DecodingRules:
     """Set if the output starts as reasoning, or may. See `after_prompt`."""
     reasoning_opened: bool = True
     """False if it reasons only after writing the start marker."""
+    allows_gap: bool = True
+    """False bars whitespace around the markers, for a host that would leave it in the answer."""
     thinking_token_budget: int | None = None
     """After this many tokens of reasoning, the end marker is forced."""
 

@@ -27,7 +27,7 @@ class Answer:
     def __init__(
         self, compiled: CompiledConstraint, rules: DecodingRules, prompt: Sequence[int] = ()
     ) -> None:
-        self._compiled, self._rules, self._prompt = compiled, rules, prompt
+        self.compiled, self._rules, self._prompt = compiled, rules, prompt
         self.sequence = SequenceState(compiled.vocabulary, compiled, rules, prompt=prompt)
         if self.sequence.error is not None:
             raise RequestError(self.sequence.error, "stop_token_ids")
@@ -66,7 +66,7 @@ class Answer:
 
     def start_after(self, reasoning: Sequence[int]) -> None:
         """Makes `sequence` a new one, which follows this reasoning."""
-        compiled, rules, used = self._compiled, self._rules, len(reasoning)
+        compiled, rules, used = self.compiled, self._rules, len(reasoning)
         start = partial(SequenceState, compiled.vocabulary, prompt=[*self._prompt, *reasoning])
         left = None if rules.max_tokens is None else max(rules.max_tokens - used, 1)
         rules = replace(rules, max_tokens=left, min_tokens=max(rules.min_tokens - used, 0))
@@ -89,10 +89,10 @@ def request_rules(
     **others: Any,
 ) -> DecodingRules:
     """The rules for the settings of a server's request, in which the stop tokens include EOS."""
-    stops = set(possible_stops(stop_token_ids, vocabulary.size)) - set(vocabulary.eos_token_ids)
+    stops = {token for token in stop_token_ids if 0 <= token < vocabulary.size}
     most = None if max_tokens is None else max(max_tokens, 1)
     return DecodingRules(
-        stop_token_ids=sorted(stops),
+        stop_token_ids=sorted(stops.difference(vocabulary.eos_token_ids)),
         max_tokens=most,
         min_tokens=min(min_tokens, most or min_tokens),
         can_append=False,
@@ -100,9 +100,14 @@ def request_rules(
     )
 
 
-def possible_stops(stop_token_ids: Iterable[int], size: int) -> list[int]:
-    """The stop tokens that a model with `size` logits can produce. Configs name others too."""
-    return sorted({token for token in stop_token_ids if 0 <= token < size})
+def model_vocabulary(tokenizer: Any, size: int, eos_token_ids: Iterable[int]) -> Vocabulary:
+    """Of a model with `size` logits, whose config may name EOS tokens that it does not have."""
+    count = min(size, len(tokenizer)) if hasattr(tokenizer, "__len__") else size
+    eos = sorted({token for token in eos_token_ids if 0 <= token < count})
+    try:
+        return Vocabulary.from_tokenizer(tokenizer, size, eos_token_ids=eos)
+    except (TypeError, ValueError) as error:
+        raise RuntimeError(f"Maskwright cannot use this model's tokenizer: {error}") from error
 
 
 def cut_off(sequence: SequenceState) -> bytes:

@@ -85,9 +85,7 @@ class Host:
                 is_served = _takes(getattr(ours, name), [*parameters])
             else:
                 is_abstract = getattr(theirs, "__isabstractmethod__", False)
-                is_served = (
-                    not is_abstract and "NotImplementedError" not in theirs.__code__.co_names
-                )
+                is_served = not is_abstract and theirs.__code__.co_names != ("NotImplementedError",)
             if not is_served:
                 raise ImportError(
                     f"{self.name} {self.version} calls {base.__name__}.{name}"

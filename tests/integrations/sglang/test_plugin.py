@@ -75,6 +75,11 @@ def stand_ins(settings):
         def to_json(self):
             return {"type": "stop", "matched": self.matched}
 
+    class SpeculativeAlgorithm:
+        @classmethod
+        def register(cls, name, supports_overlap, spec_class):
+            return lambda factory: None
+
     class DetokenizerManager:
         def trim_matched_stop(self, output, finished_reason, no_stop_trim):
             return output
@@ -142,6 +147,8 @@ def stand_ins(settings):
         ".srt.parser.reasoning_parser": {
             "ReasoningParser": lambda **_: SimpleNamespace(detector=detector)
         },
+        ".srt.speculative.spec_info": {"SpeculativeAlgorithm": SpeculativeAlgorithm},
+        ".srt.speculative.spec_registry": {"CustomSpecAlgo": object},
         ".srt.utils": {"is_pin_memory_available": lambda: False},
         ".srt.runtime_context": {"get_serving": lambda: settings},
         ".srt.environ": {"envs": SimpleNamespace(SGLANG_RUST_SERVER=rust_server)},

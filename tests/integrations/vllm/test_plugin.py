@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 from abc import abstractmethod
+from collections import namedtuple
 from types import SimpleNamespace
 
 import host_cases
@@ -39,7 +40,10 @@ def start_engine(vllm, model_config, config=CONFIG):
 
 def vllm_config(model_config, config=CONFIG):
     return SimpleNamespace(
-        model_config=model_config, structured_outputs_config=config, num_speculative_tokens=2
+        model_config=model_config,
+        structured_outputs_config=config,
+        num_speculative_tokens=2,
+        speculative_config=None,
     )
 
 
@@ -370,3 +374,22 @@ def test_a_prefill_node_leaves_the_budget_to_the_decode_node(validate):
         validate(json=schema, max_tokens=1)
     transfer = {"kv_transfer_params": {"do_remote_decode": True}}
     assert validate(json=schema, max_tokens=1, extra_args=transfer).max_tokens == 1
+
+
+@pytest.mark.parametrize("version", ["0.32.0"])
+def test_the_scheduler_drafts_for_answers_and_for_free_requests(vllm, validate, model_config):
+    manager = start_engine(vllm, model_config)
+    config, encode = manager.vllm_config, manager.tokenizer.encode
+    arguments = vllm.EngineArgs(speculative_config={"method": "maskwright"}, spec_tokens=None)
+    config.speculative_config = arguments.create_speculative_config()
+    assert config.speculative_config.num_speculative_tokens == 8
+
+    free = vllm.Request(validate(regex="a"))
+    free.structured_output_request, free.prompt_token_ids = None, encode("7890123 7890123")
+    free.output_token_ids += encode(" 7890")
+    requests = {"free": free, "held": admitted(vllm, manager, validate(regex="4567"))}
+    scheduler = vllm.Scheduler(vllm_config=config, structured_output_manager=manager)
+    scheduler.requests = requests
+    proposed = namedtuple("DraftTokenIds", "req_ids draft_token_ids")
+    scheduler.update_draft_token_ids(proposed(["free", "gone", "held"], [[], [], []]))
+    assert scheduler.drafts == {"free": encode("12"), "held": encode("45")}

@@ -11,7 +11,7 @@ __all__ = ["register"]
 
 def register() -> None:
     """The entry point that SGLang calls in each of its processes. A second call does nothing."""
-    from maskwright.integrations.sglang import replies
+    from maskwright.integrations.sglang import drafts, replies
     from maskwright.integrations.sglang.seams import find_reply_seams, offer_backend
 
     if offer_backend(_create_backend):
@@ -19,6 +19,7 @@ def register() -> None:
         seams.handle_abort.replace(replies.refusing_before_the_stream(seams))
         seams.config_value.replace(replies.taking_structural_tags(seams.config_value.original))
         seams.trim.replace(replies.cutting_where_told(seams.trim.original))
+        drafts.offer_algorithm()
 
 
 def _create_backend(

@@ -8,13 +8,12 @@ from typing import Any
 from maskwright.compiler import Compiler
 from maskwright.constraints.request_fields import whitespace_of
 from maskwright.decoding import RequestError
-from maskwright.integrations.answers import possible_stops
+from maskwright.integrations.answers import model_vocabulary
 from maskwright.integrations.metrics import REFUSALS
 from maskwright.integrations.sglang.backend import CompilerCacheOnly, SglangBackend
 from maskwright.integrations.sglang.finish import deciding_the_finish
 from maskwright.integrations.sglang.grammar import MaskMethods, SglangGrammar
 from maskwright.integrations.sglang.seams import BASE, SGLANG, Seams, find_seams
-from maskwright.vocabulary import Vocabulary
 
 _log = logging.getLogger("sglang.maskwright")
 
@@ -23,12 +22,7 @@ def create_backend(tokenizer: Any, vocab_size: int, eos_token_ids: Iterable[int]
     """Raises `ImportError` if SGLang lacks a seam, and `RuntimeError` for the tokenizer."""
     seams = find_seams()
     settings = seams.serving_settings()
-    try:
-        known = len(tokenizer) if hasattr(tokenizer, "__len__") else vocab_size
-        eos = possible_stops(eos_token_ids, min(vocab_size, known))
-        vocabulary = Vocabulary.from_tokenizer(tokenizer, vocab_size, eos_token_ids=eos)
-    except (TypeError, ValueError) as error:
-        raise RuntimeError(f"Maskwright cannot use this model's tokenizer: {error}") from error
+    vocabulary = model_vocabulary(tokenizer, vocab_size, eos_token_ids)
     MaskMethods.is_pinned = seams.can_pin_memory()
     backend_class = SGLANG.derive(SglangBackend, f"{BASE}:BaseGrammarBackend")
     backend = backend_class(Compiler(vocabulary), _whitespace(settings), seams)

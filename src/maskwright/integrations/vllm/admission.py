@@ -13,7 +13,7 @@ from maskwright.integrations.vllm.validation import constraint_in, rules_for, wh
 from maskwright.vocabulary.speller import spell_with_special
 
 MAY_SKIP_REASONING = (
-    *("cohere_command3", "gemma4", "granite", "hunyuan_a13b", "inkling", "minimax_m3"),
+    *("cohere_command3", "gemma4", "granite", "inkling", "minimax_m3"),
     *("muse", "muse_glimmer", "musespark"),
 )
 """The parsers to which a reply with no marker is an answer, though vLLM would not constrain it.
@@ -33,7 +33,6 @@ def grammar_for(manager: Any, request: Any, seams: Seams, finds_stops: bool = Fa
     compiler = compiler_for(config.model_config, manager.tokenizer)
     # A large one is lowered in a worker process, and leaves the GIL to the scheduler.
     compiled = timed_submit(compiler, constraint).result()
-    manager.executor.submit(compiled.warm)
 
     prompt, vocabulary = request.prompt_token_ids or [], compiled.vocabulary
     room = config.model_config.max_model_len - request.num_prompt_tokens
@@ -43,7 +42,7 @@ def grammar_for(manager: Any, request: Any, seams: Seams, finds_stops: bool = Fa
         state.reasoning_ended = True
     elif options.reasoning_parser in MAY_SKIP_REASONING:
         markers = ReasoningMarkers.named(options.reasoning_parser)
-        rules = replace(rules, reasoning=markers).after_prompt(prompt, vocabulary)
+        rules = replace(rules, reasoning=markers, allows_gap=False).after_prompt(prompt, vocabulary)
         state.reasoning_ended = True
 
     answer = Answer(compiled, rules, prompt)

@@ -5,8 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from maskwright.compiler import Compiler
-from maskwright.integrations.answers import possible_stops
-from maskwright.vocabulary import Vocabulary
+from maskwright.integrations.answers import model_vocabulary
 
 
 @dataclass(frozen=True)
@@ -34,9 +33,4 @@ def _build(model: _Model) -> Compiler:
     # vLLM stops at these and at the tokenizer's EOS, but not at the one in the model's own config.
     named = model.config.try_get_generation_config().get("eos_token_id")
     eos_ids = [named] if isinstance(named, int) else named or []
-    try:
-        known = possible_stops(eos_ids, min(model.size, len(model.tokenizer)))
-        vocabulary = Vocabulary.from_tokenizer(model.tokenizer, model.size, eos_token_ids=known)
-    except (TypeError, ValueError) as error:
-        raise RuntimeError(f"Maskwright cannot use this model's tokenizer: {error}") from error
-    return Compiler(vocabulary)
+    return Compiler(model_vocabulary(model.tokenizer, model.size, eos_ids))

@@ -44,7 +44,9 @@ def making_grammars(seams: Seams) -> Callable[[Any, Any], None]:
         try:
             if request.structured_output_request.params._backend != BACKEND_NAME:
                 raise RequestError("its API server lacks the plugin, and could cut the output")
-            return grammar_for(manager, request, seams)
+            grammar = grammar_for(manager, request, seams)
+            manager.executor.submit(grammar.answer.compiled.warm)  # While the prompt is read.
+            return grammar
         except Exception as error:
             _log.warning("Request %s cannot be served: %s", request.request_id, error)
             raise

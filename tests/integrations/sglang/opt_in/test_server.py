@@ -11,7 +11,7 @@ import pytest
 from host_schemas import HARD, NAME, YEAR, record, response_format
 from host_servers import copy_smol, finished, sglang_server, together
 
-FLAGS = "--tool-call-parser qwen25 --reasoning-parser qwen3"
+FLAGS = "--tool-call-parser qwen --reasoning-parser qwen3"
 SERVERS = {
     "drafts": "--speculative-algorithm MASKWRIGHT --speculative-num-draft-tokens 9",
     "plain": "--enable-strict-thinking",

@@ -18,6 +18,7 @@ def register():
     sampler.apply_top_k_top_p_cpu = sampler.apply_top_k_top_p_pytorch
     # The blocks for a GPU are interpreted faster.
     CpuPlatform.register_triton_kernel_overrides = classmethod(lambda cls: None)
+    widen_blocks()
     check = CpuPlatform.check_and_update_config
 
     def keep_async_scheduling(cls, config):
@@ -26,3 +27,14 @@ def register():
         config.scheduler_config.async_scheduling = wanted
 
     CpuPlatform.check_and_update_config = classmethod(keep_async_scheduling)
+
+
+def widen_blocks():
+    """Has the samplers take a row in one block. The interpreter's time goes by their number."""
+    from vllm.v1.worker.gpu.sample.gumbel import gumbel_sample
+    from vllm.v1.worker.gpu.spec_decode.rejection_sampler_utils import rejection_sample
+
+    for function in (gumbel_sample, rejection_sample):
+        code = function.__code__
+        wide = tuple(65_536 if value in (1024, 8192) else value for value in code.co_consts)
+        function.__code__ = code.replace(co_consts=wide)
