@@ -48,7 +48,8 @@ def members(name, value):
         for member in sorted({*dir(value), *(field.name for field in fields)}):
             if not member.startswith("_") and member not in inherited:
                 method = getattr(value, member, None)
-                yield f"{name}.{member}", parameters(method) if inspect.isroutine(method) else None
+                is_method = inspect.isroutine(method) and callable(method)  # No cached property.
+                yield f"{name}.{member}", parameters(method) if is_method else None
 
 
 def library(modules=MODULES):

@@ -3,12 +3,14 @@
 import json
 import re
 import resource
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from maskwright.cli.prompts import Input
-from maskwright.cli.results import JsonLines, Results
+from maskwright.cli.results import ResultsFile
 
 PATTERN = "[0-9]{6}"
 PROMPTS = "".join(json.dumps({"id": n, "prompt": "Größe?"}) + "\n" for n in range(6))
@@ -17,8 +19,8 @@ OUTPUT = Path("out.jsonl")
 
 @pytest.fixture
 def batch(run, tiny_model):
-    def generate(pattern=PATTERN, output=OUTPUT):
-        flags = ["--regex", pattern, "--temperature", 2, "--seed", 1, "--max-num-seqs", 2]
+    def generate(*more, pattern=PATTERN, output=OUTPUT):
+        flags = ["--regex", pattern, "--temperature", 2, "--seed", 1, "--max-num-seqs", 2, *more]
         return run("generate", "--model", tiny_model, *flags, "--input", "in", "--output", output)
 
     return generate
@@ -58,7 +60,8 @@ def test_a_bad_line_fails_alone_and_runs_once_it_is_mended(batch, save):
 
     save("in", "\n".join(lines).replace("{oops", '"Mended"'))
     batch()
-    *kept, mended = written()
+    kept = written()
+    mended = kept.pop(1)
     assert kept == [first[0], *first[2:]]
     assert (mended["index"], mended["finish_reason"]) == (1, "stop")
 
@@ -70,15 +73,15 @@ def test_an_interrupted_run_resumes_to_the_same_file(batch, save, monkeypatch):
     assert len({row["text"] for row in written()}) == 6
     OUTPUT.unlink()
 
-    def add_and_interrupt(results, result, add=Results.add):
-        if result["index"] == 2:
+    def add_and_interrupt(results, result, add=ResultsFile.add):
+        if len(results.by_index) == 2:
             with OUTPUT.open("a") as file:
                 file.write('{"index": 2, "id": 2, "prom')
             raise KeyboardInterrupt
         add(results, result)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Results, "add", add_and_interrupt)
+        patch.setattr(ResultsFile, "add", add_and_interrupt)
         interrupted = batch()
     assert interrupted.exit_code == 130
     assert interrupted.stderr.endswith("run the same command to go on\n")
@@ -87,83 +90,83 @@ def test_an_interrupted_run_resumes_to_the_same_file(batch, save, monkeypatch):
     assert "(6 from an earlier run)" in batch().stderr
     assert OUTPUT.read_bytes() == whole
 
-    assert "is not a result for these prompts" in batch("[a-z]").stderr
+    assert "is not a result for these prompts" in batch(pattern="[a-z]").stderr
     save("in", PROMPTS.replace('"id": 3', '"id": 30'))
     assert "line 4 is not a result for these prompts" in batch().stderr
     assert OUTPUT.read_bytes() == whole
 
 
-def test_resuming_changes_the_file_in_place(batch, save):
+def test_a_file_that_was_saved_otherwise_resumes_and_stays_a_link(batch, save):
     save("in", '{oops\n"Hi"\n')
+    OUTPUT.symlink_to("real.jsonl")
     batch()
-    before, good = OUTPUT.stat().st_ino, OUTPUT.read_bytes().splitlines()[1]
+    OUTPUT.chmod(0o600)
+    good = OUTPUT.read_bytes().splitlines()[1]
     save("in", '"Mended"\n"Hi"\n')
     save(OUTPUT, OUTPUT.read_text().replace("\n", "\r\n").encode("utf-16"))
     assert batch().exit_code == 0
-    assert OUTPUT.read_bytes().splitlines()[0] == good and len(written()) == 2
-    assert (OUTPUT.stat().st_ino, {path.name for path in Path().iterdir()}) == (
-        before,
-        {"in", OUTPUT.name},
-    )
+    assert OUTPUT.read_bytes().splitlines()[1:] == [good]
+    assert OUTPUT.is_symlink() and OUTPUT.stat().st_mode & 0o777 == 0o600
+    assert {path.name for path in Path().iterdir()} == {"in", OUTPUT.name, "real.jsonl"}
 
 
-def test_a_full_disk_costs_no_result(tmp_path):
-    def result(index, **fields):
-        return {"index": index, "input": {}, "finish_reason": "stop", "key": "k"} | fields
+def test_rows_that_were_cut_off_run_again_and_keep_what_the_user_added(batch, save):
+    save("in", PROMPTS)
+    cut = batch("--max-tokens", 2)
+    assert cut.exit_code == 3 and "6 cut off" in cut.stderr and "--max-tokens" in cut.stderr
+    save(OUTPUT, OUTPUT.read_text().replace('"key"', '"note": "mine", "key"'))
+    assert batch("--max-tokens", 9).exit_code == 0
+    rows = [(row["index"], row["is_complete"], len(row["text"]), row["note"]) for row in written()]
+    assert rows == [(at, True, 6, "mine") for at in range(6)]
 
-    path, form = tmp_path / "out", JsonLines()
-    path.write_text(
-        form.record(result(0, finish_reason="error", key="old")) + form.record(result(1))
-    )
-    results, limits = Results(path, form), resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (path.stat().st_size, limits[1]))
+
+def test_only_a_row_that_was_closed_within_its_budget_is_complete(run, save, tiny_model):
+    schema = '{"type": "array", "items": {"type": "string"}, "minItems": 2}'
+    flags = ["--json-schema", schema, "--max-tokens", 8, "--output", OUTPUT]
+    command = ["generate", "--model", tiny_model, "--input", save("in", PROMPTS), *flags]
+    assert run(*command).exit_code == 3
+    for earlier in ("", " (6 from an earlier run)"):
+        result = run(*command, "--finish-within-budget")
+        assert result.stderr.endswith(f"6 complete, 0 cut off, 0 failed{earlier}\n")
+    assert all(row["parsed"] == json.loads(row["text"]) for row in written())
+
+
+def test_a_second_run_on_one_output_is_refused(batch, save, monkeypatch):
+    save("in", PROMPTS)
+    command = [sys.executable, "-m", "maskwright", "generate", "--model", "m", "--input", "in"]
+    second = []
+
+    def add_beside_another_run(results, result, add=ResultsFile.add):
+        if result["index"] == 3:
+            second.append(subprocess.run([*command, "--output", OUTPUT], capture_output=True))
+        add(results, result)
+
+    monkeypatch.setattr(ResultsFile, "add", add_beside_another_run)
+    assert batch().exit_code == 0 and len(written()) == 6
+    assert second[0].returncode == 1 and b"out.jsonl: another run" in second[0].stderr
+
+
+def test_a_full_disk_leaves_the_file_as_it_was_and_costs_no_result(batch, save):
+    save("in", PROMPTS.replace("}", f', "padding": "{"x" * 500}"}}'))
+    batch("--max-tokens", 2)
+    before, limits = OUTPUT.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) // 2, limits[1]))
     try:
-        results.resume([["k"], ["k"]])
-        with pytest.raises(OSError, match="too large"):
-            results.replace({1: result(1, text="long" * 100)})
+        full = batch()
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert path.read_text() == form.record(result(1))
+    assert full.stderr.endswith("error: out.jsonl: File too large\n")
+    assert OUTPUT.read_bytes() == before
+    assert "6 complete, 0 cut off, 0 failed (6 from an earlier run)" in batch().stderr
+    assert [row["is_complete"] for row in written()] == [True] * 6
 
 
-# Written by version 0.1.0, whose results have no "parsed" and whose default key order is "schema".
-FIRST_FORMAT = Path(__file__).with_name("first_format.jsonl").read_text("utf-8").splitlines()
-FIRST_PROMPTS = (
-    '{"id": 7, "prompt": "Größe?", "shop": "a", "max_tokens": 12}\n'
-    '{"messages": [{"role": "user", "content": "Hi"}]}\n'
-)
-
-
-@pytest.mark.parametrize("case", [json.loads(line) for line in FIRST_FORMAT])
-def test_results_in_the_first_format_still_resume(run, save, case):
-    save("g", 'root ::= "é" | "it\'s"\n')
-    content = "\n".join(case["results"]) + "\n"
-    files = ["--input", save("in", FIRST_PROMPTS), "--output", save("old.csv", content)]
-    command = ["generate", "--model", "model", *files, *case["flags"]]
-    assert "(2 from an earlier run)" in run(*command).stderr
-    assert "line 1 is not a result" in run(*command, "--system", "Be brief.").stderr
-    assert Path("old.csv").read_text("utf-8") == content
-
-
-def test_an_error_in_the_first_format_stays_in_its_place(run, save):
-    error = 'line 1: give either "prompt" or "messages"'
-    result = {"index": 0, "finish_reason": "error", "error": error, "key": "f36d93de225d"}
-    files = ["--input", save("in", '{"x": 1}'), "--output", save(OUTPUT, json.dumps(result) + "\n")]
-    assert "1 failed (1 from an earlier run)" in run("generate", "--model", "model", *files).stderr
-
-
-def test_a_file_in_the_first_format_can_be_finished(run, save, tiny_model):
-    Path("model").symlink_to(tiny_model)
-    case = json.loads(FIRST_FORMAT[1])
-    files = [
-        "--input",
-        save("in", FIRST_PROMPTS),
-        "--output",
-        save(OUTPUT, case["results"][0] + "\n"),
-    ]
-    for earlier in (1, 2):
-        result = run("generate", "--model", "model", *files, *case["flags"])
-        assert f"2 complete, 0 cut off, 0 failed ({earlier} from an" in result.stderr
+def test_no_number_is_rounded(run, save, tiny_model):
+    numbers = '"a": 12345678901234567.89, "b": 1E+400, "c": 1.50'
+    rows = save("in", f'{{{numbers}, "d": NaN}}')
+    flags = ["--template", "{a}", "--json-schema", '{"const": 0.12345678901234567891}']
+    line = run("generate", "--model", tiny_model, "--input", rows, *flags).stdout
+    assert f'{numbers}, "d": null' in line and '"parsed": 0.12345678901234567891' in line
 
 
 @pytest.mark.parametrize("content", ["notes", "notes\n", PROMPTS])

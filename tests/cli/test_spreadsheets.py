@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from maskwright.cli.results import Results
+from maskwright.cli.results import ResultsFile
 from maskwright.engine import Engine, subtract_batch_mean
 
 REVIEWS = 'text;stars;@by\n"=1+1 is\nbad";-5;+x\nRuns well;4;Åsa\n;1;\nIt leaks;2;\n'
@@ -74,13 +74,13 @@ def test_a_csv_has_a_column_for_each_field_and_no_formula_and_resumes(batch):
     first = table()[0]
     assert list(first) == [
         *("index", "input_text", "input_stars", "'@by", "stars", "why", "sum", "text"),
-        *("finish_reason", "error", "key"),
+        *("is_complete", "finish_reason", "error", "key"),
     ]
     assert list(first.values())[:5] == ["0", "'=1+1 is\nbad", "-5", "'+x", "-1.5"]
     assert first["sum"] == "' =SUM(A1)"
 
     whole = Path("out.csv").read_bytes()
-    for size, kept in ((whole.index(b"\nbad") + 1, 0), (len(whole) - 5, 3), (-1, 4)):
+    for size, kept in ((whole.index(b"\nbad") + 1, 0), (len(whole) - 5, 2), (len(whole), 3)):
         Path("out.csv").write_bytes(whole[:size])
         assert (f"({kept} from an earlier run)" in generate().stderr) == (kept > 0)
         assert Path("out.csv").read_bytes() == whole
@@ -96,9 +96,9 @@ def test_the_batchs_mean_covers_the_rows_of_an_interrupted_run(batch, monkeypatc
         results = lines(batch(*LABELS, *flags))
         return [result["probabilities"] for result in results if "error" not in result]
 
-    def add_and_interrupt(results, result, add=Results.add):
+    def add_and_interrupt(results, result, add=ResultsFile.add):
         add(results, result)
-        if result["index"] == 1:
+        if len(results.by_index) == 3:
             raise KeyboardInterrupt
 
     plain = chances("--calibrate", "none")
@@ -107,10 +107,13 @@ def test_the_batchs_mean_covers_the_rows_of_an_interrupted_run(batch, monkeypatc
 
     flags = [*LABELS, "--calibrate", "batch", "--output", "out.csv"]
     with monkeypatch.context() as patch:
-        patch.setattr(Results, "add", add_and_interrupt)
+        patch.setattr(ResultsFile, "add", add_and_interrupt)
         assert batch(*flags).exit_code == 130
-    assert [(row["text"], row["finish_reason"]) for row in table()] == [("", "scored")] * 2
+    assert [row["finish_reason"] for row in table()] == ["scored", "scored", "error"]
+    lines_so_far = Path("out.csv").read_bytes().split(b"\r\n")[:-1]
+    Path("out.csv").write_bytes(b"".join(line + b";mine\r\n" for line in lines_so_far))
     assert "3 complete" in batch(*flags).stderr
+    assert [row["mine"] for row in table()] == ["mine", "mine", "mine", ""]
     rows = [row for row in table() if not row["error"]]
     assert [float(row["p(good)"]) for row in rows] == pytest.approx(expected, abs=1e-4)
     assert [row["text"] for row in rows] == ["good" if p > 0.5 else "bad" for p in expected]

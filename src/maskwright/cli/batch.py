@@ -1,200 +1,247 @@
-"""Runs a file of prompts through the engine, and writes one result for each, in their order."""
+"""Runs a file of prompts through a model, and writes one result for each."""
 
-from collections import Counter, deque
-from collections.abc import Collection, Generator, Iterator
-from contextlib import closing
+import re
+import sys
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from maskwright.cli.job import Job
-from maskwright.cli.keys import Keys
+from maskwright.cli import openai_batch, table_files
+from maskwright.cli.accuracy import Labels
+from maskwright.cli.job import Job, parsed_field
+from maskwright.cli.migration import migrated
 from maskwright.cli.prompts import Input, Line
-from maskwright.cli.results import JsonLines, Result, Results, holds_json_lines
-from maskwright.cli.spreadsheet import Spreadsheet
+from maskwright.cli.results import (
+    AWAITS_CALIBRATION,
+    Format,
+    JsonLines,
+    Result,
+    Results,
+    ResultsFile,
+)
+from maskwright.cli.spreadsheet import Csv, Parquet, Workbook
+from maskwright.cli.tables import Table
 from maskwright.cli.terminal import CUT_OFF, FAILED, note
-from maskwright.constraints import Choice, JsonObject, JsonSchema
-from maskwright.engine import Engine, Output, Request, subtract_batch_mean
+from maskwright.cli.values import as_json
+from maskwright.engine.local import LocalModel
+from maskwright.model.answers import answer
+from maskwright.model.extraction import Extractor
+from maskwright.model.labels import subtract_batch_mean
+from maskwright.model.model import Model
+from maskwright.model.plans import Plan
+from maskwright.model.request import ServerUnavailableError
 
-_AWAITS_CALIBRATION = "scored"
-"""The `finish_reason` of a result until every row is scored, under `--calibrate batch`."""
+_OTHER_TABLES = (".xls", ".xlsm", ".ods", ".numbers", ".feather", ".arrow", ".gz", ".zip")
 
 
 class Batch:
     """The prompts of one input file, and the results that there are so far."""
 
-    def __init__(self, job: Job, source: Input, output_file: str | None) -> None:
-        self._job = job
-        self._lines, separator = source.read()
+    def __init__(
+        self, job: Job, source: Input, output_file: str | None, expect: Sequence[str] = ()
+    ) -> None:
+        self._job, self._source = job, source
+        self._lines, table = source.read()
         self._path = None if output_file in (None, "-") else Path(str(output_file)).expanduser()
         if self._path and self._path.resolve() == Path(source.path).expanduser().resolve():
             raise ValueError(f"{output_file} holds the prompts: choose another --output")
         if job.scoring == "batch" and sum(line.error is None for line in self._lines) < 2:
             raise ValueError(f"{source.path}: --calibrate batch needs more than one prompt")
-        self._keys = list(map(Keys(job).of, self._lines))
-        self._format = self._choose_format(separator)
-        self._results = Results(self._path, self._format)
-        self._results.resume(self._keys)
-        done = self._results.by_index
-        self._resumed = len(done)
+        self._labels = Labels(job, self._lines, expect) if expect else None
+        self._keys = list(map(job.key, self._lines))
+        self._format = self._choose_format(table)
+        self._results = Results(self._format)
         self._warnings: Counter[str] = Counter()
-        self.pending = deque(at for at in range(len(self._lines)) if at not in done)
+        self._resumed = 0
+        self.pending: list[int] = []
+        """The rows that need the model: all but the bad ones and those with a complete result."""
 
-    def run(self, engine: Engine, known_warnings: Collection[str] = ()) -> None:
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        """Take the results of earlier runs. On leaving, the output has all that there are."""
+        left = set(range(len(self._lines)))
+        try:
+            with self._opened_results() as self._results:
+                done = self._results.by_index
+                left -= {at for at, result in done.items() if _is_settled(result)}
+                self._resumed, self._left = len(self._lines) - len(left), left
+                for index in sorted(left):
+                    if (error := self._lines[index].error) is None:
+                        self.pending.append(index)
+                    else:
+                        self._add(self._failure(index, error))
+                yield
+                if any(own["finish_reason"] == AWAITS_CALIBRATION for own in done.values()):
+                    self._calibrate()
+        except (KeyboardInterrupt, ServerUnavailableError) as stop:
+            again = "; run the same command to go on" if self._path else ""
+            state = f"{len(left)} of {len(self._lines)} prompts are left{again}"
+            raise type(stop)("; ".join((*map(str, stop.args), state))) from None
+
+    def run(self, model: Model, known_warnings: Collection[str] = ()) -> None:
         """Generate and write the pending results, and print any other warnings."""
-        if isinstance(self._format, Spreadsheet) and engine.reasoning is not None:
-            self._format.add_reasoning()
-        # What cannot be rewritten, such as stdout, gets the results only once they are final.
-        is_file = self._path is not None and self._path.is_file()
-        holds_back = self._job.scoring == "batch" and not is_file
+        job, lines = self._job, self._lines
+        if job.extraction:
+            extractor = job.extractor(model, self._source.template)
+            plans = (self._extraction(extractor, index) for index in self.pending)
+        else:
+            model.check(job.request(model, Line(0, prompt="?")))
+            control = _control_tokens(model) if job.is_raw(model) else None
+            plans = (self._generation(model, index, control) for index in self.pending)
         columns = (*Progress.get_default_columns(), MofNCompleteColumn())
         progress = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
-        task = progress.add_task("Generating", total=len(self._lines), completed=self._resumed)
-        ready: dict[int, Result] = {}
-        try:
-            with (
-                self._results.appending(),
-                progress,
-                closing(self._as_completed(engine)) as completed,
-            ):
-                for index, result in completed:
-                    ready[index] = result
-                    progress.advance(task)
-                    if not holds_back:
-                        self._write(ready)
-                self._write(ready | self._calibrated(ready))
-        except KeyboardInterrupt:
-            raise KeyboardInterrupt(self._what_is_left()) from None
-        except OSError as error:
-            if not is_file:
-                raise
-            raise OSError(f"{self._path}: {error.strerror}; {self._what_is_left()}") from None
+        task = progress.add_task(
+            "Generating", total=len(lines), completed=len(lines) - len(self._left)
+        )
+        with progress, closing(model.run(plans)) as completed:
+            for _, result in completed:
+                if isinstance(result, Exception):
+                    raise result
+                self._add(result)
+                progress.advance(task)
         for warning, count in self._warnings.items():
             if warning not in known_warnings:
-                note(f"warning: for {count} of {len(self._lines)} prompts, {warning}")
+                note(f"warning: for {count} of {len(lines)} prompts, {warning}")
 
-    def finish(self) -> int:
-        """Calibrate if that is due, and say how all the prompts ended. Returns the exit status."""
-        results = self._results.by_index
-        if any(result["finish_reason"] == _AWAITS_CALIBRATION for result in results.values()):
-            self._results.replace(self._calibrated(results))
-        reasons = [result["finish_reason"] for result in results.values()]
-        counts = Counter(
-            "complete" if self._job.is_complete(reason) else reason for reason in reasons
-        )
-        errors = [result["error"] for result in results.values() if result.get("error")]
+    def report(self) -> int:
+        """Say how the prompts ended, and how they agree with labels. Returns the exit status."""
+        results = [own for _, own in sorted(self._results.by_index.items())]
+        errors = [own.get("error") for own in results if own["finish_reason"] == "error"]
+        complete = sum(bool(own.get("is_complete")) for own in results)
+        cut_off = len(results) - complete - len(errors)
+        again = ": run again with a larger --max-tokens" if self._path else ""
         note(
-            f"{len(reasons)} prompts: {counts['complete']} complete, "
-            f"{counts['length']} cut off, {counts['error']} failed"
+            f"{len(results)} prompts: {complete} complete, {cut_off} cut off, {len(errors)} failed"
             + (f" ({self._resumed} from an earlier run)" if self._resumed else "")
-            + (f"; {errors[0]}" if errors else "")
+            + (f"; {errors[0]}" if errors else again * bool(cut_off))
         )
-        return FAILED if counts["error"] else CUT_OFF if counts["length"] else 0
+        if self._labels is not None:
+            print(
+                self._labels.report(self._results.by_index), file=None if self._path else sys.stderr
+            )
+        return FAILED if errors else CUT_OFF if cut_off else 0
 
-    def _choose_format(self, separator: str | None) -> JsonLines | Spreadsheet:
+    def _choose_format(self, table: Table | None) -> Format:
         suffix = self._path.suffix.lower() if self._path else ""
-        if suffix in (".xlsx", ".xls", ".ods") and self._path and not holds_json_lines(self._path):
-            raise ValueError(f"{self._path}: for a spreadsheet, name the --output *.csv")
-        if self._path is None or suffix not in (".csv", ".tsv") or holds_json_lines(self._path):
-            return JsonLines()
-        # Where the input has semicolons, that is what the user's spreadsheet expects.
-        separator = "\t" if suffix == ".tsv" else ";" if separator == ";" else ","
-        names = (name for line in self._lines for name in line.fields)
-        return Spreadsheet(self._job, names, separator)
+        names = dict.fromkeys(name for line in self._lines for name in line.fields)
+        if suffix in _OTHER_TABLES:
+            raise ValueError(f"{self._path}: name the --output *.jsonl, *.csv, *.xlsx or *.parquet")
+        if self._path and suffix in table_files.PACKAGES:
+            table_files.check_installed(self._path)
+            types = table.types if table else {}
+            is_parquet = suffix == ".parquet"
+            return Parquet(self._job, names, types) if is_parquet else Workbook(self._job, names)
+        if suffix in (".csv", ".tsv"):
+            # Where the input has semicolons, that is what the user's spreadsheet expects.
+            usual = ";" if table and table.reading == ";" else ","
+            return Csv(self._job, names, "\t" if suffix == ".tsv" else usual)
+        is_openai = any(openai_batch.is_request(line.fields) for line in self._lines)
+        return openai_batch.BatchOutput(self._job.model) if is_openai else JsonLines()
 
-    def _write(self, ready: dict[int, Result]) -> None:
-        """Write the results that are next in order, and take them out of `ready`."""
-        while self.pending and self.pending[0] in ready:
-            self._results.add(ready.pop(self.pending[0]))
-            self.pending.popleft()
+    @contextmanager
+    def _opened_results(self) -> Iterator[Results]:
+        if self._path is None:
+            yield Results(self._format)
+        elif self._path.exists() and not self._path.is_file():  # Such as a pipe.
+            with self._path.open("wb") as stream:
+                yield Results(self._format, stream)
+        else:
+            results = ResultsFile(self._format, self._path, self._adopted)
+            with results.opened(len(self._lines)):
+                yield results
 
-    def _what_is_left(self) -> str:
-        again = "; run the same command to go on" if self._path else ""
-        return f"{len(self.pending)} of {len(self._lines)} prompts are left{again}"
+    def _adopted(self, stored: Result) -> Result | None:
+        line, key = self._lines[stored["index"]], self._keys[stored["index"]]
+        result = stored if stored["key"] == key else migrated(stored, self._job, self._source, line)
+        return result and result | {"input": line.fields, "key": key}
 
-    def _calibrated(self, results: dict[int, Result]) -> dict[int, Result]:
-        """The final form of those that have scores for `--calibrate batch`."""
-        scores = {at: own["uncalibrated"] for at, own in results.items() if "uncalibrated" in own}
+    def _add(self, result: Result) -> None:
+        self._results.add(result)
+        self._left.discard(result["index"])
+
+    def _calibrate(self) -> None:
+        """Give the rows that have scores for `--calibrate batch` their final form."""
+        results = self._results.by_index
+        scores = {
+            index: {label: float(chance) for label, chance in result["uncalibrated"].items()}
+            for index, result in results.items()
+            if "uncalibrated" in result
+        }
         if len(scores) == 1:
-            return {at: self._failure(at, "no other prompt was scored") for at in scores}
-        final = {}
+            return self._add(self._failure(*scores, "no other prompt was scored"))
         for index, row in zip(scores, subtract_batch_mean(list(scores.values())), strict=True):
             best = max(row, key=row.__getitem__)
-            answer = {"text": best, "parsed": best, "probabilities": row}
-            final[index] = self._record(index, "stop", **answer, uncalibrated=scores[index])
-        return final
+            fields = {"text": best, "parsed": best, "probabilities": row}
+            self._add(self._result(index, "stop", True, **fields, uncalibrated=scores[index]))
 
-    def _as_completed(self, engine: Engine) -> Generator[tuple[int, Result], None, None]:
-        submitted: list[int] = []
-        refused: deque[tuple[int, Result]] = deque()
-        control = _control_tokens(engine) if self._job.is_raw(engine) else []
-
-        def requests() -> Iterator[Request]:
-            for index in list(self.pending):
-                try:
-                    _check_line(self._lines[index], control)
-                    request = self._request(engine, index)
-                except ValueError as error:
-                    refused.append((index, self._failure(index, error)))
-                else:
-                    submitted.append(index)
-                    yield request
-
-        with closing(engine.as_completed(requests())) as completed:
-            for position, outcome in completed:
-                index = submitted[position]
-                if isinstance(outcome, Exception):
-                    yield index, self._failure(index, outcome)
-                else:
-                    yield index, self._result(index, outcome[0])
-                while refused:
-                    yield refused.popleft()
-        yield from refused
-
-    def _request(self, engine: Engine, index: int) -> Request:
-        line, seed = self._lines[index], self._job.params.seed
-        # Equal prompts should not get equal samples, and a resumed run should get the same ones.
-        own_seed = {} if seed is None else {"seed": (seed + index) % (1 << 64)}
-        source = line.blanked if self._job.scoring else line.quoted
-        return self._job.request(engine, line.prompt, source, **(own_seed | line.sampling))
-
-    def _result(self, index: int, output: Output) -> Result:
+    def _generation(
+        self, model: Model, index: int, control: re.Pattern[str] | None
+    ) -> Plan[Result]:
+        job, line = self._job, self._lines[index]
+        try:
+            if control and (token := control.search("\n".join(line.inserted))):
+                raise ValueError(
+                    f"a field holds {token[0]}, which is a control token in a raw prompt"
+                )
+            output = yield from answer(job.request(model, line, index), job.retries)
+        except ValueError as error:
+            return self._failure(index, error)
         self._warnings.update(output.warnings)
-        if output.finish_reason not in ("stop", "length"):
-            return self._failure(index, output.error or output.finish_reason)
-        if self._job.scoring == "batch":
-            return self._record(index, _AWAITS_CALIBRATION, uncalibrated=output.probabilities)
         fields: dict[str, Any] = {"text": output.text}
-        has_value = isinstance(self._job.constraint, JsonSchema | JsonObject | Choice)
-        if has_value and self._job.is_complete(output.finish_reason):
-            fields["parsed"] = output.parsed
-        if output.probabilities:
-            fields["probabilities"] = output.probabilities
-        if output.reasoning:
-            fields["reasoning"] = output.reasoning
-        return self._record(index, output.finish_reason, **fields)
+        fields |= {"reasoning": output.reasoning} if output.reasoning else {}
+        if output.error is not None or output.finish_reason not in ("stop", "length"):
+            kept = fields if output.text else {}
+            return self._failure(index, output.error or output.finish_reason) | kept
+        if job.scoring == "batch":
+            return self._result(index, AWAITS_CALIBRATION, uncalibrated=output.probabilities)
+        fields["usage"] = [output.prompt_tokens, output.completion_tokens]
+        if output.is_complete:
+            fields |= parsed_field(output.text, line.constraint or job.constraint)
+        fields |= {"probabilities": output.probabilities} if output.probabilities else {}
+        return self._result(index, output.finish_reason, output.is_complete, **fields)
+
+    def _extraction(self, extractor: Extractor, index: int) -> Plan[Result]:
+        try:
+            line = self._lines[index]
+            if not isinstance(text := line.quoted or line.prompt, str):
+                raise ValueError('--extract takes a "prompt", and no "messages"')
+            found = yield from extractor.plan(text)
+        except ValueError as error:
+            return self._failure(index, error)
+        self._warnings.update(found.warnings)
+        if found.error is not None:
+            return self._failure(index, found.error)
+        fields = {at: asdict(field) for at, field in found.fields.items()}
+        text = as_json(found.data)
+        return self._result(index, "stop", True, text=text, parsed=found.data, fields=fields)
 
     def _failure(self, index: int, why: object) -> Result:
-        return self._record(index, "error", error=f"line {self._lines[index].number}: {why}")
+        return self._result(index, "error", error=f"line {self._lines[index].number}: {why}")
 
-    def _record(self, index: int, finish_reason: str, **fields: Any) -> Result:
-        ending = {"finish_reason": finish_reason, "key": self._keys[index][0]}
-        return {"index": index, "input": self._lines[index].fields, **fields, **ending}
+    def _result(
+        self, index: int, finish_reason: str, is_complete: bool = False, **fields: Any
+    ) -> Result:
+        ending = {"is_complete": is_complete, "finish_reason": finish_reason}
+        own = {"index": index, "input": self._lines[index].fields, "key": self._keys[index]}
+        return own | fields | ending
 
 
-def _control_tokens(engine: Engine) -> list[str]:
+def _is_settled(result: Result) -> bool:
+    return bool(result.get("is_complete")) or result["finish_reason"] == AWAITS_CALIBRATION
+
+
+def _control_tokens(model: Model) -> re.Pattern[str]:
     """The texts that the tokenizer would read as control tokens in a raw prompt."""
-    added: dict[str, int] = getattr(engine.tokenizer, "get_added_vocab", dict)()
-    special = engine.vocabulary.special_token_ids
-    return [text for text, token in added.items() if token in special or text[:1] in "<["]
-
-
-def _check_line(line: Line, control_tokens: list[str]) -> None:
-    if line.error is not None:
-        raise ValueError(line.error)
-    for text in line.inserted:
-        for token in control_tokens:
-            if token in text:
-                raise ValueError(f"a field holds {token}, which is a control token in a raw prompt")
+    if not isinstance(model, LocalModel):  # A server does not say, so this goes by their shapes.
+        return re.compile(r"<[|\uff5c][^<>\s]+>|</?s>|<\w+_of_\w+>|\[/?INST\]")
+    tokens = model.vocabulary.tokens
+    texts = [tokens[token].decode(errors="replace") for token in model.vocabulary.special_token_ids]
+    added = getattr(model.tokenizer, "get_added_vocab", dict)()
+    texts += [text for text in added if text[:1] in "<["]
+    return re.compile("|".join(map(re.escape, filter(None, texts))) or "(?!)")

@@ -10,6 +10,7 @@ from typer import Option
 
 from maskwright.cli import documents
 from maskwright.cli.files import read_text, unix_lines
+from maskwright.cli.python_types import imported, names_a_type
 from maskwright.constraints import (
     Choice,
     Constraint,
@@ -26,7 +27,8 @@ from maskwright.constraints.kinds import with_quote_source
 from maskwright.constraints.schema.envelopes import unwrap
 
 JsonSchemaFlag = Annotated[
-    str | None, Option(metavar="FILE", help="A JSON Schema, in JSON or YAML.")
+    str | None,
+    Option(metavar="FILE", help="A JSON Schema in JSON or YAML, or a Python type as module:Class."),
 ]
 JsonObjectFlag = Annotated[bool, Option("--json-object", help="Any JSON object.")]
 RegexFlag = Annotated[str | None, Option(metavar="PATTERN", help="A regex for the whole text.")]
@@ -85,10 +87,11 @@ class ConstraintFlags:
 
     def _as_given(self) -> Constraint | None:
         if self.json_schema is not None:
-            document = _read_document(self.json_schema)
+            is_type = names_a_type(self.json_schema)
+            document = None if is_type else _read_document(self.json_schema)
             with self.located():
                 return JsonSchema(
-                    json_text.dumps(unwrap(document)),
+                    imported(self.json_schema) if is_type else json_text.dumps(unwrap(document)),
                     key_order=self.key_order,
                     whitespace=self.whitespace,
                     extra_keys=self.extra_keys,

@@ -1,9 +1,9 @@
 """`maskwright generate`: one prompt, streamed to stdout, or a file of prompts."""
 
 import sys
-import time
 from collections.abc import Collection
-from contextlib import closing, suppress
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -14,18 +14,25 @@ from maskwright.cli import models
 from maskwright.cli.batch import Batch
 from maskwright.cli.job import Calibration, Job
 from maskwright.cli.prompts import Input
+from maskwright.cli.single import answer_one
 from maskwright.cli.template import Template
-from maskwright.cli.terminal import CUT_OFF, note
+from maskwright.cli.terminal import note
 from maskwright.constraints.kinds import without_request_quotes
 from maskwright.constraints.options import GENERATING
-from maskwright.engine import Engine, EngineConfig, Output, SamplingParams
+from maskwright.engine import EngineConfig, SamplingParams
+from maskwright.engine.local import LocalModel
 from maskwright.errors import UnsupportedError
 from maskwright.languages import lower
+from maskwright.loading import load
 
 
 def generate(
     model: Annotated[
-        str, Option(metavar="NAME", help="A model on the Hugging Face hub, or a folder.")
+        str,
+        Option(
+            metavar="NAME",
+            help="A name on the Hugging Face hub, a folder, a .gguf file, or a server's URL.",
+        ),
     ],
     prompt: Annotated[str | None, Argument(metavar="[PROMPT]", help="One user turn.")] = None,
     json_schema: flags.JsonSchemaFlag = None,
@@ -56,6 +63,20 @@ def generate(
             "or on average over the batch (for balanced classes), or nothing."
         ),
     ] = None,
+    extract: Annotated[
+        bool,
+        Option("--extract", help="Fill the schema from the text, and say where and how surely."),
+    ] = False,
+    min_probability: Annotated[
+        float | None, Option(min=0, max=1, help="With --extract: leave out what is less likely.")
+    ] = None,
+    locale: Annotated[
+        str | None,
+        Option(metavar="NAME", help="With --extract: how to read 1,250 and 03/04, such as en_GB."),
+    ] = None,
+    retries: Annotated[
+        int, Option(min=0, help="How often to ask again if a Python type's validator objects.")
+    ] = 0,
     max_tokens: Annotated[int, Option(min=1, help="The most tokens in an output.")] = 1024,
     finish_within_budget: Annotated[
         bool, Option("--finish-within-budget", help="Close the output before the tokens run out.")
@@ -65,7 +86,9 @@ def generate(
     input_file: Annotated[
         str | None,
         Option(
-            "--input", metavar="FILE", help="Prompts or rows, as JSON Lines or CSV. - is stdin."
+            "--input",
+            metavar="FILE",
+            help="Prompts or rows: JSON Lines, CSV, .xlsx or .parquet. - is stdin.",
         ),
     ] = None,
     template: Annotated[
@@ -83,13 +106,28 @@ def generate(
     encoding: Annotated[
         str | None, Option(metavar="NAME", help="That of --input, if not Unicode, such as cp1252.")
     ] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
     output_file: Annotated[
         str | None,
         Option(
             "--output",
             metavar="FILE",
-            help="The results of --input, as JSON Lines or *.csv. Run again to resume.",
+            help="The results of --input, as JSON Lines, .csv, .xlsx or .parquet. "
+            "Run again to resume.",
         ),
+    ] = None,
+    expect: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN", help="Score the results against the right answers in this column."
+        ),
+    ] = None,
+    served_model_name: Annotated[
+        str | None, Option(metavar="NAME", help="For a URL that serves several models: which one.")
+    ] = None,
+    api_key: Annotated[str | None, Option(metavar="KEY", help="For a URL: its key.")] = None,
+    max_concurrency: Annotated[
+        int | None, Option(min=1, help="For a URL: the most requests at a time.")
     ] = None,
     reasoning_parser: models.ReasoningParserFlag = None,
     speculative_config: models.SpeculativeConfigFlag = None,
@@ -108,6 +146,13 @@ def generate(
         ("--template", template is not None, "--input", input_file is not None),
         ("--text-field", text_field is not None, "--input", input_file is not None),
         ("--encoding", encoding is not None, "--input", input_file is not None),
+        ("--sheet", sheet is not None, "an .xlsx --input", ".xls" in (input_file or "").lower()),
+        ("--expect", bool(expect), "--input", input_file is not None),
+        ("--extract", extract, "--json-schema", json_schema is not None),
+        ("--extract", extract, "a chat, and not with --raw", not raw),
+        ("--min-probability", min_probability is not None, "--extract", extract),
+        ("--locale", locale is not None, "--extract", extract),
+        ("--retries", retries > 0, "--json-schema, without --extract", json_schema and not extract),
         ("--calibrate batch", calibrate == "batch", "--input", input_file is not None),
         ("--calibrate", calibrate is not None, "--score", score),
         ("--score", score, "--choice", bool(choice)),
@@ -134,7 +179,8 @@ def generate(
         seed=seed,
     )
     scoring = (calibrate or "blank") if score else None
-    job = Job(model, source.read(), params, system, raw, describe, scoring)
+    extraction = {"min_probability": min_probability, "locale": locale} if extract else None
+    job = Job(model, source.read(), params, system, raw, describe, scoring, extraction, retries)
     config = EngineConfig(
         device=device,
         dtype=dtype,
@@ -145,65 +191,39 @@ def generate(
         speculative=models.read_speculative_config(speculative_config),
         jump_forward=jump_forward,
     )
+    remote = {"name": served_model_name, "api_key": api_key, "max_concurrency": max_concurrency}
+    settings = models.load_settings(model, config, remote)
 
     # A model takes long to load, so whatever can be found wrong without it is found first.
     shared = job.constraint and without_request_quotes(job.constraint)
     if shared is not None and backend in ("auto", "native"):
         with source.located(), suppress(UnsupportedError):
             lower(shared, config.limits)
-    batch = None
-    if input_file is not None:
-        pattern = None if template is None else Template(template)
-        batch = Batch(job, Input(input_file, pattern, text_field, encoding), output_file)
-        if not batch.pending:
-            sys.exit(batch.finish())
-
-    if sys.stderr.isatty():
-        note(f"Loading {model}")
-    with Engine(model, config) as engine:
-        if system is not None and not engine.has_chat_template:
-            raise ValueError(f"{model} has no chat template: put the --system text in the prompt")
-        warnings: Collection[str] = ()
-        if shared is not None:
-            with source.located():
-                warnings = engine.compiler.compile(shared).warnings
-        for warning in warnings:
-            note(f"warning: {warning}")
-        if batch is None:
-            sys.exit(_stream(engine, job, prompt or "", warnings))
-        batch.run(engine, warnings)
-        sys.exit(batch.finish())
-
-
-def _stream(engine: Engine, job: Job, prompt: str, known_warnings: Collection[str]) -> int:
-    """Print the output as it comes, then a summary. Returns the exit status."""
-    start, updates = time.perf_counter(), []
-    with closing(engine.stream(job.request(engine, prompt))) as stream:
-        for warning in stream.admission.warnings:
-            if warning not in known_warnings:
+    with ExitStack() as stack:
+        loaded = batch = None
+        if models.is_url(model):  # Results belong to what it serves, wherever it runs next time.
+            loaded = stack.enter_context(load(model, **settings))
+            job = replace(job, model=loaded.model_name)
+        if input_file is not None:
+            pattern = None if template is None else Template(template)
+            rows = Input(input_file, pattern, text_field, encoding, sheet)
+            batch = Batch(job, rows, output_file, expect or ())
+            stack.enter_context(batch.opened())
+        if batch is None or batch.pending:
+            if loaded is None and sys.stderr.isatty():
+                note(f"Loading {model}")
+            loaded = loaded or stack.enter_context(load(model, **settings))
+            if system is not None and not loaded.has_chat_template:
+                raise ValueError(
+                    f"{model} has no chat template: put the --system text in the prompt"
+                )
+            warnings: Collection[str] = ()
+            if shared is not None and isinstance(loaded, LocalModel):
+                with source.located():
+                    warnings = loaded.compiler.compile(shared).warnings
+            for warning in warnings:
                 note(f"warning: {warning}")
-        try:
-            for update in stream:
-                print(update.text, end="", flush=True)
-                updates.append(update)
-        finally:
-            print(flush=True)
-    output, seconds = Output.joined(updates), time.perf_counter() - start
-
-    if output.probabilities:
-        ranked = sorted(output.probabilities.items(), key=lambda pair: -pair[1])
-        note(", ".join(f"{label} {probability:.1%}" for label, probability in ranked))
-        return 0
-    count = len(output.tokens)
-    if job.is_complete(output.finish_reason):
-        jumped = sum(token.origin == "jumped" for token in output.tokens)
-        ending = ", closed at the token limit" if output.finish_reason == "length" else ""
-        speed = f"{seconds:.1f} s, {count / seconds:.1f} tokens/s"
-        note(f"{count} tokens ({jumped} jumped) in {speed}{ending}")
-        return 0
-    if output.finish_reason != "length":
-        raise ValueError(f"the output is unfinished: {output.error or output.finish_reason}")
-    remedy = "raise --max-tokens" if count == job.params.max_tokens else "the context is full"
-    closer = ", or add --finish-within-budget" if job.constraint is not None else ""
-    note(f"error: the output was cut off at the limit of {count} tokens: {remedy}{closer}")
-    return CUT_OFF
+            if batch is None:
+                sys.exit(answer_one(loaded, job, prompt or "", warnings))
+            batch.run(loaded, warnings)
+    sys.exit(batch.report())

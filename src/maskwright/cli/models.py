@@ -5,9 +5,18 @@ from collections.abc import Collection
 from dataclasses import fields
 from typing import Annotated, Any
 
-from typer import Option
+from typer import BadParameter, Option
 
-from maskwright.engine import SpeculativeConfig
+from maskwright.engine import EngineConfig, SpeculativeConfig
+
+_USUAL = EngineConfig()
+_FLAGS = {
+    "name": "served_model_name",
+    "reasoning": "reasoning_parser",
+    "speculative": "speculative_config",
+    "jump_forward": "no_jump_forward",
+}
+"""The settings whose flags have other names."""
 
 DeviceFlag = Annotated[str, Option(metavar="NAME", help="A torch device, such as cpu or cuda:1.")]
 DtypeFlag = Annotated[str, Option(metavar="TYPE", help="float32, bfloat16 or float16.")]
@@ -27,6 +36,24 @@ SpeculativeConfigFlag = Annotated[
     str | None, Option(metavar="JSON", help='Speculative decoding, as in {"method": "ngram"}.')
 ]
 JumpForwardFlag = Annotated[bool, Option(help="Append forced text without sampling it.")]
+
+
+def is_url(model: str) -> bool:
+    """Whether `--model` names a server."""
+    return model.lower().startswith(("http://", "https://"))
+
+
+def load_settings(model: str, config: EngineConfig, remote: dict[str, Any]) -> dict[str, Any]:
+    """The arguments for `load`. A flag for the other kind of model is refused, and not dropped."""
+    given = {name: value for name, value in remote.items() if value is not None}
+    local = [
+        own.name for own in fields(config) if getattr(config, own.name) != getattr(_USUAL, own.name)
+    ]
+    for name in local if is_url(model) else given:
+        flag = _FLAGS.get(name, name).replace("_", "-")
+        kind = "a model in this process, not a server" if is_url(model) else "a server's URL"
+        raise BadParameter(f"--{flag} goes with {kind}")
+    return given if is_url(model) else {"config": config}
 
 
 def read_speculative_config(text: str | None) -> SpeculativeConfig | None:

@@ -1,16 +1,26 @@
-"""Reads a file of prompts, as JSON Lines or as CSV. A bad line spoils only itself."""
+"""Reads a file of prompts: JSON Lines, OpenAI's batch file, or a table.
+
+A bad line spoils only itself.
+"""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from pathlib import PurePath
+from decimal import Decimal
+from functools import partial
+from pathlib import Path
 from typing import Any
 
+from maskwright.cli import openai_batch, table_files
 from maskwright.cli.documents import json_problem
 from maskwright.cli.files import bad_byte, read_leniently, unix_lines
-from maskwright.cli.job import Prompt
-from maskwright.cli.tables import MissingColumnsError, Row, read_table
+from maskwright.cli.tables import MissingColumnsError, Row, Table, is_blank, read_binary, read_csv
 from maskwright.cli.template import Template, field_named, field_texts
 from maskwright.cli.terminal import note
+from maskwright.cli.values import parse_json
+from maskwright.constraints import Constraint
+
+Prompt = str | list[dict[str, Any]]
 
 TEMPLATE_ADVICE = ", or a --template over the fields"
 
@@ -29,8 +39,9 @@ _CONSTRAINT_FIELDS = (
     "guided_choice",
     "guided_grammar",
 )
-_TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
-_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+_CSV_SUFFIXES = (".csv", ".tsv", ".tab")
+_OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
+_BINARY_SUFFIXES = (*table_files.PACKAGES, *_OTHER_WORKBOOKS)
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,8 @@ class Line:
     """What quotes are taken from. None leaves it to the engine: the user's last message."""
     blanked: str | None = None
     """What calibration blanks, with the same default."""
+    constraint: Constraint | None = None
+    """Only a line of OpenAI's batch file has its own."""
 
 
 @dataclass(frozen=True)
@@ -60,23 +73,31 @@ class Input:
     text_field: str | None = None
     """The field that holds a row's own text, if that is not all of the template's fields."""
     encoding: str | None = None
+    sheet: str | None = None
 
-    def read(self) -> tuple[list[Line], str | None]:
-        """The lines that are not blank, and the separator if it is a table that has one."""
-        suffix = PurePath(self.path).suffix.lower()
-        if suffix in _WORKBOOK_SUFFIXES:
-            raise ValueError(f"{self.path}: this is a workbook: save the sheet as CSV (UTF-8)")
-        text = unix_lines(read_leniently(self.path, self.encoding))
-        first = text.lstrip("\ufeff \t\n")[:1]
-        may_be_table = self.template is not None and suffix not in (".json", ".jsonl")
-        is_table = (suffix in _TABLE_SUFFIXES or may_be_table) and first not in ("", "{")
+    def read(self) -> tuple[list[Line], Table | None]:
+        """The lines that are not blank, and the table if they come from one."""
+        path = Path(self.path).expanduser()
+        suffix, table = path.suffix.lower(), None
+        text = "" if suffix in _BINARY_SUFFIXES else read_leniently(self.path, self.encoding)
+        first = text.lstrip("\ufeff \t\r\n")[:1]
+        may_be_csv = self.template is not None and suffix not in (".json", ".jsonl")
         try:
-            lines, separator = self._table(text) if is_table else (self._json(text), None)
+            if suffix in _OTHER_WORKBOOKS:
+                raise ValueError("save this workbook as .xlsx, or its sheet as CSV (UTF-8)")
+            if suffix in _BINARY_SUFFIXES:
+                lines, table = self._table(partial(read_binary, path, sheet=self.sheet))
+            elif (suffix in _CSV_SUFFIXES or may_be_csv) and first not in ("", "{"):
+                if problem := bad_byte(text):
+                    raise ValueError(f"{problem}, or name its --encoding, such as cp1252")
+                lines, table = self._table(partial(read_csv, unix_lines(text)))
+            else:
+                lines = self._json(unix_lines(text))
             if not lines:
                 raise ValueError("there are no prompts in it")
         except ValueError as error:
             raise ValueError(f"{self.path}: {error}") from None
-        return lines, separator
+        return lines, table
 
     def _json(self, text: str) -> list[Line]:
         texts = [line.lstrip("\ufeff") for line in text.split("\n")]
@@ -85,14 +106,12 @@ class Input:
             raise ValueError("this is one JSON array: put each prompt on a line of its own")
         if self.template is None:
             return [self._with_text_field(_as_request(line)) for line in lines]
-        return [self._filled(line, self.template) for line in lines]
+        return [self.filled(line, self.template) for line in lines]
 
-    def _table(self, text: str) -> tuple[list[Line], str | None]:
-        if problem := bad_byte(text):
-            raise ValueError(f"{problem}, or name its --encoding, such as cp1252")
+    def _table(self, read: Callable[[list[str]], Table]) -> tuple[list[Line], Table]:
         template = self.template or Template("{prompt}")
         try:
-            table = read_table(text, [*template.names, *filter(None, [self.text_field])])
+            table = read([*template.names, *filter(None, [self.text_field])])
         except MissingColumnsError as error:
             if self.template is not None:
                 raise
@@ -100,10 +119,10 @@ class Input:
             raise ValueError(f"{error}; {advice}") from None
         if table.skipped:
             note(f"{self.path}: skipping {table.skipped} row(s) of text above the header")
-        lines = [self._filled(_row(row, table.columns), template) for row in table.rows]
-        return lines, table.separator
+        return [self.filled(_row(row, table), template) for row in table.rows], table
 
-    def _filled(self, line: Line, template: Template) -> Line:
+    def filled(self, line: Line, template: Template) -> Line:
+        """The line with the prompt that its fields make."""
         if line.error is not None:
             return line
         try:
@@ -134,10 +153,13 @@ class Input:
         return replace(line, quoted=text, blanked=text)
 
 
-def _row(row: Row, columns: list[str]) -> Line:
-    cells = row.cells + [""] * (len(columns) - len(row.cells))
+def _row(row: Row, table: Table) -> Line:
+    columns, cells = table.columns, row.cells
+    if table.is_csv:
+        cells = [cell.lstrip("\ufeff").strip() for cell in cells]
+    cells = cells + ["" if table.is_csv else None] * (len(columns) - len(cells))
     fields = {name: cell for name, cell in zip(columns, cells, strict=False) if name}
-    if any(cells[len(columns) :]):
+    if not all(map(is_blank, cells[len(columns) :])):
         error = (
             f"it has {len(cells)} cells but the header has {len(columns)}: "
             "put quotes around a cell that holds the separator"
@@ -150,7 +172,7 @@ def _parse(text: str, number: int) -> Line:
     if problem := bad_byte(text):
         return Line(number, error=problem)
     try:
-        value = json.loads(text)
+        value = parse_json(text)
     except json.JSONDecodeError as error:
         return Line(number, error=f"{json_problem(error)} (column {error.colno})")
     except (RecursionError, ValueError) as error:
@@ -161,10 +183,18 @@ def _parse(text: str, number: int) -> Line:
 def _as_request(line: Line) -> Line:
     """Without a template, a line's fields are those of a request."""
     fields = line.fields
+    if openai_batch.is_request(fields):
+        try:
+            messages, sampling, constraint = openai_batch.read_request(fields)
+        except (ValueError, TypeError) as error:
+            return replace(line, error=str(error))
+        return replace(line, prompt=messages, sampling=sampling, constraint=constraint)
     if problem := line.error or _problem(fields):
         return replace(line, error=problem)
     prompt = fields["prompt" if "prompt" in fields else "messages"]
     sampling = {name: fields[name] for name in _SAMPLING_FIELDS if fields.get(name) is not None}
+    if isinstance(sampling.get("temperature"), Decimal):
+        sampling["temperature"] = float(sampling["temperature"])
     return replace(line, prompt=prompt, sampling=sampling)
 
 

@@ -1,18 +1,22 @@
-"""Reads CSV as spreadsheets save it.
+"""Reads a table as people save it: CSV, a workbook, or Parquet.
 
-Nothing is guessed from the data. The header is the row that has the columns that the caller needs,
-and the separator is the one under which there is such a row.
+Nothing is guessed from the data. A file can be read in several ways: with each separator, or at
+each sheet. The right one has a row with the columns that the caller needs: the header.
 """
 
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from maskwright.cli.table_files import read_parquet, read_workbook
 from maskwright.cli.template import fold, listed
+from maskwright.cli.values import as_text
 
 SEPARATORS = ",;\t|"
 
@@ -22,49 +26,78 @@ _LONGEST_CELL = (1 << 31) - 1
 
 
 class Row(NamedTuple):
-    """A row's cells, and the number of its first line."""
+    """A row's cells, and the number of its first line. An empty cell is "" or None."""
 
     number: int
-    cells: list[str]
+    cells: list[Any]
 
 
 @dataclass(frozen=True)
 class Table:
     """The rows under the header that are not empty."""
 
-    separator: str | None
-    """None if there is one column."""
+    reading: str
+    """Its separator, or the name of its sheet."""
+    header: Row
     columns: list[str]
     """Distinct names. One is empty only if its column is."""
     rows: list[Row]
     skipped: int
     """How many rows above the header had text in them."""
+    types: Mapping[str, Any] = field(default_factory=dict)
+    """For Parquet, each column's Arrow type."""
+    is_csv: bool = False
+    """If so, every cell is text."""
 
 
 class MissingColumnsError(ValueError):
     """No row has all the columns that are needed."""
 
 
-def read_table(text: str, needed: Sequence[str]) -> Table:
-    """The table in a text with Unix line ends. Raises `ValueError` where it is unclear."""
-    separator, skipped = _find_header(text, needed)
-    header, *rows = islice(_rows(text, separator, strict=True), skipped, None)
-    for name in needed:
-        if header.cells.count(name) > 1 or (
-            name not in header.cells and list(map(fold, header.cells)).count(fold(name)) > 1
-        ):
-            raise ValueError(f"line {header.number}: two columns are named {listed([name])}")
-    # Files that were joined repeat their header.
-    rows = [row for row in rows if row.cells != header.cells or len(row.cells) == 1]
-    found = None if separator == _NO_SEPARATOR else separator
-    return Table(found, _names(header.cells, rows), rows, skipped)
+def read_csv(text: str, needed: Sequence[str], *, verbatim: bool = False) -> Table:
+    """The table in a text. Raises `ValueError` where it is unclear.
+
+    A file that a program wrote is read `verbatim`: spaces count, and its last row may be torn.
+    """
+    lines = io.StringIO(text, newline="").readlines()  # `splitlines` knows more ends than CSV.
+    rows = partial(_csv_rows, lines, skipinitialspace=not verbatim)
+    separator, skipped, width = _find_header({each: rows(each) for each in SEPARATORS}, needed)
+    separator = separator if width > 1 else _NO_SEPARATOR
+    table = _table(separator, rows(separator, strict=not verbatim), skipped, needed)
+    return replace(table, is_csv=True)
 
 
-def reader(lines: Sequence[str], separator: str, *, strict: bool) -> Iterator[Row]:
-    """Every row of the lines, which keep their ends."""
+def read_binary(path: Path, needed: Sequence[str], sheet: str | None = None) -> Table:
+    """The table in a Parquet file or a workbook. `sheet` says which, if several would do."""
+    if path.suffix.lower() == ".parquet":
+        types, records = read_parquet(path)
+        rows = [Row(0, list(types)), *(Row(*pair) for pair in enumerate(records, 1))]
+        _find_header({"": rows[:1]}, needed)
+        return replace(_table("", rows, 0, needed), types=types)
+    sheets = {
+        name: [Row(*pair) for pair in enumerate(records, 1)]
+        for name, records in read_workbook(path).items()
+    }
+    if sheet is not None:
+        if sheet not in sheets:
+            raise ValueError(f"there is no sheet {listed([sheet])}, only {listed(sheets)}")
+        sheets = {sheet: sheets[sheet]}
+    name, skipped, _ = _find_header(sheets, needed)
+    if len(fitting := dict.fromkeys(found for found, *_ in _headers(sheets, needed))) > 1:
+        raise ValueError(f"the sheets {listed(fitting)} all have the columns: name one by --sheet")
+    width = max(len(row.cells) for row in sheets[name])
+    rows = [Row(number, cells + [None] * (width - len(cells))) for number, cells in sheets[name]]
+    return _table(name, rows, skipped, needed)
+
+
+def is_blank(cell: Any) -> bool:
+    """Whether a person would see nothing in the cell."""
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def _csv_rows(lines: Sequence[str], separator: str, **dialect: Any) -> Iterator[Row]:
     csv.field_size_limit(_LONGEST_CELL)
-    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-    number = 1
+    rows, number = csv.reader(lines, delimiter=separator, **dialect), 1
     try:
         for cells in rows:
             yield Row(number, cells)
@@ -74,48 +107,54 @@ def reader(lines: Sequence[str], separator: str, *, strict: bool) -> Iterator[Ro
         raise ValueError(f"line {number}: {error if 'NUL' in str(error) else advice}") from None
 
 
-def split_lines(text: str) -> list[str]:
-    """The lines with their ends. Unlike `str.splitlines`, it knows only the ends that CSV has."""
-    return io.StringIO(text, newline="").readlines()
+def _filled(rows: Iterable[Row]) -> Iterator[Row]:
+    return (row for row in rows if not all(map(is_blank, row.cells)))
 
 
-def _rows(text: str, separator: str, *, strict: bool) -> Iterator[Row]:
-    for number, cells in reader(split_lines(text), separator, strict=strict):
-        if any(trimmed := [cell.lstrip("\ufeff").strip() for cell in cells]):
-            yield Row(number, trimmed)
+def _as_names(row: Row) -> list[str]:
+    return [as_text(cell).lstrip("\ufeff").strip() for cell in row.cells]
 
 
-def _find_header(text: str, needed: Sequence[str]) -> tuple[str, int]:
-    """The separator, and how many rows stand above the header."""
-    tops = {
-        separator: [
-            row.cells for row in islice(_rows(text, separator, strict=False), _ROWS_SEARCHED)
-        ]
-        for separator in SEPARATORS
-    }
+def _table(reading: str, rows: Iterable[Row], skipped: int, needed: Sequence[str]) -> Table:
+    header, *body = islice(_filled(rows), skipped, None)
+    names = _as_names(header)
+    for name in needed:
+        if names.count(name) > 1 or (
+            name not in names and list(map(fold, names)).count(fold(name)) > 1
+        ):
+            raise ValueError(f"line {header.number}: two columns are named {listed([name])}")
+    if len(names) > 1:  # Files that were joined repeat their header.
+        body = [row for row in body if names[0] not in str(row.cells[0]) or _as_names(row) != names]
+    return Table(reading, header, distinct_names(names, body), body, skipped)
+
+
+def _headers(
+    readings: Mapping[str, Iterable[Row]], needed: Sequence[str]
+) -> Iterator[tuple[str, int, list[str]]]:
+    """Each row near the top that has the columns: its reading, the rows above it, its names."""
     wanted = set(map(fold, needed))
-    headers = [
-        (separator, at, cells)
-        for separator, rows in tops.items()
-        for at, cells in enumerate(rows)
-        if wanted <= set(map(fold, cells))
-    ]
-    if not headers:
-        widest = max(
-            (cells for rows in tops.values() for cells in rows[:5]), key=_likeness, default=[]
-        )
+    for reading, rows in readings.items():
+        for at, names in enumerate(map(_as_names, islice(_filled(rows), _ROWS_SEARCHED))):
+            if wanted <= set(map(fold, names)):
+                yield reading, at, names
+
+
+def _find_header(
+    readings: Mapping[str, Iterable[Row]], needed: Sequence[str]
+) -> tuple[str, int, int]:
+    """The reading, how many rows stand above the header, and how many cells it has."""
+    tops = {name: list(islice(_filled(rows), _ROWS_SEARCHED)) for name, rows in readings.items()}
+    if not (headers := list(_headers(tops, needed))):
+        firsts = (_as_names(row) for rows in tops.values() for row in rows[:5])
+        widest = max(firsts, key=_likeness, default=[])
         missing = [name for name in dict.fromkeys(needed) if fold(name) not in map(fold, widest)]
         found = listed(filter(None, widest))
         raise MissingColumnsError(
             f"there is no column {listed(missing)}: the header seems to be {found}"
         )
     # A row with a single name in it may be a title, so any row with more comes first.
-    separator, at, cells = min(headers, key=lambda h: (_width(h[2]) == 1, h[1], -len(h[2])))
-    return separator if len(cells) > 1 else _NO_SEPARATOR, at
-
-
-def _width(cells: list[str]) -> int:
-    return sum(map(bool, cells))
+    reading, at, names = min(headers, key=lambda h: (sum(map(bool, h[2])) == 1, h[1], -len(h[2])))
+    return reading, at, len(names)
 
 
 def _likeness(cells: list[str]) -> int:
@@ -123,11 +162,12 @@ def _likeness(cells: list[str]) -> int:
     return sum(0 < len(cell) <= 30 for cell in cells)
 
 
-def _names(header: list[str], rows: list[Row]) -> list[str]:
+def distinct_names(header: list[str], rows: list[Row]) -> list[str]:
+    """A name of its own for each column that has a name or a value."""
     names: list[str] = []
     uses: Counter[str] = Counter()
     for at, name in enumerate(header):
-        if not name and any(any(row.cells[at : at + 1]) for row in rows):
+        if not name and any(not is_blank(cell) for row in rows for cell in row.cells[at : at + 1]):
             name = f"column {at + 1}"
         uses[name] += 1
         while name and name in names:

@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from maskwright.cli.values import as_text
+
 # Unlike in `str.format`, a name can hold any text, and braces around JSON need no escape.
 _PIECE = re.compile(r"""\{\{|\}\}|\{([^{}"'\n]*[^{}"'\s][^{}"'\n]*)\}""")
 
@@ -27,6 +29,11 @@ class Template:
         if not self.names:
             raise ValueError("--template names no field: write one as {name}, in single braces")
 
+    @property
+    def own_words(self) -> str:
+        """The template without its fields."""
+        return " ".join(filter(None, map(str.strip, self._between)))
+
     def filled(self, values: Mapping[str, str]) -> str:
         """The prompt, given a text for each of `names`."""
         return self._between[0] + self.middle(values) + self._between[-1]
@@ -40,7 +47,7 @@ class Template:
 def field_texts(fields: Mapping[str, Any], names: Iterable[str]) -> dict[str, str]:
     """The named fields of a row, as text. Raises `ValueError` if one is missing or ambiguous."""
     values = {name: fields[field_named(name, fields)] for name in names}
-    return {name: "" if value is None else as_text(value) for name, value in values.items()}
+    return {name: as_text(value) for name, value in values.items()}
 
 
 def field_named(name: str, fields: Iterable[str]) -> str:
@@ -57,11 +64,6 @@ def field_named(name: str, fields: Iterable[str]) -> str:
 def fold(name: str) -> str:
     """A name without the differences that people overlook: case, spacing and Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def as_text(value: Any) -> str:
-    """A string as it is, and any other value as JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def listed(names: Iterable[str]) -> str:
