@@ -271,6 +271,12 @@ CASES = {
         ["<f>\n\n</f>", "<f>\n<parameter=r>null</parameter>\n<parameter=b>null</parameter>\n</f>"],
         ["<f>\n<parameter=r>1</parameter>\n</f>"],
     ),
+    "tag-with-undeclared-keys": Case(
+        tag(call("<f>", "</f>", {"additionalProperties": {"type": "null"}}, style="qwen_xml")),
+        ["<f><parameter=r>null</parameter><parameter=b>null</parameter></f>"],
+        ["<f><parameter=r>null</parameter><parameter=r>null</parameter></f>"],
+        dict.fromkeys(PEERS, ""),
+    ),
 }
 
 MALFORMED = [

@@ -85,11 +85,19 @@ def test_tokens_have_their_true_bytes_and_text_splits_as_the_tokenizer_splits_it
 @example("<s></s><unk><0x41>[INST]<|endoftext|><|im_end|><|eot_id|>")
 def test_encoding_spells_the_text_with_ordinary_tokens(family, text):
     vocabulary = family[0]
-    ids = vocabulary.encode(text)
-    assert vocabulary.special_token_ids.isdisjoint(ids)
-    spellable = {token[0] for token in vocabulary.tokens[:1300] if len(token) == 1}
-    if spellable.issuperset(text.encode()):
+    try:
+        ids = vocabulary.encode(text)
+    except ValueError:
+        spellable = {token[0] for token in vocabulary.tokens[:1300] if len(token) == 1}
+        assert not spellable.issuperset(text.encode())
+    else:
+        assert vocabulary.special_token_ids.isdisjoint(ids)
         assert vocabulary.decode(ids) == text.encode()
+
+
+def test_a_character_that_no_token_spells_is_an_error(smol_vocabulary):
+    with pytest.raises(ValueError, match=r"U\+0004"):
+        smol_vocabulary.encode("end of \x04 text")
 
 
 @pytest.mark.parametrize(
@@ -142,7 +150,9 @@ def test_an_ordinary_added_token_is_text():
 def test_tokens_that_the_model_cannot_produce_are_cut():
     vocabulary = mw.Vocabulary.from_tokenizer(small_byte_level(), size=7, eos_token_ids=[5])
     assert len(vocabulary.tokens) == vocabulary.size == 7
-    assert max(vocabulary.encode("a<é>")) < 7
+    assert max(vocabulary.encode("aé")) < 7
+    with pytest.raises(ValueError, match="spells '<'"):
+        vocabulary.encode("a<é>")
 
 
 def test_a_prefix_that_the_normalizer_adds_is_left_out():

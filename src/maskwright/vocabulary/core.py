@@ -114,7 +114,10 @@ class Vocabulary:
 
     @property
     def encode(self) -> Callable[[str], list[int]] | None:
-        """The function that splits text into ordinary tokens, if there is one."""
+        """The function that splits text into ordinary tokens, if there is one.
+
+        One that was read from a tokenizer raises `ValueError` for a text that no tokens spell.
+        """
         return self._encode
 
     @property

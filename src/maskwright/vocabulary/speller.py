@@ -56,7 +56,8 @@ def own_split(vocabulary: Vocabulary, text: bytes) -> list[int] | None:
     """The tokenizer's split, if there is one and it spells exactly `text` in ordinary tokens."""
     if vocabulary.encode is None:
         return None
-    with suppress(UnicodeDecodeError):  # The text may start or end inside a character.
+    # The text may start or end inside a character, or have one that no token spells.
+    with suppress(ValueError):
         tokens = list(vocabulary.encode(text.decode()))
         # A tokenizer may normalise the text, or find a special token's spelling in it.
         if vocabulary.special_token_ids.isdisjoint(tokens) and vocabulary.decode(tokens) == text:

@@ -34,7 +34,7 @@ class TokenTable:
         )
 
     def encode(self, text: str) -> list[int]:
-        """Ordinary tokens that spell `text` exactly, less any byte that no token can spell.
+        """Ordinary tokens that spell `text` exactly. Raises `ValueError` if there are none.
 
         Tokenizers normalize, turn `▁` into a space and match special tokens by their spelling.
         Text that suffers from that is halved until each part survives, down to single bytes.
@@ -46,7 +46,9 @@ class TokenTable:
         if len(text) > 1:
             half = len(text) // 2
             return self.encode(text[:half]) + self.encode(text[half:])
-        return [self._byte_ids[byte] for byte in data if byte in self._byte_ids]
+        if not self._byte_ids.keys() >= set(data):
+            raise ValueError(f"no token of this vocabulary spells {text!r} (U+{ord(text):04X})")
+        return [self._byte_ids[byte] for byte in data]
 
     def _spells(self, ids: list[int], data: bytes) -> bool:
         return (
@@ -61,5 +63,5 @@ class TokenTable:
         return {
             token[0]: at
             for at, token in enumerate(self.tokens)
-            if len(token) == 1 and at not in self.special_ids
+            if len(token) == 1 and at not in self.special_ids and at not in self.eos_ids
         }

@@ -63,6 +63,13 @@ def test_a_quote_that_cannot_be_made_is_refused(schema, location, words):
     assert caught.value.location == location
 
 
-def test_a_quote_on_an_array_earns_a_warning():
-    (warning,) = compile_schema({"type": "array", "x-quote-from": TEXT}).warnings
-    assert warning.startswith("/x-quote-from: ")
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"type": "array", "items": {"type": "string"}},
+        {"$schema": "http://json-schema.org/draft-07/schema#", "$ref": "#/a", "a": {}},
+    ],
+)
+def test_a_quote_that_would_be_ignored_is_refused(schema):
+    with pytest.raises(mw.ConstraintError, match=r"^/x-quote-from: "):
+        compile_schema(schema | {"x-quote-from": TEXT})

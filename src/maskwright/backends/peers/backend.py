@@ -12,6 +12,7 @@ from maskwright.errors import UnsupportedError
 from maskwright.languages import lower
 from maskwright.limits import Limits
 from maskwright.program import Program
+from maskwright.program.nodes import Distinct
 from maskwright.vocabulary import Vocabulary
 
 Source = TypeVar("Source")
@@ -46,6 +47,8 @@ class PeerBackend(ABC, Generic[Source]):
     def _prepare(self, constraint: Constraint) -> tuple[Source, tuple[str, ...]]:
         """The peer's source for the constraint, and the warnings."""
         lowered = lower(constraint, self._limits, self._tokens.names)
+        if any(isinstance(node, Distinct) for node in lowered.program.nodes):
+            raise Refusal("that keys or items do not repeat in this style", "uniqueItems")
         try:
             source, notes = self._write(constraint, lowered.program)
         except RecursionError:

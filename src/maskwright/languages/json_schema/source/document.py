@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from maskwright.constraints.json_text import Path, describe, locate
-from maskwright.constraints.options import OPTIONS_KEYWORD, options_holder
+from maskwright.constraints.options import OPTIONS_KEYWORD, QUOTE_KEYWORD, options_holder
 from maskwright.constraints.schema import keywords
 from maskwright.constraints.schema.keywords import GROUPS, ID, REF, TYPE, Draft
 from maskwright.constraints.schema.resources import Resource, Resources, Target
@@ -99,6 +99,11 @@ class Document:
         if not groups:
             return ANY
         if groups & REF and groups != REF and draft <= Draft.SEVEN:
+            if data.get(QUOTE_KEYWORD, False) is not False:
+                reason = (
+                    f'draft {draft.value} ignores what is beside "$ref": put both in an "allOf"'
+                )
+                raise ConstraintError(reason, locate((path, QUOTE_KEYWORD)))
             self.warn(
                 f'the keywords beside "$ref" are ignored in draft {draft.value}', (path, "$ref")
             )

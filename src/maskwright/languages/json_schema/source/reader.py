@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from maskwright.constraints.json_text import Path, describe
+from maskwright.constraints.json_text import Path, describe, locate
 from maskwright.constraints.options import QUOTE_KEYWORD
 from maskwright.constraints.schema.keywords import (
     ARRAY,
@@ -101,9 +101,10 @@ class Reader:
     def _read(self, subschema: Subschema) -> OwnKeywords:
         groups = subschema.groups
         shapes: Shapes = scalars.read_type(subschema) if groups & TYPE else EVERYTHING
-        if groups & STRING and QUOTE_KEYWORD in subschema.data and STRINGS not in shapes:
-            message = f'"{QUOTE_KEYWORD}" applies only to strings: put it beside "type": "string"'
-            self.document.warn(message, (subschema.path, QUOTE_KEYWORD))
+        is_quoted = groups & STRING and subschema.data.get(QUOTE_KEYWORD, False) is not False
+        if is_quoted and STRINGS not in shapes:
+            reason = f'"{QUOTE_KEYWORD}" applies only to strings: put it beside "type": "string"'
+            self._context.fault(ConstraintError(reason, locate((subschema.path, QUOTE_KEYWORD))))
         if groups & (NUMBER | STRING | FORMAT | ARRAY | OBJECT):
             own = self._own_shapes(subschema)
             shapes = [self._refined(shape, own.get(shape.kind)) for shape in shapes]
