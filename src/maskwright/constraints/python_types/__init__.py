@@ -13,10 +13,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Protocol, get_args, get_type_hints
 
+from maskwright.constraints.options import GENERATE_KEYWORD, QUOTE_KEYWORD
 from maskwright.constraints.python_types.fragments import REFUSED, Schema
-from maskwright.constraints.quote import Quote
+from maskwright.constraints.quote import Generated, Quote
 from maskwright.constraints.schema import SchemaNode
 from maskwright.errors import ConstraintError, UnsupportedError
+
+_KEYWORDS_OF_MARKS = {Quote: QUOTE_KEYWORD, Generated: GENERATE_KEYWORD}
 
 
 class _Library(Protocol):
@@ -49,11 +52,12 @@ def _library(python_type: Any) -> _Library:
                 f"{name} is from pydantic.v1: derive it from pydantic's own classes"
             )
         if next(filter(None, homes), None) == "msgspec":
-            if any(isinstance(part, Quote) for part in parts):
-                raise ConstraintError(
-                    "msgspec drops a Quote: use "
-                    'msgspec.Meta(extra_json_schema={"x-quote-from": True}) in its place'
-                )
+            for part in parts:
+                if keyword := _KEYWORDS_OF_MARKS.get(type(part)):
+                    raise ConstraintError(
+                        f"msgspec drops {type(part).__name__}: use "
+                        f'msgspec.Meta(extra_json_schema={{"{keyword}": True}}) in its place'
+                    )
             from maskwright.constraints.python_types import msgspec_schemas
 
             return msgspec_schemas
