@@ -31,7 +31,8 @@ def apply_with_triton(logits: torch.Tensor, mask: torch.Tensor, rows: torch.Tens
         raise RuntimeError(str(error)) from error
 
 
-@triton.jit  # type: ignore[untyped-decorator]
+# Triton would compile again for a count that is 1, or a multiple of 16.
+@triton.jit(do_not_specialize=["row_count"])  # type: ignore[untyped-decorator]
 def _mask_block(  # type: ignore[no-untyped-def]  # Triton reads annotations as its own types.
     logits,
     mask,

@@ -3,7 +3,9 @@
 The manager keeps no reference to a sequence, so one that is dropped leaves nothing behind.
 """
 
+import math
 import time
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
@@ -26,6 +28,7 @@ from maskwright.decoding.sequence import SequenceState
 from maskwright.forking import reset_after_fork
 
 _DEFAULT_RULES = DecodingRules()
+_TIME_BOUNDS = (1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 1.0, math.inf)
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class BatchMasks:
     """Each sequence's drafts, cut where they stop being allowed."""
     rows: list[int]
     """The rows to apply. The others belong to free sequences, and allow everything."""
+    unfilled: list[int] = field(default_factory=list)
+    """With an `allowance`: the indices of the sequences whose rows are left to the caller."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +66,8 @@ class BatchStats:
     masks: int = 0
     mask_seconds: float = 0.0
     backends: Mapping[str, int] = field(default_factory=dict)
+    mask_times: Mapping[float, int] = field(default_factory=dict)
+    """How many steps' masks took at most that many seconds, and more than the bound before."""
 
 
 def fill_sequences(
@@ -105,6 +112,7 @@ class BatchManager:
         self._after_fork()
         reset_after_fork(self)
         self._backends: Counter[str] = Counter()
+        self._mask_times = dict.fromkeys(_TIME_BOUNDS, 0)
         self._hits = self._masks = 0
         self._compile_seconds = self._mask_seconds = 0.0
 
@@ -137,21 +145,30 @@ class BatchManager:
             first = SequenceState(self._compiler.vocabulary, compiled, rules, prompt=prompt)
             return Started([first, *(first.fork() for _ in range(n - 1))], compiled, seconds)
 
-        in_thread(lambda: settle(future, job))
+        def job_then_warm() -> None:
+            settle(future, job)
+            if not future.cancelled() and future.exception() is None:
+                compiled = future.result().compiled
+                if compiled is not None:
+                    compiled.warm()  # The model is reading the prompt by now.
+
+        in_thread(job_then_warm)
         return future
 
-    def fill(self, sequences: Sequence[SequenceState]) -> BatchMasks:
+    def fill(self, sequences: Sequence[SequenceState], allowance: int | None = None) -> BatchMasks:
         """The masks for the next token of each sequence, and for the one after each of its drafts.
 
         No row is empty. A sequence that is over, or fails here, gets one row of its stop tokens.
+        With an `allowance`, in steps of work of about 10 ns, a sequence whose masks might take more
+        is left `unfilled`: give it to `fill_sequences` on another thread, while the rest go on.
         """
         began = time.perf_counter()
         stretches = [sequence._stretch for sequence in sequences]
-        while not (filled := fill_stretches(stretches, self._buffer, self._threads)):
+        while not (filled := fill_stretches(stretches, self._buffer, self._threads, allowance)):
             self._buffer = allocate_bitmask(2 * len(self._buffer), self._compiler.vocabulary.size)
         offsets, drafts, others, some_are_free, is_cut = filled
-        row = offsets.pop()
-        for index in others:
+        row, unfilled = offsets.pop(), [] if allowance is None else others
+        for index in others if allowance is None else ():
             sequences[index]._fill_with_care(self._buffer, offsets[index], drafts[index])
         if is_cut or others:
             offsets, row = self._close_gaps(offsets, drafts)
@@ -161,9 +178,11 @@ class BatchManager:
             rows = [offsets[at] + n for at in bound for n in range(len(drafts[at]) + 1)]
         else:
             rows = list(range(row))
+        seconds = time.perf_counter() - began
         self._masks += len(rows)
-        self._mask_seconds += time.perf_counter() - began
-        return BatchMasks(self._buffer[:row], offsets, drafts, rows)
+        self._mask_seconds += seconds
+        self._mask_times[_TIME_BOUNDS[bisect_left(_TIME_BOUNDS, seconds)]] += bool(rows)
+        return BatchMasks(self._buffer[:row], offsets, drafts, rows, unfilled)
 
     def stats(self) -> BatchStats:
         """The totals so far."""
@@ -175,6 +194,7 @@ class BatchManager:
                 masks=self._masks,
                 mask_seconds=self._mask_seconds,
                 backends=dict(self._backends),
+                mask_times=self._mask_times.copy(),
             )
 
     def close(self) -> None:

@@ -16,7 +16,7 @@ from maskwright.backends.native import NativeMatcher
 from maskwright.decoding.budget import BudgetCursor
 from maskwright.decoding.cursor import Cursor
 from maskwright.decoding.prelude import Phase, Prelude, Written
-from maskwright.decoding.rows import bit_row, free_row, stop_row, whole_row
+from maskwright.decoding.rows import bit_row, byte_tokens, free_row, stop_row, whole_row
 from maskwright.decoding.rules import DecodingRules
 from maskwright.vocabulary import Vocabulary
 
@@ -224,6 +224,11 @@ class Position:
 
     def can_only_stop(self) -> bool:
         """Whether nothing but a stop token may come next."""
+        if self.cursor is not None and self._prelude is None and not self.cursor.narrows:
+            # Nearly always some single byte can follow, and that is quicker to find than a mask.
+            others = (token for token in byte_tokens(self._vocabulary) if token not in self.stops)
+            if any(self.cursor.validate([token]) for token in others):
+                return False
         mask = np.empty((1, len(self._stop_row)), np.int32)
         self.fill(mask, 0)
         return not (mask[0] & ~self._stop_row).any()

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maskwright.vocabulary import Vocabulary
+from maskwright.vocabulary.speller import shared_speller
 
 
 def bit_row(vocabulary: Vocabulary, tokens: Iterable[int]) -> NDArray[np.int32]:
@@ -39,6 +40,13 @@ def stop_row(vocabulary: Vocabulary, stops: frozenset[int]) -> NDArray[np.int32]
     row = bit_row(vocabulary, stops)
     row.flags.writeable = False
     return row
+
+
+@lru_cache(maxsize=4)
+def byte_tokens(vocabulary: Vocabulary) -> list[int]:
+    """The ordinary tokens that are one printable character, or a line end."""
+    ids = shared_speller(vocabulary).ids
+    return [ids[text] for byte in (10, *range(32, 127)) if (text := bytes([byte])) in ids]
 
 
 def has_token(row: NDArray[np.int32], token: int) -> bool:

@@ -89,7 +89,11 @@ class EngineConfig:
     The default is what the chat template shows.
     """
 
+    constraint_drafts: int = 8
+    """The most tokens that a constraint drafts for one sequence in a step. 0 turns that off."""
+
     speculative: SpeculativeConfig | None = None
+    """A further source of drafts, for free sequences too."""
 
     jump_forward: bool = True
     """Append text that the constraint forces without sampling it."""
@@ -103,6 +107,8 @@ class EngineConfig:
             "max_cached_tokens",
             "max_waiting",
         )
+        if self.constraint_drafts != 0:
+            _check_counts(self, "constraint_drafts")
         if self.max_cached_tokens and self.max_cached_tokens < (self.max_model_len or 0):
             raise ValueError("max_cached_tokens must hold one sequence of max_model_len tokens")
         if self.dtype not in DTYPES:

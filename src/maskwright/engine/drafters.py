@@ -7,16 +7,38 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
-from maskwright.decoding import BatchManager, SequenceState
+from maskwright.decoding import BatchManager, SequenceState, draft_sequences
 from maskwright.engine.generation import Generation
 from maskwright.engine.models.interface import Chunk, Runner
 
+Drafts = dict[Generation, list[int]]
+
+_SURE = 0.8
+"""A draft model is asked where the constraint's own guess is less likely than this."""
+
 
 class Drafter(Protocol):
-    """Proposes drafts for one step."""
+    """One source of drafts. The sources take turns, and each goes on from the ones before."""
 
-    def propose(self, rooms: Mapping[Generation, int]) -> None:
-        """Offer each sequence's state at most as many drafts as it has room for."""
+    def extend(self, drafts: Drafts, rooms: Mapping[Generation, int], min_odds: float) -> None:
+        """Add to each sequence's drafts, up to its room. Below `min_odds` a draft is a loss."""
+
+
+@dataclass(frozen=True)
+class ConstraintDrafter:
+    """Proposes what a constraint makes likely, which takes no model."""
+
+    most: int
+    defers: bool
+    """Whether a draft model comes next, and takes over where this one is unsure."""
+
+    def extend(self, drafts: Drafts, rooms: Mapping[Generation, int], min_odds: float) -> None:
+        """See `Drafter`. This one comes first."""
+        bound = [one for one, room in rooms.items() if room and one.state.is_constrained]
+        limits = [min(rooms[generation], self.most) for generation in bound]
+        odds = max(min_odds, _SURE) if self.defers else min_odds
+        guesses = draft_sequences([generation.state for generation in bound], limits, odds)
+        drafts.update(zip(bound, guesses, strict=True))
 
 
 @dataclass(frozen=True)
@@ -26,14 +48,15 @@ class NgramDrafter:
     shortest: int
     longest: int
     max_length: int
+    most: int
 
-    def propose(self, rooms: Mapping[Generation, int]) -> None:
-        """Offer each sequence's state at most as many drafts as it has room for."""
+    def extend(self, drafts: Drafts, rooms: Mapping[Generation, int], min_odds: float) -> None:
+        """See `Drafter`."""
         for generation, draft_room in rooms.items():
-            tokens = generation.tokens
-            room = min(draft_room, self.max_length - len(tokens))
+            own = drafts[generation]
+            room = min(draft_room, self.most, self.max_length - len(generation.tokens)) - len(own)
             if room > 0:
-                generation.state.propose(self.lookup(tokens, room))
+                own += self.lookup(generation.tokens + own, room)
 
     def lookup(self, tokens: list[int], count: int) -> list[int]:
         """Up to `count` tokens after the latest earlier match of the longest suffix with one."""
@@ -69,16 +92,18 @@ class ModelDrafter:
     max_length: int
     step_tokens: int
     """It reads a long prompt over several steps, as the main model does."""
+    most: int
+    """How many tokens it adds to the drafts that a sequence has."""
 
-    def propose(self, rooms: Mapping[Generation, int]) -> None:
-        """Offer each sequence's state at most as many drafts as it has room for."""
-        trials = self._catch_up(rooms)
-        going = trials
-        while going:
-            self._extend(going)
-            going = [t for t in going if not t.state.is_finished and len(t.drafts) < t.room]
+    def extend(self, drafts: Drafts, rooms: Mapping[Generation, int], min_odds: float) -> None:
+        """See `Drafter`."""
+        trials = self._catch_up({g: min(rooms[g], len(drafts[g]) + self.most) for g in rooms})
         for trial in trials:
-            trial.generation.state.propose(trial.drafts[: trial.room])
+            trial.state.commit(drafts[trial.generation][: trial.room])
+        going = trials
+        while going := [t for t in going if not t.state.is_finished and len(t.drafts) < t.room]:
+            self._extend(going)
+        drafts.update((trial.generation, trial.drafts[: trial.room]) for trial in trials)
 
     def _catch_up(self, rooms: Mapping[Generation, int]) -> list[_Trial]:
         """Start a trial for each sequence that the draft model can read to its end in this step."""

@@ -1,20 +1,40 @@
 """One output as the engine holds it: its tokens, its caches, and what it has yet to report."""
 
-from collections.abc import Hashable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from maskwright.decoding import SequenceState
+from maskwright.bitmask import allocate_bitmask
+from maskwright.decoding import SequenceState, fill_sequences
+from maskwright.decoding.rows import has_token
+from maskwright.engine.draws import Draw, Picks
 from maskwright.engine.models.interface import Chunk, KVCache, Logits
-from maskwright.engine.sampler import Sampler, likeliest, log_softmax
+from maskwright.engine.patience import Patience
+from maskwright.engine.sampler import Mask, Sampler, likeliest, log_softmax
 from maskwright.engine.task import Task
 from maskwright.model.outputs import Candidate, Origin, Token, Update
 from maskwright.model.request import SamplingParams
 from maskwright.vocabulary import Vocabulary
 
-Mask = NDArray[np.int32] | None
-"""A row of a bitmask, or None where any token may come."""
+_Result = TypeVar("_Result")
+
+_AUDIT_EVERY = 64
+"""One place in this many gets all of its logits, to count how often masks overrule the model."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a sequence does in one step: a draw before each of its drafts, and one after the last."""
+
+    drafts: list[int] = field(default_factory=list)
+    draws: list[Draw] = field(default_factory=list)
+    needs_only_picks: bool = False
 
 
 class Generation(Task):
@@ -38,6 +58,8 @@ class Generation(Task):
         self.sampler = Sampler(params, prompt, seed, index)
         self.jumps = jumps
         self.draft_cache: KVCache | None = None
+        self.ready: tuple[list[int], NDArray[np.int32] | None] | None = None
+        """The allowed drafts and the masks for its next step. A free sequence has no masks."""
 
         self._index = index
         self._params = params
@@ -53,6 +75,11 @@ class Generation(Task):
         self._cached_tokens: int | None = None
         self._unreported: list[Token] = []
         self._is_engine_fault = False
+        self._has_budget = state.closing_length is not None
+        self._first_filler: int | None = None
+        self._use_result: Callable[[], None] | None = None
+        self._abandoned: Update | None = None
+        """Its last update, if it was ended while another thread held its state."""
         if params.prompt_logprobs is not None:
             self._record("prompt", None)  # No logits come before the first token.
         if jumps:
@@ -90,39 +117,93 @@ class Generation(Task):
         skipped = max(0, self.reusable - self.cache.length)
         return [Chunk(self.cache, tokens, max(0, len(tokens) - skipped))]
 
-    def take(self, logits: Logits, drafts: Sequence[int], masks: Sequence[Mask]) -> int:
-        """Use the rows that `chunks` asked for. Returns how many drafts were accepted.
+    def make_masks(self, drafts: list[int], patience: Patience) -> None:
+        """Makes `ready` apart from the batch, since that can be slow."""
+        masks = allocate_bitmask(len(drafts) + 1, self._vocabulary.size)
+
+        def keep(counts: list[int]) -> None:
+            self.ready = drafts[: counts[0]], masks
+
+        self._await(patience.run(partial(fill_sequences, [(self.state, 0, drafts)], masks)), keep)
+
+    def plan(self, draft_room: int) -> Plan:
+        """Uses up `ready`."""
+        assert self.ready is not None
+        (drafts, masks), self.ready = self.ready, None
+        drafts, output = drafts[:draft_room], self.state.tokens
+        draws = [
+            Draw(
+                self.sampler,
+                None if masks is None else masks[at],
+                output + drafts[:at],
+                is_audited=masks is not None and (len(self.tokens) + at) % _AUDIT_EVERY == 0,
+            )
+            for at in range(len(drafts) + 1)
+        ]
+        return Plan(drafts, draws, not self._needs_all_logits)
+
+    def take(
+        self, rows: Logits | Picks, plan: Plan, patience: Patience, totals: Counter[str]
+    ) -> None:
+        """Use the rows that `chunks` asked for, or the tokens that were drawn from them.
 
         Each token is chosen just as it would be without drafts. A draft only decides whether the
         next row is of use, which it is if the draft equals the token that came in its place.
         """
-        first_draft, accepted = len(self.tokens), 0
-        for row in logits:
+        first_draft, accepted, drafts = len(self.tokens), 0, plan.drafts
+        for row in [None] * len(plan.draws) if callable(rows) else rows:
             at = self._recorded
             draft = drafts[accepted] if first_draft <= at < first_draft + len(drafts) else None
             if at < len(self.tokens):
                 self._record("jumped", row)
             elif not self.state.is_finished:
-                self._sample(row, masks[accepted], draft)
+                draw = plan.draws[accepted]
+                token, is_overruled = rows(accepted) if callable(rows) else draw.pick(row)
+                if is_overruled is not None:
+                    totals.update(tokens_audited=1, tokens_overruled=is_overruled)
+                origin: Origin = "drafted" if token == draft else "sampled"
+                mask = None if row is None or draw.mask is None else draw.mask.copy()
+                note = partial(self._note_gain, token, origin, row, mask)
+                if self._has_budget:  # The search for a closing run can take seconds.
+                    self._await(patience.run(partial(self._commit, token)), note)
+                else:
+                    note(self._commit(token))
             if at >= first_draft:
                 if self.tokens[at : at + 1] != [draft]:
                     break
                 accepted += 1
+        totals.update(drafts_proposed=len(drafts), drafts_accepted=accepted)
         if not self._needs_all_logits:
             self._record_rest()
         for cache in (self.cache, self.draft_cache):
             if cache is not None:
                 cache.truncate(first_draft + accepted)
-        return accepted
+
+    def resume(self) -> None:
+        """See `Task`."""
+        use_result, self.waiting, self._use_result = self._use_result, None, None
+        if use_result is not None and self._abandoned is None:
+            use_result()
+            if not self._needs_all_logits:
+                self._record_rest()
 
     def fail(self, error: Exception) -> None:
         """End it at once with an error."""
+        message = f"{type(error).__name__}: {error}"
+        if self.waiting is not None:
+            self._abandoned = Update(
+                self._index, finish_reason="error", error=message, is_engine_fault=True
+            )
+            return
         self._is_engine_fault = not self.state.is_finished
-        self.state.fail(f"{type(error).__name__}: {error}")
+        self.state.fail(message)
         self._record_rest()
 
     def abort(self) -> None:
         """End it at once."""
+        if self.waiting is not None:
+            self._abandoned = Update(self._index, finish_reason="abort")
+            return
         self.state.abort()
         self._record_rest()
 
@@ -130,10 +211,11 @@ class Generation(Task):
         """Give up the caches. If it goes on, the model reads its tokens again."""
         super().release()
         self.draft_cache = None
-        self.state.preempt()
 
     def report(self) -> Update | None:
         """What is new since the last report. Text waits until its tokens can go with it."""
+        if self.waiting is not None:
+            return self._abandoned
         if self._recorded < len(self.tokens) or not (self._unreported or self.is_over):
             return None
         state, delta = self.state, self.state.read()
@@ -154,16 +236,33 @@ class Generation(Task):
             is_complete=state.is_finished and state.is_complete,
         )
 
-    def _sample(self, logits: Logits, mask: Mask, draft: int | None) -> None:
-        token = self.sampler.choose(logits, mask, self.state.tokens)
-        gained = self.state.commit([token])
+    def _await(self, future: Future[_Result], use: Callable[[_Result], None]) -> None:
+        if future.done():
+            use(future.result())
+        else:
+            self.waiting, self._use_result = future, lambda: use(future.result())
+
+    def _commit(self, token: int) -> tuple[list[int], list[int], bool]:
+        """What the output gained, what it then jumped, and whether a budget closed it instead."""
+        was_reasoning, gained = self.state.is_reasoning, self.state.commit([token])
+        is_closed = gained != [token] and not was_reasoning
+        return gained, self.state.jump() if self.jumps else [], is_closed
+
+    def _note_gain(
+        self,
+        token: int,
+        origin: Origin,
+        logits: Logits | None,
+        mask: Mask,
+        committed: tuple[list[int], list[int], bool],
+    ) -> None:
+        gained, jumped, is_closed = committed
+        if is_closed:
+            self._first_filler = len(self.tokens)
         self.tokens += gained
-        if gained == [token]:
-            self._record("drafted" if token == draft else "sampled", logits, mask)
-        elif gained:  # `finish_within_budget` has replaced it by the tokens that close the output.
-            self._record("jumped", logits)
-        if self.jumps:
-            self.tokens += self.state.jump()
+        if gained:
+            self._record(origin if gained == [token] else "jumped", logits, mask)
+        self.tokens += jumped
 
     def _record_rest(self) -> None:
         while self._recorded < len(self.tokens):
@@ -179,7 +278,8 @@ class Generation(Task):
         at = self._recorded
         token = self.tokens[at]
         in_prompt = at < self._prompt_length
-        origin = "prompt" if in_prompt else origin
+        if in_prompt or (self._first_filler is not None and at >= self._first_filler):
+            origin = "prompt" if in_prompt else "filler"
         logprob = overruled = None
         top: list[Candidate] = []
         if logits is not None and self._needs_all_logits:
@@ -204,4 +304,4 @@ class Generation(Task):
         if origin == "jumped":  # No mask was made, so compare with the text that was forced.
             forced = self._vocabulary.decode(self.tokens[at : at + len(candidate.bytes)])
             return not (forced.startswith(candidate.bytes) or candidate.bytes.startswith(forced))
-        return mask is not None and not int(mask[candidate.id >> 5]) >> (candidate.id & 31) & 1
+        return origin != "filler" and mask is not None and not has_token(mask, candidate.id)

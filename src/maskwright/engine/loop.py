@@ -63,6 +63,7 @@ class Loop:
         self._stepper = stepper
         self._messages: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._owners: dict[Task, _Job] = {}
+        self._is_stalled = False  # Every sequence is waiting, so only a message brings work.
         self._blank_scores: BlankScores = OrderedDict()
         self._tokens: Counter[str] = Counter(prompt=0, generated=0, jumped=0)
 
@@ -83,7 +84,7 @@ class Loop:
                 raise EngineClosedError("the engine is closed")
             self._check_queue(group)
             compiling = self._batch.start(
-                prepared.constraint, prepared.rules, n=request.params.n, backend=request.backend
+                prepared.constraint, prepared.rules, n=request.params.n, backend=request.backend, prompt=prepared.prompt
             )
             job = _Job(prepared, group, on_update, compiling)
             self._jobs.add(job)
@@ -106,14 +107,12 @@ class Loop:
             cached_tokens=sum(cache.length for cache in caches if cache is not None),
             prefix_cache_tokens=0 if prefixes is None else prefixes.tokens,
             prefix_cache_hits=self._scheduler.prefix_hits,
-            steps=self._stepper.steps,
             preemptions=self._scheduler.preemptions,
             prompt_tokens=self._tokens["prompt"],
             generated_tokens=self._tokens["generated"],
-            drafts_proposed=self._stepper.drafts_proposed,
-            drafts_accepted=self._stepper.drafts_accepted,
             tokens_jumped=self._tokens["jumped"],
             **asdict(self._batch.stats()),
+            **self._stepper.totals.copy(),
         )
 
     def close(self) -> None:
@@ -151,7 +150,7 @@ class Loop:
 
     def _read_messages(self) -> bool:
         """Act on what has come, waiting if there is nothing else to do. False means close."""
-        for _ in range(max(self._messages.qsize(), 0 if self._owners else 1)):
+        for _ in range(max(self._messages.qsize(), 0 if self._owners and not self._is_stalled else 1)):
             message = self._messages.get()
             if message is None:
                 return False
@@ -162,7 +161,7 @@ class Loop:
         stepped = self._scheduler.running
         try:
             shares = self._scheduler.schedule()
-            stepped = [share.task for share in shares]
+            stepped, self._is_stalled = [share.task for share in shares], not shares
             for task in self._scheduler.running:
                 self._leave_queue(task)
             lengths = [0 if task.cache is None else task.cache.length for task in stepped]
@@ -174,6 +173,19 @@ class Loop:
             for task in stepped:
                 task.fail(error)
         for task in stepped.copy():
+            if task.waiting is not None:
+                task.waiting.add_done_callback(partial(self._post_resume, task))
+            self._report(task)
+
+    def _post_resume(self, task: Task, done: object) -> None:
+        self._messages.put(partial(self._resume, task))
+
+    def _resume(self, task: Task) -> None:
+        if task in self._owners:
+            try:
+                task.resume()
+            except Exception as error:
+                task.fail(error)
             self._report(task)
 
     def _leave_queue(self, task: Task) -> None:

@@ -29,7 +29,7 @@ class Share:
 
 
 class Scheduler:
-    """Holds every sequence that is not over. `drafts` is the most that one may have in a step."""
+    """Holds every sequence that is not over. `drafts` gives the most that one may have."""
 
     def __init__(
         self,
@@ -39,7 +39,7 @@ class Scheduler:
         max_seqs: int,
         step_tokens: int,
         cache_tokens: int,
-        drafts: int,
+        drafts: Callable[[Task], int],
     ) -> None:
         self._new_cache = new_cache
         self.prefixes = prefixes
@@ -64,7 +64,7 @@ class Scheduler:
             self._dequeue(task)
 
     def schedule(self) -> list[Share]:
-        """The next step. It is empty only if there are no sequences."""
+        """The next step. It is empty only if every running sequence is waiting, or there is none."""
         while len(self.running) > 1 and self._needed(*self.running) > self._cache_tokens:
             self._preempt(self.running[-1])
         self._admit()
@@ -75,6 +75,8 @@ class Scheduler:
         budget = self._step_tokens
         reads = []
         for at, task in enumerate(self.running):
+            if task.waiting is not None:
+                continue
             if budget and (task.cache is not None or self._start(task, self.running[:at])):
                 pending = task.pending
                 goes_on = isinstance(task, Generation) and not task.state.is_finished
@@ -82,7 +84,7 @@ class Scheduler:
                 budget -= min(len(pending), budget)
         shares = []
         for task, tokens, samples in reads:
-            room = min(self._drafts, budget) if samples else 0
+            room = min(self._drafts(task), budget) if samples else 0
             budget -= room
             shares.append(Share(task, tokens, samples, room))
         return shares
@@ -103,6 +105,7 @@ class Scheduler:
             end = (len(blocks) + 1) * BLOCK_TOKENS
             if end <= task.reusable and any(
                 other.cache is not None
+                and other.waiting is None
                 and other.cache.length < end
                 and other.cache_salt == task.cache_salt
                 and other.tokens[:end] == task.tokens[:end]
@@ -147,4 +150,4 @@ class Scheduler:
 
     def _needed(self, *tasks: Task) -> int:
         """The most that their caches can hold after this step."""
-        return sum(len(task.tokens) + self._drafts for task in tasks)
+        return sum(len(task.tokens) + self._drafts(task) for task in tasks)

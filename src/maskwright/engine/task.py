@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
+from concurrent.futures import Future
+from typing import Any
 
 from maskwright.engine.models.interface import Chunk, KVCache
 from maskwright.model.outputs import Update
@@ -16,6 +18,8 @@ class Task(ABC):
         self.cache_salt = cache_salt
         self.group = group
         """The scheduler takes turns between groups."""
+        self.waiting: Future[Any] | None = None
+        """Work of its own on another thread. It sits the steps out until that is done."""
 
     @property
     @abstractmethod
@@ -46,6 +50,10 @@ class Task(ABC):
     @abstractmethod
     def abort(self) -> None:
         """End it at once."""
+
+    def resume(self) -> None:
+        """Go on, now that what it was waiting for is done."""
+        self.waiting = None
 
     def release(self) -> None:
         """Give up the cache. If it goes on, the model reads its tokens again."""

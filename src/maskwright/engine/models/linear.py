@@ -17,7 +17,7 @@ import torch
 from torch import Tensor, nn
 
 _TYPICAL_ROWS = 8
-ROW_COUNTS = (1, 2, 4, 8, 16, 24, 32, 48, 64, 80, 96, 112, 128)
+ROW_COUNTS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 18, 20, 24, 28, 32, 40, 48, 64, 80, 96, 112, 128)
 
 
 class _ReorderedLinear(nn.Module):

@@ -6,8 +6,8 @@ sequence's new keys and values into its cache, in place, and attends within that
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -15,8 +15,11 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from maskwright.engine.models.interface import BlockCache, Chunk, Logits, each_alone
-from maskwright.engine.models.tensors import as_logits
+from maskwright.engine.draws import Draw, Pick, Picks
+from maskwright.engine.models.device_picks import DevicePicks
+from maskwright.engine.models.head import Head, LazyPicks
+from maskwright.engine.models.interface import BlockCache, Chunk, Logits
+from maskwright.engine.models.tensors import as_logits, upload
 
 ATTENTION = "maskwright_packed"
 """The attention implementation that a model must be set to."""
@@ -64,13 +67,15 @@ class PackedCache(BlockCache):
 
 
 class PackedRunner:
-    """See `Runner`. One forward pass serves all the chunks."""
+    """See `Runner` and `DrawingRunner`. One forward pass serves all the chunks."""
 
     can_truncate = True
 
     def __init__(self, model: Any, width: int) -> None:
         self._model = model
-        self._width = width
+        self.head = Head(width)
+        self.draws_at_once = model.device.type != "cpu"
+        """An accelerator is best given the whole batch, and a CPU no more than is needed."""
         self._device = model.device
         config = model.config.get_text_config()
         self._has_window = bool(getattr(config, "sliding_window", None))
@@ -81,33 +86,67 @@ class PackedRunner:
 
     def run(self, chunks: Sequence[Chunk]) -> Sequence[Logits | Exception]:
         """Add each chunk to its cache. Returns its rows of logits, or the error that it caused."""
-        if len(chunks) > 1:
-            # An error moves no cache's length, so each chunk can then show if it was the cause.
-            with suppress(Exception):
-                return self._forward(chunks)
-        return each_alone(lambda chunk: self._forward([chunk])[0], chunks)
+        return cast(list[Logits | Exception], self.draw(chunks, [()] * len(chunks)))
+
+    def draw(
+        self, chunks: Sequence[Chunk], draws: Sequence[Sequence[Draw]]
+    ) -> Sequence[Logits | Picks | Exception]:
+        """As `run`, but a chunk that has a draw for each wanted row gets `Picks` for its logits."""
+        try:
+            return self._forward(chunks, draws) if chunks else []
+        except Exception as error:
+            if len(chunks) == 1:
+                return [error]
+        # An error moves no cache's length, so each chunk can now show if it was the cause.
+        return [self.draw([chunk], [own])[0] for chunk, own in zip(chunks, draws, strict=True)]
 
     @torch.inference_mode()
-    def _forward(self, chunks: Sequence[Chunk]) -> list[Logits]:
+    def _forward(
+        self, chunks: Sequence[Chunk], draws: Sequence[Sequence[Draw]]
+    ) -> list[Logits | Picks]:
         tokens: list[int] = []
         positions: list[int] = []
-        kept: list[int] = []
-        for chunk in chunks:
+        drawn: list[int] = []
+        shown: list[int] = []
+        for chunk, own in zip(chunks, draws, strict=True):
             tokens += chunk.tokens
             positions += range(chunk.cache.length, chunk.cache.length + len(chunk.tokens))
-            kept += range(len(tokens) - chunk.wanted, len(tokens))
-        output = self._model(
-            input_ids=torch.tensor([tokens], device=self._device),
-            position_ids=torch.tensor([positions], device=self._device),
-            logits_to_keep=torch.tensor(kept or [0], device=self._device),
+            (drawn if own else shown).extend(range(len(tokens) - chunk.wanted, len(tokens)))
+        inputs = np.array([tokens, positions], np.int32), np.array(drawn + shown or [0], np.int32)
+        rows, kept = (part.long() for part in upload(self._device, *inputs))
+        states = self._model(
+            input_ids=rows[:1],
+            position_ids=rows[1:],
+            logits_to_keep=kept,
             use_cache=False,
             maskwright_batch=_Batch(chunks, self._has_window),
-        )
-        for chunk in chunks:
+        ).logits[0]
+
+        picks = self._picks(states[: len(drawn)], [draw for own in draws for draw in own])
+        logits = np.empty((0, self.head.width), np.float32)
+        if shown:
+            logits = as_logits(self.head(states[len(drawn) :]))
+        results: list[Logits | Picks] = []
+        first_draw = 0
+        for chunk, own in zip(chunks, draws, strict=True):
             if not chunk.is_probe:  # What a probe wrote lies past `length`, and is overwritten.
                 chunk.cache.length += len(chunk.tokens)
-        logits = as_logits(output.logits[0, : len(kept), : self._width])
-        return np.split(logits, np.cumsum([chunk.wanted for chunk in chunks[:-1]], dtype=int))
+            if own:
+                results.append(partial(_shifted, picks, first_draw))
+                first_draw += len(own)
+            else:
+                results.append(logits[: chunk.wanted])
+                logits = logits[chunk.wanted :]
+        return results
+
+    def _picks(self, states: Tensor, draws: list[Draw]) -> Picks:
+        if self.draws_at_once and draws:
+            return DevicePicks(self.head(states), draws)
+        return LazyPicks(self.head, states, draws)
+
+
+def _shifted(picks: Picks, first: int, at: int) -> Pick:
+    return picks(first + at)
 
 
 class _Batch:

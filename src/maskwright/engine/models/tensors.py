@@ -1,7 +1,10 @@
 """What the runners over torch share."""
 
+from typing import Any
+
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from maskwright.engine.models.interface import Logits
@@ -10,6 +13,18 @@ from maskwright.engine.models.interface import Logits
 def as_logits(rows: Tensor) -> Logits:
     """The rows in the CPU's memory. A float32 tensor that is there already is not copied."""
     return rows.float().numpy(force=True)
+
+
+def upload(device: torch.device, *arrays: NDArray[Any]) -> list[Tensor]:
+    """The arrays on the device, by one copy that nothing waits for. They hold int32 or float32."""
+    sizes, is_pinned = [array.size for array in arrays], device.type == "cuda"
+    staging = torch.empty(sum(sizes), dtype=torch.int32, pin_memory=is_pinned)
+    np.concatenate([array.view(np.int32).ravel() for array in arrays], out=staging.numpy())
+    parts = staging.to(device, non_blocking=is_pinned).split(sizes)
+    return [
+        part.view(torch.float32 if array.dtype == np.float32 else torch.int32).view(array.shape)
+        for part, array in zip(parts, arrays, strict=True)
+    ]
 
 
 def are_close(actual: Logits, expected: Logits, dtype: torch.dtype) -> bool:
