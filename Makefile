@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 KERNEL := $(shell find kernel -name '*.cpp' -o -name '*.hpp')
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
 
-.PHONY: demo test lint format sanitize test-aarch64 test-install test-vllm test-sglang test-llama-cpp test-mlx clean
+.PHONY: demo test lint format sanitize test-gpu test-aarch64 test-install test-vllm test-sglang test-llama-cpp test-mlx clean
 
 demo: $(VENV)/.built
 	@$(BIN)/maskwright generate --model HuggingFaceTB/SmolLM2-135M-Instruct \
@@ -40,6 +40,9 @@ sanitize: $(VENV)/.dev
 
 test-aarch64: $(VENV)/.built
 	.ci/aarch64 $(BIN)/python
+
+test-gpu:
+	.ci/gpu $(PYTHON) $(ARGS)
 
 test-install:
 	.ci/installs $(PYTHON) $(ARGS)

@@ -8,8 +8,10 @@ from maskwright.engine import SpeculativeConfig
 from maskwright.engine.drafters import NgramDrafter
 
 
-@pytest.fixture(params=["ngram", "draft_model"])
+@pytest.fixture(params=["constraint", "ngram", "draft_model"])
 def speculative(request, tiny_draft):
+    if request.param == "constraint":  # It is on by default, and the others add to it.
+        return None
     return SpeculativeConfig(method=request.param, model=tiny_draft, prompt_lookup_min=1)
 
 
@@ -26,7 +28,8 @@ def speculative(request, tiny_draft):
 def test_greedy_and_seeded_outputs_are_the_same_with_drafts(
     make_engine, speculative, config, sampling
 ):
-    plain, drafting = make_engine(**config), make_engine(**config, speculative=speculative)
+    plain = make_engine(**config, constraint_drafts=0)
+    drafting = make_engine(**config, speculative=speculative)
     expected, outputs = run(plain, mixed(**sampling)), run(drafting, mixed(**sampling))
     assert essence(outputs) == essence(expected)
     logprobs = [[t.logprob for o in side for t in o.tokens] for side in (outputs, expected)]
@@ -38,16 +41,17 @@ def test_greedy_and_seeded_outputs_are_the_same_with_drafts(
 
 
 @pytest.mark.parametrize("backend", ["guidance", "xgrammar", "outlines"])
-def test_drafts_work_on_every_backend(engine, make_engine, speculative, backend):
+def test_drafts_work_on_every_backend(make_engine, speculative, backend):
     one = request("red,green,red,", mw.Regex("(red,|green,){8}"), backend, jump_forward=False)
     drafting = make_engine(speculative=speculative)
-    assert essence(run(drafting, [one])) == essence(run(engine, [one]))
+    assert essence(run(drafting, [one])) == essence(run(make_engine(constraint_drafts=0), [one]))
     assert drafting.stats().drafts_accepted > 0
 
 
 @pytest.mark.parametrize("temperature", [0, 1])
 def test_a_draft_model_is_masked_and_shares_the_sampling_noise(make_engine, tiny, temperature):
-    engine = make_engine(speculative=SpeculativeConfig(method="draft_model", model=tiny))
+    itself = SpeculativeConfig(method="draft_model", model=tiny)
+    engine = make_engine(speculative=itself, constraint_drafts=0)
     (output,) = run(engine, [request(constraint=PERSON, temperature=temperature, seed=1)])
     stats = engine.stats()
     assert stats.drafts_accepted == stats.drafts_proposed > len(output.tokens) / 3
@@ -57,7 +61,7 @@ def test_a_draft_model_is_masked_and_shares_the_sampling_noise(make_engine, tiny
 def test_drafting_stops_when_a_sequence_outgrows_the_drafter(engine, make_engine, tiny):
     one = request([5] * 6, PERSON, jump_forward=False)
     short = SpeculativeConfig(method="draft_model", model=tiny, max_model_len=14)
-    (output,) = run(make_engine(speculative=short), [one])
+    (output,) = run(make_engine(speculative=short, constraint_drafts=0), [one])
     assert token_ids(output) == token_ids(run(engine, [one])[0])
     origins = [token.origin for token in output.tokens]
     assert "drafted" in origins[:8]
@@ -82,4 +86,4 @@ def test_a_draft_model_needs_the_same_tokens(make_engine, make_tiny):
     ],
 )
 def test_ngram_lookup(tokens, drafts):
-    assert NgramDrafter(shortest=2, longest=3, max_length=99).lookup(tokens, 3) == drafts
+    assert NgramDrafter(shortest=2, longest=3, max_length=99, most=3).lookup(tokens, 3) == drafts

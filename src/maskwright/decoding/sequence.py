@@ -78,6 +78,11 @@ class SequenceState:
         return self.finish_reason is not None
 
     @property
+    def is_constrained(self) -> bool:
+        """Whether it has a constraint."""
+        return self._position.cursor is not None
+
+    @property
     def is_reasoning(self) -> bool:
         """Whether the end marker has yet to come."""
         return self._position.is_reasoning

@@ -89,7 +89,7 @@ class EngineConfig:
     The default is what the chat template shows.
     """
 
-    constraint_drafts: int = 8
+    constraint_drafts: int = 15
     """The most tokens that a constraint drafts for one sequence in a step. 0 turns that off."""
 
     speculative: SpeculativeConfig | None = None

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
-from maskwright.decoding import BatchManager, DraftCost
+from maskwright.decoding import BatchManager
+from maskwright.decoding.drafting import DraftCost
 from maskwright.engine.drafters import Drafter, Drafts
 from maskwright.engine.draws import DrawingRunner
 from maskwright.engine.generation import Generation, Plan

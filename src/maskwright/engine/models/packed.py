@@ -24,6 +24,9 @@ from maskwright.engine.models.tensors import as_logits, upload
 ATTENTION = "maskwright_packed"
 """The attention implementation that a model must be set to."""
 
+LAZY_DEVICES: tuple[str, ...] = ("cpu",)
+"""These compute no more logits than are needed. An accelerator is best given the whole batch."""
+
 _UNSUPPORTED_OPTIONS = ("s_aux", "sinks", "position_bias", "indices", "block_indices")
 _SPARE_TOKENS = 64
 
@@ -74,8 +77,6 @@ class PackedRunner:
     def __init__(self, model: Any, width: int) -> None:
         self._model = model
         self.head = Head(width)
-        self.draws_at_once = model.device.type != "cpu"
-        """An accelerator is best given the whole batch, and a CPU no more than is needed."""
         self._device = model.device
         config = model.config.get_text_config()
         self._has_window = bool(getattr(config, "sliding_window", None))
@@ -140,7 +141,7 @@ class PackedRunner:
         return results
 
     def _picks(self, states: Tensor, draws: list[Draw]) -> Picks:
-        if self.draws_at_once and draws:
+        if draws and self._device.type not in LAZY_DEVICES:
             return DevicePicks(self.head(states), draws)
         return LazyPicks(self.head, states, draws)
 
