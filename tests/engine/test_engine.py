@@ -39,7 +39,7 @@ def test_n_outputs_compile_once_differ_and_repeat_with_their_seed(make_engine):
 
 
 def test_jumps_save_steps_and_can_be_turned_off(make_engine):
-    engine = make_engine()
+    engine = make_engine(constraint_drafts=0)
     (jumping,) = run(engine, [request(constraint=PERSON)])
     origins = [token.origin for token in jumping.tokens]
     assert engine.stats().tokens_jumped == origins.count("jumped") > 0

@@ -49,9 +49,9 @@ def test_a_batch_shares_its_steps(engine, alone):
 
 @pytest.mark.parametrize("config", [{"max_num_batched_tokens": 5}, {"max_num_seqs": 2}])
 def test_a_step_stays_within_its_bounds(make_engine, alone, config, monkeypatch):
-    engine, steps, forward = make_engine(**config), [], PackedRunner.run
+    engine, steps, forward = make_engine(**config), [], PackedRunner.draw
     monkeypatch.setattr(
-        PackedRunner, "run", lambda self, chunks: steps.append(chunks) or forward(self, chunks)
+        PackedRunner, "draw", lambda self, *work: steps.append(work[0]) or forward(self, *work)
     )
     assert essence(run(engine, mixed())) == alone
     assert max(map(len, steps)) <= engine.config.max_num_seqs
@@ -199,7 +199,7 @@ def test_a_failure_belongs_to_one_request(engine, alone):
 
 def test_the_engine_outlives_a_step_that_raises(engine, alone, monkeypatch):
     with monkeypatch.context() as broken:
-        broken.setattr(PackedRunner, "run", lambda self, chunks: 1 / 0)
+        broken.setattr(PackedRunner, "draw", lambda self, *work: 1 / 0)
         (update,) = engine.stream(request())
     assert (update.finish_reason, update.is_engine_fault) == ("error", True)
     assert essence(run(engine, mixed())) == alone

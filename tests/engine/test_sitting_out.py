@@ -14,7 +14,9 @@ from maskwright.engine import Output, generation, patience, step
 def held(request, monkeypatch):
     """Makes that work wait, in a constrained sequence, until `release` is set."""
     reached, release = Event(), Event()
-    owner, name = (generation, "fill_sequences") if request.param == "mask" else (SequenceState, "commit")
+    owner, name = (
+        (generation, "fill_sequences") if request.param == "mask" else (SequenceState, "commit")
+    )
     original = getattr(owner, name)
 
     def slow(first, *others):
@@ -65,7 +67,9 @@ def test_sitting_out_at_every_chance_changes_no_output(engine, make_engine, monk
 
 
 def test_the_tokens_that_close_an_output_are_fillers(engine):
-    one = request(constraint=PERSON, finish_within_budget=True, max_tokens=22, report_overruled=True)
+    one = request(
+        constraint=PERSON, finish_within_budget=True, max_tokens=22, report_overruled=True
+    )
     (output,) = run(engine, [one])
     fillers = [token for token in output.tokens if token.origin == "filler"]
     assert output.is_complete and fillers and fillers == list(output.tokens[-len(fillers) :])

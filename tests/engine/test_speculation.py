@@ -1,11 +1,14 @@
 """Drafts change the count of steps, and nothing else."""
 
+from dataclasses import replace
+
 import pytest
 from engine_requests import PERSON, essence, mixed, request, run, token_ids
 
 import maskwright as mw
 from maskwright.engine import SpeculativeConfig
 from maskwright.engine.drafters import NgramDrafter
+from maskwright.engine.models.head import Head
 
 
 @pytest.fixture(params=["constraint", "ngram", "draft_model"])
@@ -87,3 +90,29 @@ def test_a_draft_model_needs_the_same_tokens(make_engine, make_tiny):
 )
 def test_ngram_lookup(tokens, drafts):
     assert NgramDrafter(shortest=2, longest=3, max_length=99, most=3).lookup(tokens, 3) == drafts
+
+
+def test_a_constraint_drafts_by_default_and_a_free_sequence_does_not(make_engine):
+    engine = make_engine()
+    run(engine, [request("red,green,red,green,red,", max_tokens=20)])
+    assert engine.stats().drafts_proposed == 0
+    steps = engine.stats().steps
+    (output,) = run(engine, [request(constraint=PERSON, jump_forward=False)])
+    assert engine.stats().steps - steps < len(output.tokens) - 3
+
+
+def test_a_narrow_mask_needs_no_whole_row_of_logits(make_engine, monkeypatch):
+    engine, rows, forward = make_engine(), [], Head.forward
+    monkeypatch.setattr(Head, "forward", lambda *call: rows.append(call[1]) or forward(*call))
+    narrow = request([5], mw.Regex("[xyz]{12}"), temperature=1, seed=1)
+    (output,) = run(engine, [narrow])
+    assert not rows
+    (whole,) = run(engine, [replace(narrow, params=replace(narrow.params, logprobs=0))])
+    assert rows and token_ids(whole) == token_ids(output)
+
+
+def test_a_sample_of_the_tokens_counts_how_often_a_mask_overrules(make_engine):
+    engine = make_engine()
+    run(engine, [request(constraint=mw.Regex("[xyz]{130}"), max_tokens=140)])
+    stats = engine.stats()
+    assert 0 < stats.tokens_overruled <= stats.tokens_audited == 2

@@ -1,6 +1,6 @@
 """A draw is the choice of one token: what a runner must know to make it without handing out logits.
 
-That lets a runner compute only the logits that a mask allows, or sample a whole batch on its device.
+A runner can then compute only the logits that a mask allows, or sample a whole batch on its device.
 """
 
 from collections.abc import Callable, Sequence

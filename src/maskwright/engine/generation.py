@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +30,7 @@ _AUDIT_EVERY = 64
 
 @dataclass(frozen=True)
 class Plan:
-    """What a sequence does in one step: a draw before each of its drafts, and one after the last."""
+    """A sequence's step: a draw before each of its drafts, and one after the last."""
 
     drafts: list[int] = field(default_factory=list)
     draws: list[Draw] = field(default_factory=list)
@@ -158,7 +158,8 @@ class Generation(Task):
                 self._record("jumped", row)
             elif not self.state.is_finished:
                 draw = plan.draws[accepted]
-                token, is_overruled = rows(accepted) if callable(rows) else draw.pick(row)
+                pick = cast(Picks, rows)(accepted) if row is None else draw.pick(row)
+                token, is_overruled = pick
                 if is_overruled is not None:
                     totals.update(tokens_audited=1, tokens_overruled=is_overruled)
                 origin: Origin = "drafted" if token == draft else "sampled"

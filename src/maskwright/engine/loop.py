@@ -84,7 +84,11 @@ class Loop:
                 raise EngineClosedError("the engine is closed")
             self._check_queue(group)
             compiling = self._batch.start(
-                prepared.constraint, prepared.rules, n=request.params.n, backend=request.backend, prompt=prepared.prompt
+                prepared.constraint,
+                prepared.rules,
+                n=request.params.n,
+                backend=request.backend,
+                prompt=prepared.prompt,
             )
             job = _Job(prepared, group, on_update, compiling)
             self._jobs.add(job)
@@ -111,8 +115,7 @@ class Loop:
             prompt_tokens=self._tokens["prompt"],
             generated_tokens=self._tokens["generated"],
             tokens_jumped=self._tokens["jumped"],
-            **asdict(self._batch.stats()),
-            **self._stepper.totals.copy(),
+            **(asdict(self._batch.stats()) | dict(self._stepper.totals)),
         )
 
     def close(self) -> None:
@@ -150,7 +153,9 @@ class Loop:
 
     def _read_messages(self) -> bool:
         """Act on what has come, waiting if there is nothing else to do. False means close."""
-        for _ in range(max(self._messages.qsize(), 0 if self._owners and not self._is_stalled else 1)):
+        for _ in range(
+            max(self._messages.qsize(), 0 if self._owners and not self._is_stalled else 1)
+        ):
             message = self._messages.get()
             if message is None:
                 return False

@@ -64,7 +64,7 @@ class Scheduler:
             self._dequeue(task)
 
     def schedule(self) -> list[Share]:
-        """The next step. It is empty only if every running sequence is waiting, or there is none."""
+        """The next step. It is empty only if there are no sequences, or all are waiting."""
         while len(self.running) > 1 and self._needed(*self.running) > self._cache_tokens:
             self._preempt(self.running[-1])
         self._admit()

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from maskwright.decoding import FinishReason
 
-Origin = Literal["sampled", "drafted", "jumped", "prompt"]
+Origin = Literal["sampled", "drafted", "jumped", "filler", "prompt"]
+"""A filler is what `finish_within_budget` writes to close an output."""
 
 
 class IncompleteOutputError(RuntimeError):
@@ -49,7 +50,8 @@ class Token:
     id: int
     bytes: bytes
     """Its true bytes, which may start or end inside a character."""
-    origin: Origin
+    origin: Origin = field(compare=False)
+    """Whether a token was drafted depends on the load, so tokens that differ in this are equal."""
     is_reasoning: bool = False
     """Whether it belongs to the reasoning, markers included."""
     logprob: float | None = None
@@ -163,11 +165,17 @@ class EngineStats:
     drafts_proposed: int = 0
     drafts_accepted: int = 0
     tokens_jumped: int = 0
+    tokens_audited: int = 0
+    """A sample of the tokens that were chosen under a mask."""
+    tokens_overruled: int = 0
+    """Those of the sample at which the mask barred the model's likeliest token."""
     compiles: int = 0
     """Constraints asked for, cache hits included."""
     compile_cache_hits: int = 0
     compile_seconds: float = 0.0
     masks: int = 0
     mask_seconds: float = 0.0
+    mask_times: Mapping[float, int] = field(default_factory=dict)
+    """How many steps' masks took at most that many seconds, and more than the bound before."""
     backends: Mapping[str, int] = field(default_factory=dict)
     """Admitted requests, by the backend that enforces their constraint."""

@@ -1,10 +1,12 @@
 """The server's and the engine's metrics, in Prometheus's format."""
 
 from collections.abc import Iterator
+from itertools import accumulate
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
 
 from maskwright.engine import Engine
 from maskwright.server.store import StoreMemory
@@ -30,6 +32,8 @@ _COUNTERS = {
     "drafts_proposed": "Draft tokens that the model checked.",
     "drafts_accepted": "Draft tokens that became output.",
     "tokens_jumped": "Tokens that a constraint forced, and that were not sampled.",
+    "tokens_audited": "A sample of the tokens that were chosen under a mask.",
+    "tokens_overruled": "Audited tokens at which the mask barred the model's likeliest.",
     "compiles": "Constraints asked for, cache hits included.",
     "compile_cache_hits": "Constraints that were already compiled.",
     "compile_seconds": "Time spent compiling constraints.",
@@ -75,6 +79,13 @@ class _EngineCollector(Collector):
             yield GaugeMetricFamily(f"maskwright_{name}", meaning, getattr(stats, name))
         for name, meaning in _COUNTERS.items():
             yield CounterMetricFamily(f"maskwright_{name}", meaning, getattr(stats, name))
+        bounds = map(floatToGoString, stats.mask_times)
+        yield HistogramMetricFamily(
+            "maskwright_mask_duration_seconds",
+            "The masks of one step.",
+            buckets=list(zip(bounds, accumulate(stats.mask_times.values()), strict=True)),
+            sum_value=stats.mask_seconds,
+        )
         backends = CounterMetricFamily(
             "maskwright_backend_requests", "Constrained requests, by backend.", labels=["backend"]
         )

@@ -44,12 +44,15 @@ class DevicePicks:
         apply_bitmask(scores, mask)
         best = scores.amax(1, keepdim=True)
         if any(draw.sampler.settings.noise for draw in draws):
-            settings, tokens = Settings(*columns.split(1, 1)), torch.arange(width, device=mask.device)
+            settings, tokens = (
+                Settings(*columns.T[..., None]),
+                torch.arange(width, device=mask.device),
+            )
             scores = (scores - best) / settings.temperature
             lowest = settings.lowest
             if any(draw.sampler.cuts_tail for draw in draws):
                 lowest = lowest_kept(torch, scores.sort(descending=True).values, tokens, settings)
-            noise = settings.noise * gumbel(torch, tokens, *keys.long().split(1, 1))
+            noise = settings.noise * gumbel(torch, tokens, *keys.long().T[..., None])
             scores = torch.where(scores >= lowest, scores + noise, -torch.inf)
 
         outcomes = torch.cat([scores.argmax(1, keepdim=True), is_overruled, best.isfinite()], 1)

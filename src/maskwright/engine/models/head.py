@@ -1,7 +1,7 @@
 """A model's output layer, taken out of it so that only the logits that are needed get computed.
 
-In a small model that layer is a third of the weights. A key or a comma leaves a few tokens to choose
-from, which need a few of its rows, and a place after a rejected draft needs none.
+In a small model that layer is a third of the weights. A key or a comma leaves a few tokens to
+choose from, which need a few of its rows, and a place after a rejected draft needs none.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ _NARROW_SHARE = 32
 
 
 class Head(nn.Module):
-    """From what a model returns to its first `width` logits. Without a layer, those are the same."""
+    """From what a model returns to its first `width` logits. With no layer, it only cuts."""
 
     def __init__(self, width: int, layer: nn.Linear | None = None) -> None:
         super().__init__()

@@ -10,6 +10,7 @@ import torch
 from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM
 
+from maskwright.engine.models.head import can_detach, detached
 from maskwright.engine.models.interface import Chunk, LoadedModel, Logits, Runner
 from maskwright.engine.models.linear import can_reorder, reordered
 from maskwright.engine.models.packed import ATTENTION, PackedRunner
@@ -58,7 +59,7 @@ def make_runner(model: Any, width: int) -> Runner:
     runner: Runner = separate
     expected = _trial(runner, width)
     if separate.is_attention_only and _can_pack(model):
-        own_attention = model.config._attn_implementation
+        own_attention, has_plain_head = model.config._attn_implementation, can_detach(model)
         try:
             model.set_attn_implementation(ATTENTION)
             packed = PackedRunner(model, width)
@@ -67,9 +68,19 @@ def make_runner(model: Any, width: int) -> Runner:
         except Exception as error:
             _log.info("%s runs one sequence at a time: %s", type(model).__name__, error)
             model.set_attn_implementation(own_attention)
+    layers = torch.nn.ModuleList([model])
+    if isinstance(runner, PackedRunner) and has_plain_head:
+        whole = runner.head
+        try:
+            with detached(model, width) as runner.head:
+                _check_close(_trial(runner, width), expected, model.dtype)
+            layers.append(runner.head)
+        except Exception as error:
+            _log.info("%s computes all of its logits: %s", type(model).__name__, error)
+            runner.head = whole
     if can_reorder(model):
         try:
-            with reordered(model):
+            with reordered(layers):
                 _check_close(_trial(runner, width), expected, model.dtype)
         except Exception as error:
             _log.info("%s keeps torch's usual linear layers: %s", type(model).__name__, error)

@@ -20,7 +20,7 @@ def upload(device: torch.device, *arrays: NDArray[Any]) -> list[Tensor]:
     sizes, is_pinned = [array.size for array in arrays], device.type == "cuda"
     staging = torch.empty(sum(sizes), dtype=torch.int32, pin_memory=is_pinned)
     np.concatenate([array.view(np.int32).ravel() for array in arrays], out=staging.numpy())
-    parts = staging.to(device, non_blocking=is_pinned).split(sizes)
+    parts = staging.to(device, non_blocking=is_pinned).split_with_sizes(sizes)
     return [
         part.view(torch.float32 if array.dtype == np.float32 else torch.int32).view(array.shape)
         for part, array in zip(parts, arrays, strict=True)
