@@ -94,8 +94,9 @@ def test_by_default_the_same_fault_is_refused(schema):
         COMPILER.compile(Toolset([Tool("f", schema)]).constraint)
 
 
-def test_a_sound_schema_has_no_warnings_and_is_enforced():
-    toolset = Toolset([Tool("f", with_a(TEXT | {"maxLength": 1}), strict=False)])
+@pytest.mark.parametrize("format", ["hermes", "qwen3_xml", "gemma4", "lfm2"])
+def test_a_sound_schema_has_no_warnings_and_is_enforced(format):
+    toolset = Toolset([Tool("f", with_a(TEXT | {"maxLength": 1}), strict=False)], format)
     assert toolset.warnings == () and not allows(toolset, written(toolset, {"a": "xy"}))
 
 

@@ -87,12 +87,14 @@ def _faults(
     faults: list[Fault] = []
     trial = drop_request_quotes(json_text.copy(schema)) | {"type": "object"}
     context = Context(Builder(), limits, None, [], extra_keys=extra_keys, policy=faults.append)
+    style_field = Field(json_text.loads(json_text.dumps(style.as_data())), "/style")
     try:
-        write_schema(Field({"json_schema": trial}, ""), Field(style.as_data(), "/style"), context)
+        write_schema(Field({"json_schema": trial}, ""), style_field, context)
     except (LimitError, RecursionError):
         return []
     except ConstraintError as error:
-        faults.append(Fault(error, error.location))
+        if not faults and error.location.startswith(_TRIAL):  # Else it may only follow from those.
+            faults.append(Fault(error, error.location))
     return faults
 
 
@@ -154,7 +156,7 @@ def _leave_out_part(data: dict[str, Any], steps: list[str]) -> None:
         for step in steps[:-1]:
             holder = holder[int(step) if isinstance(holder, list) else step]
         last = int(steps[-1]) if isinstance(holder, list) else steps[-1]
-        if word in ("required", "patternProperties") or word.startswith("dependen"):
+        if word in ("required", "patternProperties") or word.startswith(("dependen", "x-")):
             del holder[last]
         else:
             holder[last] = {}
