@@ -1,12 +1,13 @@
 # Each target sets up what it needs in $(VENV), which is made with $(PYTHON).
 PYTHON ?= python3
 VENV ?= .venv
+CLANG ?= clang++
 
 BIN := $(VENV)/bin
 KERNEL := $(shell find kernel -name '*.cpp' -o -name '*.hpp')
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
 
-.PHONY: demo test lint format sanitize test-gpu test-aarch64 test-install test-vllm test-sglang test-llama-cpp test-mlx clean
+.PHONY: demo test lint format sanitize test-clang test-gpu test-aarch64 test-install test-vllm test-sglang test-llama-cpp test-mlx clean
 
 demo: $(VENV)/.built
 	@$(BIN)/maskwright generate --model HuggingFaceTB/SmolLM2-135M-Instruct \
@@ -27,16 +28,23 @@ format: $(VENV)/.dev
 	$(BIN)/ruff format .
 	$(BIN)/clang-format -i $(KERNEL)
 
-# Needs GCC on Linux. -S keeps the editable install, and so the usual kernel, off the path.
-# Python frees little at exit, so leaks are not looked for.
+# Builds the kernel into build/$@, and runs its tests on that build. -S keeps the editable install,
+# and so the usual kernel, off the path.
+BUILD_APART = rm -rf build/$@ && $(BIN)/pip install --quiet --no-deps --target build/$@ .
+TEST_APART = PYTHONPATH="build/$@:$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')" \
+	$(BIN)/python -S -m pytest --capture=sys tests/kernel $(ARGS)
+
+# Needs GCC on Linux. Python frees little at exit, so leaks are not looked for.
 sanitize: $(VENV)/.dev
-	rm -rf build/sanitize
-	CXXFLAGS="$(SANITIZE) -O1 -g1" $(BIN)/pip install --quiet --no-deps --target build/sanitize \
-		--config-settings cmake.build-type=Debug --config-settings install.strip=false .
+	export CXXFLAGS="$(SANITIZE) -O1 -g1" && $(BUILD_APART) \
+		--config-settings cmake.build-type=Debug --config-settings install.strip=false
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
-		ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1 \
-		PYTHONPATH="build/sanitize:$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')" \
-		$(BIN)/python -S -m pytest --capture=sys tests/kernel $(ARGS)
+		ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1 $(TEST_APART)
+
+# The compiler and the standard library that macOS has.
+test-clang: $(VENV)/.dev
+	export CXX=$(CLANG) CXXFLAGS=-stdlib=libc++ && $(BUILD_APART)
+	$(TEST_APART)
 
 test-aarch64: $(VENV)/.built
 	.ci/aarch64 $(BIN)/python

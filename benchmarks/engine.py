@@ -1,6 +1,6 @@
-"""The built-in engine's speed: masks, batching, jump-forward, the prefix cache and both drafters.
+"""The built-in engine's speed: drafts, masks, batching and the prefix cache.
 
-    python benchmarks/engine.py [--rounds 5] [--only throughput jumps prefix drafters]
+    python benchmarks/engine.py [--rounds 5] [--only pace worst throughput prefix drafters]
 
 The sides of each comparison take turns within one run, and each reports its median round. Times
 include reading the prompts. Decoding is greedy. The exit status is 1 if a target is missed.
@@ -57,9 +57,11 @@ PERSON = {
 GREEDY = SamplingParams(temperature=0, max_tokens=200, jump_forward=False)
 
 
-def uncached(options):
+def uncached(options, **settings):
     """Every round sends the same prompts, which a prefix cache would read only once."""
-    return EngineConfig(device="cpu", backend=options.backend, enable_prefix_caching=False)
+    return EngineConfig(
+        device="cpu", backend=options.backend, enable_prefix_caching=False, **settings
+    )
 
 
 def prompts(engine):
@@ -102,7 +104,7 @@ def verdict(label, ratio, target, meets=operator.ge):
 
 
 def throughput(options):
-    print(f"Tokens per second, {options.tokens} tokens for each sequence, no jumps")
+    print(f"Tokens per second, {options.tokens} tokens for each sequence, no jumps or drafts")
     model = transformers.AutoModelForCausalLM.from_pretrained(options.model, dtype=torch.float32)
     params = replace(GREEDY, max_tokens=options.tokens, ignore_eos=True)
     # The list is too long to end in time, so every side makes the same number of tokens.
@@ -114,7 +116,7 @@ def throughput(options):
         output = model.generate(ids, attention_mask=torch.ones_like(ids), do_sample=False, **count)
         return output[:, len(prompt) :].tolist()
 
-    with Engine(options.model, uncached(options)) as engine:
+    with Engine(options.model, uncached(options, constraint_drafts=0)) as engine:
         texts = prompts(engine)
         sides = {"transformers.generate, batch 1": partial(generate, texts[0])}
         for size in (1, 8):
@@ -138,25 +140,45 @@ def throughput(options):
     return [verdict(f"{a} / {b}", rate[a] / rate[b], target) for a, b, target in pairs]
 
 
-def jumps(options):
-    print(f"Requests per second, {options.requests} extractions in turn, compact whitespace")
-    person = mw.JsonSchema(PERSON, whitespace="compact")
-    with Engine(options.model, uncached(options)) as engine:
-        sides = {}
-        for name, jump in (("without jumps", False), ("with jumps", True)):
-            params = replace(GREEDY, jump_forward=jump)
-            requests = [Request(text, person, params) for text in prompts(engine)]
-            sides[name] = partial(in_turn, engine, requests[: options.requests])
+def pace(options):
+    print("Tokens per second with the form shown and the prompt cached, default settings")
+    verdicts = []
+    with Engine(options.model, EngineConfig(device="cpu")) as engine:
+        people = {"type": "array", "items": PERSON, "minItems": 5, "maxItems": 5}
+        params = SamplingParams(temperature=0, max_tokens=500)
+        for name, notes, form, size in (
+            ("one record", NOTES[: options.requests], PERSON, 1),
+            ("a list of five", [" ".join(NOTES[3:])], people, 1),
+            ("one record, batch of 8", NOTES, PERSON, 8),
+        ):
+            chats = [Chat([{"role": "user", "content": f"Extract: {note}"}]) for note in notes]
+            held = [Request(chat, form, params) for chat in chats]
+            plain = replace(params, max_tokens=options.tokens, ignore_eos=True)
+            free = [Request(engine.tokenize(request), None, plain) for request in held]
+            run = partial(in_turn if size == 1 else together, engine)
+            sides = {"free": partial(run, free), "constrained": partial(run, held)}
+            seconds, outputs = race(sides, options)
+            rates = [sum(map(len, outputs[side])) / seconds[side] for side in sides]
+            label = f"{name}: {rates[1]:.1f} / {rates[0]:.1f} free"
+            verdicts.append(verdict(label, rates[1] / rates[0], 2 if size == 1 else 1))
+    return verdicts
+
+
+def worst(options):
+    print("Where drafts cannot help: a full batch that samples long strings, with / without them")
+    story = mw.JsonSchema({"type": "string", "minLength": 4000})
+    params = SamplingParams(temperature=1, max_tokens=options.tokens)
+    config = EngineConfig(device="cpu")
+    with (
+        Engine(options.model, config) as drafting,
+        Engine(options.model, replace(config, constraint_drafts=0)) as plain,
+    ):
+        texts = [f"A story. {note} One day" for note in NOTES * 2]
+        requests = [Request(text, story, replace(params, seed=n)) for n, text in enumerate(texts)]
+        sides = {engine: partial(together, engine, requests) for engine in (drafting, plain)}
         seconds, outputs = race(sides, options)
-    for name, batch in outputs.items():
-        print(f"  {name:44} {len(batch) / seconds[name]:6.2f}   {sum(map(len, batch))} tokens")
-    ratio = seconds["without jumps"] / seconds["with jumps"]
-    # Left to itself the model splits forced text its own way, often into more tokens.
-    without, with_ = (sum(map(len, batch)) for batch in outputs.values())
-    return [
-        verdict("with / without", ratio, 1.3),
-        verdict("with / without, scaled to the same token count", ratio * with_ / without, 1.3),
-    ]
+    print(f"  {'the same' if outputs[drafting] == outputs[plain] else 'OTHER'} tokens")
+    return [verdict("speed with / without", seconds[plain] / seconds[drafting], 0.97)]
 
 
 def prefix(options):
@@ -184,7 +206,7 @@ def prefix(options):
 def drafters(options):
     print(f"Drafts for {options.large_model}, {options.requests} extractions in turn, no jumps")
     methods = {
-        "no drafts": None,
+        "no method": None,
         "ngram": SpeculativeConfig(method="ngram"),
         "draft_model": SpeculativeConfig(method="draft_model", model=options.model),
     }
@@ -193,7 +215,7 @@ def drafters(options):
         name: Engine(options.large_model, replace(config, speculative=method))
         for name, method in methods.items()
     }
-    texts = prompts(engines["no drafts"])[: options.requests]
+    texts = prompts(engines["no method"])[: options.requests]
     requests = [Request(text, mw.JsonSchema(PERSON), GREEDY) for text in texts]
     sides = {name: partial(in_turn, engine, requests) for name, engine in engines.items()}
     seconds, outputs = race(sides, options)
@@ -203,15 +225,15 @@ def drafters(options):
         engine.close()
         line = f"  {name:44} {sum(map(len, outputs[name])) / seconds[name]:6.1f} tokens/s"
         if methods[name]:
-            line += f", {seconds['no drafts'] / seconds[name]:.2f}x"
+            line += f", {seconds['no method'] / seconds[name]:.2f}x"
             line += f", {stats.drafts_accepted / max(1, stats.drafts_proposed):.0%} accepted"
-            line += ", same tokens" if outputs[name] == outputs["no drafts"] else ", OTHER TOKENS"
+            line += ", same tokens" if outputs[name] == outputs["no method"] else ", OTHER TOKENS"
         print(line)
-    return [own == outputs["no drafts"] for own in outputs.values()]
+    return [own == outputs["no method"] for own in outputs.values()]
 
 
 def main():
-    parts = {part.__name__: part for part in (throughput, jumps, prefix, drafters)}
+    parts = {part.__name__: part for part in (pace, worst, throughput, prefix, drafters)}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--large-model", default="HuggingFaceTB/SmolLM2-360M-Instruct")

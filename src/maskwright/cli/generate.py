@@ -131,6 +131,7 @@ def generate(
     ] = None,
     reasoning_parser: models.ReasoningParserFlag = None,
     speculative_config: models.SpeculativeConfigFlag = None,
+    constraint_drafts: models.ConstraintDraftsFlag = EngineConfig.constraint_drafts,
     jump_forward: models.JumpForwardFlag = EngineConfig.jump_forward,
     device: models.DeviceFlag = EngineConfig.device,
     dtype: models.DtypeFlag = EngineConfig.dtype,
@@ -189,6 +190,7 @@ def generate(
         backend=backend,
         reasoning=reasoning_parser,
         speculative=models.read_speculative_config(speculative_config),
+        constraint_drafts=constraint_drafts,
         jump_forward=jump_forward,
     )
     remote = {"name": served_model_name, "api_key": api_key, "max_concurrency": max_concurrency}

@@ -35,6 +35,9 @@ ReasoningParserFlag = Annotated[
 SpeculativeConfigFlag = Annotated[
     str | None, Option(metavar="JSON", help='Speculative decoding, as in {"method": "ngram"}.')
 ]
+ConstraintDraftsFlag = Annotated[
+    int, Option(min=0, help="The most tokens that a constraint drafts in a step. 0 is none.")
+]
 JumpForwardFlag = Annotated[bool, Option(help="Append forced text without sampling it.")]
 
 

@@ -70,6 +70,7 @@ def serve(
         ),
     ] = None,
     speculative_config: models.SpeculativeConfigFlag = None,
+    constraint_drafts: models.ConstraintDraftsFlag = EngineConfig.constraint_drafts,
     jump_forward: models.JumpForwardFlag = EngineConfig.jump_forward,
     device: models.DeviceFlag = EngineConfig.device,
     dtype: models.DtypeFlag = EngineConfig.dtype,
@@ -143,6 +144,7 @@ def serve(
             backend=flags["backend"] or EngineConfig.backend,
             reasoning=flags["reasoning_parser"] or None,
             speculative=models.read_speculative_config(speculative_config),
+            constraint_drafts=constraint_drafts,
             jump_forward=jump_forward,
         ),
     )
