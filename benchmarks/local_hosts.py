@@ -42,7 +42,12 @@ class LlamaCpp:
 
         model = model or f"{sys.prefix}/models/smol.gguf"
         self.llm = Llama(
-            model, n_ctx=1024, n_threads=threads, n_threads_batch=threads, verbose=False
+            model,
+            n_ctx=1024,
+            n_threads=threads,
+            n_threads_batch=threads,
+            flash_attn=True,
+            verbose=False,
         )
         self.adapter, self.vocabulary = llama_cpp, llama_cpp.vocabulary_of(self.llm)
 

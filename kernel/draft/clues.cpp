@@ -8,10 +8,14 @@ const ByteSet kAsciiWord =
     ByteSet::range('0', '9') | ByteSet::range('A', 'Z') | ByteSet::range('a', 'z');
 const ByteSet kAsciiMarks = (ByteSet::range(' ', '~') - kAsciiWord) | ByteSet("\n");
 constexpr int kFew = 6;
+constexpr size_t kMarksWindow = 1024;
 
 // Standard forms of a string, which a schema often leaves unsaid. # is a digit, and % a hex digit.
 constexpr std::string_view kFormats[] = {"####-##-##T##:00:00Z", "##:00:00", "https://",
                                          "%%%%%%%%-%%%%-%%%%-%%%%-"};
+
+// Most whitespace that a grammar allows is not written.
+float blank_prior(uint8_t byte) { return byte > ' ' ? 0 : class_of(byte) == kControl ? -4 : -1; }
 
 bool fits(char byte, char form) {
   const bool is_hex = is_digit(byte) || (byte >= 'a' && byte <= 'f');
@@ -46,11 +50,11 @@ void Clues::vote_by_class() {
     vote(byte, 0, kUsualAfter, class_of(byte), length, last, has_literals_);
   };
   if (!is_narrow || probe_.may_stop()) {
-    vote(Ballots::kOther, 0, kAnything, octave(allowed_.size(), 8), probe_.may_stop(),
-         has_literals_);
+    vote(Ballots::kOther, mode_ == kText ? 1.5f : 0, kAnything, octave(allowed_.size(), 8),
+         probe_.may_stop(), has_literals_);
     vote(Ballots::kOther, 0, kAnythingAfter, last, length, is_first_);
   }
-  if (is_narrow) return allowed_.for_each([&](uint8_t byte) { usual(byte, 0); });
+  if (is_narrow) return allowed_.for_each([&](uint8_t byte) { usual(byte, blank_prior(byte)); });
 
   if (allowed_.has(kNamedToken)) usual(kNamedToken, output_.size() == 0 ? 0 : -2);
   if (mode_ == kBeforeValue) {
@@ -59,9 +63,30 @@ void Clues::vote_by_class() {
   } else if (mode_ == kScalar) {
     for (const char byte : std::string_view(",}].0")) usual(byte, byte == '0' ? -1 : 0);
   } else if (const ByteSet marks = allowed_ & kAsciiMarks; marks.size() <= kFew) {
-    marks.for_each([&](uint8_t byte) { usual(byte, -1); });
+    marks.for_each([&](uint8_t byte) { usual(byte, blank_prior(byte) - 1); });
   } else if (mode_ != kText) {
     usual('"', written().empty() ? -3 : is_first_ ? -0.5f : -1.5f);
+  }
+  if (mode_ == kText) vote_for_marks();
+}
+
+// In markup, what follows a run of punctuation depends little on the word before it.
+void Clues::vote_for_marks() {
+  const std::string_view text = output_.bytes();
+  size_t size = 0;
+  while (size < std::min<size_t>(text.size(), 3) && !is_word(text[text.size() - size - 1])) ++size;
+  if (size == 0) {  // A value on a line of its own, after a tag, also ends that line.
+    const bool follows_tag = output_[outline_.start() - 2] == '>';
+    return vote('\n', follows_tag ? 3 : -1, kMarks, 0, follows_tag, has_literals_, is_first_);
+  }
+  const std::string_view prompt = prompt_.text().bytes();
+  for (std::string_view source : {text.substr(0, text.size() - 1), prompt}) {
+    source.remove_prefix(source.size() - std::min(source.size(), kMarksWindow));
+    const size_t end = source.rfind(text.substr(text.size() - size));
+    if (end == source.npos) continue;
+    const uint8_t next = source.data()[end + size];
+    if (is_word(next)) return;
+    return vote(next, 2, kMarks, size, class_of(next), class_of(text.back()), is_first_);
   }
 }
 
@@ -81,8 +106,9 @@ void Clues::vote_for_echo(const Echo& echo, int which) {
   if (at >= output_.size()) return;
   const uint8_t byte = output_[at];
   const int misses = std::min<int>(echo.misses, 3), run = octave(echo.run, 5);
-  const bool is_alike = which != 1 && outline_.frame().has_same_parent;
-  const float prior = (which == 1 ? 0.f : 1.5f) + 0.5f * static_cast<float>(run - misses);
+  const bool is_alike = which == 1 ? outline_.frame().repeats : outline_.frame().has_same_parent;
+  const float prior =
+      (which != 1 || is_alike ? 1.5f : 0.f) + 0.5f * static_cast<float>(run - misses);
   vote(byte, prior, kEcho, which, run, misses, is_alike, outline_.frame().is_object);
   vote(byte, 0, kEchoClass, which, class_of(byte), echo.waits, is_first_, misses > 0);
   // "Item 2" follows "Item 1".

@@ -41,6 +41,8 @@ class Clues {
     kNextKey,
     kKeyOrder,
     kLiteral,
+    kLiteralOrder,
+    kMarks,
     kFormat,
     kMisses,
     kMoreKeys,
@@ -66,6 +68,7 @@ class Clues {
 
   // In clues.cpp.
   void vote_by_class();
+  void vote_for_marks();
   void vote_for_formats();
   void vote_for_echo(const Echo& echo, int which);
   // In copies.cpp.

@@ -84,7 +84,8 @@ void Clues::vote_for_copies() {
     const int whole = value.empty() ? 3 : length < value.size() ? 0 : before == '"' ? 2 : 1;
     const bool in_word = is_word(tally.byte) && !starts_word(output_.context().last, tally.byte);
     const int span = octave(length, 6), share = 4 * tally.count / total;
-    const float prior = 0.6f * static_cast<float>(span) + (leads ? -1 : -2.5f);
+    const float prior = 0.6f * static_cast<float>(span) + (leads ? -1 : -2.5f) -
+                        (in_prompt && value.empty() && mode_ != kText ? 1.5f : 0);
     vote(tally.byte, prior, kCopyLength, in_prompt, span, leads, whole, is_first_);
     vote(tally.byte, in_word && !is_first_ ? 2 : 0, kCopyClass, in_prompt, class_of(tally.byte),
          whole, in_word, is_first_);
@@ -116,7 +117,7 @@ void Clues::vote_for_leads() {
     if (mode_ == kString && byte == '\'') byte = '"';
     if (mode_ != kString && !is_word(byte) && !(byte == '.' && is_digit(text[at + 1]))) continue;
     const bool is_word_next = is_word(byte) || byte == '"';
-    const float prior = reason == Lead::kNextName ? 0.5f : 2.f;
+    const float prior = reason >= Lead::kNextNumber && mode_ == kString ? 0.5f : 2.f;
     vote(byte, is_word_next ? prior + !value.empty() : 0, kLead, reason, value.empty(),
          is_word_next, is_digit(byte), has_literals_);
   }

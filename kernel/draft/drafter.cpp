@@ -55,6 +55,7 @@ std::vector<Token> Drafter::draft(std::span<const int64_t> news, Matcher* matche
   }
   if (!news.empty()) learn(news, start);
   drafted_.clear();
+  odds_.clear();
   ballots_.clear();
   guesses_.clear();
   splits_.clear();

@@ -40,6 +40,8 @@ class Drafter {
   // rules that are about tokens, such as stop tokens.
   std::vector<Token> draft(std::span<const int64_t> news, Matcher* matcher, size_t limit,
                            float min_odds);
+  // For each token of the last draft, the odds that it and all before it are right.
+  const std::vector<float>& odds() const { return odds_; }
 
  private:
   friend class Walk;
@@ -70,6 +72,7 @@ class Drafter {
 
   // The last draft.
   std::string drafted_;
+  std::vector<float> odds_;
   Ballots ballots_;
   std::vector<Guess> guesses_;
   std::vector<Split> splits_;

@@ -41,12 +41,13 @@ enum Class : uint8_t {
   kStop,
   kJoiner,
   kOtherMark,
+  kControl,
   kNamed
 };
 
 inline Class class_of(uint8_t byte) {
   if (is_word(byte)) return is_digit(byte) ? kDigit : is_upper(byte) ? kUpper : kLower;
-  if (is_space(byte)) return is_newline(byte) ? kNewline : kBlank;
+  if (byte <= ' ') return byte == ' ' ? kBlank : byte == '\n' ? kNewline : kControl;
   if (is_closer(byte)) return kCloser;
   if (byte == '{' || byte == '[') return kOpener;
   if (byte == '-' || byte == '_' || byte == '/' || byte == ':') return kJoiner;

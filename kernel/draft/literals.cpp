@@ -42,6 +42,21 @@ class KeyOrder {
   uint32_t next_ = 0;  // The key that is declared after the previous one.
 };
 
+// Lower for a literal that the constraint has earlier. A member of an object that is not JSON goes
+// by its key, which the progress after it shows. Nodes are mostly numbered in the source's order.
+uint32_t declared_order(const Expansion::Literal& literal, const Probe& probe) {
+  const Parser& parser = probe.parser();
+  const Parser::Frame& top = parser.top(literal.next);
+  const Parser::Frame* frame = &top;
+  for (int depth = 0; depth < 4 && frame->stage == Parser::kParts; ++depth)
+    frame = &parser.top(frame->below);
+  if (frame != &top && frame->stage == Parser::kAfterEntry) {
+    const Progress& progress = parser.progress(*frame);
+    return progress.position + (progress.words.empty() ? 0 : progress.words[0] & 0xFFFFFF);
+  }
+  return UINT32_MAX / 2 + std::min<uint32_t>(top.node, UINT32_MAX / 2);
+}
+
 template <class Visit>
 void for_each_literal(std::span<const Config> configs, const Probe& probe, Visit visit) {
   for (const Config& config : configs.first(std::min(configs.size(), kMostConfigs))) {
@@ -76,7 +91,7 @@ void Clues::vote_for_literals() {
     Group* group = std::ranges::find(groups.data(), groups.data() + size, byte, &Group::byte);
     if (group == groups.data() + groups.size()) return;
     const auto key = in_key ? order.of(literal) : std::nullopt;
-    const uint32_t rank = key ? key->skipped : UINT32_MAX;
+    const uint32_t rank = key ? key->skipped : declared_order(literal, probe_);
     if (group == groups.data() + size) groups[size++] = {byte, 0, used, rank, key};
     if (rank < group->rank) group->rank = rank, group->key = key;
     if (key && !has_next_by_name && literal.text.substr(1) > previous)
@@ -91,15 +106,17 @@ void Clues::vote_for_literals() {
   const bool is_open = allowed_.size() > static_cast<int>(size);
   for (const Group& group : all) {
     const int used = octave(group.used, 3);
+    const auto ahead = std::ranges::count_if(all, [&](auto& one) { return one.rank < group.rank; });
+    const int place = octave(ahead, 3);
     if (!group.key) {
       const int share = 4 * group.count / total;
-      const float prior = is_open && group.used == 0 ? 0 : 1.5f * static_cast<float>(used);
-      vote(group.byte, prior + 0.25f * static_cast<float>(share), kLiteral, share, used, is_open,
-           class_of(group.byte));
+      const float prior = 1.5f * static_cast<float>(used) + 0.25f * static_cast<float>(share);
+      vote(group.byte, prior, kLiteral, share, used, is_open, class_of(group.byte));
+      vote(group.byte, place == 0 && total <= 16 ? 1 : 0, kLiteralOrder, place, used > 0,
+           octave(size, 4));
       continue;
     }
-    const auto ahead = std::ranges::count_if(all, [&](auto& one) { return one.rank < group.rank; });
-    const int place = octave(ahead, 3), skipped = octave(group.rank, 3);
+    const int skipped = octave(group.rank, 3);
     const float prior =
         (place == 0 ? 4 : 2 - 0.5f * static_cast<float>(place)) + (used > 1 ? 3 : 0);
     vote(group.byte, prior, kNextKey, place, skipped, used, group.key->goes_back, size > 1);

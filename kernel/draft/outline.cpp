@@ -109,6 +109,7 @@ void Outline::end_value(uint32_t end, Precedents& precedents, bool settled) {
   Frame& top = frames_.back();
   if (settled) precedents[top.entry] = {top.value_start, end, top.name};
   if (mode_ == kString || mode_ == kScalar) last_scalar_ = top.value_start;
+  top.repeats = sibling.run > 0 && sibling.misses == 0;
   ++top.count;
   same_key = {top.precedent_end};
   sibling = {};

@@ -51,6 +51,7 @@ class Outline {
     uint32_t key_start = kNone, key_end = kNone, value_start = kNone;
     uint32_t previous_key_start = kNone, previous_key_end = kNone;
     uint32_t precedent_end = kNone;
+    bool repeats = false;          // Whether the last value was the same as its sibling.
     bool has_same_parent = false;  // Whether the precedent is in a container of the same name.
   };
 

@@ -5,6 +5,19 @@ namespace maskwright::draft {
 Splitter::Splitter(const Vocabulary& vocabulary, bool space_leads)
     : vocabulary_(vocabulary), space_leads_(space_leads), newline_trails_(find(",\n") != nullptr) {}
 
+// A marker such as <tool_call> or [INST] is found before the text is cut into pieces. Returns the
+// text's end if it may yet be one, and zero if it is not.
+size_t Splitter::marker_end(std::string_view text, size_t start) const {
+  const Trie& trie = vocabulary_.trie();
+  const Trie::Node* node = &trie.root();
+  for (size_t at = start; at < text.size(); ++at) {
+    if ((node = trie.child(*node, text[at])) == nullptr) return 0;
+    const bool closes = text[at] == '>' || text[at] == ']';
+    if (closes) return at > start + 3 && !trie.own(*node).empty() ? at + 1 : 0;
+  }
+  return text.size();
+}
+
 size_t Splitter::piece_end(std::string_view text, size_t start) const {
   text = text.substr(0, start + kLongestPiece);
   const auto at = [&](size_t i) -> uint8_t { return i < text.size() ? text[i] : 0; };
@@ -13,6 +26,9 @@ size_t Splitter::piece_end(std::string_view text, size_t start) const {
     return i;
   };
   const uint8_t first = at(start), before = at(start - 1);
+  if (first == '<' || first == '[') {
+    if (const size_t end = marker_end(text, start)) return end;
+  }
   if (is_digit(first)) return std::min(skip(start, is_digit), start + 3);
   const bool leads_word = first == ' ' || first == '\t' || (is_mark(first) && is_word(before));
   if (is_letter(first) || (leads_word && is_letter(at(start + 1))))

@@ -26,6 +26,7 @@ class Splitter {
   const Trie::Node* find(std::string_view text) const;
 
  private:
+  size_t marker_end(std::string_view text, size_t start) const;
   Token token_for(std::string_view text) const;
 
   const Vocabulary& vocabulary_;

@@ -55,13 +55,13 @@ bool Walk::guess() {
   guess.ballot = ballots.close();
   const auto candidates = ballots.candidates();
   std::ranges::sort(candidates, std::greater(), &Ballots::Candidate::odds);
-  // ` "` is a token before any word, so a mark that is a long shot must not be joined to it.
-  const bool is_lost = candidates[0].byte == Ballots::kOther;
-  const bool starts_string = outline_.mode() == kString && outline_.start() == output_.size();
+  // ` "` or `=` is a token before any word, so a mark that is a long shot must not be joined to it.
+  const bool is_lost = candidates[0].byte == Ballots::kOther || candidates[0].odds < 0.3f;
+  const bool ends_marks = is_lost && !skips_spaces && at > 0 && is_mark(output_.context().last);
   float left = 1;  // The odds of the candidates that are not known to be barred.
   for (const auto& [byte, odds] : candidates) {
     if (byte == Ballots::kOther) continue;
-    if (is_lost && starts_string && at > 0 && !is_word(byte)) continue;
+    if (ends_marks && !is_word(byte)) continue;
     // The space before a value is as likely as all the values together.
     const bool shares_gap = outline_.mode() == kBeforeValue || outline_.mode() == kBeforeKey;
     const float share = odds / std::max(left, odds);
@@ -181,6 +181,7 @@ bool Walk::emit(Token token, size_t end, bool is_whole_piece) {
   split_odds_ *= habits_.splits[kind].get(sureness == 3 ? 0.98f : 0.9f);
   if (odds_[last] * split_odds_ < min_odds_) return false;
   tokens_.push_back(token);
+  drafter_.odds_.push_back(odds_[last] * split_odds_);
   split_end_ = end;
   return tokens_.size() < limit_;
 }

@@ -50,6 +50,7 @@ void bind_drafts(nb::module_& module) {
              new (self) Drafter(habits.value, token_ids(prompt), bytes_view(prefix));
            })
       .def("fork", [](const Drafter& self) { return self; })
+      .def_prop_ro("odds", &Drafter::odds)
       .def("truncate", &Drafter::truncate);
 
   module.def("draft_all", &draft_all);

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import maskwright as mw
 from maskwright.decoding import DecodingRules, ReasoningMarkers, SequenceState, draft_sequences
-from maskwright.decoding.drafting import DraftCost
+from maskwright.decoding.draft_cost import DraftCost, PassTimes
 
 TEXT = {"type": "string"}
 
@@ -187,3 +187,23 @@ def test_dearer_rows_ask_for_better_odds():
         return cost.min_odds
 
     assert min_odds(0.001) < 0.05 < min_odds(0.1) < 0.2 < min_odds(1) < 0.5
+
+
+@pytest.mark.parametrize(
+    "seconds",
+    [lambda rows: 1, lambda rows: rows, lambda rows: 1 if rows == 1 else 2.5 * -(-rows // 4)],
+    ids=["flat", "linear", "in fours"],
+)
+def test_the_number_of_drafts_comes_close_to_the_best_for_the_passes_times(seconds):
+    chance, times, counts = random.Random(0), PassTimes(), []
+    odds = [0.9, 0.85, 0.8, 0.4, 0.3, 0.2, 0.1, 0.1, 0.1]
+    for _ in range(600):
+        counts.append(count := times.best_count(odds))
+        luck = chance.random()
+        kept = 1 + sum(one > luck for one in odds[:count])
+        times.record(count + 1, kept, seconds(count + 1) * chance.uniform(0.9, 1.1))
+
+    def speed(counts):
+        return sum(1 + sum(odds[:n]) for n in counts) / sum(seconds(n + 1) for n in counts)
+
+    assert speed(counts) > 0.95 * max(speed([count]) for count in range(10))

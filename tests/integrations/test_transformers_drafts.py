@@ -8,7 +8,7 @@ from host_schemas import PLAIN
 from transformers import AutoConfig, AutoModelForCausalLM
 
 import maskwright as mw
-from maskwright.decoding.drafting import DraftCost
+from maskwright.decoding.draft_cost import PassTimes
 from maskwright.integrations.transformers import ConstraintLogitsProcessor
 
 PROMPT = torch.tensor([list(b"A car:")])
@@ -30,7 +30,7 @@ def random_model(kind="llama", **settings):
 
 @pytest.fixture(autouse=True)
 def untimed(monkeypatch):
-    monkeypatch.setattr(DraftCost, "min_odds", 0.1)
+    monkeypatch.setattr(PassTimes, "best_count", lambda self, odds: len(odds))
 
 
 @pytest.fixture(scope="module")

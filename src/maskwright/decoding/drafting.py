@@ -30,6 +30,14 @@ def draft_sequences(
     return [_allowed(*pair) for pair in zip(sequences, guesses, strict=True)]
 
 
+def draft_with_odds(
+    sequence: "SequenceState", limit: int, min_odds: float
+) -> tuple[list[int], list[float]]:
+    """Its drafts, and for each the odds that it and all before it are right."""
+    (drafts,) = draft_sequences([sequence], [limit], min_odds)
+    return drafts, sequence._drafter.odds[: len(drafts)] if sequence._drafter else []
+
+
 def _job(
     sequence: "SequenceState", limit: int
 ) -> tuple[_kernel.Drafter, list[int], NativeMatcher | None, int] | None:
@@ -58,36 +66,3 @@ def _allowed(sequence: "SequenceState", guess: list[int]) -> list[int]:
 def _free_habits(vocabulary: Vocabulary) -> _kernel.Habits:
     """For sequences that have no constraint, or one from another backend."""
     return NativeBackend(vocabulary, Limits()).habits()
-
-
-class DraftCost:
-    """Learns from a model's passes what a draft costs, and so how likely one has to be."""
-
-    _MEMORY = 0.98
-    _PRIOR_SHARE, _PRIOR_WEIGHT = 0.08, 10.0
-    """Until the passes show otherwise, a draft adds this share of a pass's time."""
-
-    def __init__(self) -> None:
-        self._weight = self._rows = self._tokens = self._seconds = 0.0
-        self._variance = self._covariance = 0.0
-
-    def record(self, rows: int, tokens: int, seconds: float) -> None:
-        """One pass: how many tokens it ran over, how many of those were kept, and its time."""
-        if self._weight:  # A pause of the process says nothing of the pass.
-            seconds = min(seconds, 2 * self._seconds * max(rows / self._rows, 1))
-        self._weight = self._MEMORY * self._weight + 1
-        surplus = rows - self._rows
-        self._rows += surplus / self._weight
-        self._tokens += (tokens - self._tokens) / self._weight
-        self._seconds += (seconds - self._seconds) / self._weight
-        self._variance = self._MEMORY * self._variance + surplus * (rows - self._rows)
-        self._covariance = self._MEMORY * self._covariance + surplus * (seconds - self._seconds)
-
-    @property
-    def min_odds(self) -> float:
-        """The odds at which a draft gains as many tokens as its time would on average."""
-        if not self._seconds:
-            return 2 * self._PRIOR_SHARE
-        prior = self._PRIOR_SHARE * self._PRIOR_WEIGHT
-        share = (self._covariance / self._seconds + prior) / (self._variance + self._PRIOR_WEIGHT)
-        return min(max(share * self._tokens, 0.03), 0.95)

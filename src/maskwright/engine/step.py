@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from maskwright.decoding import BatchManager
-from maskwright.decoding.drafting import DraftCost
+from maskwright.decoding.draft_cost import DraftCost
 from maskwright.engine.drafters import Drafter, Drafts
 from maskwright.engine.draws import DrawingRunner
 from maskwright.engine.generation import Generation, Plan

@@ -12,13 +12,15 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from maskwright.decoding import SequenceState
-from maskwright.decoding.drafting import DraftCost
+from maskwright.decoding.draft_times import PassTimes
+from maskwright.decoding.drafting import draft_with_odds
 
 _Result = TypeVar("_Result")
 
-MOST_DRAFTS = 16
+MOST_DRAFTS = 15
+_LEAST_ODDS = 0.03
 
-_costs: dict[int, DraftCost] = {}
+_times: dict[int, PassTimes] = {}
 """By the `id` of each live model, since MLX's cannot be hashed."""
 
 
@@ -26,10 +28,10 @@ class Lookahead(Generic[_Result]):
     """The passes of one output, from the one after its prompt on."""
 
     def __init__(self, sequence: SequenceState, model: object) -> None:
-        if id(model) not in _costs:
-            _costs[id(model)] = DraftCost()
-            weakref.finalize(model, _costs.pop, id(model))
-        self._sequence, self._cost = sequence, _costs[id(model)]
+        if id(model) not in _times:
+            _times[id(model)] = PassTimes()
+            weakref.finalize(model, _times.pop, id(model))
+        self._sequence, self._times = sequence, _times[id(model)]
         self._output: list[int] = []
         self._last: tuple[_Result, int, float] | None = None
         """The last pass's result, its number of rows and its seconds."""
@@ -49,9 +51,10 @@ class Lookahead(Generic[_Result]):
             if self._ahead[:1] == [token]:
                 del self._ahead[0]
                 return result, len(self._ahead)
-            self._cost.record(rows, rows - len(self._ahead), seconds)
+            self._times.record(rows, rows - len(self._ahead), seconds)
         limit = min(room, MOST_DRAFTS) if self._sequence.follow(self._output) else 0
-        self._ahead = self._sequence.draft(limit, self._cost.min_odds)
+        drafts, odds = draft_with_odds(self._sequence, limit, _LEAST_ODDS)
+        self._ahead = drafts[: self._times.best_count(odds)]
         began = time.perf_counter()
         result = run([token, *self._ahead])
         self._last = result, 1 + len(self._ahead), time.perf_counter() - began
