@@ -22,9 +22,9 @@ def figures(text):
 
 
 def test_accuracy_counts_a_failed_row_and_skips_one_without_a_label(score):
-    rows = "text,Label\na,Yes\nb,no\nc,\n,yes\n"
+    rows = "text,Label\na,+1\nb,no\nc,\n,+1\n"
     for _ in range(2):  # The second time, from the file.
-        result = score("in.csv", rows, "--regex", "yes", "--expect", "label", "--output", "o.csv")
+        result = score("in.csv", rows, "--regex", "[+]1", "--expect", "label", "--output", "o.csv")
         assert result.stdout == "accuracy 33.3% (1 of 3 rows)\n"
 
 

@@ -79,7 +79,8 @@ def test_a_workbook_keeps_the_users_formulas_and_sheets(batch):
     book = openpyxl.load_workbook("out.xlsx")
     formulas = [cell.value for row in book.active for cell in row if cell.data_type == "f"]
     assert (formulas, book["Notes"]["A1"].value) == (["=LEN(C2)"], "Hello")
-    assert [row["finish_reason"] for row in read_back("out.xlsx")] == ["stop"] * 3
+    rows = [(row["finish_reason"], row["mine"]) for row in read_back("out.xlsx")]
+    assert rows == [("stop", "=LEN(C2)"), ("stop", None), ("stop", None)]
 
 
 def test_a_text_that_no_cell_can_hold_goes_on_in_another(run, save):

@@ -174,7 +174,7 @@ class Batch:
             if "uncalibrated" in result
         }
         if len(scores) == 1:
-            return self._add(self._failure(*scores, "no other prompt was scored"))
+            return self._add(self._failure(min(scores), "no other prompt was scored"))
         for index, row in zip(scores, subtract_batch_mean(list(scores.values())), strict=True):
             best = max(row, key=row.__getitem__)
             fields = {"text": best, "parsed": best, "probabilities": row}
@@ -242,6 +242,6 @@ def _control_tokens(model: Model) -> re.Pattern[str]:
         return re.compile(r"<[|\uff5c][^<>\s]+>|</?s>|<\w+_of_\w+>|\[/?INST\]")
     tokens = model.vocabulary.tokens
     texts = [tokens[token].decode(errors="replace") for token in model.vocabulary.special_token_ids]
-    added = getattr(model.tokenizer, "get_added_vocab", dict)()
+    added: dict[str, int] = getattr(model.tokenizer, "get_added_vocab", dict)()
     texts += [text for text in added if text[:1] in "<["]
     return re.compile("|".join(map(re.escape, filter(None, texts))) or "(?!)")

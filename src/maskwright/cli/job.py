@@ -69,7 +69,9 @@ class Job:
         if line.constraint is not None and self.constraint is not None:
             raise ValueError("it has a constraint of its own, and the flags give another")
         # Equal prompts should not get equal samples, and a resumed run should get the same ones.
-        own_seed = {"seed": (seed + index) % (1 << 64)} if index and seed is not None else {}
+        own_seed: dict[str, Any] = (
+            {"seed": (seed + index) % (1 << 64)} if index and seed is not None else {}
+        )
         return Request(
             prompt if isinstance(prompt, str) and self.is_raw(model) else self._chat(prompt),
             line.constraint or self.constraint,
@@ -82,7 +84,7 @@ class Job:
 
     def extractor(self, model: Model, template: Template | None = None) -> Extractor:
         """For `--extract`. The system message and the template's own words are the instruction."""
-        words = filter(None, (self.system, template and template.own_words))
+        words = filter(None, (self.system, template.own_words if template else None))
         instruction = "\n\n".join(words) or None
         return model.extractor(self.constraint, instruction=instruction, **self.extraction or {})
 

@@ -111,7 +111,7 @@ class Csv(Spreadsheet):
 
     def _table(self, path: Path) -> Table | None:
         text = read_text(str(path))
-        if "\n" not in text and f"index{self._separator}".startswith(text[:6]):
+        if len(text.splitlines()) < 2 and f"index{self._separator}".startswith(text[:6]):
             return None
         table = read_csv(text, _NEEDED, verbatim=True)
         if table.skipped:
@@ -124,6 +124,11 @@ class Csv(Spreadsheet):
             if is_short and len(key) < Job.KEY_LENGTH and cells[0].isdigit():
                 table.rows.pop()
         return table
+
+    def result(self, record: Record) -> Result:
+        result = super().result(record)
+        text = result.get("text", "")
+        return result | {"text": text[1:] if self._cell(text[1:]) == text else text}
 
     def _cell(self, value: Any) -> str:
         text = as_text(value).replace("\0", "\ufffd")  # Python 3.10 has no NUL in CSV.
@@ -180,7 +185,9 @@ class Workbook(Spreadsheet):
         if table is None:
             self._with_columns_of(records)
         self.columns += dict.fromkeys(n for own in records for n in own if n not in self.columns)
-        cells = {(header, at): name for at, name in enumerate(self.columns[width:], width + 1)}
+        cells: dict[tuple[int, int], Any] = {
+            (header, at): name for at, name in enumerate(self.columns[width:], width + 1)
+        }
         taken = {row.number for row in rows}
         for record in records:
             # A new row takes the place that was left for it, unless the user has moved rows.

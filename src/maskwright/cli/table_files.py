@@ -32,16 +32,30 @@ def check_installed(path: Path) -> None:
 
 
 def read_workbook(path: Path) -> dict[str, list[list[Any]]]:
-    """The rows of each sheet that is not hidden. A formula gives the value that was saved."""
-    with _reading(path, "a workbook") as file:
-        import openpyxl
+    """The rows of each sheet that is not hidden.
 
-        sheets = {}
-        for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-            if sheet.sheet_state == "visible":
-                sheet.reset_dimensions()  # Some programs record a wrong size.
-                sheets[sheet.title] = [list(map(_shown, row)) for row in sheet.iter_rows()]
-        return sheets
+    A formula gives the value that was saved with it, or its own text if it was never computed.
+    """
+    with _reading(path, "a workbook") as file:
+        sheets = _cells(file, computed=False)
+        if any(cell.data_type == "f" for rows in sheets.values() for row in rows for cell in row):
+            for name, computed in _cells(file, computed=True).items():
+                for row, values in zip(sheets[name], computed, strict=True):
+                    for at, cell in enumerate(values):
+                        if cell.value is not None or cell.data_type != "n":
+                            row[at] = cell
+        return {name: [list(map(_shown, row)) for row in rows] for name, rows in sheets.items()}
+
+
+def _cells(file: io.BytesIO, computed: bool) -> dict[str, list[list[Any]]]:
+    import openpyxl
+
+    sheets = {}
+    for sheet in openpyxl.load_workbook(file, read_only=True, data_only=computed).worksheets:
+        if sheet.sheet_state == "visible":
+            sheet.reset_dimensions()  # Some programs record a wrong size.
+            sheets[sheet.title] = list(map(list, sheet.iter_rows()))
+    return sheets
 
 
 def workbook_with(
@@ -96,7 +110,7 @@ def parquet_with(columns: Mapping[str, Sequence[Any]], types: Mapping[str, Any])
         except (pyarrow.ArrowException, TypeError, ValueError, OverflowError):
             texts = [None if own is None else escape_surrogates(as_text(own)) for own in values]
             array = pyarrow.array(texts, pyarrow.string())
-        arrays[name] = array
+        arrays[name] = array.cast(pyarrow.string()) if array.type == pyarrow.null() else array
     pyarrow.parquet.write_table(pyarrow.table(arrays), file := io.BytesIO())
     return file.getvalue()
 
