@@ -87,8 +87,9 @@ void Clues::vote_for_copies() {
     const float prior = 0.6f * static_cast<float>(span) + (leads ? -1 : -2.5f) -
                         (in_prompt && value.empty() && mode_ != kText ? 1.5f : 0);
     vote(tally.byte, prior, kCopyLength, in_prompt, span, leads, whole, is_first_);
-    vote(tally.byte, in_word && !is_first_ ? 2 : 0, kCopyClass, in_prompt, class_of(tally.byte),
-         whole, in_word, is_first_);
+    const float ends_word = !in_word ? 0 : is_first_ ? 0.5f : 2.5f;
+    vote(tally.byte, ends_word + (mode_ == kText ? 1.25f : 0), kCopyClass, in_prompt,
+         class_of(tally.byte), whole, in_word, is_first_);
     vote(tally.byte, 0.25f * static_cast<float>(share), kCopyCount, share, octave(total, 4),
          in_word, is_first_, leads);
     if (!leads || in_word || value.empty()) continue;
