@@ -16,6 +16,8 @@ from maskwright.engine import RequestError
 
 GREEDY = {"temperature": 0, "max_tokens": 40}
 REVIEWS = ["I love it, it is wonderful.", "It is awful, and broke on the first day."]
+REVIEW_SCORES = {"so so": 0.3, "so good": 0.3, "bad": 0.3}
+"""What the built-in engine gives the first review."""
 
 
 class Person(BaseModel):
