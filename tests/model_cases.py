@@ -16,8 +16,8 @@ from maskwright.engine import RequestError
 
 GREEDY = {"temperature": 0, "max_tokens": 40}
 REVIEWS = ["I love it, it is wonderful.", "It is awful, and broke on the first day."]
-REVIEW_SCORES = {"so so": 0.3, "so good": 0.3, "bad": 0.3}
-"""What the built-in engine gives the first review."""
+REVIEW_SCORES = {"so so": 0.1218, "so good": 0.8557, "bad": 0.0225}
+"""What the model gives the first review, in float32."""
 
 
 class Person(BaseModel):
@@ -60,7 +60,9 @@ def a_growing_value(model, lacks):
 
 def an_output_that_is_cut_off(model, lacks):
     digits = {"type": "array", "items": {"enum": [1, 2]}, "minItems": 50}
-    output = model.generate("Count.", digits, temperature=0, max_tokens=9)
+    output = model.generate(
+        f"Repeat: {[1, 2] * 4}", digits, describe=False, temperature=0, max_tokens=12
+    )
     assert (output.finish_reason, output.parsed, output.error) == ("length", None, None)
     assert output.partial and set(output.partial) <= {1, 2}
 

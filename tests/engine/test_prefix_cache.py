@@ -24,7 +24,12 @@ def test_outputs_do_not_change(make_engine, speculative):
     for _ in range(2):
         outputs = run(engine, requests)
         assert essence(outputs) == expected
-    assert [output.cached_tokens for output in outputs[:3]] == [64] * 3
+    assert all(64 <= output.cached_tokens <= 70 for output in outputs[:3])
+
+
+def test_sequences_side_by_side_share_the_tokens_after_the_last_block(make_engine):
+    ((_, outputs),) = make_engine().as_completed([after_shared(n=3)])
+    assert [output.cached_tokens for output in outputs] == [0, 69, 69]
 
 
 def test_sequences_that_come_together_read_their_prefix_once(make_engine, tokens_read):

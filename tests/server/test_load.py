@@ -30,7 +30,9 @@ def test_the_server(remote, case):
 
 def test_greedy_answers_and_scores_agree(engine, remote):
     options = {"temperature": 0, "max_tokens": 12, "finish_within_budget": True}
-    here, there = (model.generate("Name birds.", list[str], **options) for model in (engine, remote))
+    here, there = (
+        model.generate("Name birds.", list[str], **options) for model in (engine, remote)
+    )
     assert (here.text, here.is_complete) == (there.text, True) and here.parsed == there.parsed
     for model in (engine, remote):
         verdict = model.classify(REVIEWS[0], ["so so", "so good", "bad"])

@@ -9,11 +9,15 @@ sequence finishes. The prefix cache has the room that is left.
 from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from itertools import takewhile
 
 from maskwright.engine.generation import Generation
 from maskwright.engine.models.interface import BlockCache, KVCache
 from maskwright.engine.prefix_cache import BLOCK_TOKENS, PrefixCache
 from maskwright.engine.task import Task
+
+_FEWEST_SHARED = 4
+"""Fewer tokens are read sooner than they are waited for."""
 
 
 @dataclass(frozen=True)
@@ -98,20 +102,24 @@ class Scheduler:
             self.prefixes.store(task.tokens, task.cache_salt, cache)
 
     def _start(self, task: Task, older: list[Task]) -> bool:
-        """Give the task a cache, unless an older task is about to read the block it needs next."""
+        """Give the task a cache, unless an older task is about to read the tokens it needs next.
+
+        The prefix cache has whole blocks. What an older task shares beyond those is copied from it.
+        """
         cache = self._new_cache()
         if self.prefixes is not None and isinstance(cache, BlockCache):
             blocks = self.prefixes.find(task.tokens[: task.reusable], task.cache_salt)
-            end = (len(blocks) + 1) * BLOCK_TOKENS
-            if end <= task.reusable and any(
-                other.cache is not None
-                and other.waiting is None
-                and other.cache.length < end
-                and other.cache_salt == task.cache_salt
-                and other.tokens[:end] == task.tokens[:end]
+            start = len(blocks) * BLOCK_TOKENS
+            sharers = [
+                (_shared_after(start, task, other), other.cache)
                 for other in older
-            ):
-                return False
+                if other.waiting is None and isinstance(other.cache, BlockCache)
+            ]
+            count, source = max(sharers, key=lambda pair: pair[0], default=(0, cache))
+            if count >= _FEWEST_SHARED:
+                if source.length < start + count:
+                    return False
+                blocks.append(source.block(start, count))
             cache.load(blocks)
         self.prefix_hits += task.start(cache)
         return True
@@ -151,3 +159,12 @@ class Scheduler:
     def _needed(self, *tasks: Task) -> int:
         """The most that their caches can hold after this step."""
         return sum(len(task.tokens) + self._drafts(task) for task in tasks)
+
+
+def _shared_after(start: int, task: Task, other: Task) -> int:
+    """How many tokens of one block, from `start` on, the task could take from the other."""
+    if task.cache_salt != other.cache_salt or task.tokens[:start] != other.tokens[:start]:
+        return 0
+    own = task.tokens[start : min(start + BLOCK_TOKENS, task.reusable)]
+    pairs = zip(own, other.tokens[start:], strict=False)
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))

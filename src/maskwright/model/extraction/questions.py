@@ -46,7 +46,7 @@ _EXAMPLES: list[tuple[str, dict[str, str], str, dict[str, Any]]] = [
         },
         "Harlow & Finch Ltd\nJob sheet 5521, urgent\nUnit 4, Mill Lane\nKettering NN16 8QP\n"
         "Opened 2 May 2019, finished 14 May 2019\nReplace boiler valve 1.5 h\nFlush radiators 3 h\n"
-        "Parts £41.00\nCost £1,206.50",
+        "Subtotal £1,005.00\nVAT £201.00\nCost £1,206.00",
         {
             "workshop": "Harlow & Finch Ltd",
             "site": "Unit 4, Mill Lane Kettering NN16 8QP",
@@ -59,7 +59,7 @@ _EXAMPLES: list[tuple[str, dict[str, str], str, dict[str, Any]]] = [
                 {"task": "Flush radiators", "hours": "3"},
             ],
             "deposit": None,
-            "cost": "£1,206.50",
+            "cost": "£1,206.00",
         },
     ),
     (
