@@ -19,6 +19,7 @@ MODULES = [
     "maskwright.integrations.mlx",
     "maskwright.integrations.transformers",
     "maskwright.integrations.vllm",
+    "maskwright.model",
     "maskwright.server",
     "maskwright.tools",
 ]

@@ -25,6 +25,6 @@ def test_the_manuals_examples_run_and_the_engine_agrees_with_transformers(smol_m
 
 def test_the_examples_on_right_answers_get_them():
     names = run(examples("docs/answers.md"))
-    names["engine"].close()
+    names["model"].close()
     assert [verdict.text for verdict in names["verdicts"]] == ["positive", "negative"]
-    assert names["trip"].city in "Book me a train to Tromsø."
+    assert names["result"].data == {"date": "2026-03-03", "total": 1250}

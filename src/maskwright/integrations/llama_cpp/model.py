@@ -44,6 +44,7 @@ def open_file(path: str, max_model_len: int | None, settings: Mapping[str, Any])
     for name in settings.keys() - inspect.signature(Llama).parameters.keys():
         raise TypeError(f"{name} is no setting of EngineConfig or of llama_cpp.Llama")
     usual = {"n_ctx": max_model_len or _DEFAULT_CONTEXT, "n_gpu_layers": -1, "verbose": False}
+    usual["flash_attn"] = True  # Without it, logits depend on how many tokens run together.
     return Llama(path, **{**usual, **settings})
 
 
