@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from maskwright.decoding import SequenceState
-from maskwright.decoding.draft_times import PassTimes
+from maskwright.decoding.draft_cost import PassTimes
 from maskwright.decoding.drafting import draft_with_odds
 
 _Result = TypeVar("_Result")
