@@ -13,9 +13,7 @@ def greedy(model, prompt, count, **options):
 
 def test_the_manuals_examples_run_and_the_engine_agrees_with_transformers(smol_model):
     names = run(examples("docs/engine.md"))
-    assert isinstance(names["output"].parsed, names["Person"])
-    assert "Ada" in names["output"].parsed.name
-    assert [output.parsed.age for output in names["outputs"]] == [7, 61]
+    assert names["result"][0].text in ("blue", "green") and names["update"].is_complete
 
     with names["engine"] as engine:
         prompt = engine.chat_prompt([{"role": "user", "content": "Name three rivers."}])
