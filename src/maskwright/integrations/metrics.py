@@ -16,10 +16,12 @@ from maskwright.constraints import Constraint
 _SECONDS = [float(f"{digit}e{power}") for power in range(-5, 2) for digit in (1, 3)]
 
 COMPILE_SECONDS = Histogram(
-    "maskwright_compile_seconds", "Time to compile a constraint that was new.", buckets=_SECONDS
+    "maskwright_compile_duration_seconds",
+    "Time to compile a constraint that was new.",
+    buckets=_SECONDS,
 )
 MASK_SECONDS = Histogram(
-    "maskwright_mask_seconds", "Time to fill the masks of one step.", buckets=_SECONDS
+    "maskwright_mask_duration_seconds", "Time to fill the masks of one step.", buckets=_SECONDS
 )
 REFUSALS = Counter("maskwright_refusals", "Requests whose constraint could not be enforced.")
 FAILURES = Counter("maskwright_failures", "Constrained outputs that ended in an error.")

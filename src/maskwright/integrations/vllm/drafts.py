@@ -76,6 +76,9 @@ class EmptyProposer:
     def __init__(self, vllm_config: Any) -> None:
         pass
 
+    def load_model(self, target_model: object) -> None:
+        """It has no model."""
+
     def propose(
         self, sampled_token_ids: Sequence[Any], *args: Any, **kwargs: Any
     ) -> list[list[int]]:

@@ -145,7 +145,7 @@ def test_drafts_are_accepted_and_stop_at_the_limit(server, name):
 
 def test_the_host_shows_the_plugins_metrics(server):
     assert [generate(server, "A", regex=regex).status_code for regex in "(a"] == [400, 200]
-    for name in ("refusals_total", "compile_seconds_count", "mask_seconds_count"):
+    for name in ("refusals_total", "compile_duration_seconds_count", "mask_duration_seconds_count"):
         assert server.total(f"maskwright_{name}") > 0
 
 
