@@ -116,6 +116,12 @@ CONSTRAINED = [
     Annotated[Decimal, THEN, Field(max_digits=2)],
     Annotated[float, THEN, Field(multiple_of=0.5)],
     Annotated[timedelta, THEN, Field(lt=timedelta(0))],
+    Annotated[datetime, THEN, Field(gt=datetime(2020, 1, 1))],
+    Annotated[int | None, THEN, Field(gt=3)],
+    having(pydantic.Base64Str, max_length=4),
+    having(float, gt=2**53, lt=2**53 + 4),
+    having(Decimal, max_digits=1, decimal_places=1),
+    pydantic.OnErrorOmit[int],
 ]
 CONFIGURED = [
     holder(having(bytes, min_length=2, max_length=4), val_json_bytes="base64"),
@@ -137,6 +143,11 @@ REFUSED = [
     *(set[Thawed], set[list[int]], dict[tuple[int, int], int], dict[Literal[1], int]),
     having(int, validation_alias=AliasPath("a", 0)),
     having(set[datetime], min_length=2),
+    having(set[int | bool], min_length=2),
+    having(dict[float, int], min_length=2),
+    having(date | datetime, gt=date(2020, 1, 1)),
+    having(pathlib.Path, min_length=3),
+    dataclasses.make_dataclass("Twins", [("a", int), ("b", having(str, validation_alias="a"))]),
     having(set[Annotated[str, pydantic.StringConstraints(to_lower=True)]], min_length=2),
     having(pydantic.Base64Bytes, min_length=3),
     having(timedelta, multiple_of=timedelta(minutes=5)),
@@ -172,7 +183,7 @@ def test_every_output_parses_in_strict_mode(hint):
 def test_what_cannot_be_enforced_is_refused_at_its_place(hint):
     with pytest.raises(mw.ConstraintError) as caught:
         mw.JsonSchema(holder(hint))
-    assert re.match(r"/properties/value|/\$defs/Corner", caught.value.location)
+    assert re.match(r"/properties/value|/\$defs/(Corner|Twins)", caught.value.location)
 
 
 TODAY = date.today()

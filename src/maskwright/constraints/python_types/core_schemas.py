@@ -1,6 +1,7 @@
 """Questions about Pydantic's core schemas, the trees from which it builds its validators."""
 
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -32,6 +33,12 @@ def own_validator(schema: Core) -> str:
     return str(getattr(function, "__qualname__", "")) if is_own else ""
 
 
+def encoding_of(schema: Core) -> str | None:
+    """The format, such as "base64", from which an `EncodedStr`'s schema decodes."""
+    encoder = getattr(getattr(_function(schema), "__self__", None), "encoder", None)
+    return None if encoder is None else str(encoder.get_json_format())
+
+
 def late_constraint(schema: Core) -> tuple[str, Any] | None:
     """The constraint that the schema checks after the one inside it.
 
@@ -54,6 +61,11 @@ def constrained(schema: Core, name: str, value: Any, definitions: Mapping[str, C
     if kind in _TAKERS[name]:
         if (kind, name) == ("float", "multiple_of") and not exact_multiples(value):
             raise ValueError(name)  # A late check has no tolerance.
+        if kind in ("date", "time", "datetime"):  # Python compares only like with like.
+            if (kind == "datetime") != isinstance(value, datetime):
+                raise ValueError(name)
+            if kind != "date":
+                copy.setdefault("tz_constraint", "aware" if value.tzinfo else "naive")
         if (known := schema.get(name)) is not None and known != value:
             if name == "multiple_of":
                 raise ValueError(name)
@@ -63,12 +75,15 @@ def constrained(schema: Core, name: str, value: Any, definitions: Mapping[str, C
     if kind == "definition-ref":
         others = {ref: part for ref, part in definitions.items() if ref != schema["schema_ref"]}
         return constrained(definitions[schema["schema_ref"]], name, value, others)
+    if kind == "nullable":  # The check would raise for None.
+        return inner(schema["schema"])
     if kind == "union":
         return copy | {"choices": list(map(inner, _choices(schema)))}
     if kind == "chain":
         return copy | {"steps": [inner(schema["steps"][0]), *schema["steps"][1:]]}
-    if name == "min_length" and own_validator(schema).startswith("Encoded"):
-        raise ValueError(name)  # It counts what is decoded.
+    validator = own_validator(schema)
+    if validator.endswith("path_validator") or (name == "min_length" and "Encoded" in validator):
+        raise ValueError(name)  # A path has no length, and base64 has another once it is decoded.
     keys = [key for key in _WRAPPED if key in schema]
     try:
         if not keys:
@@ -91,8 +106,13 @@ def is_hashable(schema: Core, definitions: Mapping[str, Core]) -> bool:
     return True
 
 
-def has_one_spelling(schema: Core, definitions: Mapping[str, Core], config: Core) -> bool:
+def has_one_spelling(
+    schema: Core, definitions: Mapping[str, Core], config: Core, *, as_key: bool
+) -> bool:
     """Whether JSON values that differ always give Python values that differ."""
+    kinds = {part["type"] for part in _tree(schema, definitions)}
+    if "float" in kinds if as_key else "bool" in kinds and "union" in kinds:
+        return False  # The keys "1" and "1.0" are equal, and so are the items 1 and true.
     for part in _tree(schema, definitions):
         is_normalized = part["type"] == "str" and any(
             part.get(name, config.get(f"str_{name}")) for name in _NORMALIZING

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
@@ -74,6 +75,15 @@ def any_decimal() -> Schema:
 def within(size: int) -> Schema:
     """The numbers up to this size, of either sign."""
     return {"minimum": -size, "maximum": size}
+
+
+def as_floats(schema: Schema) -> Schema:
+    """A number's schema, in which no large integer rounds to a bound that is excluded."""
+    for keyword, inwards in (("exclusiveMinimum", math.inf), ("exclusiveMaximum", -math.inf)):
+        if 2**53 <= abs(bound := schema.get(keyword, 0)) < sys.float_info.max:
+            nearest = int(math.nextafter(bound, inwards))
+            schema = narrowed(schema, {"minimum" if inwards > 0 else "maximum": nearest})
+    return schema
 
 
 def exact_multiples(step: float) -> Schema | None:

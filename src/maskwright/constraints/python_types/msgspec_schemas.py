@@ -16,6 +16,7 @@ from maskwright.constraints.python_types.fragments import (
     UNHASHABLE,
     Schema,
     any_decimal,
+    as_floats,
     base64_of,
     exact_multiples,
     key_names,
@@ -42,10 +43,11 @@ _FIXED: dict[type, Schema] = {
     },
     types.DecimalType: any_decimal(),
 }
-_ONE_SPELLING = (
+_ONE_SPELLING = {
     *(types.NoneType, types.BoolType, types.IntType, types.FloatType, types.StrType),
     *(types.DateType, types.EnumType, types.LiteralType),
-)
+    *(types.Metadata, types.UnionType, types.TupleType),
+}
 _Class = types.StructType | types.DataclassType | types.TypedDictType | types.NamedTupleType
 
 
@@ -173,7 +175,10 @@ def _number(kind: types.IntType | types.FloatType) -> Schema:
     schema: Schema = {"type": "integer" if isinstance(kind, types.IntType) else "number"}
     for name, keyword in (BOUNDS | {"multiple_of": "multipleOf"}).items():
         schema |= {} if getattr(kind, name) is None else {keyword: getattr(kind, name)}
-    if isinstance(kind, types.IntType) or kind.multiple_of is None:
+    if isinstance(kind, types.IntType):
+        return schema
+    schema = as_floats(schema)
+    if kind.multiple_of is None:
         return schema
     if sizes := exact_multiples(kind.multiple_of):
         return narrowed(schema, sizes)
@@ -194,10 +199,13 @@ def _tuple(items: Sequence[Schema], least: int) -> Schema:
 
 def _countable(container: Any, entry: types.Type) -> Schema:
     """A refusal, if two entries that are written differently could be one, and leave too few."""
-    plain = (*_ONE_SPELLING, types.Metadata, types.UnionType, types.TupleType)
-    if (container.min_length or 0) < 2 or all(isinstance(part, plain) for part in _inside(entry)):
-        return {}
-    return refused(UNCOUNTABLE)
+    kinds = set(map(type, _inside(entry)))
+    # The keys "1" and "1.0" are equal, and so are the items 1 and true.
+    clash = (
+        {types.FloatType} if hasattr(container, "key_type") else {types.BoolType, types.UnionType}
+    )
+    is_plain = kinds <= _ONE_SPELLING and not clash <= kinds
+    return {} if is_plain or (container.min_length or 0) < 2 else refused(UNCOUNTABLE)
 
 
 def _is_hashable(kind: types.Type) -> bool:

@@ -90,4 +90,6 @@ def _fixed(digits: int, places: int) -> Schema:
     """The numbers with at most `places` digits after the point, of `digits` in all."""
     bound = Decimal(1).scaleb(digits - places)
     step = Decimal(1).scaleb(-places)
-    return {"multipleOf": step, "exclusiveMinimum": -bound, "exclusiveMaximum": bound}
+    schema = {"multipleOf": step, "exclusiveMinimum": -bound, "exclusiveMaximum": bound}
+    # Pydantic counts the digit of a zero as one before the point.
+    return schema if digits > places else {**schema, "not": {"const": 0}}

@@ -5,6 +5,7 @@ import zoneinfo
 from collections.abc import Mapping
 from typing import Any
 
+from maskwright.constraints.python_types.core_schemas import Core, encoding_of, own_validator
 from maskwright.constraints.python_types.fragments import Schema, matching, narrowed, refused
 from maskwright.constraints.python_types.ranges import integers
 
@@ -19,7 +20,8 @@ _NAMED_MAILBOX = (
     r"(?:[A-Za-z]{1,30}(?: [A-Za-z]{1,30}){0,3} )?<[a-z0-9]{1,30}(?:[._+-][a-z0-9]{1,30})?@"
     rf"(?:[a-z0-9]{{1,30}}(?:-[a-z0-9]{{1,30}})?\.){{1,2}}(?!(?:{_RESERVED})>)[a-z]{{2,20}}>"
 )
-# The top bit of each of three bytes falls in one of the first three characters of their four.
+# What a `Base64Str` decodes must be text. The top bit of each of three bytes falls in one of the
+# first three of their four characters.
 _BASE64_OF_ASCII = "(?:[A-Za-f][A-HQ-Xg-nw-z0-3][ABEFIJMNQRUVYZcdghklopstwx014589=].)*"
 _BYTE_SIZE = r"[0-9]{1,15}(?:\.[0-9]{1,6})? ?(?:[KMGTPE]i?B|[kmgtpe]?b|B)?"
 
@@ -34,15 +36,16 @@ _REFUSED = {
 """The reason, by the start of the validator's name."""
 
 
-def mended(schema: Schema, validator: str) -> Schema:
-    """Pydantic's schema for a type, narrowed for the function of that name, which checks it."""
+def mended(schema: Schema, core: Core) -> Schema:
+    """Pydantic's schema for a core schema, narrowed for the function that this calls."""
+    validator = own_validator(core)
     for start, reason in _REFUSED.items():
         if validator.startswith(start):
             return refused(reason)
     match validator.partition(".")[0], schema.get("format"):
         case "ByteSize", _:
             return {"anyOf": [matching(_BYTE_SIZE), {"type": "integer", "minimum": 0}]}
-        case "EncodedStr", "base64" | "base64url":  # What is decoded must be text.
+        case "EncodedStr", _ if encoding_of(core) in ("base64", "base64url"):
             return narrowed(schema, {"pattern": f"^{_BASE64_OF_ASCII}$"})
         case "EmailStr", _:
             return narrowed(schema, {"pattern": f"^{_MAILBOX}$"})

@@ -1,5 +1,6 @@
 """The JSON Schema of a type that Pydantic validates: Pydantic's own, narrowed to what it parses."""
 
+from collections import Counter
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
@@ -19,6 +20,7 @@ from maskwright.constraints.python_types.fragments import (
     UNCOUNTABLE,
     UNHASHABLE,
     Schema,
+    as_floats,
     base64_of,
     key_names,
     matching,
@@ -97,15 +99,24 @@ class _ParseableSchemas(GenerateJsonSchema):
             return found
         if core_schemas.late_constraint(schema):
             return {word: value for word, value in found.items() if word not in _NO_KEYWORDS}
+        if "fields" in schema and (shared := _shared_alias(schema["fields"])):
+            return refused(f'two fields are read from the key "{shared}": keep one of them')
         if "keys_schema" in schema:
             return self._with_keys(found, schema)
         if kind in ("set", "frozenset"):
             return self._with_set_items(found, schema)
-        return own_types.mended(found, core_schemas.own_validator(schema))
+        return own_types.mended(found, schema)
 
     def _setting(self, schema: Mapping[str, Any], name: str, name_in_config: str) -> Any:
         """A validator's own setting, or else that of the model around it."""
         return schema.get(name, self._validator_config.get(name_in_config))
+
+    def field_is_required(self, field: Any, total: bool) -> bool:
+        """`OnErrorOmit` looks like a default to Pydantic's schema, though it gives none."""
+        inner = field["schema"]
+        if inner["type"] == "default" and inner.keys().isdisjoint({"default", "default_factory"}):
+            field = {**field, "schema": inner["schema"]}
+        return super().field_is_required(field, total)
 
     def _can_be_named(self, field: Core) -> bool:
         """Pydantic's schema has a field's first alias that is one key, or else its name."""
@@ -138,7 +149,9 @@ class _ParseableSchemas(GenerateJsonSchema):
         """A refusal, if two entries could become one, and so leave too few."""
         if (container.get("min_length") or 0) < 2:
             return {}
-        is_plain = core_schemas.has_one_spelling(entry, self._cores, self._validator_config)
+        is_plain = core_schemas.has_one_spelling(
+            entry, self._cores, self._validator_config, as_key="keys_schema" in container
+        )
         return {} if is_plain else refused(UNCOUNTABLE)
 
     def _unread(self, schema: Any, texts: Mapping[Any, str]) -> Schema:
@@ -266,7 +279,7 @@ class _ParseableSchemas(GenerateJsonSchema):
         return own_types.url(schema)
 
     def float_schema(self, schema: core_schema.FloatSchema) -> JsonSchemaValue:
-        found, step = super().float_schema(schema), schema.get("multiple_of")
+        found, step = as_floats(super().float_schema(schema)), schema.get("multiple_of")
         return narrowed(found, numbers.float_multiples(step)) if step else found
 
     def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
@@ -284,3 +297,9 @@ class _ParseableSchemas(GenerateJsonSchema):
         if "discriminator" in found:
             found["required"] = [found["discriminator"]["propertyName"]]
         return found
+
+
+def _shared_alias(fields: Mapping[str, Core] | list[Core]) -> str | None:
+    named = fields.items() if isinstance(fields, Mapping) else ((f["name"], f) for f in fields)
+    keys = Counter(str(field.get("validation_alias") or name) for name, field in named)
+    return next((key for key, count in keys.items() if count > 1), None)
