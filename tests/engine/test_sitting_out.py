@@ -1,11 +1,13 @@
 """A sequence whose mask or closing run is slow sits steps out, and the others go on."""
 
+from dataclasses import replace
 from queue import SimpleQueue
 from threading import Event
 
 import pytest
 from engine_requests import PERSON, WAIT, essence, mixed, request, run
 
+import maskwright as mw
 from maskwright.decoding import SequenceState
 from maskwright.engine import Output, generation, patience, step
 
@@ -45,6 +47,17 @@ def test_the_others_finish_meanwhile_and_its_own_output_is_the_same(make_engine,
     while parts[-1].finish_reason is None:
         parts.append(updates.get(timeout=WAIT))
     assert essence([Output.joined(parts)]) == essence(run(engine, [SLOW]))
+
+
+def test_a_slow_first_jump_holds_up_nobody(make_engine, monkeypatch):
+    release, jump, updates = Event(), SequenceState.jump, SimpleQueue()
+    monkeypatch.setattr(SequenceState, "jump", lambda self: release.wait(WAIT) and jump(self))
+    engine = make_engine()
+    forced = request(constraint=mw.Choice(["red"]), finish_within_budget=True, max_tokens=9)
+    engine.submit(replace(forced, lead_in=False), updates.put).admitted.result(WAIT)
+    assert len(run(engine, [request(max_tokens=3, jump_forward=False)])[0].tokens) == 3
+    release.set()
+    assert updates.get(timeout=WAIT).text == "red"
 
 
 def test_it_can_be_aborted_while_it_waits(make_engine, held):

@@ -83,7 +83,7 @@ class Generation(Task):
         if params.prompt_logprobs is not None:
             self._record("prompt", None)  # No logits come before the first token.
         if jumps:
-            self.tokens += state.jump()
+            self._run(state.jump, self.tokens.extend, Patience())
         if not self._needs_all_logits:
             self._record_rest()
 
@@ -165,10 +165,7 @@ class Generation(Task):
                 origin: Origin = "drafted" if token == draft else "sampled"
                 mask = None if row is None or draw.mask is None else draw.mask.copy()
                 note = partial(self._note_gain, token, origin, row, mask)
-                if self._has_budget:  # The search for a closing run can take seconds.
-                    self._await(patience.run(partial(self._commit, token)), note)
-                else:
-                    note(self._commit(token))
+                self._run(partial(self._commit, token), note, patience)
             if at >= first_draft:
                 if self.tokens[at : at + 1] != [draft]:
                     break
@@ -236,6 +233,15 @@ class Generation(Task):
             prompt_logprobs=prompt,
             is_complete=state.is_finished and state.is_complete,
         )
+
+    def _run(
+        self, work: Callable[[], _Result], use: Callable[[_Result], None], patience: Patience
+    ) -> None:
+        """Does work that appends tokens. Under a budget, a closing run can take seconds to find."""
+        if self._has_budget:
+            self._await(patience.run(work), use)
+        else:
+            use(work())
 
     def _await(self, future: Future[_Result], use: Callable[[_Result], None]) -> None:
         if future.done():

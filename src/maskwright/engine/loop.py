@@ -178,15 +178,19 @@ class Loop:
             for task in stepped:
                 task.fail(error)
         for task in stepped.copy():
-            if task.waiting is not None:
-                task.waiting.add_done_callback(partial(self._post_resume, task))
-            self._report(task)
+            self._watch(task)
+
+    def _watch(self, task: Task) -> None:
+        """Report on a task that has just worked, and have it resumed if it has begun to wait."""
+        if task.waiting is not None:
+            task.waiting.add_done_callback(partial(self._post_resume, task))
+        self._report(task)
 
     def _post_resume(self, task: Task, done: object) -> None:
         self._messages.put(partial(self._resume, task))
 
     def _resume(self, task: Task) -> None:
-        if task in self._owners:
+        if task in self._owners and task.waiting is not None:
             try:
                 task.resume()
             except Exception as error:
@@ -228,7 +232,7 @@ class Loop:
         for task in tasks:
             self._owners[task] = job
             self._scheduler.add(task)
-            self._report(task)
+            self._watch(task)
 
     def _tasks(self, job: _Job, started: Started) -> list[Task]:
         prepared, salt = job.prepared, job.prepared.request.cache_salt
