@@ -130,6 +130,15 @@ def test_a_declared_key_may_hold_the_end_of_a_key():
         assert not allows(toolset, written(toolset, {key: "x"}))
 
 
+def test_a_key_is_read_back_where_the_template_escapes_it():
+    value = "{{ value if value is string else value | tojson }}"
+    each = "<fn {{ call.name }}>" + members('<arg k="{{ key | e }}">' + value + "</arg>") + "</fn>"
+    source = template(CONTENT + calls(each))
+    toolset = Toolset([Tool("f", record(**{"R&D>": TEXT}))], detect_format(source))
+    text = '<fn f><arg k="R&amp;D&gt;">x</arg></fn>'
+    assert values(read(toolset, text)) == [("f", {"R&D>": "x"})]
+
+
 def unescaped(quote):
     value = f"{{{{ key }}}}={quote}{{{{ value }}}}{quote}"
     value = (

@@ -10,6 +10,7 @@ from maskwright.languages.tags.patterns import GAP, SPACE, pattern
 from maskwright.languages.tags.style_fields import fault_in
 from maskwright.languages.tags.styles import (
     CDATA,
+    ENTITIES,
     JSON,
     JSON_WORDS,
     KINDS,
@@ -99,6 +100,7 @@ def _derived(prober: Prober, text: str) -> Iterator[Style]:
             end=end.strip(SPACE),
             spacing="\n" * ("\n" in link[len(end.rstrip(SPACE)) :]),
             padding=padding,
+            entities=_entities(prober),
             types=types,
             wrapper=CDATA if CDATA[0] in _printed(prober, "<&\n") else ("", ""),
         )
@@ -115,6 +117,12 @@ def _quoted_style(prober: Prober, head: str, infix: str, quote: str, separator: 
         escapes=is_python,
         loose_quotes=is_python and "a\\\\b" not in _printed(prober, "a\\b"),
     )
+
+
+def _entities(prober: Prober) -> str:
+    """The characters of a key that the template writes as XML entities."""
+    text = prober.reply(prober.turn(None, [{KEYS[0] + "".join(ENTITIES): VALUES[0]}])) or ""
+    return "".join(character for character, entity in ENTITIES.items() if entity in text)
 
 
 def _types(
@@ -164,5 +172,5 @@ def _as_known(style: Style) -> Style:
     """The style, with the entities and type labels of the named style that has the same markup."""
     for known in STYLES.values():
         if (known.key, known.end) == (style.key, style.end) and known.end:
-            style = replace(style, entities=known.entities, types=known.types)
+            style = replace(style, entities=known.entities or style.entities, types=known.types)
     return style
