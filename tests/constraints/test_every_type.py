@@ -28,6 +28,7 @@ from json_outputs import accepts, check, compile_schema, walk
 from msgspec import Meta, Struct
 from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
+from typing_extensions import TypeAliasType
 
 import maskwright as mw
 from maskwright.constraints import Quote
@@ -172,6 +173,12 @@ def test_every_output_of_pydantics_own_types_parses(name):
 @pytest.mark.parametrize("model", [*map(holder, PLAIN + CONSTRAINED), *CONFIGURED])
 def test_every_output_parses(model):
     assert_outputs_parse(model)
+
+
+@pytest.mark.parametrize("hint", [dict[Level, bool], pydantic.Base64Str, pydantic.ByteSize, set])
+def test_every_output_of_a_shared_alias_parses(hint):
+    alias = TypeAliasType("Alias", hint)
+    assert_outputs_parse(tuple[alias, alias, dict[TypeAliasType("Key", int), alias]])
 
 
 @pytest.mark.parametrize("hint", PLAIN)

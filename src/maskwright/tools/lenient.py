@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from maskwright.constraints import ExtraKeys, json_text
+from maskwright.constraints.options import QUOTE_KEYWORD
 from maskwright.constraints.schema import SchemaNode
 from maskwright.constraints.schema.corrections import Report, correct
 from maskwright.constraints.schema.keywords import ASSERTIONS
@@ -75,17 +76,20 @@ def _repaired(
         report("/type", "a tool's arguments are an object, so it was read as one")
         schema["type"] = "object"
     # A pass finds all the faults but those that another one hides. The last pass finds none.
-    while (faults := _faults(schema, limits, extra_keys, style)) and _mend(schema, faults, report):
-        pass
-    return json_text.dumps(schema), tuple(notes)
+    while faults := _faults(schema, limits, extra_keys, style, QUOTE_KEYWORD in text):
+        if not _mend(schema, faults, report):
+            break
+    return json_text.dumps(schema) if notes else text, tuple(notes)
 
 
 def _faults(
-    schema: dict[str, Any], limits: Limits, extra_keys: ExtraKeys, style: Style
+    schema: dict[str, Any], limits: Limits, extra_keys: ExtraKeys, style: Style, has_quotes: bool
 ) -> list[Fault]:
     """None for a schema that is past a limit: compiling refuses it, and names the limit."""
     faults: list[Fault] = []
-    trial = drop_request_quotes(json_text.copy(schema)) | {"type": "object"}
+    trial = schema | {"type": "object"}
+    if has_quotes:
+        trial = drop_request_quotes(json_text.copy(trial))
     context = Context(Builder(), limits, None, [], extra_keys=extra_keys, policy=faults.append)
     style_field = Field(json_text.loads(json_text.dumps(style.as_data())), "/style")
     try:

@@ -27,7 +27,8 @@ _NORMALIZING = ("strip_whitespace", "to_lower", "to_upper")
 
 def own_validator(schema: Core) -> str:
     """The name of the function that the schema calls if that is Pydantic's own, and else ""."""
-    function = _function(schema)
+    if (function := _function(schema)) is None:
+        return ""
     function = function.func if isinstance(function, partial) else function
     is_own = str(getattr(function, "__module__", "")).startswith("pydantic.")
     return str(getattr(function, "__qualname__", "")) if is_own else ""

@@ -147,6 +147,8 @@ def _numeric_keys(keys: Schema) -> Schema:
         high = min(high, math.ceil(part.get("exclusiveMaximum", high + 1)) - 1)
         step = math.lcm(step, Fraction(str(part.get("multipleOf", 1))).numerator)
     values = range(low + -low % step, high + 1, step)
+    if len(values) > 2 * _LARGEST_KEY:
+        return matching("0|-?[1-9][0-9]{0,17}")  # The same, but short enough to show a model.
     if values and step == 1:
         return matching(integers(low, high))
     if values and len(values) <= _MOST_LISTED_KEYS:

@@ -8,6 +8,7 @@ from typing import Any
 from maskwright.constraints.python_types.core_schemas import Core, encoding_of, own_validator
 from maskwright.constraints.python_types.fragments import Schema, matching, narrowed, refused
 from maskwright.constraints.python_types.ranges import integers
+from maskwright.constraints.schema.keywords import NOTES
 
 _HOST = r"(?:(?!xn--)[a-z0-9-]+\.)*(?!xn--)[a-z][a-z0-9-]*"
 _LOGIN = r"[\w.~-]+(?::[\w.~-]+)?@"
@@ -39,20 +40,23 @@ _REFUSED = {
 def mended(schema: Schema, core: Core) -> Schema:
     """Pydantic's schema for a core schema, narrowed for the function that this calls."""
     validator = own_validator(core)
+    if not validator and "format" not in schema:
+        return schema
     for start, reason in _REFUSED.items():
         if validator.startswith(start):
             return refused(reason)
+    notes = {word: value for word, value in schema.items() if word in NOTES}
     match validator.partition(".")[0], schema.get("format"):
         case "ByteSize", _:
-            return {"anyOf": [matching(_BYTE_SIZE), {"type": "integer", "minimum": 0}]}
+            return notes | {"anyOf": [matching(_BYTE_SIZE), {"type": "integer", "minimum": 0}]}
         case "EncodedStr", _ if encoding_of(core) in ("base64", "base64url"):
             return narrowed(schema, {"pattern": f"^{_BASE64_OF_ASCII}$"})
         case "EmailStr", _:
             return narrowed(schema, {"pattern": f"^{_MAILBOX}$"})
         case _, "name-email":
-            return matching(_NAMED_MAILBOX)
+            return notes | matching(_NAMED_MAILBOX)
         case _, "zoneinfo":
-            return {"type": "string", "enum": sorted(zoneinfo.available_timezones())}
+            return notes | {"type": "string", "enum": sorted(zoneinfo.available_timezones())}
         case _, "path" | "password":  # Any string will do, so there is nothing to warn of.
             return {word: value for word, value in schema.items() if word != "format"}
     return schema

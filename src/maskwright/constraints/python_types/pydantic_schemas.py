@@ -33,6 +33,11 @@ from maskwright.errors import ConstraintError
 _SPACE = r"\s\x85"
 _TRIMMED = f"^(?:[^{_SPACE}](?:[^]*[^{_SPACE}])?)?$"
 _FIELDS = ("model-field", "dataclass-field", "typed-dict-field")
+_WITH_FIELDS = ("model-fields", "dataclass-args", "typed-dict")
+_ONLY_A_PATH = (
+    "a field that is read through an AliasPath only cannot be written: nest a model, or set "
+    "populate_by_name"
+)
 _NO_KEYWORDS = (*BOUNDS, "multiple_of", "max_digits", "decimal_places")
 """Pydantic writes a late constraint under these names, which mean nothing in JSON Schema."""
 
@@ -90,20 +95,24 @@ class _ParseableSchemas(GenerateJsonSchema):
             return refused("a required field cannot be left out of the schema: give it a default")
         finally:
             self._validator_config = outer
-        if kind in _FIELDS and not self._can_be_named(schema):
-            return refused(
-                "a field that is read through an AliasPath only cannot be written: nest a model, "
-                "or set populate_by_name"
-            )
-        if "$ref" in found:
-            return found
+        if kind in _FIELDS:
+            return found if self._can_be_named(schema) else refused(_ONLY_A_PATH)
+        if "ref" not in schema or "$ref" not in found:
+            return self._mended(found, schema)
+        definition = self.get_schema_from_definitions(found["$ref"]) or {}
+        if (mended := self._mended(definition, schema)) is not definition:
+            definition.clear()
+            definition.update(mended)
+        return found
+
+    def _mended(self, found: Schema, schema: Core) -> Schema:
         if core_schemas.late_constraint(schema):
             return {word: value for word, value in found.items() if word not in _NO_KEYWORDS}
-        if "fields" in schema and (shared := _shared_alias(schema["fields"])):
+        if schema["type"] in _WITH_FIELDS and (shared := _shared_alias(schema["fields"])):
             return refused(f'two fields are read from the key "{shared}": keep one of them')
         if "keys_schema" in schema:
             return self._with_keys(found, schema)
-        if kind in ("set", "frozenset"):
+        if schema["type"] in ("set", "frozenset"):
             return self._with_set_items(found, schema)
         return own_types.mended(found, schema)
 
@@ -118,6 +127,12 @@ class _ParseableSchemas(GenerateJsonSchema):
             field = {**field, "schema": inner["schema"]}
         return super().field_is_required(field, total)
 
+    def _resolved(self, schema: Schema) -> Schema:
+        """What a `$ref` leads to. A definition that is still being written is a container's."""
+        while "$ref" in schema:
+            schema = self.get_schema_from_definitions(schema["$ref"]) or {"type": "object"}
+        return schema
+
     def _can_be_named(self, field: Core) -> bool:
         """Pydantic's schema has a field's first alias that is one key, or else its name."""
         alias, config = field.get("validation_alias"), self._validator_config
@@ -129,7 +144,7 @@ class _ParseableSchemas(GenerateJsonSchema):
     def _with_keys(self, found: Schema, schema: Core) -> Schema:
         if patterned := found.pop("patternProperties", None):  # `propertyNames` has the pattern.
             (found["additionalProperties"],) = patterned.values()
-        names = key_names(self.generate_inner(schema["keys_schema"]), self.resolve_ref_schema)
+        names = key_names(self.generate_inner(schema["keys_schema"]), self._resolved)
         constants = [name for part in names.get("anyOf", [names]) for name in part.get("enum", ())]
         keys = core_schema.dict_schema(schema["keys_schema"])
         if unread := self._unread(keys, {name: dumps({name: None}) for name in constants}):
@@ -171,7 +186,8 @@ class _ParseableSchemas(GenerateJsonSchema):
     def _constants(self, found: Schema, schema: Any) -> Schema:
         """JSON has no tuples or dates, and Pydantic does not convert to a constant's type."""
         values = found.get("enum", [found.get("const")])
-        if "expected" in schema and all(type(value) in (str, int) for value in schema["expected"]):
+        given = schema.get("expected") or [member.value for member in schema.get("members", ())]
+        if all(type(value) in (str, int) for value in given):
             return found
         return self._unread(schema, {text: text for text in map(dumps, values)}) or found
 
@@ -195,7 +211,7 @@ class _ParseableSchemas(GenerateJsonSchema):
         found = super().model_fields_schema(schema)
         if keys := schema.get("extras_keys_schema"):
             declared = {"enum": list(found["properties"])}
-            names = key_names(self.generate_inner(keys), self.resolve_ref_schema)
+            names = key_names(self.generate_inner(keys), self._resolved)
             found |= {"propertyNames": {"anyOf": [declared, names]}} if names else {}
         return found
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from maskwright.constraints.json_text import describe, pointer
-from maskwright.constraints.schema.keywords import KEYWORDS, Holds, parts
+from maskwright.constraints.schema.keywords import ASSERTIONS, KEYWORDS, Holds, parts
 from maskwright.constraints.schema.nodes import SchemaNode
 
 Report = Callable[[str, str], object]
@@ -31,10 +31,11 @@ def correct(schema: Any, report: Report) -> None:
     """Changes the schema in place."""
     nullable = []
     for node in SchemaNode(schema).walk():
-        for word in list(node.data):
+        for word in [word for word in node.data if word in ASSERTIONS]:
             _correct_keyword(node, word, report)
         _correct_parts(node, report)
-        _correct_enum(node, report)
+        if "enum" in node.data:
+            _correct_enum(node, report)
         if node.data.get("nullable") is True:
             nullable.append(node)
     for node in nullable:  # This comes last, as it can move a subschema from its pointer.
@@ -43,8 +44,8 @@ def correct(schema: Any, report: Report) -> None:
 
 
 def _correct_keyword(node: SchemaNode, word: str, report: Report) -> None:
-    keyword, value = KEYWORDS.get(word), node.data[word]
-    if keyword is None or not keyword.group or keyword.holds is Holds.DATA:
+    keyword, value = KEYWORDS[word], node.data[word]
+    if keyword.holds is Holds.DATA or (word == "type" and str(value) in _TYPE_NAMES):
         return
     if value is None:
         report(node.pointer + pointer(word), "null was read as if the keyword were absent")
@@ -87,7 +88,7 @@ def _flag(value: Any) -> Any:
 
 def _correct_parts(node: SchemaNode, report: Report) -> None:
     """Reads a word that stands for a subschema, and lists properties that require themselves."""
-    for steps, part in list(parts(node.data)):
+    for steps, part in parts(node.data):
         if isinstance(part, str) and part.lower() in (*_TYPES, *_FLAGS):
             meant = {"type": _TYPES[part.lower()]} if part.lower() in _TYPES else _flag(part)
             holder = node.data if len(steps) == 1 else node.data[steps[0]]

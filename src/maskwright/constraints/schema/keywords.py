@@ -1,8 +1,8 @@
 """The drafts of JSON Schema, and the one table of their keywords."""
 
 import re
-from collections.abc import Iterator
 from enum import Enum, Flag, IntEnum, auto
+from functools import cache
 from typing import Any, NamedTuple
 
 from maskwright.constraints.options import ENGINE_KEYWORD, QUOTE_KEYWORD
@@ -156,19 +156,31 @@ def draft_number(uri: str) -> int | None:
 
 def parts(
     data: dict[str, Any], about: About = About.ANY
-) -> Iterator[tuple[tuple[str | int, ...], Any]]:
+) -> list[tuple[tuple[str | int, ...], Any]]:
     """What stands where a schema's keywords hold subschemas, each with the steps that lead to it.
 
     Nothing is checked, so a part may be something other than a schema.
     """
+    holders = _HOLDERS if about is About.ANY else _holders(about)
+    found: list[tuple[tuple[str | int, ...], Any]] = []
+    if holders.keys().isdisjoint(data):
+        return found
     for word, value in data.items():
-        keyword = KEYWORDS.get(word)
-        if keyword is None or keyword.about is None or keyword.about not in about:
+        if (holds := holders.get(word)) is None:
             continue
-        if keyword.holds is Holds.NAMED_SCHEMAS:
+        if holds is Holds.NAMED_SCHEMAS:
             if isinstance(value, dict):
-                yield from (((word, name), part) for name, part in value.items())
-        elif isinstance(value, list) and keyword.holds is not Holds.SCHEMA:
-            yield from (((word, at), part) for at, part in enumerate(value))
-        elif keyword.holds is not Holds.SCHEMAS:
-            yield (word,), value
+                found += [((word, name), part) for name, part in value.items()]
+        elif isinstance(value, list) and holds is not Holds.SCHEMA:
+            found += [((word, at), part) for at, part in enumerate(value)]
+        elif holds is not Holds.SCHEMAS:
+            found.append(((word,), value))
+    return found
+
+
+@cache
+def _holders(about: About) -> dict[str, Holds]:
+    return {word: row.holds for word, row in KEYWORDS.items() if row.about and row.about in about}
+
+
+_HOLDERS = _holders(About.ANY)

@@ -66,8 +66,9 @@ class SchemaNode:
             if isinstance(node.data, dict) and id(node.data) not in seen:
                 seen.add(id(node.data))
                 yield node
-                pending += reversed(node.children(about))
-                if (referent := node.referent()) is not None:
+                for steps, data in reversed(parts(node.data, about)):
+                    pending.append(node._node(data, (node.path, *steps), node._resource))
+                if "$ref" in node.data and (referent := node.referent()) is not None:
                     pending.append(referent)
 
     def applying(self) -> list["SchemaNode"]:
