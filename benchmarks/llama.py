@@ -27,6 +27,7 @@ def encoding(name="llama3"):
     return tiktoken.Encoding(name, pat_str=SPLIT, mergeable_ranks=ranks, special_tokens=special)
 
 
+@cache
 def vocabulary(name="llama3"):
     return mw.Vocabulary.from_tiktoken(encoding(name))
 

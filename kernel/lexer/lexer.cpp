@@ -148,9 +148,15 @@ const ByteClasses& Lexer::classes(StateId id) {
 }
 
 StateId Lexer::first_step(StateId from, uint8_t byte) {
+  // A quote has a state for nearly every token, and few are met twice, so they get no rows.
+  const State& state = (*this)[from];
+  const bool is_plain_byte = byte < 0x80 && !needs_escape(byte);
+  if (is_plain_byte && state.phase == kBetweenChars &&
+      automaton(state.syntax).term(state.term).quotes) {
+    return budget_.spend(4), step_regular(from, byte);
+  }
   if (classes(from).of[byte] == 0) return kDead;
   budget_.spend(8);
-  const State& state = (*this)[from];
   StateId to = kDead;
   if (state.syntax != kNumber) {
     to = step_regular(from, byte);

@@ -20,9 +20,10 @@ class Credits {
   // These run the task, and return false if it has to be given up.
   template <class Task>
   bool scan(TerminalId terminal, Task task) {
-    if (terminal >= scans_.size()) scans_.resize(program_.terminals.size());
+    if (scans_.empty()) open_accounts();
     Account& account = scans_[terminal];
     account.debt -= std::min(account.debt, kIncome);
+    if (account.is_free && limit_ > 0) return task(), true;
     return charge(account, limit_, task);
   }
   template <class Task>
@@ -43,8 +44,21 @@ class Credits {
 
   struct Account {
     int64_t debt = 0;
-    bool is_closed = false;
+    bool is_closed = false, is_free = false;
   };
+
+  // A free string has few scans, and all constraints share them. In a quote, each token leads to a
+  // state of its own, so the automaton would do no better.
+  void open_accounts() {
+    scans_.resize(program_.terminals.size());
+    for (size_t i = 0; i < scans_.size(); ++i) {
+      const Node& node = program_.nodes[program_.terminals[i].node];
+      if (node.kind == Node::kNumber) continue;
+      const Code& code = program_.codes[node.detail];
+      scans_[i].is_free =
+          (node.kind == Node::kString && code.is_anything()) || !code.texts().empty();
+    }
+  }
 
   // A larger program has more frames, and each is costly once.
   int64_t walk_limit() const {

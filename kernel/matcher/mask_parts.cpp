@@ -5,25 +5,28 @@
 namespace maskwright {
 
 void MaskParts::gather(std::span<const Config> configs, ConstraintCache& cache, Output& output) {
-  start(configs);
-  if (!gather_cached_parts(configs, cache, output)) {
-    start(configs);
-    gather_from_automaton(configs, cache);
-  }
+  find(configs, cache);
+  for (const StackMask* mask : stack_masks_) add(*mask, cache, output);
   for (const Config& config : configs) cache.uniqueness.list_rechecks(config, output, rechecks_);
+}
+
+void MaskParts::find(std::span<const Config> configs, ConstraintCache& cache) {
+  start(configs);
+  if (find_cached_parts(configs, cache)) return;
+  start(configs);
+  ask_automata(configs, cache);
 }
 
 void MaskParts::start(std::span<const Config> configs) {
   bitmaps_.clear();
   lists_.clear();
+  stack_masks_.clear();
   rechecks_.begin(configs);
 }
 
-bool MaskParts::gather_cached_parts(std::span<const Config> configs, ConstraintCache& cache,
-                                    Output& output) {
+bool MaskParts::find_cached_parts(std::span<const Config> configs, ConstraintCache& cache) {
   Credits& credits = cache.lasting->credits;
   StackMasks& stacks = cache.stack_masks;
-  stack_masks_.clear();
   for (const Config& config : configs) {
     const Scan* inside = nullptr;
     if (config.in_lexeme()) {
@@ -39,11 +42,10 @@ bool MaskParts::gather_cached_parts(std::span<const Config> configs, ConstraintC
     if (!credits.walk(find)) return false;
   }
   credits.earn();
-  for (const StackMask* mask : stack_masks_) add(*mask, cache, output);
   return true;
 }
 
-void MaskParts::gather_from_automaton(std::span<const Config> configs, ConstraintCache& cache) {
+void MaskParts::ask_automata(std::span<const Config> configs, ConstraintCache& cache) {
   const int64_t before = cache.budget.left();
   for (const auto& automaton : cache.automata()) {
     const auto& [bitmap, rechecks] = automaton->mask(configs);

@@ -9,6 +9,8 @@ class MaskParts {
  public:
   // Under the cache's mutex. The parts are valid for as long as the cache lives.
   void gather(std::span<const Config> configs, ConstraintCache& cache, Output& output);
+  // The first half of that: all that depends on no output, and is cached.
+  void find(std::span<const Config> configs, ConstraintCache& cache);
   // `row` has exactly the vocabulary's words.
   void write(std::span<Word> row) const { write_union(row, bitmaps_, lists_); }
 
@@ -22,8 +24,8 @@ class MaskParts {
 
  private:
   void start(std::span<const Config> configs);
-  bool gather_cached_parts(std::span<const Config> configs, ConstraintCache& cache, Output& output);
-  void gather_from_automaton(std::span<const Config> configs, ConstraintCache& cache);
+  bool find_cached_parts(std::span<const Config> configs, ConstraintCache& cache);
+  void ask_automata(std::span<const Config> configs, ConstraintCache& cache);
   void add(const Bitmap* bitmap);
   void add(const StackMask& mask, ConstraintCache& cache, Output& output);
 

@@ -65,20 +65,25 @@ Cost Search::cost_of(const Config& config) {
 }
 
 // On success `levels_` holds the path.
-bool Search::descend(const Config& start, size_t steps_left) {
+bool Search::descend(const Config& origin, size_t steps_left) {
   levels_.clear();
   options_.clear();
-  if (start.between() && parser_.expand(start.stack).accepting) return true;
-  for (push({0, start}); !levels_.empty() && steps_left > 0; --steps_left) {
+  if (origin.between() && parser_.expand(origin.stack).accepting) return true;
+  for (push({0, origin}); !levels_.empty() && steps_left > 0; --steps_left) {
     budget_.spend(16);
     Level& level = levels_.back();
     const Config from = level.taken.next;
-    if (level.next == options_.size() && !level.listed) {
-      Level& start = levels_[level.start];
+    output_.truncate(level.output_size);
+    Level& start = scope_of(level);
+    const uint32_t detours = scope_in(level).detours;
+    if (level.next == options_.size() && !level.listed && !from.in_lexeme()) {
+      level.listed = true;
+      list_terminals(from, false);
+    } else if (level.next == options_.size() && !level.listed) {
       // Where the lexeme could have ended, any other byte is a detour.
       const bool closes = level.next > level.first &&
                           lexer_[options_[level.first].next.state].phase == Lexer::kClosed;
-      if ((closes || stepper_.may_end(from)) && level.detours == start.allowance) {
+      if ((closes || stepper_.may_end(from)) && detours == start.allowance) {
         start.cut_short = true;
       } else {
         level.listed = true;
@@ -96,12 +101,11 @@ bool Search::descend(const Config& start, size_t steps_left) {
     }
     Option option = options_[level.next++];
     if (option.literal != nullptr) option.next.stack = parser_.after(*option.literal);
-    if (Level& start = levels_[level.start]; level.detours + option.detour > start.allowance) {
+    if (detours + option.detour > start.allowance) {
       start.cut_short = true;
       continue;
     }
     if (vocabulary_ != nullptr && goes_in_circle(option.next)) continue;
-    output_.truncate(level.output_size);
     budget_.spend(4 * option.text.size());
     output_.append(option.text);
     bool blocked = false;
@@ -113,7 +117,8 @@ bool Search::descend(const Config& start, size_t steps_left) {
 
 // Costs ignore guards. Where a guard bars the cheapest way, the next cheapest may be a loop.
 bool Search::goes_in_circle(const Config& config) const {
-  if (!config.between()) return false;
+  // An item that must be new may need a loop.
+  if (!config.between() || uniqueness_.is_in_item(config.stack)) return false;
   const auto recent = std::span(levels_).last(std::min<size_t>(levels_.size(), 64));
   return std::ranges::any_of(recent, [&](const Level& level) {
     return level.taken.next.between() && level.taken.next.stack == config.stack;
@@ -138,26 +143,32 @@ bool Search::arrived(const Option& option, const Config& from, bool& blocked) {
 void Search::push(const Option& option) {
   const Config& config = option.next;
   // Unless a text must be new, no other spelling of it leads any further.
-  const bool one_way = !config.in_lexeme() || (lexer_[config.state].syntax == Lexer::kText &&
-                                               !stepper_.role(config).distinct);
-  Level level{option, output_.size(), options_.size(), options_.size(), one_way, levels_.size()};
-  if (config.in_lexeme() && !levels_.empty() && levels_.back().taken.next.in_lexeme()) {
-    level.start = levels_.back().start;
-    level.detours = levels_.back().detours + option.detour;
+  const bool one_way = config.in_lexeme() && lexer_[config.state].syntax == Lexer::kText &&
+                       !stepper_.role(config).distinct;
+  const Scope own{levels_.size()};
+  Level level{option, output_.size(), options_.size(), options_.size(), one_way, own, own};
+  if (!levels_.empty()) {
+    const Level& last = levels_.back();
+    const bool is_byte = last.taken.next.in_lexeme();
+    if (is_byte && config.in_lexeme())
+      level.lexeme = {last.lexeme.start, last.lexeme.detours + option.detour};
+    if (uniqueness_.is_in_item(config.stack))
+      level.item = {last.item.start, last.item.detours + (option.detour && !is_byte)};
   }
   levels_.push_back(level);
-  if (!config.in_lexeme()) return list_terminals(config);
+  if (!config.in_lexeme()) return list_terminals(config, true);
   if (!stepper_.may_end(config)) return list_bytes(config, true);
   options_.push_back({0, {config.stack}});
 }
 
-void Search::list_terminals(const Config& config) {
+// Lists the best terminal, or all the others.
+void Search::list_terminals(const Config& config, bool best) {
   const size_t first = options_.size();
   const Expansion& expansion = parser_.expand(config.stack);
   const auto add = [&](Cost own, Cost after, Option option) {
-    budget_.spend(6);
+    budget_.spend(2);
     option.cost = plus(own, after);
-    options_.push_back(option);
+    offer(option, first, best);
   };
   for (const auto& literal : literals_of(config, expansion)) {
     const std::string_view text = literal.text.substr(config.used);
@@ -175,8 +186,22 @@ void Search::list_terminals(const Config& config) {
       if (token != kNone) add(1, parser_.cost(way.next), {0, {way.next}, {}, token});
     }
   }
-
+  if (best || options_.size() == first) return;
   std::ranges::stable_sort(std::span(options_).subspan(first), {}, &Option::cost);
+  options_.erase(options_.begin() + first);
+  for (Option& option : std::span(options_).subspan(first)) {
+    option.detour = option.next.in_lexeme() && stepper_.role(option.next).separator &&
+                    uniqueness_.is_in_item(option.next.stack);
+  }
+}
+
+// With `best`, the options from `first` on are kept to the cheapest one.
+void Search::offer(const Option& option, size_t first, bool best) {
+  if (!best || options_.size() == first) {
+    options_.push_back(option);
+  } else if (option.cost < options_.back().cost) {
+    options_.back() = option;
+  }
 }
 
 // Lists the best byte, or all but the one that was listed as the best.
@@ -194,6 +219,12 @@ void Search::list_bytes(const Config& config, bool best) {
   };
   const Cost here = distance(config);
   const bool in_number = state.syntax == Lexer::kNumber;
+  // No byte beats an `a` that brings the end a whole character nearer.
+  if (Config next = config; best && !in_number && possible.has('a') && !stop_bytes_.has('a') &&
+                            stepper_.step(next, 'a') && distance(next) + 2 <= here &&
+                            state.phase == Lexer::kBetweenChars) {
+    possible = ByteSet("a");
+  }
   possible.for_each([&](uint8_t byte) {
     Config next = config;
     const std::string_view text(&kBytes[byte], 1);
@@ -203,11 +234,7 @@ void Search::list_bytes(const Config& config, bool best) {
     const bool same_char = state.phase == Lexer::kInChar && state.pending[0] != '\\' && !in_number;
     const Option option{8 * there + 4 * stop_bytes_.has(byte) + rank, next, text, kNone,
                         !best && !same_char && (there >= here || state.pending[0] == '\\')};
-    if (!best || options_.size() == first) {
-      options_.push_back(option);
-    } else if (option.cost < options_.back().cost) {
-      options_.back() = option;
-    }
+    offer(option, first, best);
   });
   if (!best) std::ranges::stable_sort(std::span(options_).subspan(first), {}, &Option::cost);
 }

@@ -38,17 +38,23 @@ class Search {
     Config next;
     std::string_view text = {};
     Token token = kNone;
-    bool detour = false;  // A byte that brings the end of its lexeme no nearer.
+    // A byte that brings the end of its lexeme no nearer, or a comma where an item could end.
+    bool detour = false;
     const Expansion::Literal* literal = nullptr;  // If set, `next` is known only once it is taken.
+  };
+  // A lexeme is searched with ever more detours, so that its short texts come first. So is an item
+  // that must be new.
+  struct Scope {
+    size_t start;          // The level where it starts, which holds `allowance` and `cut_short`.
+    uint32_t detours = 0;  // Since then.
   };
   struct Level {
     Option taken;
     uint32_t output_size;
     size_t first, next;   // Into `options_`. Its options reach to the end, or to the next level's.
-    bool listed = false;  // In a lexeme, only the best option is listed until that one fails.
-    // A lexeme is searched with ever more detours, so that its short texts come first.
-    size_t start = 0;  // The level where it starts, which holds `allowance` and `cut_short`.
-    uint32_t detours = 0, allowance = 0;
+    bool listed = false;  // Only the best option is listed until that one fails.
+    Scope lexeme{}, item{};
+    uint32_t allowance = 0;
     bool cut_short = false;
   };
 
@@ -56,7 +62,12 @@ class Search {
   bool goes_in_circle(const Config& config) const;
   bool arrived(const Option& option, const Config& from, bool& blocked);
   void push(const Option& option);
-  void list_terminals(const Config& config);
+  Level& scope_of(const Level& level) { return levels_[scope_in(level).start]; }
+  static const Scope& scope_in(const Level& level) {
+    return level.taken.next.in_lexeme() ? level.lexeme : level.item;
+  }
+  void list_terminals(const Config& config, bool best);
+  void offer(const Option& option, size_t first, bool best);
   void list_bytes(const Config& config, bool best);
 
   Stepper& stepper_;

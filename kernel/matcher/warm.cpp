@@ -1,25 +1,175 @@
+// Goes through the parser's stacks breadth first, along the ways that an output is likely to take:
+// an object's keys in the order of the schema, the first items of an array, and a short way through
+// each lexeme. At each place where a token is likely to end, it makes the mask's cached parts.
 #include "matcher/warm.hpp"
 
-#include "matcher/token_search.hpp"
+#include <thread>
+
+#include "matcher/mask_parts.hpp"
 
 namespace maskwright {
+namespace {
 
-void warm(const std::shared_ptr<Constraint>& constraint) {
-  if (constraint->is_warm.exchange(true)) return;
-  Pace pace{.allowance = 500'000};
-  Matcher matcher(constraint, {});
-  matcher.pace = &pace;
-  Bitmap row(constraint->vocabulary().words());
-  try {
-    matcher.fill(row);
-    for (const Piece& piece : matcher.completion().value_or(std::vector<Piece>())) {
-      const std::string* text = std::get_if<std::string>(&piece);
-      const auto tokens = text ? spell(*text, constraint->vocabulary(), {}) : std::nullopt;
-      if (!tokens) return;
-      for (const Token token : *tokens) {
-        if (matcher.accept(token)) matcher.fill(row);
+constexpr int64_t kWarmingWork = 1'500'000;
+constexpr int kMostYields = 1000;
+// Later items and rounds are like these, and each may have a stack of its own.
+constexpr uint32_t kMostRounds = 2;
+constexpr uint32_t kNearTheEnd = 128;  // In characters.
+// In one lexeme, and in one that could already have ended.
+constexpr size_t kMostSteps = 40, kMostExtraSteps = 2;
+// A lexeme is tried with these bytes first, in this order.
+constexpr std::string_view kLikelyBytes = " 1aA";
+
+class Warming {
+ public:
+  explicit Warming(ConstraintCache& cache) : cache_(cache), parser_(cache.parser) {}
+
+  void run() {
+    for (size_t at = 0; at == 0 || at < stacks_.size(); ++at) {
+      const StepLock hold = lock();
+      if (at == 0) reach(parser_.start());
+      visit(stacks_[at]);
+    }
+    // Near its greatest length, a free string has a scan for each length, which all constraints
+    // share.
+    for (uint32_t left = 0; left < std::min(kNearTheEnd, room_); ++left) {
+      const StepLock hold = lock();
+      bounded_.used = cache_.stepper.window(bounded_).most - left;
+      cache_.stack_masks.inside(bounded_);
+    }
+  }
+
+ private:
+  // An output's step goes first.
+  StepLock lock() {
+    for (int i = 0; i < kMostYields && cache_.lasting->waiting > 0; ++i) std::this_thread::yield();
+    return StepLock(cache_, INT64_MAX, &pace_, true);
+  }
+
+  void make(const Config& config) { parts_.find({&config, 1}, cache_); }
+
+  void reach(StackId stack) {
+    if (seen_.insert({stack}, true) && !goes_round_again(stack)) stacks_.push_back(stack);
+  }
+
+  // Whether the stack is in a late round of a loop, or in a node that is nested in itself.
+  bool goes_round_again(StackId stack) {
+    if (stack == Parser::kEmptyStack || !parser_.members(stack).empty()) return false;
+    const Parser::Frame& top = parser_.top(stack);
+    const Node::Kind kind = cache_.program.nodes[top.node].kind;
+    if (kind == Node::kRepeat && top.index > kMostRounds) return true;
+    if (kind == Node::kArray && parser_.progress(top).count > kMostRounds) return true;
+    if (kind != Node::kArray && kind != Node::kObject) return false;
+    for (StackId at = top.below; at != Parser::kEmptyStack;) {
+      cache_.budget.spend(1);
+      if (const auto members = parser_.members(at); !members.empty()) {
+        at = members.back();
+      } else if (parser_.top(at).node == top.node) {
+        return true;
+      } else {
+        at = parser_.top(at).below;
       }
     }
+    return false;
+  }
+
+  void visit(StackId stack) {
+    cache_.budget.spend(16);
+    const Expansion& expansion = parser_.expand(stack);
+    if (parser_.top(stack).stage != Parser::kColon) make({stack});
+    const Expansion::Literal* first_key = nullptr;
+    for (const Expansion::Literal& literal : expansion.literals) {
+      if (literal.key != kNone) {
+        if (first_key == nullptr || literal.key < first_key->key) first_key = &literal;
+      } else if (!seen_.find({literal.next})) {
+        visit(stack, expansion, literal);
+      }
+    }
+    if (first_key != nullptr) visit(stack, expansion, *first_key);
+    for (const Expansion::Lexeme& lexeme : expansion.lexemes) {
+      visit(lexeme);
+      // An undeclared key is unlikely while there are declared ones.
+      const Id object = cache_.program.terminals[lexeme.terminal].object;
+      if (object == kNone || cache_.program.objects[object].properties.empty()) reach(lexeme.next);
+    }
+    for (const Expansion::Tokens& way : expansion.tokens) reach(way.next);
+  }
+
+  // Tokens mostly end just inside the quotes of a key or a string.
+  void visit(StackId stack, const Expansion& expansion, const Expansion::Literal& literal) {
+    Literals left = expansion.literals;
+    for (uint32_t used = 1; literal.text[0] == '"' && used < literal.text.size(); ++used) {
+      left = narrow(left, used - 1, literal.text[used - 1]);
+      if (left[0].text.size() == used) left = left.subspan(1);
+      if (used > 1 && used + 1 < literal.text.size()) continue;
+      make({.stack = stack,
+            .used = used,
+            .first_literal = static_cast<uint32_t>(left.data() - expansion.literals.data()),
+            .literal_count = static_cast<uint32_t>(left.size())});
+    }
+    reach(parser_.after(literal));
+  }
+
+  // Always takes the byte that leads nearest to the end, of those that lead to a new state.
+  void visit(const Expansion::Lexeme& lexeme) {
+    Lexer& lexer = cache_.lexer;
+    Config at{lexeme.next, lexeme.terminal, lexeme.start};
+    met_.assign(1, at.state);
+    for (size_t extra = 0; met_.size() <= kMostSteps && extra <= kMostExtraSteps;) {
+      Config best = at;
+      Cost nearest = kNever;
+      const auto consider = [&](uint8_t byte) {
+        Config next = at;
+        if (!cache_.stepper.step(next, byte) || std::ranges::count(met_, next.state) > 0) return;
+        const Lexer::State& state = lexer[next.state];
+        if (state.syntax != Lexer::kNumber &&
+            (state.phase == Lexer::kInChar || state.phase == Lexer::kClosed))
+          return;
+        const Cost distance =
+            state.syntax == Lexer::kNumber ? !state.accepting : lexer.enough(next.state, 0);
+        if (distance < nearest) best = next, nearest = distance;
+      };
+      std::ranges::for_each(kLikelyBytes, consider);
+      if (nearest > 0) {
+        const ByteClasses& classes = lexer.classes(at.state);
+        ByteSet tried;
+        for (uint8_t byte = ' '; byte < 0x7F; ++byte) {
+          if (!tried.has(classes.of[byte]) && byte != '\\') consider(byte);
+          tried.add(classes.of[byte]);
+        }
+      }
+      cache_.budget.spend(16);
+      if (nearest == kNever || lexer[best.state].final) return;
+      met_.push_back((at = best).state);
+      extra += nearest == 0;
+      make(at);
+      const Window window = cache_.stepper.window(at);
+      if (lexer.takes_anything(at.state) && window.bounded() &&
+          window.most - window.least > room_) {
+        bounded_ = at;
+        room_ = window.most - window.least;
+      }
+    }
+  }
+
+  ConstraintCache& cache_;
+  Parser& parser_;
+  Pace pace_{.allowance = kWarmingWork};
+  MaskParts parts_;
+  std::vector<StackId> stacks_;
+  FlatMap<Key<1>, bool> seen_;
+  std::vector<StateId> met_;  // In the lexeme under way.
+  Config bounded_{};          // In the free string whose bounds leave the most `room_`.
+  uint32_t room_ = 0;
+};
+
+}  // namespace
+
+void warm(Constraint& constraint) {
+  if (constraint.is_warm.exchange(true)) return;
+  const std::shared_ptr<ConstraintCache> cache = constraint.cache();
+  try {
+    Warming(*cache).run();
   } catch (const std::exception&) {  // What is left is made when an output needs it.
   }
 }

@@ -132,7 +132,7 @@ NB_MODULE(_kernel, module) {
            [](const Shared<Constraint>& self) {
              if (self.value->is_warm) return;
              const nb::gil_scoped_release release;
-             warm(self.value);
+             warm(*self.value);
            })
       .def_prop_ro("has_output",
                    [](const Shared<Constraint>& self) { return self.value->has_output(); })

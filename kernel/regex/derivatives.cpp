@@ -9,6 +9,7 @@ constexpr CharRange kWordChars[] = {{'0', '9'}, {'A', 'Z'}, {'_', '_'}, {'a', 'z
 
 // A union this wide, such as a list of words, is part of many states. Its sets are remembered.
 constexpr size_t kWideUnion = 24;
+constexpr Cost kLargeCount = 8;
 
 Before kind_of(Char c) {
   return contains(kWordChars, c)  ? kAfterWord
@@ -32,6 +33,11 @@ TermId Terms::derive(TermId id, Before before, Char c) {
     return contains((*this)[term.head].chars, c) ? term.tail : kNothing;
   }
   if (term.kind == Term::kExcerpt) return derive_excerpt(term.excerpt, c);
+  if (term.kind == Term::kAnd && term.quotes) {  // Most characters are not in the quoted text.
+    const auto is_quote = [&](TermId part) { return (*this)[part].kind == Term::kExcerpt; };
+    const auto quote = std::ranges::find_if(term.parts, is_quote);
+    if (quote != term.parts.end() && derive(*quote, before, c) == kNothing) return kNothing;
+  }
   return derivatives_.get({id, before, c}, [&] { return derive_anew(term, before, c); });
 }
 
@@ -42,7 +48,7 @@ TermId Terms::derive_anew(const Term& term, Before before, Char c) {
     case Term::kCat: {
       TermId passed = anything_;  // What the heads so far demand for matching the empty text.
       for (const Term* at = &term; passed != kNothing; at = &(*this)[at->tail]) {
-        parts.push_back(cat(ahead(passed), cat(derive(at->head, before, c), at->tail)));
+        parts.push_back(cat(ahead(passed), spread(derive(at->head, before, c), at->tail)));
         passed = both(passed, condition(at->head, before, c));
         if (passed != kNothing && (*this)[at->tail].kind != Term::kCat) {
           parts.push_back(cat(ahead(passed), derive(at->tail, before, c)));
@@ -61,7 +67,7 @@ TermId Terms::derive_anew(const Term& term, Before before, Char c) {
       const TermId first = derive(term.head, before, c);
       if (first == kNothing) return kNothing;
       const Window left = term.count.after(1);
-      const TermId counted = cat(first, repeat(term.head, left));
+      const TermId counted = spread(first, repeat(term.head, left));
       if (left.least == 0 || !(*this)[term.head].asserts) return counted;
       // Rounds that match the empty text here can make up the least count.
       const TermId waived = cat(first, repeat(term.head, {0, left.most}));
@@ -70,6 +76,18 @@ TermId Terms::derive_anew(const Term& term, Before before, Char c) {
     default:
       return kNothing;
   }
+}
+
+// `cat`, but `(a|b)c` becomes `ac|bc` if the union has counts. Only at the top of a term can they
+// be compared with those of its other alternatives, and be merged or dropped.
+TermId Terms::spread(TermId head, TermId tail) {
+  const Term& term = (*this)[head];
+  if (term.kind != Term::kAlt || term.farthest_count < kLargeCount ||
+      term.parts.size() >= kWideUnion || !term.plain)
+    return cat(head, tail);
+  std::vector<TermId> parts;
+  for (const TermId part : term.parts) parts.push_back(cat(part, tail));
+  return alt(parts);
 }
 
 // The language that the text after `c` must be in, for the term to match the empty text before it.

@@ -139,6 +139,7 @@ class Terms {
   // In derivatives.cpp.
   TermId derive(TermId term, Before before, Char c);
   TermId derive_anew(const Term& term, Before before, Char c);
+  TermId spread(TermId head, TermId tail);
   TermId condition(TermId term, Before before, Char c);
   void collect_sets(TermId term);
   std::span<const TermId> sets_of_union(TermId term);

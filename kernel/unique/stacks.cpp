@@ -38,6 +38,7 @@ Uniqueness::Facts& Uniqueness::facts(StackId id) {
     Facts found;
     for (const StackId member : parser_.members(next)) {
       found.ends_item |= facts_[member].ends_item;
+      found.in_item |= facts_[member].in_item;
       found.nesting = std::max(found.nesting, facts_[member].nesting);
       found.open_members = std::max(found.open_members, facts_[member].open_members);
       found.is_first_extra &= facts_[member].is_first_extra;
@@ -50,6 +51,7 @@ Uniqueness::Facts& Uniqueness::facts(StackId id) {
           is_open && node.kind == Node::kArray ? &program_.arrays[node.detail] : nullptr;
       const uint32_t outer = facts_[frame.below].nesting;
       found.ends_item = array && array->checks && frame.stage == Parser::kAfterEntry;
+      found.in_item = found.ends_item || facts_[frame.below].in_item;
       found.nesting = outer + (is_open && (outer > 0 || (array && array->tight)));
       const bool is_member =
           is_open && node.kind == Node::kObject && program_.objects[node.detail].bare;

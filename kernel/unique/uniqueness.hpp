@@ -58,6 +58,8 @@ class Uniqueness {
   std::optional<bool>* remembered_search(const Config& config, Output& output);
   // True only if the configuration can be completed.
   bool can_be_new(const Config& config, Output& output);
+  // Whether the stack is inside an item, or just after one, that is yet to be checked.
+  bool is_in_item(StackId stack) { return checks_items_ && facts(stack).in_item; }
   // Whether the terminal just before the stack may be the last chance for an item to differ.
   bool decides_item(StackId stack) { return ends_item(stack) || may_force_repeat(stack); }
   // A lower bound on the node's values, up to kInexhaustible.
@@ -86,7 +88,7 @@ class Uniqueness {
  private:
   // What is known about a stack, whatever the output holds.
   struct Facts {
-    bool ends_item = false;
+    bool ends_item = false, in_item = false;
     std::optional<bool> at_risk{};
     uint32_t ways = 0;     // `ways_to_differ`, or 0 until that is asked for.
     uint32_t nesting = 0;  // The open containers, from the outermost tight array in.

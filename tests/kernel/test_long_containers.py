@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from reference import mask_of, reference_mask
+from reference import mask_of, reference_mask, start
 
 import maskwright as mw
 
@@ -179,3 +179,39 @@ def test_memory_does_not_grow_with_the_square_of_the_keys():
     matcher.rollback(len(tokens) - len('{"k1999": 1, "k199'))
     assert matcher.validate([ids[ord("9")]]) == 0
     assert matcher.validate([ids[ord("8")], ids[ord('"')]]) == 2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_records_can_use_up_all_their_values_and_never_reach_a_dead_end(byte_vocabulary, seed):
+    """The reference shares the steps' rules, so this holds those to a plain list of the records."""
+    fields = {
+        "a": {"enum": ["x", "xy", "z"]},
+        "b": {"type": "integer", "minimum": 1, "maximum": 2},
+        "c": {"enum": ["x", "w"]},
+    }
+    item = {
+        "type": "object",
+        "properties": fields,
+        "required": [*fields],
+        "additionalProperties": False,
+    }
+    schema = mw.JsonSchema(
+        {"type": "array", "items": item, "uniqueItems": True}, whitespace="compact"
+    )
+    left = [
+        f'{{"a":"{a}","b":{b},"c":"{c}"}}'.encode()
+        for a in ("x", "xy", "z")
+        for b in (1, 2)
+        for c in "xw"
+    ]
+    random.Random(seed).shuffle(left)
+    matcher = start(byte_vocabulary, schema, b"[")
+    while left:
+        record = left[-1]
+        for at, byte in enumerate(record):
+            expected = {other[at] for other in left if other.startswith(record[:at])}
+            assert mask_of(matcher, byte_vocabulary) - set(b"]") == expected and matcher.accept(
+                byte
+            )
+        left.pop()
+        assert matcher.accept(ord(",")) == bool(left)

@@ -1,0 +1,84 @@
+"""Closing runs are valid and short, and the bound on them holds."""
+
+import json
+import random
+
+import jsonschema
+import pytest
+from kernel.test_masks import CONSTRAINTS, closed, pick, unique
+from reference import mask_of, start
+
+import maskwright as mw
+
+INTEGERS = {"type": "array", "items": {"type": "integer"}}
+BOUNDED = {
+    "wide characters": {"type": "string", "pattern": "^[α-ω]{9}\\n{5}$"},
+    "long numbers": {
+        "type": "array",
+        "items": {"type": "integer", "minimum": 10**30},
+        "minItems": 3,
+    },
+    "a long optional value": {
+        "properties": {"a": {"type": "string", "minLength": 200}, "b": {"const": "b" * 90}},
+        "type": "object",
+        "additionalProperties": False,
+    },
+    "escaped keys": closed(**{"\n" * 20: INTEGERS, "é" * 20: {**INTEGERS, "minItems": 30}}),
+    "many keys": closed(**{f"key {at}": {"type": "string"} for at in range(40)}),
+}
+WITH_A_BOUND = {
+    **{name: mw.JsonSchema(schema, key_order="any") for name, schema in BOUNDED.items()},
+    **{
+        name: CONSTRAINTS[name]
+        for name in (
+            "anything",
+            "formats",
+            "numbers",
+            "steps",
+            "dependent",
+            "contains",
+            "loose",
+            "regex",
+            "ambiguous",
+            "pattern and length",
+        )
+    },
+}
+
+
+@pytest.mark.parametrize(
+    ("items", "count", "most_bytes"),
+    [
+        ({"type": "array"}, 4, 16),
+        (INTEGERS, 40, 200),
+        ({"type": "array", "items": {"type": "boolean"}}, 9, 120),
+        ({"type": "array", "items": {"type": "null"}}, 5, 70),
+        ({"type": "array", "items": INTEGERS}, 9, 60),
+        (unique({"type": "integer"}, minItems=2), 6, 40),
+        (closed(a={"type": "boolean"}, b={"type": "array", "items": {"enum": [1, 2]}}), 12, 300),
+    ],
+)
+def test_unique_containers_are_closed_with_short_items(byte_vocabulary, items, count, most_bytes):
+    schema = unique(items, minItems=count)
+    text = bytes(start(byte_vocabulary, mw.JsonSchema(schema)).completion())
+    jsonschema.validate(json.loads(text), schema)
+    assert len(text) <= most_bytes
+
+
+@pytest.mark.parametrize("name", WITH_A_BOUND)
+def test_no_closing_run_is_longer_than_the_bound(tangled_compiler, name):
+    rng, vocabulary = random.Random(name), tangled_compiler.vocabulary
+    for _ in range(3):
+        matcher = tangled_compiler.compile(WITH_A_BOUND[name]).matcher()
+        for _ in range(25):
+            assert (
+                len(vocabulary.decode(matcher.completion())) <= matcher._closing_bound() < 1 << 60
+            )
+            if (token := pick(rng, mask_of(matcher, vocabulary), vocabulary)) is None:
+                break
+            assert matcher.accept(token)
+
+
+def test_there_is_no_bound_where_items_must_differ(byte_vocabulary):
+    matcher = start(byte_vocabulary, mw.JsonSchema(unique({"type": "string"}, minItems=50)))
+    assert matcher._closing_bound() > 1 << 60
