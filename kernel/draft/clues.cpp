@@ -24,12 +24,16 @@ bool fits(char byte, char form) {
 
 }  // namespace
 
-void Clues::gather(const ByteSet& allowed, bool skips_spaces, bool is_first) {
+void Clues::gather(const ByteSet& allowed, int choices, bool skips_spaces, bool is_first) {
   allowed_ = allowed;
+  choices_ = choices;
   mode_ = outline_.mode();
   skips_spaces_ = skips_spaces;
   is_first_ = is_first;
-  vote_for_literals();
+  const size_t ways = vote_for_literals();
+  // Most ballots are of this kind, so it is kept short: the rest of a key, where any may come.
+  if (mode_ == kKey && ways == 1 && written().size() > 2 && !is_first)
+    return vote(Ballots::kOther, 0, kAnything);
   vote_by_class();
   if (mode_ == kScalar || mode_ == kAfterValue) vote_for_more_entries();
   vote_for_echo(outline_.same_key, 0);
@@ -44,13 +48,13 @@ void Clues::vote_by_class() {
   const Class last = class_of(output_.context().last);
   const bool in_value = mode_ <= kScalar;
   const int length = in_value ? octave(written().size(), 7) : 0;
-  const bool is_narrow = allowed_.size() <= kFew;
+  const bool is_narrow = choices_ <= kFew;
   const auto usual = [&](uint8_t byte, float prior) {
     vote(byte, prior, kUsual, class_of(byte), last, is_first_, is_narrow);
     vote(byte, 0, kUsualAfter, class_of(byte), length, last, has_literals_);
   };
   if (!is_narrow || probe_.may_stop()) {
-    vote(Ballots::kOther, mode_ == kText ? 1.5f : 0, kAnything, octave(allowed_.size(), 8),
+    vote(Ballots::kOther, mode_ == kText ? 1.5f : 0, kAnything, octave(choices_, 8),
          probe_.may_stop(), has_literals_);
     vote(Ballots::kOther, 0, kAnythingAfter, last, length, is_first_);
   }

@@ -21,7 +21,7 @@ class Clues {
         ballots_(ballots) {}
 
   // Puts them in the open ballot. `skips_spaces`: it is about the next byte that is no whitespace.
-  void gather(const ByteSet& allowed, bool skips_spaces, bool is_first);
+  void gather(const ByteSet& allowed, int choices, bool skips_spaces, bool is_first);
   // Call it for each byte that the draft gains, before the outline reads it.
   void follow(uint8_t byte);
 
@@ -76,7 +76,7 @@ class Clues {
   void vote_for_copies();
   void vote_for_leads();
   // In literals.cpp.
-  void vote_for_literals();
+  size_t vote_for_literals();
   void vote_for_more_entries();
 
   // The bytes of the string, scalar or line under way.
@@ -97,6 +97,7 @@ class Clues {
 
   // The ballot under way.
   ByteSet allowed_;
+  int choices_ = 0;  // Its size.
   Mode mode_ = kText;
   bool skips_spaces_ = false, is_first_ = false, has_literals_ = false;
 };

@@ -61,12 +61,14 @@ std::vector<Token> Drafter::draft(std::span<const int64_t> news, Matcher* matche
   splits_.clear();
   if (limit == 0 || (matcher != nullptr && !Probe::can_go_on(*matcher))) return {};
 
-  Walk walk(*this, matcher, limit, min_odds);
+  std::vector<Token> tokens;
   try {
-    walk.run();
+    Walk(*this, matcher, limit, min_odds, tokens).run();
   } catch (const OutOfWork&) {  // The tokens so far stand.
   }
-  return walk.tokens();
+  if (matcher != nullptr && !Probe::goes_by_text(*matcher))
+    tokens.resize(matcher->validate(std::vector<int64_t>(tokens.begin(), tokens.end())));
+  return tokens;
 }
 
 // Each guess counts for which all the text before it came true.

@@ -36,8 +36,7 @@ class Drafter {
   size_t size() const { return ends_.size() - 1; }
   void truncate(size_t size);
   // Reads the output's new tokens. Returns up to `limit` more, as far as the odds that all of them
-  // are right stay at `min_odds`. The matcher, if any, allows their text. The caller checks the
-  // rules that are about tokens, such as stop tokens.
+  // are right stay at `min_odds`. The matcher, if any, allows them up to any stop token.
   std::vector<Token> draft(std::span<const int64_t> news, Matcher* matcher, size_t limit,
                            float min_odds);
   // For each token of the last draft, the odds that it and all before it are right.

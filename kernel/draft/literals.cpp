@@ -69,7 +69,8 @@ void for_each_literal(std::span<const Config> configs, const Probe& probe, Visit
 
 }  // namespace
 
-void Clues::vote_for_literals() {
+// Returns how many bytes the literals go on with.
+size_t Clues::vote_for_literals() {
   // The literals that go on with one byte, and the likeliest of them.
   struct Group {
     uint8_t byte;
@@ -103,7 +104,7 @@ void Clues::vote_for_literals() {
   has_literals_ = size > 0;
 
   const auto all = std::span(groups).first(size);
-  const bool is_open = allowed_.size() > static_cast<int>(size);
+  const bool is_open = choices_ > static_cast<int>(size);
   for (const Group& group : all) {
     const int used = octave(group.used, 3);
     const auto ahead = std::ranges::count_if(all, [&](auto& one) { return one.rank < group.rank; });
@@ -123,6 +124,7 @@ void Clues::vote_for_literals() {
     vote(group.byte, group.has_required ? 1 : 0, kKeyOrder, place, group.has_required,
          group.key->is_required, group.is_next_by_name, previous.empty());
   }
+  return size;
 }
 
 // Whether a comma comes, or the end of the container.

@@ -22,6 +22,11 @@ class Probe {
 
   static bool can_go_on(const Matcher& matcher) { return matcher.is_open(); }
 
+  // Whether the matcher takes all tokens that spell a text which it allows, stop tokens aside.
+  static bool goes_by_text(const Matcher& matcher) {
+    return !matcher.cache_->program.limits_tokens && matcher.vocabulary().is_complete();
+  }
+
   bool is_free() const { return matcher_ == nullptr; }
   std::span<const Config> configs() const { return configs_; }
   const Program& program() const { return matcher_->cache_->program; }

@@ -7,7 +7,8 @@ constexpr ByteSet kSpaces(" \t\r\n");
 
 }  // namespace
 
-Walk::Walk(Drafter& drafter, Matcher* matcher, size_t limit, float min_odds)
+Walk::Walk(Drafter& drafter, Matcher* matcher, size_t limit, float min_odds,
+           std::vector<Token>& tokens)
     : drafter_(drafter),
       habits_(*drafter.habits_),
       output_(drafter.output_),
@@ -17,7 +18,8 @@ Walk::Walk(Drafter& drafter, Matcher* matcher, size_t limit, float min_odds)
       outline_(drafter.outline_),
       probe_(matcher),
       clues_(*drafter.prompt_, output_, outline_, probe_, habits_.weights, drafter.ballots_),
-      split_end_(start_) {
+      split_end_(start_),
+      tokens_(tokens) {
   odds_.reserve(128);
   tokens_.reserve(16);
 }
@@ -40,7 +42,8 @@ bool Walk::guess() {
   if (allowed.empty()) return false;
   const auto at = static_cast<uint32_t>(odds_.size());
   Drafter::Guess guess{at, at, skips_spaces};
-  if (allowed.size() == 1 && !probe_.may_stop()) {
+  const int choices = allowed.size();
+  if (choices == 1 && !probe_.may_stop()) {
     uint8_t only = 0;
     allowed.for_each([&](uint8_t byte) { only = byte; });
     return write(guess, only, 1, 1);
@@ -48,9 +51,9 @@ bool Walk::guess() {
 
   Ballots& ballots = drafter_.ballots_;
   ballots.open();
-  clues_.gather(allowed, skips_spaces, at == 0);
+  clues_.gather(allowed, choices, skips_spaces, at == 0);
   if (at == 0) vote_by_last_token(skips_spaces);
-  if (at < 4 && !skips_spaces && allowed.size() > 32)
+  if (at < 4 && !skips_spaces && choices > 32)
     clues_.vote(Ballots::kOther, 0, Clues::kMisses, octave(drafter_.misses_, 5), at);
   guess.ballot = ballots.close();
   const auto candidates = ballots.candidates();

@@ -8,13 +8,13 @@ namespace maskwright::draft {
 
 class Walk {
  public:
-  Walk(Drafter& drafter, Matcher* matcher, size_t limit, float min_odds);
+  Walk(Drafter& drafter, Matcher* matcher, size_t limit, float min_odds,
+       std::vector<Token>& tokens);
   Walk(const Walk&) = delete;
   ~Walk();
 
-  // Fills the drafter's record of its last draft. It may throw `OutOfWork`.
+  // Fills `tokens`, and the drafter's record of its last draft. It may throw `OutOfWork`.
   void run();
-  const std::vector<Token>& tokens() const { return tokens_; }
 
  private:
   struct Spacing {
@@ -44,7 +44,8 @@ class Walk {
   std::vector<float> odds_;  // For each drafted byte: that it and all before it are right.
   float split_odds_ = 1;     // That the tokens so far are right, if their bytes are.
   size_t split_end_;         // The text before this is in tokens.
-  std::vector<Token> tokens_, piece_;
+  std::vector<Token>& tokens_;
+  std::vector<Token> piece_;
 };
 
 }  // namespace maskwright::draft

@@ -139,6 +139,16 @@ def test_drafts_keep_to_the_rules(compiler):
     (three,) = compiler.vocabulary.encode(" three")
     assert drafted(start(compiler, words, stop_token_ids=[three])) == "one two"
     assert drafted(start(compiler, words, answer_prefix="one two")) == " three four five"
+    tagged = mw.Grammar('start: text "!"\ntext[max_tokens=2]: /[a-z ]+/')
+    assert drafted(start(compiler, tagged, "red green blue pink", "red"), min_odds=0) in (
+        " green",
+        "!",
+    )
+    whole = start(compiler, mw.Regex("[a-z ]*"), "red green blue pink", "red", stop=" blue")
+    assert drafted(whole, min_odds=0) == " green blue"
+    budget = mw.JsonSchema(TEXT | {"x-maskwright": {"finish_within_budget": True}})
+    tight = start(compiler, budget, "red green blue pink", '"red', max_tokens=5)
+    assert tight.accept(tight.draft(8, 0)) and tight.closing_length <= 5 - len(tight.tokens)
     finished = start(compiler, words)
     finished.abort()
     assert finished.draft(8) == finished.draft(0) == start(compiler, words).draft(-1) == []

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from maskwright import _kernel
 from maskwright.backends.native import NativeBackend, NativeMatcher
+from maskwright.decoding.prelude import Phase
 from maskwright.limits import Limits
 from maskwright.vocabulary import Vocabulary
 
@@ -59,7 +60,11 @@ def _allowed(sequence: "SequenceState", guess: list[int]) -> list[int]:
     stops = sequence.stop_token_ids
     if not stops.isdisjoint(guess):
         guess = list(takewhile(lambda token: token not in stops, guess))
-    return guess and guess[: sequence.validate(guess)]
+    position = sequence._position
+    has_other_rules = sequence._rules.stop or position.phase is not Phase.ANSWER
+    if guess and (has_other_rules or not (position.cursor and position.cursor.native)):
+        return guess[: sequence.validate(guess)]
+    return guess
 
 
 @lru_cache(maxsize=4)
