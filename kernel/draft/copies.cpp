@@ -38,7 +38,7 @@ void Clues::find_copies() {
       uint32_t length = 0;
       while (length < most && folded(*--theirs) == folded(*--ours)) ++length;
       const auto is_same = [&](const Copy& copy) { return copy.at == at && copy.source == source; };
-      if (length >= std::min(context.length, kLongestCopy) &&
+      if (length >= context.length &&
           std::ranges::none_of(std::span(copies_).first(known), is_same)) {
         copies_.push_back({source, at, length});
       }

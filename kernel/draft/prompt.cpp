@@ -11,12 +11,6 @@ constexpr std::pair<std::string_view, Lead::Reason> kCues[] = {
     {"\"examples\":", Lead::kExample}, {"\"enum\":", Lead::kFirstOfEnum},
     {"e.g.", Lead::kInDescription},    {" '", Lead::kInDescription}};
 
-Context context_of(std::string_view text) {
-  Context context;
-  for (const char byte : text) context.add(byte);
-  return context;
-}
-
 uint32_t word_end(const Text& text, uint32_t at) {
   while (is_word(text[at])) ++at;
   return at;
@@ -64,7 +58,7 @@ void Prompt::find_in_schema(std::string_view key, std::vector<Lead>& leads) cons
   const std::string_view bytes = text_.bytes();
   const std::string name = '"' + std::string(key) + "\":";
   uint32_t start = kNone;
-  text_.find(context_of(name), kMostMentions, [&](uint32_t at) {
+  text_.find(Context::of(name), kMostMentions, [&](uint32_t at) {
     const bool is_schema = text_[at] == '{' || text_[at + 1] == '{';
     if (start == kNone && is_schema && bytes.substr(0, at).ends_with(name)) start = at;
   });
@@ -82,7 +76,7 @@ void Prompt::find_in_schema(std::string_view key, std::vector<Lead>& leads) cons
 
 // As in "height 10", "a radius of 5" or "City: Oslo".
 void Prompt::find_after_key(std::string_view key, std::vector<Lead>& leads) const {
-  const Context word = context_of(key);
+  const Context word = Context::of(key);
   uint32_t found = kNone;
   text_.find(word, kMostMentions, [&](uint32_t at) {
     if (at <= message_ || (text_[at] != ' ' && text_[at] != ':' && text_[at] != '=')) return;
@@ -99,7 +93,7 @@ uint32_t Prompt::next_unused(const std::vector<uint32_t>& words, const Text& out
   for (const uint32_t start : words) {
     const std::string_view word = text_.bytes().substr(start, word_end(text_, start) - start);
     bool is_used = false;
-    output.find(context_of(word), kMostMentions, [&](uint32_t at) {
+    output.find(Context::of(word), kMostMentions, [&](uint32_t at) {
       is_used |= !is_word(output[at]) && output.bytes().substr(0, at).ends_with(word);
     });
     if (!is_used) return start;

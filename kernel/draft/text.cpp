@@ -8,7 +8,7 @@ void Text::append(std::string_view bytes) {
   bytes_ += bytes;
   if (bytes_.size() > heads_.size()) {
     heads_.assign(std::bit_ceil(std::max<size_t>(2 * bytes_.size(), 1024)), 0);
-    shift_ = 32 - std::countr_zero(heads_.size());
+    shift_ = 64 - std::countr_zero(heads_.size());
     links_.clear();
     context_ = {};
   }
@@ -25,7 +25,7 @@ void Text::append(std::string_view bytes) {
 
 void Text::truncate(uint32_t size) {
   // Each slot goes back to the link of its first position that is dropped.
-  Context context = context_at(size);
+  Context context = Context::of(bytes().substr(0, size));
   context_ = context;
   for (uint32_t at = size; at < links_.size(); ++at) {
     context.add(bytes_[at]);
@@ -33,14 +33,6 @@ void Text::truncate(uint32_t size) {
   }
   bytes_.resize(size);
   links_.resize(std::min<size_t>(links_.size(), size));
-}
-
-Context Text::context_at(uint32_t position) const {
-  uint32_t start = position - (position > 0);
-  while (start > 0 && !starts_word(bytes_[start - 1], bytes_[start])) --start;
-  Context context;
-  for (const char byte : bytes().substr(start, position - start)) context.add(byte);
-  return context;
 }
 
 }  // namespace maskwright::draft

@@ -1,7 +1,8 @@
 // A prompt or an output, with an index that finds where its last word has come before.
 //
-// The context of a position is the text since the last word started, whatever its case. A word in
-// quotes therefore finds the same word after a space, which n-grams of tokens do not.
+// The context of a position is the text since the last word started, up to 8 bytes and whatever its
+// case. A word in quotes therefore finds the same word after a space, which n-grams of tokens do
+// not.
 #pragma once
 
 #include <string>
@@ -13,14 +14,23 @@
 namespace maskwright::draft {
 
 struct Context {
-  uint32_t hash = 0, length = 0;
+  static constexpr uint32_t kLongest = 8;
+
+  uint64_t bytes = 0;
+  uint32_t length = 0;
   uint8_t last = 0;
 
   void add(uint8_t byte) {
-    if (starts_word(last, byte)) hash = length = 0;
-    hash = (hash + folded(byte)) * 0x9E3779B1;
-    ++length;
+    if (starts_word(last, byte)) bytes = length = 0;
+    bytes = bytes << 8 | folded(byte);
+    length = std::min(length + 1, kLongest);
     last = byte;
+  }
+  static Context of(std::string_view text) {
+    Context context;
+    for (const char byte : text.substr(text.size() - std::min<size_t>(text.size(), kLongest)))
+      context.add(byte);
+    return context;
   }
 };
 
@@ -52,8 +62,7 @@ class Text {
   }
 
  private:
-  size_t slot(const Context& context) const { return context.hash >> shift_; }
-  Context context_at(uint32_t position) const;
+  size_t slot(const Context& context) const { return context.bytes * 0x9E3779B97F4A7C15 >> shift_; }
 
   std::string bytes_;
   Context context_;

@@ -53,8 +53,12 @@ bool Walk::guess() {
   ballots.open();
   clues_.gather(allowed, choices, skips_spaces, at == 0);
   if (at == 0) vote_by_last_token(skips_spaces);
-  if (at < 4 && !skips_spaces && choices > 32)
-    clues_.vote(Ballots::kOther, 0, Clues::kMisses, octave(drafter_.misses_, 5), at);
+  if (at < 4 && !skips_spaces && choices > 32) {
+    const int misses = octave(drafter_.misses_, 5);
+    clues_.vote(Ballots::kOther, 0, Clues::kMisses, misses, at);
+    if (at == 0 && outline_.mode() == kString)
+      clues_.vote('"', misses > 2 ? -1 : 0, Clues::kMisses, misses, UINT8_MAX);
+  }
   guess.ballot = ballots.close();
   const auto candidates = ballots.candidates();
   std::ranges::sort(candidates, std::greater(), &Ballots::Candidate::odds);

@@ -8,7 +8,7 @@ _MEMORY = 0.98
 
 
 class DraftCost:
-    """Learns from a model's passes what a draft costs, and so how likely one has to be."""
+    """Learns what a draft adds to a pass over a changing batch, and so how likely one has to be."""
 
     _PRIOR_SHARE, _PRIOR_WEIGHT = 0.08, 10.0
     """Until the passes show otherwise, a draft adds this share of a pass's time."""

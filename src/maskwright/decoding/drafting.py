@@ -26,9 +26,16 @@ def draft_sequences(
     sequences: Sequence["SequenceState"], limits: Sequence[int], min_odds: float = MIN_ODDS
 ) -> list[list[int]]:
     """`SequenceState.draft` for each sequence with its limit, in one call of the kernel."""
-    jobs = [_job(*pair) for pair in zip(sequences, limits, strict=True)]
-    guesses = _kernel.draft_all(jobs, min_odds)
+    guesses = guess_sequences(sequences, limits, min_odds)
     return [_allowed(*pair) for pair in zip(sequences, guesses, strict=True)]
+
+
+def guess_sequences(
+    sequences: Sequence["SequenceState"], limits: Sequence[int], min_odds: float
+) -> list[list[int]]:
+    """The same before stops and budgets are checked, which `BatchManager.fill` does anyway."""
+    jobs = [_job(*pair) for pair in zip(sequences, limits, strict=True)]
+    return _kernel.draft_all(jobs, min_odds)
 
 
 def draft_with_odds(

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
-from maskwright.decoding import BatchManager, SequenceState, draft_sequences
+from maskwright.decoding import BatchManager, SequenceState
+from maskwright.decoding.drafting import guess_sequences
 from maskwright.engine.generation import Generation
 from maskwright.engine.models.interface import Chunk, Runner
 
@@ -37,7 +38,7 @@ class ConstraintDrafter:
         bound = [one for one, room in rooms.items() if room and one.state.is_constrained]
         limits = [min(rooms[generation], self.most) for generation in bound]
         odds = max(min_odds, _SURE) if self.defers else min_odds
-        guesses = draft_sequences([generation.state for generation in bound], limits, odds)
+        guesses = guess_sequences([generation.state for generation in bound], limits, odds)
         drafts.update(zip(bound, guesses, strict=True))
 
 
