@@ -2,11 +2,12 @@
 
     python benchmarks/soak.py [--requests 4000] [--clients 32] [--schemas 450]
 
-The requests take turns on three wires: chat completions, Responses and Messages. They mix every
-kind of constraint with tools, scored labels, free text, bad constraints and disconnects. It fails
-on any unexpected status, any finished output that is invalid, any work left in the engine, or
-memory that still grows in the second half. The default run is long enough for the compile cache to
-fill in its first half. Memory is read on Linux only.
+The requests take turns on three wires: chat completions, Responses and Messages. They use four
+keys, and mix every kind of constraint with tools, scored labels, decisions, free text, bad
+constraints and disconnects. It fails on any unexpected status, any finished output that is invalid,
+anything that one key learns of another, any work left in the engine, or memory that still grows in
+the second half. The default run is long enough for the compile cache to fill in its first half.
+Memory is read on Linux only.
 """
 
 import argparse
@@ -28,6 +29,7 @@ from soak_wires import WIRES
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from live_server import LiveServer, save_random_model
 
+KEYS = ["first", "second", "third", "fourth"]
 PHASES = 8
 GROWTH_LIMIT = 0.05
 """How much memory may grow over the second half of the run."""
@@ -63,8 +65,10 @@ def schema_number(number):
 class Client:
     """Sends one request of each kind. A method returns how it ended, and raises on a fault."""
 
-    def __init__(self, wire, seed, schema):
+    def __init__(self, wire, seed, schema, stranger):
         self.wire = wire
+        self.stranger = stranger
+        """The server under another key."""
         self.chance = random.Random(seed)
         self.schema = schema
         self.fields = {"temperature": 1, "seed": seed, "max_tokens": 120}
@@ -126,6 +130,28 @@ class Client:
     def free(self):
         return self.ask(max_tokens=8)[0].ending
 
+    def private(self):
+        """Another key finds neither this key's response, nor its prompt in the prefix cache."""
+        secret = {"input": f"{self.fields['seed']} is my number. " * 20, "max_output_tokens": 1}
+        mine = self.wire.server.client.responses.create(**secret)
+        usage = self.stranger.client.responses.create(**secret).usage
+        assert usage.input_tokens_details.cached_tokens < usage.input_tokens / 2, usage
+        with suppress(openai.NotFoundError):
+            self.stranger.client.responses.retrieve(mine.id)
+            raise AssertionError("another key read a stored response")
+        return "apart"
+
+    def decisions(self):
+        labels = list(self.schema["properties"])
+        choice = {"type": "choice", "choices": [{"value": label} for label in labels]}
+        questions = [kind | {"instructions": "Which?"} for kind in (choice, {"type": "predicate"})]
+        server = self.wire.server
+        chosen, holds = server.client.decisions.create(
+            model=server.model, input="Hello", questions=questions
+        ).answers
+        assert chosen.choice in labels and 0 <= holds.probability <= 1, (chosen, holds)
+        return "stop"
+
     def bad(self):
         with suppress(openai.BadRequestError, anthropic.BadRequestError):
             self.ask(structured_outputs=self.chance.choice(BAD_CONSTRAINTS))
@@ -146,18 +172,21 @@ class Client:
 
 
 KINDS = ["json"] * 5 + ["text", "tools", "scored", "free", "bad", "disconnect"]
+KINDS += ["private", "decisions"]
 FAULTS = (
     *(AssertionError, ValueError, jsonschema.ValidationError),
     *(openai.OpenAIError, anthropic.AnthropicError),
 )
 
 
-def send(server, number, schemas):
+def send(servers, number, schemas):
+    """`servers` has the server under each key."""
+    server, stranger = (servers[(number + step) % len(servers)] for step in (0, 1))
     wire, kind = WIRES[number % len(WIRES)](server), KINDS[number % len(KINDS)]
     # The plain JSON requests alone go through every schema in the first quarter of a default run.
     turn = number // len(KINDS) * KINDS.count("json") + number % len(KINDS)
     try:
-        ending = getattr(Client(wire, number, schema_number(turn % schemas)), kind)()
+        ending = getattr(Client(wire, number, schema_number(turn % schemas), stranger), kind)()
     except FAULTS as fault:
         print(f"request {number} ({wire.name}, {kind}): {fault!r}", file=sys.stderr)
         ending = "FAULT"
@@ -167,10 +196,11 @@ def send(server, number, schemas):
 def soak(server, args):
     """How the requests ended, and the server's memory in MB after each phase."""
     endings, memory = Counter(), []
+    servers = [server.with_key(key) for key in KEYS]
     with ThreadPoolExecutor(args.clients) as pool:
         for phase in range(PHASES):
             first, last = (args.requests * at // PHASES for at in (phase, phase + 1))
-            endings.update(pool.map(lambda n: send(server, n, args.schemas), range(first, last)))
+            endings.update(pool.map(lambda n: send(servers, n, args.schemas), range(first, last)))
             server.wait_for(running=0, waiting=0, cached_tokens=0)
             metrics = server.metrics()
             memory.append(metrics.get("process_resident_memory_bytes", float("nan")) / 1e6)
@@ -189,10 +219,10 @@ def main():
     parser.add_argument("--schemas", type=int, default=450)
     args = parser.parse_args()
 
-    drafts = ("--speculative-config", '{"method": "ngram"}')
+    flags = ["--speculative-config", '{"method": "ngram"}', *(f"--api-key={k}" for k in KEYS[1:])]
     with (
         tempfile.TemporaryDirectory() as folder,
-        LiveServer(save_random_model(folder), *drafts) as server,
+        LiveServer(save_random_model(folder), *flags, key=KEYS[0]) as server,
     ):
         server.chat(max_tokens=1)
         endings, memory = soak(server, args)

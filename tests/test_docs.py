@@ -19,6 +19,7 @@ TESTED_APART = {
     "docs/engine.md",
     "docs/llama-cpp.md",
     "docs/mlx.md",
+    "docs/requests.md",
     "docs/server.md",
 }
 

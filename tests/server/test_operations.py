@@ -142,7 +142,7 @@ def test_metrics_count_statuses_finish_reasons_and_times(server):
     assert grown["http_requests_total:/v1/completions:400"] == 1
     assert grown["http_requests_total:/v1/models/{name:path}:404"] == 1
     assert grown["compile_duration_seconds_count"] == 3
-    for name in ("time_to_first_token", "inter_token_latency", "request_duration"):
+    for name in ("time_to_first_token", "inter_token_latency", "request_duration", "mask_duration"):
         assert grown[f"{name}_seconds_count"] >= 3 and grown[f"{name}_seconds_sum"] > 0, name
 
 

@@ -94,6 +94,7 @@ def test_an_error_shows_at_its_place(page):
     ]:
         generate(page, kind, source)
         expect(page.locator("#error mark")).to_have_text(selected)
+        page.locator("#error").get_by_role("button").click()
         selection = "e => e.value.slice(e.selectionStart, e.selectionEnd)"
         assert page.locator("#source").evaluate(selection) == selected
 
@@ -166,14 +167,132 @@ def test_an_overruled_line_end_half_character_or_end_token_can_be_seen_and_read(
     expect(page.locator("#token")).to_contain_text(re.compile("the end token.*preferred “ France”"))
 
 
-def test_a_cut_output_says_so_and_how_to_go_on(page):
-    page.get_by_label("Most tokens").fill("3")
-    generate(page, "regex", "([a-z]+ ){1,50}")
-    expect(page.locator("#cut")).to_be_visible()
+def test_a_cut_output_says_so_where_a_phone_shows_it(page):
+    page.set_viewport_size({"width": 375, "height": 600})
+    page.get_by_label("Most tokens").fill("32")
+    generate(page, "regex", "([a-z]+\\n){20,50}")
+    finished(page, "Cut off")
+    expect(page.locator("#notice")).to_contain_text("not finished")
+    expect(page.locator("#notice")).to_be_in_viewport(ratio=1)
+
+
+def test_an_output_that_is_closed_within_the_limit_says_that_it_ends_in_fillers(page):
+    page.get_by_label("Most tokens").fill("32")
     page.get_by_label("Close within the limit").check()
     page.get_by_role("button", name="Generate").click()
     finished(page, "Closed at the token limit")
-    expect(page.locator("#cut")).to_be_hidden()
+    expect(page.locator("#notice")).to_contain_text("The last values are fillers")
+    assert "paint_colour" in json.loads(page.locator("#output").text_content())
+    page.locator("#output .filler").first.hover()
+    expect(page.locator("#token")).to_contain_text("is a filler")
+    assert page.locator("#output .filler.overruled").count() == 0
+
+
+def test_an_output_that_ends_exactly_at_the_limit_is_complete(page):
+    page.get_by_label("Most tokens").fill("3")
+    generate(page, "regex", "[0-9]{3}")  # Each digit is a token, which leaves none for the end.
+    finished(page)
+    expect(page.locator("#output span")).to_have_count(3)
+    expect(page.locator("#notice")).to_be_hidden()
+
+
+@pytest.mark.parametrize("size", [(1200, 620), (375, 600)])
+def test_the_panel_of_a_token_in_a_long_output_is_in_view(page, size):
+    page.set_viewport_size({"width": size[0], "height": size[1]})
+    generate(page, "regex", r"(line\n){30}")
+    finished(page)
+    for token in (page.locator("#output span").first, page.locator("#output span").last):
+        token.hover()
+        expect(token).to_have_class(re.compile("chosen"))
+        expect(page.locator("#token")).to_be_in_viewport(ratio=0.99)
+
+
+def test_two_tabs_keep_each_others_inputs(page, server):
+    other = page.context.new_page()
+    other.goto(server.url)
+    page.get_by_label("Constraint", exact=True).fill('{"const": "mine"}')
+    other.get_by_label("Kind of constraint").select_option("regex")
+    other.get_by_label("Constraint", exact=True).fill("theirs")
+    page.reload()
+    expect(page.get_by_label("Constraint", exact=True)).to_have_value('{"const": "mine"}')
+
+    other.get_by_label("Kind of constraint").select_option("json")
+    expect(other.get_by_label("Constraint", exact=True)).to_have_value('{"const": "mine"}')
+    other.get_by_label("Constraint", exact=True).fill("{}")
+    page.reload()
+    expect(page.get_by_label("Constraint", exact=True)).to_have_value('{"const": "mine"}')
+
+
+def test_enter_twice_edits_nothing_and_mending_a_typo_clears_its_error(page):
+    source = page.get_by_label("Constraint", exact=True)
+    source.fill('{"type": "intger"}')
+    page.get_by_role("button", name="Generate").focus()
+    for _ in range(2):
+        with page.expect_response("**/chat/completions"):
+            page.keyboard.press("Enter")
+        expect(page.locator("#error mark")).to_have_text('"intger"')
+    expect(source).to_have_value('{"type": "intger"}')
+
+    page.locator("#error").get_by_role("button").press("Enter")
+    page.keyboard.type('"integer"')
+    expect(source).to_have_value('{"type": "integer"}')
+    expect(page.get_by_role("alert")).to_be_hidden()
+    expect(page.locator("#lines mark")).to_have_count(0)
+
+
+def test_a_warning_shows_at_its_line(page):
+    generate(page, "json", '{"const": {},\n"properties": {"a": {}, "a: b": {\n"requird": []}}}')
+    finished(page)
+    expect(page.get_by_label("Warnings")).to_contain_text('did you mean "required"')
+    expect(page.locator("#warnings mark")).to_have_text('"requird"')
+    expect(page.locator("#lines mark")).to_have_text("3")
+
+
+def test_the_example_can_be_brought_back_and_that_undone(page):
+    source = page.get_by_label("Constraint", exact=True)
+    example = source.input_value()
+    source.fill("{}")
+    page.reload()
+    page.get_by_role("button", name="Restore the example").click()
+    expect(source).to_have_value(example)
+    page.get_by_role("button", name="Undo").click()
+    expect(source).to_have_value("{}")
+
+
+def test_a_full_queue_says_so_and_a_later_try_works(browser, cramped):
+    with browser.new_page() as page:
+        page.goto(cramped.url)
+        page.get_by_label("Most tokens").fill("1")
+        with cramped.chat(max_tokens=90_000, extra={"ignore_eos": True}, stream=True):
+            cramped.wait_for(running=1, waiting=0)
+            with cramped.chat(stream=True), cramped.chat(stream=True):
+                generate(page, "regex", "a")
+                expect(page.get_by_role("alert")).to_contain_text("try again later")
+        cramped.wait_for(running=0, waiting=0)
+        generate(page, "regex", "a")
+        finished(page, "Tokens: ")
+        expect(page.get_by_role("alert")).to_be_hidden()
+
+
+def test_an_error_in_mid_stream_shows_beside_what_came_before_it(page, smol_tokenizer):
+    def with_stop_token(route):
+        """The server fails an output that needs one of its own stop tokens."""
+        stops = {"stop_token_ids": smol_tokenizer.encode("7")}
+        route.continue_(post_data=json.dumps(route.request.post_data_json | stops))
+
+    page.route("**/chat/completions", with_stop_token)
+    generate(page, "regex", "[12][34]7")
+    finished(page, "Failed")
+    expect(page.get_by_role("alert")).to_contain_text("stop")
+    expect(page.locator("#output")).to_have_text(re.compile("^[12]"))
+    expect(page.get_by_role("button", name="Generate")).to_be_enabled()
+
+
+def test_the_model_gets_the_scored_example_right(page):
+    page.get_by_label("Kind of constraint").select_option("choice")
+    page.get_by_role("button", name="Generate").click()
+    finished(page)
+    expect(page.locator("#output")).to_have_text("sport")
 
 
 def test_a_wrong_key_and_a_lost_server_get_plain_messages_that_clear(locked_page, server):
@@ -222,3 +341,18 @@ def test_scored_labels_are_shown_as_bars(page):
     values = bars.evaluate_all("bars => bars.map(bar => [bar.ariaLabel, bar.value])")
     assert {label for label, _ in values} == {"Paris", "<b>Rome</b>"}
     assert values[0][1] >= values[1][1] and sum(dict(values).values()) == pytest.approx(1, abs=1e-3)
+
+
+def test_an_extractions_values_are_highlighted_in_its_text(page):
+    text = "🦜 <b>Invoice</b>\nCustomer: Ada Lovelace\nTotal: $1,250.00"
+    form = {"properties": {"customer": {"type": "string"}, "total": {"type": "number"}}}
+    page.get_by_label("Kind of constraint").select_option("extract")
+    page.get_by_label("Constraint", exact=True).fill(json.dumps(form))
+    page.get_by_label("Text", exact=True).fill(text)
+    page.get_by_role("button", name="Generate").click()
+    finished(page)
+    expect(page.get_by_label("Warnings")).to_be_hidden()
+    assert page.locator("#excerpts").text_content() == text
+    expect(page.locator("#excerpts mark")).to_have_text(["Ada Lovelace", re.compile("1,250.00")])
+    page.get_by_role("row").filter(has_text="/customer").hover()
+    expect(page.locator("#excerpts .chosen")).to_have_text("Ada Lovelace")

@@ -73,6 +73,15 @@ class Finish:
     """The request's own stop token or stop string, if one ended it."""
     probabilities: Mapping[str, float] | None = None
     """Of each label, if they were scored."""
+    is_complete: bool | None = None
+    """Whether the text fits its constraint, as it can at the token limit too. None without one."""
+    fields: Mapping[str, Json] | None = None
+    """Of an extraction: each value with its span and its probability, by its JSON pointer."""
+
+    def additions(self) -> Json:
+        """What every wire adds to its own words for the end of an output."""
+        added = {name: getattr(self, name) for name in ("is_complete", "probabilities", "fields")}
+        return {name: value for name, value in added.items() if value is not None}
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,8 @@ class Generation:
                 raise plan.calls.refusal(error) from None
             raise ApiError.of_constraint(error, plan.request.structure.param) from None
         self._usage.prompt_tokens = sum(admission.prompt_tokens for admission in admissions)
-        warnings = [*plan.request.warnings, *plan.warnings, *admissions[0].warnings]
+        of_engine = dict.fromkeys(each for admission in admissions for each in admission.warnings)
+        warnings = [*plan.request.warnings, *plan.warnings, *of_engine]
         self._unfinished = self._outputs
         self._record.usage, self._record.warnings = self._usage, len(warnings)
         if admissions[0].backend is not None:
@@ -88,7 +89,7 @@ class Generation:
                 self._finished("error")
                 raise
             if delta.finish is not None:
-                is_closed = delta.finish.reason == "length" and self._params.finish_within_budget
+                is_closed = delta.finish.reason == "length" and update.is_complete
                 self._finished("closed" if is_closed else delta.finish.reason)
                 self._usage.cached_tokens += update.cached_tokens if update.index == 0 else 0
             yield delta
@@ -142,7 +143,9 @@ class Generation:
             reason = "length"
         elif self._call_readers and self._call_readers[index].whole_calls:
             reason = "tool_calls"
-        return Finish(reason, update.stop_reason, update.probabilities)
+        is_constrained = self._plan.engine_requests[0].constraint is not None
+        is_complete = update.is_complete if is_constrained else None
+        return Finish(reason, update.stop_reason, update.probabilities, is_complete)
 
     def _submit(self) -> None:
         for number, request in enumerate(self._plan.engine_requests):

@@ -36,6 +36,8 @@ class Structure:
     """The text that quotes are taken from and calibration blanks, if not the last message."""
     score: bool
     calibrate: bool
+    extraction: Json | None
+    """The options for `Model.extractor`, if the schema is to be filled from the user's text."""
 
 
 @dataclass(frozen=True)
@@ -87,11 +89,28 @@ class RawPrompts:
     add_special_tokens: bool = True
 
 
+@dataclass(frozen=True)
+class Question:
+    """A question whose answer is one of some labels, each of which is scored."""
+
+    wording: str
+    """What the model reads after the text: the question, and its labels."""
+    labels: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Questions:
+    """Questions about the text of a conversation's last message. Each has one output."""
+
+    about: Conversation
+    questions: Sequence[Question]
+
+
 @dataclass(frozen=True, kw_only=True)
 class NeutralRequest:
     """One HTTP request. Prompt `p` has the outputs from `p * n` on."""
 
-    input: Conversation | RawPrompts
+    input: Conversation | RawPrompts | Questions
     structure: Structure
     sampling: Mapping[str, Any]
     """The fields of `SamplingParams` that the client gave. The model's defaults fill the rest."""

@@ -1,7 +1,8 @@
 """The routes that read a body. Each joins a wire's reader and its writer to the service."""
 
 from asyncio import wrap_future
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -13,8 +14,9 @@ from maskwright.compiler.workers import Workers
 from maskwright.engine import RequestError
 from maskwright.server.errors import ApiError
 from maskwright.server.events import Reply, enforcement
+from maskwright.server.extraction import ExtractionRun
 from maskwright.server.generation import Generation
-from maskwright.server.replies import Writer, json_response, respond
+from maskwright.server.replies import Run, Writer, completed, json_response, respond
 from maskwright.server.request import Json, NeutralRequest, Structure
 from maskwright.server.service import Service
 from maskwright.server.wires import tokenize
@@ -22,6 +24,7 @@ from maskwright.server.wires.bodies import B, Body, read_body
 from maskwright.server.wires.chat_reader import ChatBody, read_chat
 from maskwright.server.wires.chat_writer import ChatWriter
 from maskwright.server.wires.completions import CompletionBody, CompletionWriter, read_completion
+from maskwright.server.wires.decisions import DecisionsBody, read_decisions, write_decisions
 from maskwright.server.wires.messages_reader import CountTokensBody, MessagesBody, read_messages
 from maskwright.server.wires.messages_writer import MessagesWriter
 from maskwright.server.wires.responses_reader import ResponsesBody, read_responses
@@ -54,16 +57,17 @@ def add_wire_routes(app: FastAPI, service: Service) -> None:
         salt = http.state.client.cache_salt(request.cache_salt)
         return body, replace(request, cache_salt=salt, warnings=warnings + more)
 
+    async def new_run(http: Request, request: NeutralRequest) -> Run:
+        if request.structure.extraction is not None:
+            return ExtractionRun(service, request, http.state.record)
+        plan = await run_in_threadpool(service.plan, request)
+        return Generation(service, plan, http.state.record)
+
     async def generate(
         http: Request, body: Body, request: NeutralRequest, new_writer: Callable[[Reply], Writer]
     ) -> Response:
-        try:
-            plan = await run_in_threadpool(service.plan, request)
-            generation = Generation(service, plan, http.state.record)
-            return await respond(generation, new_writer, stream=body.stream)
-        except RequestError as error:
-            param = error.param and request.field_names.get(error.param, error.param)
-            raise ApiError(str(error), param) from None
+        with _in_the_wires_words(request):
+            return await respond(await new_run(http, request), new_writer, stream=body.stream)
 
     async def count(request: NeutralRequest) -> Json:
         tokens = await run_in_threadpool(service.tokenize, request)
@@ -120,6 +124,14 @@ def add_wire_routes(app: FastAPI, service: Service) -> None:
         _, request = await read(http, CountTokensBody, reader)
         return json_response(await count(request))
 
+    @app.post("/v1/decisions")
+    async def decisions(http: Request) -> Response:
+        reader = partial(read_decisions, client=http.state.client)
+        body, request = await read(http, DecisionsBody, reader)
+        with _in_the_wires_words(request):
+            reply, deltas = await completed(await new_run(http, request))
+        return json_response(await run_in_threadpool(write_decisions, body, reply, deltas))
+
     @app.post("/tokenize")
     async def tokens_of_text(http: Request) -> Response:
         return await convert(http, tokenize.tokenize)
@@ -131,3 +143,13 @@ def add_wire_routes(app: FastAPI, service: Service) -> None:
     @app.get("/tokenizer_info")
     async def tokenizer_info() -> Response:
         return json_response(tokenize.tokenizer_info(service))
+
+
+@contextmanager
+def _in_the_wires_words(request: NeutralRequest) -> Iterator[None]:
+    """Gives an error from the engine the name that its field has on this wire."""
+    try:
+        yield
+    except RequestError as error:
+        param = error.param and request.field_names.get(error.param, error.param)
+        raise ApiError(str(error), param) from None

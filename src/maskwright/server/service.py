@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from http import HTTPStatus
 from typing import Any
 
+from maskwright.constraints import Choice
 from maskwright.engine import Chat, Engine, Request, RequestError, SamplingParams
 from maskwright.server.calls import Calls, check_tool_choice
 from maskwright.server.config import ServerConfig
 from maskwright.server.errors import ApiError
 from maskwright.server.prompts import ChatTemplate
-from maskwright.server.request import Conversation, NeutralRequest, RawPrompts
+from maskwright.server.request import Conversation, NeutralRequest, Questions, RawPrompts
 from maskwright.tools import format_named
 
 _UNKNOWN_FORMAT = (
@@ -57,6 +58,8 @@ class Service:
         """Raises `ApiError` or `RequestError` for a request that cannot be served."""
         if isinstance(request.input, RawPrompts):
             return Plan(request, self._raw_requests(request, request.input))
+        if isinstance(request.input, Questions):
+            return Plan(request, self._scored_requests(request, request.input))
         conversation = request.input
         check_tool_choice(conversation)
         if len(conversation.messages) > self.engine.max_model_len:  # Spares rendering them all.
@@ -81,6 +84,7 @@ class Service:
         """The first prompt as the model would read it, even one that overfills the context."""
         if isinstance(request.input, RawPrompts):
             return self._token_ids(request.input.prompts[0], request.input.add_special_tokens)
+        assert isinstance(request.input, Conversation)
         return self.engine.tokenize(self._chat_request(request, request.input)[0])
 
     def _chat_request(
@@ -97,6 +101,15 @@ class Service:
             describe=shown or False,
         )
         return engine_request, prompt.warnings
+
+    def _scored_requests(self, request: NeutralRequest, asked: Questions) -> list[Request]:
+        """A question comes after the text, so the prefix cache lets the model read that once."""
+        chat = self._template.prompt(asked.about).chat
+        shared = replace(self._request(request, chat), score=True, group=object())
+        return [
+            replace(shared, constraint=Choice(one.labels), describe=one.wording)
+            for one in asked.questions
+        ]
 
     def _raw_requests(self, request: NeutralRequest, raw: RawPrompts) -> list[Request]:
         if len(raw.prompts) > self._config.max_queue:

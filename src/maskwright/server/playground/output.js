@@ -4,9 +4,11 @@ const ORIGINS = {
   sampled: "was sampled from the model.",
   drafted: "was drafted, and the model agreed.",
   jumped: "was jumped: the constraint left no choice, so nothing was sampled.",
+  filler: "is a filler: it was put here to close the output within the limit, and the model did not choose it.",
 };
 const tokenOf = new WeakMap();
 
+const percent = (probability) => `${(100 * probability).toFixed(1)}%`;
 const hex = (bytes) => bytes.map((byte) => byte.toString(16).padStart(2, "0")).join(" ");
 
 /** A token in words, even one that is a line end, half a character or the end of the output. */
@@ -26,10 +28,9 @@ function choose(span) {
   const role = token.isEnd ? "the end token, " : "";
   $("token").replaceChildren(...spelled(token), ` (${role}token ${token.id}) ${ORIGINS[token.origin]}`);
   if (!token.overruled) return;
-  const percent = (100 * Math.exp(token.overruled.logprob)).toFixed(1);
   $("token").append(
     document.createElement("br"),
-    "The model preferred ", ...spelled(token.overruled), ` (${percent}%), which the mask ruled out.`,
+    "The model preferred ", ...spelled(token.overruled), ` (${percent(Math.exp(token.overruled.logprob))}), which the mask ruled out.`,
   );
 }
 
@@ -59,13 +60,17 @@ function showScores(probabilities) {
   $("scores").hidden = false;
   for (const [label, probability] of Object.entries(probabilities).sort((a, b) => b[1] - a[1])) {
     const bar = Object.assign(document.createElement("progress"), { value: probability, ariaLabel: label });
-    $("scores").append(element("span", label), bar, element("span", `${(100 * probability).toFixed(1)}%`));
+    $("scores").append(element("span", label), bar, element("span", percent(probability)));
   }
 }
 
+function showNotice(text) {
+  Object.assign($("notice"), { textContent: text, hidden: false }).scrollIntoView({ block: "nearest" });
+}
+
 function resetOutput() {
-  for (const id of ["output", "warnings", "status", "scores"]) $(id).replaceChildren();
-  $("scores").hidden = $("cut").hidden = true;
+  for (const id of ["output", "status", "scores", "excerpts", "fields"]) $(id).replaceChildren();
+  for (const id of ["scores", "notice", "excerpts", "fields"]) $(id).hidden = true;
   const hint = "Point at a token, or use the arrow keys in the output, to see where it came from.";
   $("token").replaceChildren(element("span", hint, "faint"));
 }

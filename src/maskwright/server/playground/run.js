@@ -1,6 +1,8 @@
 // Talks to the server, and runs the form.
 
 const UNREACHABLE = "The server cannot be reached. Check that it is running, and try again.";
+const CUT_OFF = "This output is not finished: the token limit cut it off. Raise the most tokens and generate again, or have it closed within the limit.";
+const FILLED = "The last values are fillers. The token limit was near, so the output was closed in the shortest valid way. Raise the most tokens to get the model's own.";
 let running = null;
 let keyChecks = 0;
 
@@ -41,52 +43,63 @@ async function* events(response) {
 }
 
 async function generate(signal) {
-  const [structured, notes] = constraint();
+  const [structured, notes] = constraint(), source = $("source").value, prompt = $("prompt").value;
+  const isUnedited = () => $("source").value === source; // Or a place in it would be the wrong one.
+  const sampling = { temperature: $("temperature").valueAsNumber, max_tokens: $("max-tokens").valueAsNumber };
   const response = await call("v1/chat/completions", {
     method: "POST",
     signal,
     body: JSON.stringify({
-      messages: [{ role: "user", content: $("prompt").value }],
+      messages: [{ role: "user", content: prompt }],
       structured_outputs: structured,
-      temperature: $("temperature").valueAsNumber,
-      max_tokens: $("max-tokens").valueAsNumber,
       stream: true,
-      return_token_details: true,
+      return_token_details: !structured.extract,
+      ...($("temperature").disabled ? {} : sampling),
     }),
   });
   if (!response.ok) {
     const location = decodeURIComponent(response.headers.get("Maskwright-Error-Location") ?? "");
     const body = await response.json().catch(() => null);
     const message = body?.error?.message ?? `The server answered with the status ${response.status}.`;
-    showError(message, structured.choice ? "" : location);
+    showError(message, isUnedited() && !structured.choice ? location : "");
     return "Refused.";
   }
   if (!$("model").textContent) showModel();
   $("result").scrollIntoView({ block: "nearest" });
 
   const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
-  const counts = { sampled: 0, drafted: 0, jumped: 0 };
-  let backend, reason;
+  const counts = { sampled: 0, drafted: 0, jumped: 0, filler: 0 };
+  let backend, choice;
   for await (const event of events(response)) {
     if (event.error) throw new Error(event.error.message);
     if (event.structured_outputs) {
       backend = event.structured_outputs.backend;
-      const warnings = [...notes, ...event.structured_outputs.warnings];
-      $("warnings").append(...warnings.map((text) => element("li", text)));
+      if (isUnedited()) showWarnings([...notes, ...event.structured_outputs.warnings]);
     }
-    const choice = event.choices[0], tokens = choice.token_details ?? [];
-    reason = choice.finish_reason;
+    [choice] = event.choices;
+    const tokens = choice.token_details ?? [];
     for (const token of tokens) {
       counts[token.origin] += 1;
-      addToken({ ...token, isEnd: reason === "stop" && token === tokens.at(-1) }, decoder);
+      addToken({ ...token, isEnd: choice.finish_reason === "stop" && token === tokens.at(-1) }, decoder);
     }
     if (choice.probabilities) showScores(choice.probabilities);
+    if (choice.fields) {
+      $("output").textContent = choice.delta.content;
+      showFields(prompt, choice.fields);
+    }
   }
+  if (structured.extract) return "Finished. A field that the text does not state is left out.";
   if (structured.score) return "Finished. Each label was scored as a whole.";
-  $("cut").hidden = reason === "stop" || structured.finish_within_budget;
-  const atLimit = $("cut").hidden ? "Closed at the token limit" : "Cut off at the token limit";
-  const tally = Object.entries(counts).map(([origin, count]) => `${count} ${origin}`).join(", ");
-  return `${reason === "stop" ? "Finished" : atLimit}. Tokens: ${tally}. Backend: ${backend}.`;
+  let ending = "Finished";
+  if (choice.finish_reason !== "stop" && !choice.is_complete) {
+    ending = "Cut off at the token limit";
+    showNotice(CUT_OFF);
+  } else if (counts.filler) {
+    ending = "Closed at the token limit";
+    showNotice(FILLED);
+  }
+  const tally = Object.entries(counts).filter(([, count]) => count).map(([origin, count]) => `${count} ${origin}`);
+  return `${ending}. Tokens: ${tally.join(", ")}. Backend: ${backend}.`;
 }
 
 /** Shows the model's name, which also tells whether the key is right. */
@@ -116,6 +129,7 @@ $("form").onsubmit = async (event) => {
   event.preventDefault();
   if (running) return;
   clearError();
+  showWarnings([]);
   resetOutput();
   setRunning(new AbortController());
   $("status").textContent = "Generating…";

@@ -11,6 +11,7 @@ from maskwright.server.request import (
     Conversation,
     Json,
     NeutralRequest,
+    Questions,
     RawPrompts,
     Structure,
 )
@@ -109,7 +110,7 @@ class Body(Sampling, ConstraintFields):
         return last_given({name: getattr(self, name) for name in self.limit_names})
 
     def neutral(
-        self, input: Conversation | RawPrompts, structure: Structure, **sampling: Any
+        self, input: Conversation | RawPrompts | Questions, structure: Structure, **sampling: Any
     ) -> NeutralRequest:
         """The request. `sampling` has what the wire's own fields say, or None where they don't."""
         shared = {name: getattr(self, name) for name in Sampling.model_fields}

@@ -63,6 +63,9 @@ class ChoicesWriter(ABC):
         if choice := self._chunk_choice(delta):
             yield self._chunk(choice)
 
+    def keep_alive(self) -> list[Json | str]:
+        return []
+
     def closing(self) -> Iterator[Json | str]:
         if self._options.stream_options.include_usage:
             yield self._envelope(self.chunk_object, []) | self._usage()
@@ -79,8 +82,8 @@ class ChoicesWriter(ABC):
             "finish_reason": finish and finish.reason,
             "stop_reason": finish and finish.stop_reason,
         }
-        if finish and finish.probabilities is not None:
-            choice["probabilities"] = finish.probabilities
+        if finish:
+            choice |= finish.additions()
         if self._options.return_token_ids:
             choice["token_ids"] = [token.id for token in delta.tokens]
         if self._options.return_token_details:

@@ -76,6 +76,9 @@ class MessagesWriter:
                     yield from self._stop(is_whole_call=True)
         self._finish = delta.finish or self._finish
 
+    def keep_alive(self) -> Iterator[Json]:
+        yield {"type": "ping"}
+
     def closing(self) -> Iterator[Json]:
         yield from self._stop()
         yield {"type": "message_delta", "delta": self._ending(), "usage": self._usage()}
@@ -140,9 +143,7 @@ class MessagesWriter:
             ending["stop_reason"] = "max_tokens" if finish.reason == "length" else "tool_use"
         elif isinstance(finish.stop_reason, str):
             ending = {"stop_reason": "stop_sequence", "stop_sequence": finish.stop_reason}
-        if finish.probabilities is not None:
-            ending["probabilities"] = finish.probabilities
-        return ending
+        return ending | finish.additions()
 
     def _usage(self) -> Json:
         usage = self._reply.usage

@@ -23,6 +23,13 @@ _CIPHERTEXT_START = "gAAAA"
 _Text = Annotated[str, BeforeValidator(text_of_parts)]
 
 
+def _items(input: Any) -> Any:
+    return [{"role": "user", "content": input}] if isinstance(input, str) else input
+
+
+Items = Annotated[list[Json], BeforeValidator(_items)]
+
+
 class _Reference(Fields):
     id: str
 

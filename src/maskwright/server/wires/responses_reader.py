@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from maskwright.constraints.description import last_user_turn
 from maskwright.server.clients import Client
@@ -13,7 +13,7 @@ from maskwright.server.request import Conversation, Json, NeutralRequest, Struct
 from maskwright.server.wires.bodies import NOT_OFFERED, OFF, ConversationBody, Effort, ignore_hint
 from maskwright.server.wires.decoding import Fields, checked, type_of
 from maskwright.server.wires.openai_input import read_tool_choice
-from maskwright.server.wires.responses_items import messages_of, resolved
+from maskwright.server.wires.responses_items import Items, messages_of, resolved
 from maskwright.server.wires.responses_tools import ToolList
 from maskwright.server.wires.structured import NamedSchema, Source
 from maskwright.server.wires.warnings import warn
@@ -40,10 +40,6 @@ class ReasoningOptions(Fields):
     context: Literal["auto", "current_turn", "all_turns"] = "auto"
 
 
-def _items(input: Any) -> Any:
-    return [{"role": "user", "content": input}] if isinstance(input, str) else input
-
-
 class ResponsesBody(ConversationBody):
     not_offered: ClassVar[Mapping[str, tuple[Any, ...]]] = {
         **NOT_OFFERED,
@@ -53,7 +49,7 @@ class ResponsesBody(ConversationBody):
     }
     limit_names = (*ConversationBody.limit_names, "max_output_tokens")
 
-    input: Annotated[list[Json], BeforeValidator(_items)] = Field(default=[])
+    input: Items = Field(default=[])
     instructions: str | None = None
     previous_response_id: str | None = None
     store: bool = True

@@ -20,6 +20,7 @@ from maskwright.server.events import (
     Reasoning,
     Reply,
     Text,
+    Usage,
     arguments_object,
 )
 from maskwright.server.request import Json
@@ -97,8 +98,11 @@ class ResponsesWriter:
         return dict(last["response"])
 
     def opening(self) -> Iterator[Json]:
-        for name in ("response.created", "response.in_progress"):
-            yield self._event(name, response=self._response("in_progress"))
+        yield self._event("response.created", response=self._response("in_progress"))
+        yield from self.keep_alive()
+
+    def keep_alive(self) -> Iterator[Json]:
+        yield self._event("response.in_progress", response=self._response("in_progress"))
 
     def events(self, delta: Delta) -> Iterator[Json]:
         if self._body.wants_logprobs:
@@ -112,13 +116,15 @@ class ResponsesWriter:
         if self._finish.reason == "stop":  # Clients look for a message, even an empty one.
             yield from self._continue(_MESSAGE)
         yield from self._close(status)
-        response = self._response(status) | {"usage": self._usage()}
+        response = (
+            self._response(status)
+            | {"usage": usage_of(self._reply.usage)}
+            | self._finish.additions()
+        )
         if status == "incomplete":
             response["incomplete_details"] = {"reason": "max_output_tokens"}
         else:
             response["completed_at"] = int(time.time())
-        if self._finish.probabilities is not None:
-            response["probabilities"] = self._finish.probabilities
         if self._body.store:
             self._client.store.add(response, self._request.items)
         yield self._event(f"response.{status}", response=response)
@@ -243,12 +249,13 @@ class ResponsesWriter:
             **reply.enforcement(),
         }
 
-    def _usage(self) -> Json:
-        usage = self._reply.usage
-        return {
-            "input_tokens": usage.prompt_tokens,
-            "input_tokens_details": {"cached_tokens": usage.cached_tokens, "cache_write_tokens": 0},
-            "output_tokens": usage.output_tokens,
-            "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
-            "total_tokens": usage.prompt_tokens + usage.output_tokens,
-        }
+
+def usage_of(usage: Usage) -> Json:
+    """The usage as this API words it."""
+    return {
+        "input_tokens": usage.prompt_tokens,
+        "input_tokens_details": {"cached_tokens": usage.cached_tokens, "cache_write_tokens": 0},
+        "output_tokens": usage.output_tokens,
+        "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
+        "total_tokens": usage.prompt_tokens + usage.output_tokens,
+    }

@@ -22,6 +22,8 @@ from maskwright.server.request import Structure
 from maskwright.server.wires.decoding import Fields, refusal
 from maskwright.server.wires.warnings import last_given
 
+_EXTRACTION_OPTIONS = {"min_probability", "locale"}
+
 
 class Source(NamedTuple):
     """A field that holds a constraint."""
@@ -110,6 +112,9 @@ class StructuredOutputs(Fields):
     source: str | None = None
     score: bool = False
     calibrate: bool = True
+    extract: bool = False
+    min_probability: float | None = None
+    locale: str | None = None
 
     def sources(self) -> Iterator[Source]:
         values: dict[Kind, Any] = {
@@ -186,6 +191,7 @@ class ConstraintFields(Fields):
             source=options.source,
             score=options.score,
             calibrate=options.calibrate,
+            extraction=options.model_dump(include=_EXTRACTION_OPTIONS) if options.extract else None,
         )
 
     def _check_agreement(self, sources: list[Source], options: StructuredOutputs) -> None:
@@ -206,6 +212,12 @@ class ConstraintFields(Fields):
                 )
         if options.score and not (sources and sources[0].kind == "choice"):
             raise ApiError("score needs a choice: the labels to score", "structured_outputs.score")
+        if options.extract and not (sources and sources[0].kind == "json"):
+            raise refusal("structured_outputs.extract", "this needs a JSON schema to fill")
+        if options.extract and (options.source is not None or isinstance(options.describe, str)):
+            raise refusal("structured_outputs.extract", "this takes no source and no description")
+        if not options.extract and (unused := options.model_fields_set & _EXTRACTION_OPTIONS):
+            raise refusal(f"structured_outputs.{min(unused)}", 'this needs "extract": true')
 
     def _guided_sources(self) -> Iterator[Source]:
         sources = (
