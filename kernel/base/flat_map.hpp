@@ -56,6 +56,7 @@ class FlatMap {
     if (++round_ == 0) *this = {};
   }
 
+  size_t size() const { return size_; }
   size_t bytes() const { return slots_.size() * sizeof(Slot); }
 
  private:

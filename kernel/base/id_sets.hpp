@@ -36,8 +36,8 @@ class IdSets {
     return arena_.bytes() + sets_.capacity() * sizeof(sets_[0]) + ids_.bytes() + unions_.bytes();
   }
 
- private:
   SetId intern(std::span<const Id> sorted) {
+    if (sorted.empty()) return kEmpty;
     Digest digest;
     for (const Id member : sorted) digest = digest.with(member);
     return ids_.get(digest, [&] {
@@ -46,6 +46,7 @@ class IdSets {
     });
   }
 
+ private:
   Budget& budget_;
   Arena arena_;
   std::vector<std::span<const Id>> sets_;  // Without the empty one.

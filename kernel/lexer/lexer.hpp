@@ -119,11 +119,6 @@ class Lexer {
   std::optional<std::pair<ByteSet, Cost>> leading_loop(StateId state);
   bool takes_anything(StateId state) const { return (*this)[state].syntax == kFreeString; }
 
-  // In guards.cpp, for states of texts. Whether the bytes lead from the state to a match.
-  bool matches(StateId state, std::string_view text);
-  // The start state for the texts of `start` that are not empty and that `allowed` matches.
-  StateId narrowed(StateId start, StateId allowed);
-
   size_t bytes() const;
 
  private:
@@ -167,7 +162,6 @@ class Lexer {
   Cost slack_ = 0;
   FlatMap<Digest, StateId> ids_;
   FlatMap<Digest, const ByteClasses*> classes_;
-  FlatMap<Key<2>, StateId> narrowed_;
   std::vector<Number> numbers_;
 };
 

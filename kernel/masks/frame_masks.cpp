@@ -3,7 +3,7 @@
 namespace maskwright {
 
 FrameMasks::Scratch::Scratch(FrameMasks& owner)
-    : parser(owner.program_, owner.lexer_, owner.budget_, owner.horizon_),
+    : parser(owner.program_, owner.lexer_, owner.lr_, owner.budget_, owner.horizon_),
       uniqueness(owner.program_, owner.scans_.vocabulary(), owner.lexer_, parser, owner.budget_),
       walk(owner.program_, owner.scans_, owner.lexer_, parser, uniqueness, owner.budget_, true) {}
 
@@ -16,7 +16,7 @@ FrameMasks::Step FrameMasks::step(PlaceSetId from, Parser::Frame frame) {
                     [&] { return first_step(from, frame); });
 }
 
-FrameMasks::PlaceSetId FrameMasks::intern(std::span<const Place> places, NodeId guard) {
+FrameMasks::PlaceSetId FrameMasks::intern(std::span<const Place> places, Id guard) {
   Digest digest = Digest{}.with(guard);
   for (const Place& place : places) digest = digest.with(place.key());
   return set_ids_.get(digest, [&] {
@@ -28,8 +28,14 @@ FrameMasks::PlaceSetId FrameMasks::intern(std::span<const Place> places, NodeId 
 
 FrameMasks::Step FrameMasks::first_step(PlaceSetId id, Parser::Frame frame) {
   const PlaceSet from = sets_[id];
-  if (program_.nodes[frame.node].kind == Node::kGuarded) {
-    return {nullptr, arena_.copy(std::array{intern(from.places, frame.node)})};
+  const auto hand_down = [&](Id guard) {
+    return Step{nullptr, arena_.copy(std::array{intern(from.places, guard)})};
+  };
+  if (frame.stage == Parser::kGuard) return hand_down(frame.index);
+  if (from.guard != kNone && lr_.guard(from.guard).pops > 0) {
+    LrSteps::Guard popped = lr_.guard(from.guard);
+    if (--popped.pops > 0 || popped.rule != LrTable::kAccept) return hand_down(lr_.id_of(popped));
+    return hand_down(kNone);
   }
   if (!scratch_ || scratch_->bytes() > scratch_bytes_) scratch_ = std::make_unique<Scratch>(*this);
   frame.below = Parser::kEmptyStack;
@@ -40,27 +46,18 @@ FrameMasks::Step FrameMasks::first_step(PlaceSetId id, Parser::Frame frame) {
   for (const Place& place : from.places) scratch_->walk.enqueue(place, stack);
   while (const auto visit = scratch_->walk.next()) {
     if (is_settled(visit->place)) continue;
-    note_returns(*visit);
-    scratch_->walk.visit(*visit);
+    const Expansion& expansion = scratch_->walk.visit(*visit);
+    if (expansion.accepting) returns_.push_back({kNone, visit->place});
+    for (const Id guard : expansion.returns) {
+      const ByteSet firsts = lr_.firsts(lr_.guard(guard));
+      const auto bytes = visit->place.trie->child_bytes(*visit->place.node);
+      if (std::ranges::any_of(bytes, [&](uint8_t byte) { return firsts.has(byte); }))
+        returns_.push_back({guard, visit->place});
+    }
   }
   std::erase_if(returns_, [&](const Return& back) { return is_settled(back.place); });
   const auto below = group_returns(from);
   return {scratch_->walk.found().empty() ? nullptr : scratch_->walk.found().store(arena_), below};
-}
-
-// Records the place as a return to the frame below, if the step's own frame can be finished there.
-void FrameMasks::note_returns(const TrieWalk::Visit& visit) {
-  const auto members = scratch_->parser.members(visit.stack);
-  const bool has_guards =
-      std::ranges::any_of(members, [&](StackId id) { return scratch_->parser.is_guard(id); });
-  for (StackId stack : has_guards ? members : std::span(&visit.stack, 1)) {
-    NodeId guard = kNone;
-    if (scratch_->parser.is_guard(stack)) {
-      guard = scratch_->parser.top(stack).node;
-      stack = scratch_->parser.top(stack).below;
-    }
-    if (scratch_->parser.is_accepting(stack)) returns_.push_back({guard, visit.place});
-  }
 }
 
 // The places that the step started from, which are there again if the frame can be skipped, make a

@@ -18,7 +18,7 @@ class FrameMasks {
 
   struct PlaceSet {
     std::span<const Place> places;  // Sorted by key.
-    NodeId guard;                   // The `Guarded` node that ended there, or kNone.
+    Id guard;  // For an LR state: what the frames above have left to it. Otherwise kNone.
   };
   struct Step {
     const StackMask* mask;              // Null if it has no token.
@@ -26,18 +26,19 @@ class FrameMasks {
   };
 
   // The stacks that working out steps leaves behind are dropped once they pass `scratch_bytes`.
-  FrameMasks(const Program& program, Scans& scans, Lexer& lexer, Budget& budget,
+  FrameMasks(const Program& program, Scans& scans, Lexer& lexer, LrSteps& lr, Budget& budget,
              size_t scratch_bytes)
       : program_(program),
         scans_(scans),
         lexer_(lexer),
+        lr_(lr),
         budget_(budget),
         horizon_(scans.vocabulary().trie().root().height),
         scratch_bytes_(scratch_bytes) {}
 
   PlaceSetId set_of(const Place& place) { return intern({&place, 1}, kNone); }
   const PlaceSet& operator[](PlaceSetId id) const { return sets_[id]; }
-  // The frame is of a series, a repeat or a guard. What is below it is ignored.
+  // The frame is of a series, a repeat or an `Lr` node. What is below it is ignored.
   Step step(PlaceSetId from, Parser::Frame frame);
 
   size_t bytes() const;
@@ -54,19 +55,19 @@ class FrameMasks {
     TrieWalk walk;
   };
   struct Return {
-    NodeId guard;
+    Id guard;
     Place place;
   };
 
-  PlaceSetId intern(std::span<const Place> places, NodeId guard);
+  PlaceSetId intern(std::span<const Place> places, Id guard);
   Step first_step(PlaceSetId from, Parser::Frame frame);
-  void note_returns(const TrieWalk::Visit& visit);
   std::span<const PlaceSetId> group_returns(const PlaceSet& from);
   bool is_settled(const Place& place);
 
   const Program& program_;
   Scans& scans_;
   Lexer& lexer_;
+  LrSteps& lr_;
   Budget& budget_;
   const uint32_t horizon_;  // The bytes of the longest token.
   const size_t scratch_bytes_;

@@ -64,8 +64,8 @@ bool StackMasks::goes_by_frames(StackId stack) const {
     return std::ranges::any_of(members, [&](StackId member) { return goes_by_frames(member); });
   }
   const Parser::Frame& top = parser_.top(stack);
-  if (parser_.is_guard(stack)) return goes_by_frames(top.below);
   const Node::Kind kind = program_.nodes[top.node].kind;
+  if (kind == Node::kLr) return program_.lr_tables[program_.nodes[top.node].detail].is_local;
   return kind == Node::kSeries || kind == Node::kRepeat || kind == Node::kOneOf;
 }
 

@@ -74,7 +74,7 @@ std::optional<TrieWalk::Visit> TrieWalk::next() {
   return Visit{place, parser_.unite(stacks_)};
 }
 
-void TrieWalk::visit(const Visit& visit) {
+const Expansion& TrieWalk::visit(const Visit& visit) {
   const Place& place = visit.place;
   ByteSet next_bytes;
   const bool has_few_children = place.node->children <= kFewChildren;
@@ -87,7 +87,7 @@ void TrieWalk::visit(const Visit& visit) {
                                    ? parser_.expand(visit.stack, next_bytes)
                                    : parser_.expand(visit.stack);
   budget_.spend(4);
-  if (!expansion.first.meets(next_bytes)) return;
+  if (!expansion.first.meets(next_bytes)) return expansion;
   budget_.spend(8 + 2 * expansion.lexemes.size());
   walk_literals(place.in_other_container(), expansion.literals, 0);
   for (const Expansion::Lexeme& lexeme : expansion.lexemes) {
@@ -103,6 +103,7 @@ void TrieWalk::visit(const Visit& visit) {
         is_large || (place.node->size() >= kFewestScanned && !overlaps_followers(lexeme));
     scans ? walk_lexeme(inner, lexeme) : step_lexeme(inner, lexeme, 0);
   }
+  return expansion;
 }
 
 // Whether the lexeme is a text that can end before a byte that it could also take. A token then has

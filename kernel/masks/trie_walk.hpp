@@ -75,7 +75,8 @@ class TrieWalk {
   void enqueue(const Place& place, const Exits& exits, StackId stack);
   // Takes the next visit off the queue. The caller passes it to `visit`, or deals with it itself.
   std::optional<Visit> next();
-  void visit(const Visit& visit);
+  // Returns at least the part of the stack's expansion that the place has bytes for.
+  const Expansion& visit(const Visit& visit);
   // For a walk that starts inside literals, whose first `depth` bytes are already written.
   void walk_literals(const Place& place, Literals literals, uint32_t depth);
   void add_token_set(const TokenSet& set);

@@ -15,8 +15,8 @@ std::span<const std::shared_ptr<ConfigAutomaton>> ConstraintCache::automata() {
 
 void ConstraintCache::measure() {
   work_since_measured = 0;
-  lasting->bytes =
-      sizeof(LastingCache) + lexer.bytes() + lasting->scans.bytes() + lasting->frame_masks.bytes();
+  lasting->bytes = sizeof(LastingCache) + lexer.bytes() + lasting->scans.bytes() +
+                   lasting->lr_steps.bytes() + lasting->frame_masks.bytes();
   size_t total =
       sizeof(ConstraintCache) + parser.bytes() + uniqueness.bytes() + stack_masks.bytes();
   for (const auto& automaton : made_automata) total += automaton->bytes();

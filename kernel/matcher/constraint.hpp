@@ -28,7 +28,8 @@ struct LastingCache {
   LastingCache(const Program& program, VocabularyCache& vocabulary_cache, const Limits& limits)
       : lexer(vocabulary_cache.vocabulary(), budget),
         scans(program, vocabulary_cache, lexer, budget),
-        frame_masks(program, scans, lexer, budget, limits.constraint_cache_bytes / 4),
+        lr_steps(program, budget),
+        frame_masks(program, scans, lexer, lr_steps, budget, limits.constraint_cache_bytes / 4),
         credits(program, budget, limits.credit) {}
 
   std::mutex mutex;
@@ -36,6 +37,7 @@ struct LastingCache {
   Budget budget{INT64_MAX};
   Lexer lexer;
   Scans scans;
+  LrSteps lr_steps;
   FrameMasks frame_masks;
   Credits credits;
   std::optional<Cost> bytes_per_cost;  // See closing.cpp.
@@ -46,7 +48,7 @@ struct ConstraintCache {
   ConstraintCache(const Program& program, std::shared_ptr<LastingCache> shared)
       : program(program),
         lasting(std::move(shared)),
-        parser(program, lexer, budget),
+        parser(program, lexer, lasting->lr_steps, budget),
         uniqueness(program, lasting->scans.vocabulary(), lexer, parser, budget),
         stack_masks(program, lasting->scans, lasting->frame_masks, lexer, parser, uniqueness,
                     budget),

@@ -62,7 +62,9 @@ class Credits {
 
   // A larger program has more frames, and each is costly once.
   int64_t walk_limit() const {
-    return limit_ + limit_ / 16 * static_cast<int64_t>(program_.nodes.size());
+    size_t frames = program_.nodes.size();
+    for (const LrTable& table : program_.lr_tables) frames += 2 * table.states.size();
+    return limit_ + limit_ / 16 * static_cast<int64_t>(frames);
   }
 
   template <class Task>

@@ -54,15 +54,15 @@ bool Parser::is_accepting(StackId id) {
 const Expansion* Parser::expand_anew(StackId id, const ByteSet* wanted) {
   wanted_ = wanted;
   resumed_.clear();
-  for (auto* links : {&lexemes_, &literals_, &tokens_, &guarded_}) links->clear();
-  narrowed_.clear();
+  for (auto* links : {&lexemes_, &literals_, &tokens_}) links->clear();
+  fed_.clear();
+  returns_.clear();
   calls_.clear();
   accepting_ = false;
   offering_ = kNone;
   waiting_.clear();
   resume(id);
   run_and_predict();
-  expand_guarded();
   if (offering_ != kNone && offered_.size() >= kLongKeyList) with_key_list_.push_back(id);
   return finish_expansion();
 }
@@ -126,9 +126,8 @@ void Parser::run(const Frame& at) {
       if (at.index >= node.count.least) resume(at.below);
       if (!is_wanted(node.parts[0])) return;
       return call(node.parts[0], repeat_after(at.node, at.index + 1, at.below));
-    case Node::kGuarded:
-      guarded_.emplace_back(at.node, at.below);
-      return;
+    case Node::kLr:
+      return at.stage == kGuard ? run_lr(at.index, at.below) : void();
     case Node::kObject:
       return program_.objects[node.detail].bare ? run_members(at) : run_object(at);
     default:
@@ -248,8 +247,8 @@ void Parser::predict(NodeId id, StackId below) {
     case Node::kRepeat:
       if (node.count.most > 0) call(node.parts[0], repeat_after(id, 1, below));
       return;
-    case Node::kGuarded:
-      return call(node.parts[0], frame({.node = id, .stage = kParts, .below = below}));
+    case Node::kLr:
+      return run_lr(lr_.start(id), frame({.node = id, .stage = kParts, .below = below}));
     case Node::kObject:
       if (const ObjectRule& rule = program_.objects[node.detail]; rule.bare)
         return run_members({id, kEntry, 0, progress_id(rule.start()), below});
@@ -328,14 +327,14 @@ const Expansion* Parser::finish_expansion() {
   budget_.spend(12);
   Expansion expansion;
   expansion.accepting = accepting_;
+  expansion.returns = arena_.copy(returns_);
   size_t count = 0;
 
-  const auto lexemes = arena_.filled(lexemes_.size() + narrowed_.size(), Expansion::Lexeme{});
+  const auto lexemes = arena_.filled(lexemes_.size(), Expansion::Lexeme{});
   for_each_merged(lexemes_, [&](Id index, StackId next) {
     const TerminalId terminal(index);
     lexemes[count++] = {terminal, start_before(program_.terminals[terminal], next), next};
   });
-  for (const Expansion::Lexeme& lexeme : narrowed_) lexemes[count++] = lexeme;
   expansion.lexemes = lexemes.first(std::exchange(count, 0));
   for (const auto& lexeme : expansion.lexemes) expansion.first |= lexer_.next_bytes(lexeme.start);
 

@@ -1,5 +1,8 @@
 #include "parser/follow.hpp"
 
+#include <map>
+#include <set>
+
 namespace maskwright {
 namespace {
 
@@ -21,10 +24,7 @@ class FollowSets {
     for (const NodeId id : order) {
       const Node& node = program.nodes[id];
       is_grammar |= node.kind == Node::kSeries || node.kind == Node::kRepeat ||
-                    node.kind == Node::kGuarded || node.kind == Node::kTokens || is_bare(node);
-      has_guards_ |= node.kind == Node::kGuarded;
-      if (node.kind == Node::kString) unguarded_.add('"');
-      if (node.kind == Node::kNumber) unguarded_ |= kNumberStarts;
+                    node.kind == Node::kLr || node.kind == Node::kTokens || is_bare(node);
     }
     for (const Terminal& role : program.terminals) {
       if (role.punctuation) after_entry_ |= lexer.next_bytes(starts[role.node]);
@@ -70,6 +70,15 @@ class FollowSets {
     if (node.kind == Node::kArray) return ByteSet("[");
     if (node.kind == Node::kObject && !is_bare(node)) return ByteSet("{");
     ByteSet bytes;
+    if (node.kind == Node::kLr) {
+      const LrTable& table = program_.lr_tables[node.detail];
+      for (const Id offer : table.sets[table.rows[table.start_row()].offers]) {
+        const Id part = table.offers[offer].part;
+        require(part != kNone, "an LR table starts with no text");
+        bytes |= firsts_[node.parts[part]];
+      }
+      return bytes;
+    }
     for (const Id literal : node.literals) bytes.add(program_.literals[literal][0]);
     for (const NodeId part : node.parts) {
       bytes |= firsts_[part];
@@ -95,13 +104,12 @@ class FollowSets {
   void hand_down(NodeId id) {
     const Node& node = program_.nodes[id];
     ByteSet follow = follows_[id];
+    if (node.kind == Node::kLr) return hand_to_pieces(node, follow);
     if (node.kind == Node::kObject || node.kind == Node::kArray) {
       follow = is_bare(node) ? ByteSet::all() : after_entry_;
     } else if (node.kind == Node::kRepeat && node.count.most > 1) {
-      if (node.count.least <= 1 && !has_guards_) return hand_to_rounds(node.parts[0], follow);
+      if (node.count.least <= 1) return hand_to_rounds(node.parts[0], follow);
       follow |= firsts_[node.parts[0]];
-    } else if (node.kind == Node::kGuarded) {
-      follow = follow & (lexer_.next_bytes(starts_[id]) | unguarded_);
     }
     budget_.spend(node.parts.size() / 4);
     for (auto part = node.parts.rbegin(); part != node.parts.rend(); ++part) {
@@ -140,6 +148,31 @@ class FollowSets {
     }
   }
 
+  // What follows a piece is what any row of its guard offers.
+  void hand_to_pieces(const Node& node, const ByteSet& follow) {
+    const LrTable& table = program_.lr_tables[node.detail];
+    std::map<Id, ByteSet> by_guard;
+    std::set<std::pair<Id, Id>> rows;  // Many contexts have the same offers.
+    for (const LrTable::Row& row : table.rows) rows.emplace(row.guard, row.offers);
+    for (bool again = true; std::exchange(again, false);) {
+      for (const auto& [guard, offers] : rows) {
+        ByteSet bytes;
+        budget_.spend(table.sets[offers].size() / 4);
+        for (const Id id : table.sets[offers]) {
+          const LrTable::Offer& offer = table.offers[id];
+          bytes |= offer.part != kNone               ? firsts_[node.parts[offer.part]]
+                   : offer.effect == LrTable::kFinal ? follow
+                                                     : by_guard[offer.guard];
+        }
+        again |= !bytes.within(by_guard[guard]);
+        by_guard[guard] |= bytes;
+      }
+    }
+    for (const LrTable::Offer& offer : table.offers) {
+      if (offer.part != kNone) add(node.parts[offer.part], by_guard[offer.guard]);
+    }
+  }
+
   void add(NodeId id, const ByteSet& follow) {
     is_stale_[id] |= !follow.within(follows_[id]);
     follows_[id] |= follow;
@@ -150,11 +183,9 @@ class FollowSets {
   Lexer& lexer_;
   Budget& budget_;
   ByteSet after_entry_ = kAfterJsonValue;  // What follows a key, a value or an item.
-  ByteSet unguarded_;                      // Guards do not apply to JSON's strings and numbers.
   std::vector<ByteSet>& firsts_;
   std::vector<ByteSet> follows_;  // By node. Plain JSON needs none.
   std::vector<uint8_t> is_stale_;
-  bool has_guards_ = false;  // A guard may allow two rounds of a text, and not both as one.
 };
 
 }  // namespace

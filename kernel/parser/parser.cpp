@@ -3,8 +3,13 @@
 
 namespace maskwright {
 
-Parser::Parser(const Program& program, Lexer& lexer, Budget& budget, uint32_t horizon)
-    : program_(program), lexer_(lexer), budget_(budget), horizon_(horizon), progresses_(1) {
+Parser::Parser(const Program& program, Lexer& lexer, LrSteps& lr, Budget& budget, uint32_t horizon)
+    : program_(program),
+      lexer_(lexer),
+      lr_(lr),
+      budget_(budget),
+      horizon_(horizon),
+      progresses_(1) {
   stacks_.push_back({});
 }
 
@@ -126,22 +131,23 @@ Id Parser::progress_id(const Progress& progress) {
 // A stack refers to older ones only. One more than its cost is stored, so that zero means unknown.
 Cost Parser::cost(StackId id) {
   stacks_[kEmptyStack].cost = 1;
-  for (waiting_.assign(1, id); !waiting_.empty();) {
-    Stack& stack = stacks_[waiting_.back()];
+  for (without_cost_.assign(1, id); !without_cost_.empty();) {
+    Stack& stack = stacks_[without_cost_.back()];
     const auto older =
         stack.members.empty() ? std::span<const StackId>(&stack.frame.below, 1) : stack.members;
-    const size_t depth = waiting_.size();
+    const size_t depth = without_cost_.size();
     Cost least = kNever;
     for (const StackId other : stack.cost == 0 ? older : older.first(0)) {
-      if (stacks_[other].cost == 0) waiting_.push_back(other);
+      if (stacks_[other].cost == 0) without_cost_.push_back(other);
       least = std::min(least, stacks_[other].cost);
     }
-    if (waiting_.size() > depth) continue;
+    if (without_cost_.size() > depth) continue;
+    if (stack.cost == 0 && stack.frame.stage == kGuard) stack.cost = plus(lr_cost(stack.frame), 1);
     if (stack.cost == 0)
       stack.cost = stack.members.empty() ? plus(least, frame_cost(stack.frame)) : least;
-    waiting_.pop_back();
+    without_cost_.pop_back();
   }
-  return stacks_[id].cost - 1;
+  return stacks_[id].cost - (stacks_[id].cost != kNever);
 }
 
 // Working out a closing cost takes a pass over the keys, so one pass serves for all the plain ones.
@@ -162,7 +168,7 @@ Cost Parser::frame_cost(const Frame& frame) {
   const Progress& progress = progresses_[frame.progress];
   budget_.spend(4);
   if (frame.stage == kCall) return costs[frame.node];
-  if (node.kind == Node::kGuarded) return 0;  // A lower bound: it may call for a separator.
+  if (node.kind == Node::kLr) return 0;  // The guard above the states counts for them all.
   if (node.kind == Node::kSeries) {
     Cost total = 0;
     budget_.spend(node.parts.size() / 8);
@@ -190,8 +196,8 @@ Cost Parser::frame_cost(const Frame& frame) {
 size_t Parser::bytes() const {
   size_t total = arena_.bytes() + key_lists_.bytes() + loose_bytes_ + stacks_.bytes() +
                  progresses_.capacity() * sizeof(Progress) + starts_.size() * sizeof(StateId) +
-                 frames_.bytes() + unions_.bytes() + progress_ids_.bytes() +
-                 indented_starts_.bytes();
+                 frames_.bytes() + unions_.bytes() + progress_ids_.bytes() + lr_costs_.bytes() +
+                 chain_ends_.bytes() + indented_starts_.bytes();
   for (const auto& [array, memo] : array_memos_) total += memo.size() * 112;
   return total;
 }

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "base/chunked_vector.hpp"
-#include "parser/program.hpp"
+#include "parser/lr_steps.hpp"
 
 namespace maskwright {
 
@@ -34,6 +34,8 @@ struct Expansion {
   std::span<const Lexeme> lexemes;
   std::span<const Literal> literals;  // Sorted and distinct.
   std::span<const Tokens> tokens;
+  // The guards with which LR states that stand on nothing hand over to the state below them.
+  std::span<const Id> returns;
   ByteSet first;  // At least the bytes that the lexemes and the literals start with.
   bool accepting = false;
 };
@@ -43,12 +45,12 @@ class Parser {
   static constexpr StackId kEmptyStack{0};
 
   // Where a frame stands in its node. The stages from kOpened on are inside an object or array.
-  enum Stage : uint32_t { kCall, kParts, kOpened, kEntry, kColon, kValue, kAfterEntry };
+  enum Stage : uint32_t { kCall, kParts, kGuard, kOpened, kEntry, kColon, kValue, kAfterEntry };
 
   struct Frame {
     NodeId node = kNone;
     Stage stage = kCall;
-    uint32_t index = 0;  // The next part of a series, a repeat's count, or an object's key.
+    uint32_t index = 0;  // A series' next part, a repeat's count, a key, an LR state or a guard.
     Id progress = 0;
     StackId below = kEmptyStack;
 
@@ -57,7 +59,8 @@ class Parser {
 
   // With a `horizon`, the stacks are good for only that many more bytes. In return, a repeat's
   // counts that are farther than that from its upper bound all have one frame.
-  Parser(const Program& program, Lexer& lexer, Budget& budget, uint32_t horizon = kUnbounded);
+  Parser(const Program& program, Lexer& lexer, LrSteps& lr, Budget& budget,
+         uint32_t horizon = kUnbounded);
 
   StackId start() { return frame({.node = program_.root, .stage = kCall}); }
   StackId frame(const Frame& frame);
@@ -69,12 +72,9 @@ class Parser {
   StackId unite(std::span<const StackId> stacks) {
     return stacks.size() == 1 ? stacks[0] : unite(stacks, 0);
   }
-  // The stack as it is after the `Guarded` node, which may be kNone.
-  StackId guarded(NodeId guard, StackId below) {
-    return guard == kNone ? below : frame({.node = guard, .stage = kParts, .below = below});
-  }
-  bool is_guard(StackId id) const {
-    return top(id).stage == kParts && program_.nodes[top(id).node].kind == Node::kGuarded;
+  // The LR states with the guard on top, which may be kNone. See lr.cpp.
+  StackId guarded(Id guard, StackId states) {
+    return guard == kNone ? states : frame({lr_.guard(guard).node, kGuard, guard, 0, states});
   }
 
   const Expansion& expand(StackId id) {
@@ -155,11 +155,18 @@ class Parser {
   StateId start_of(NodeId node);
   StateId start_before(const Terminal& role, StackId next);
 
-  // In guards.cpp.
-  void expand_guarded();
+  // In lr.cpp.
+  bool is_state(StackId id, NodeId node) const {
+    return top(id).node == node && top(id).stage == kParts;
+  }
+  void run_lr(Id guard, StackId states);
+  void reduce_while_alone(LrSteps::Guard& pending, StackId& stack);
+  void act(const LrSteps::Guard& guard, Id state, StackId below);
+  Cost lr_cost(const Frame& frame);
 
   const Program& program_;
   Lexer& lexer_;
+  LrSteps& lr_;
   Budget& budget_;
   Arena arena_;
   // An object of n keys lists up to n of them after each entry. Kept for good, those lists would
@@ -175,6 +182,10 @@ class Parser {
   std::map<Id, ArrayRule::Memo> array_memos_;
   std::vector<StateId> starts_;               // By node.
   FlatMap<Key<2>, StateId> indented_starts_;  // By node and depth.
+  FlatMap<Key<2>, Cost> lr_costs_;            // By exit and stack.
+  FlatMap<Key<4>, Key<3>> chain_ends_;
+  std::vector<Key<4>> chain_;
+  std::vector<StackId> without_cost_;
   size_t loose_bytes_ = 0;
 
   // The expansion under way.
@@ -183,8 +194,9 @@ class Parser {
   std::vector<StackId> waiting_, group_, members_;
   std::vector<std::tuple<uint32_t, NodeId, StackId>> calls_;  // A heap, by rank.
   std::vector<Link> lexemes_, literals_, tokens_;
-  std::vector<Link> guarded_;                // A guard that was met, and the stack below it.
-  std::vector<Expansion::Lexeme> narrowed_;  // Lexemes of which a guard forbids some texts.
+  std::vector<std::pair<LrSteps::Guard, StackId>> feeds_;
+  FlatMap<Key<5>, bool> fed_;
+  std::vector<Id> returns_;
   std::vector<uint32_t> keys_;
   // The first object that offers declared keys, and those keys. They are not in `literals_`.
   StackId offering_ = kNone;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "parser/follow.hpp"
+#include "parser/lr_exits.hpp"
 
 namespace maskwright {
 namespace {
@@ -162,13 +163,8 @@ class Preparation {
         require(costs[node.parts[0]] != 0, "a repeat's body matches the empty text");
         return node.count.least > node.count.most ? kNever
                                                   : times(costs[node.parts[0]], node.count.least);
-      case Node::kGuarded: {
-        const Node::Kind body = nodes_[node.parts[0]].kind;
-        require((body == Node::kText || body == Node::kLiterals) && costs[node.parts[0]] != 0,
-                "a guard's body is no text, or matches the empty one");
-        starts_[id] = program_.start(node, lexer_);
-        return costs[node.parts[0]];
-      }
+      case Node::kLr:
+        return cost_of_table(id);
       case Node::kObject: {
         const ObjectRule& rule = program_.objects[node.detail];
         if (rule.bare) return cost_of_members(rule);
@@ -183,6 +179,17 @@ class Preparation {
       }
     }
     return cost;
+  }
+
+  // The table counts on every part. Without one, only the whole stack tells what can be completed.
+  Cost cost_of_table(NodeId id) {
+    LrTable& table = program_.lr_tables[nodes_[id].detail];
+    const std::vector<Cost> costs = program_.part_costs(id);
+    if (std::ranges::count(costs, kNever) == 0) return std::min<Cost>(table.shortest, kMaxCost);
+    table.is_local = false;
+    LrExits exits(table, costs, budget_);
+    const auto ways = exits.ways(exits.top(table.start_row(), 0));
+    return ways.empty() ? kNever : std::max<Cost>(ways[0].cost, 1);
   }
 
   // There is at least one member, even where the rule would let the object close at once.
@@ -209,9 +216,10 @@ class Preparation {
     const auto first_parts = [&](NodeId id) -> std::span<const NodeId> {
       const Node& node = nodes_[id];
       if (program_.costs[id] == kNever) return {};
-      if (node.kind == Node::kOneOf || node.kind == Node::kRepeat) return node.parts;
+      if (node.kind == Node::kOneOf || node.kind == Node::kRepeat || node.kind == Node::kLr)
+        return node.parts;
       if (node.kind == Node::kObject && program_.objects[node.detail].bare) return node.parts;
-      if (node.kind != Node::kSeries && node.kind != Node::kGuarded) return {};
+      if (node.kind != Node::kSeries) return {};
       const auto solid =
           std::ranges::find_if(node.parts, [&](NodeId part) { return program_.costs[part] != 0; });
       return {node.parts.begin(), solid + (solid != node.parts.end())};
@@ -320,7 +328,7 @@ class Preparation {
   const Vocabulary& vocabulary_;
   Lexer& lexer_;
   Budget& budget_;
-  std::vector<StateId> starts_;  // By node, for texts, strings and guards.
+  std::vector<StateId> starts_;  // By node, for texts and strings.
   FlatMap<Key<3>, TerminalId> roles_;
 };
 
@@ -333,6 +341,7 @@ void Program::prepare(const Vocabulary& vocabulary, Lexer& lexer, Budget& budget
     bytes += code.bytes();
     for (const auto& text : code.texts()) bytes += quoted.insert(text.get()).second * text->bytes();
   }
+  for (const LrTable& table : lr_tables) bytes += table.bytes;
   for (const TokenSet& set : token_sets) bytes += set.ids.size() * sizeof(Token);
 }
 

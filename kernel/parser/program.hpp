@@ -6,6 +6,7 @@
 
 #include "lexer/lexer.hpp"
 #include "parser/arrays.hpp"
+#include "parser/lr_table.hpp"
 #include "parser/objects.hpp"
 
 namespace maskwright {
@@ -20,7 +21,7 @@ struct Node {
     kSeries,
     kOneOf,
     kRepeat,
-    kGuarded,
+    kLr,
     kObject,
     kArray
   };
@@ -74,6 +75,7 @@ struct Program {
   std::vector<TokenSet> token_sets;
   std::vector<ObjectRule> objects;
   std::vector<ArrayRule> arrays;
+  std::vector<LrTable> lr_tables;
   bool limits_tokens = false;  // Whether any node has `most_tokens`.
 
   std::vector<Terminal> terminals;
@@ -88,6 +90,11 @@ struct Program {
   bool is_plain_json() const { return firsts.empty(); }
   void prepare(const Vocabulary& vocabulary, Lexer& lexer, Budget& budget);
   StateId start(const Node& lexeme, Lexer& lexer) const;
+  std::vector<Cost> part_costs(NodeId node) const {
+    std::vector<Cost> found;
+    for (const NodeId part : nodes[node].parts) found.push_back(costs[part]);
+    return found;
+  }
   // The names that a key in this role must not have, sorted.
   std::span<const std::string_view> names_for(const Terminal& role) const {
     if (role.object == kNone) return {};

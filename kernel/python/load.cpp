@@ -183,12 +183,12 @@ Node load_node(PyObject* node, Program& program) {
             .most_tokens = word(f[1]),
             .cut = flag(f[2])};
   }
-  if (kind == "Guarded") {
+  if (kind == "Lr") {
     const Items f = fields(node, 2);
-    const nb::object code = nb::getattr(f[1], "code", nb::none());
-    return {.kind = Node::kGuarded,
-            .parts = {node_id(f[0])},
-            .detail = append(program.codes, load_code(code))};
+    LrTable table = LrTable::unpack(bytes_view(f[1]), items(f[0]).size());
+    return {.kind = Node::kLr,
+            .parts = node_ids(f[0]),
+            .detail = append(program.lr_tables, std::move(table))};
   }
   if (kind == "OneOf") return {Node::kOneOf, node_ids(fields(node, 1)[0])};
   if (kind == "Series") return {Node::kSeries, node_ids(fields(node, 1)[0])};

@@ -4,9 +4,9 @@
 #include "apply/bindings.hpp"
 #include "matcher/warm.hpp"
 #include "python/drafts.hpp"
+#include "python/lalr.hpp"
 #include "python/load.hpp"
 #include "python/matchers.hpp"
-#include "python/overlaps.hpp"
 
 namespace nb = nanobind;
 
@@ -140,6 +140,6 @@ NB_MODULE(_kernel, module) {
 
   bind_matchers(module);
   bind_drafts(module);
-  bind_overlaps(module);
+  bind_lalr(module);
   bind_apply(module);
 }

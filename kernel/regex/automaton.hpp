@@ -20,10 +20,8 @@ class Automaton {
   TermId load(const Code& code, uint32_t depth = 1) { return terms_.load(code, depth); }
   const Term& term(TermId id) const { return terms_[id]; }
   TermId anything() const { return terms_.anything(); }
-  size_t term_count() const { return terms_.size(); }
+  Terms& terms() { return terms_; }
   TermId set(std::span<const CharRange> ranges) { return terms_.set(ranges); }
-  TermId any_of(std::span<const TermId> parts) { return terms_.any_of(parts); }
-  TermId non_empty_in_both(TermId a, TermId b) { return terms_.non_empty_in_both(a, b); }
 
   TermId relax(TermId term, uint32_t distance, Relaxation how) {
     return terms_.relax(term, distance, how);

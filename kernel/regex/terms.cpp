@@ -294,22 +294,6 @@ TermId Terms::after(Before before, TermId id) {
                  .before = before});
 }
 
-// The language at the start of a text, without the kAfter that says so.
-TermId Terms::without_context(TermId id) const {
-  return (*this)[id].kind == Term::kAfter ? (*this)[id].head : id;
-}
-
-TermId Terms::any_of(std::span<const TermId> languages) {
-  std::vector<TermId> parts;
-  for (const TermId id : languages) parts.push_back(without_context(id));
-  return after(kAtStart, alt(parts));
-}
-
-TermId Terms::non_empty_in_both(TermId a, TermId b) {
-  const TermId something = repeat(any_char_, {1, kUnbounded});
-  return after(kAtStart, both(something, both(without_context(a), without_context(b))));
-}
-
 TermId Terms::load(const Code& code, uint32_t depth) {
   std::vector<TermId> rows, parts;
   auto text = code.texts().begin();

@@ -95,11 +95,14 @@ class Terms {
 
   // One character from the ranges, which are sorted and disjoint.
   TermId set(std::span<const CharRange> ranges);
-  // The union and the intersection of whole languages, as `load` and `derive` return them.
-  TermId any_of(std::span<const TermId> languages);
-  TermId non_empty_in_both(TermId a, TermId b);
-
-  size_t size() const { return terms_.size(); }
+  // These take no term of the kind kAfter.
+  TermId cat(TermId head, TermId tail);
+  TermId alt(std::span<const TermId> parts) { return combine(Term::kAlt, parts); }
+  TermId alt(TermId a, TermId b) { return alt(std::array{a, b}); }
+  TermId both(TermId a, TermId b) { return combine(Term::kAnd, std::array{a, b}); }
+  TermId negate(TermId term);
+  TermId repeat(TermId body, Window count);
+  TermId ahead(TermId body);
 
   // The term without the counts that matter only `distance` or more characters on. In relax.cpp.
   TermId relax(TermId term, uint32_t distance, Relaxation how);
@@ -116,21 +119,13 @@ class Terms {
 
   TermId intern(Term term);
   void find_lengths(Term& term) const;  // In lengths.cpp.
-  TermId cat(TermId head, TermId tail);
   TermId link(TermId head, TermId tail);
-  TermId alt(std::span<const TermId> parts) { return combine(Term::kAlt, parts); }
-  TermId alt(TermId a, TermId b) { return alt(std::array{a, b}); }
-  TermId both(TermId a, TermId b) { return combine(Term::kAnd, std::array{a, b}); }
   TermId combine(Term::Kind kind, std::span<const TermId> parts);
   void merge_counts();
   void drop_covered();
   bool covers(TermId wide, TermId narrow) const;
-  TermId negate(TermId term);
-  TermId repeat(TermId body, Window count);
-  TermId ahead(TermId body);
   TermId behind(uint8_t before);
   TermId after(Before before, TermId term);
-  TermId without_context(TermId id) const;
   TermId load_row(const Code::Row& row, std::span<const TermId> parts, uint32_t depth);
   bool always_nullable(TermId id) const { return (*this)[id].nullable && !(*this)[id].asserts; }
 

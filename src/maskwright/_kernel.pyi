@@ -32,16 +32,22 @@ class Solver:
 class SuffixAutomaton:
     def __init__(self, marked: bytes, /) -> None: ...
 
-class Overlaps:
-    def __init__(self, work: int, /) -> None: ...
-    def add(self, code: bytes, /) -> int: ...
-    def pairs(self) -> list[list[int]]: ...
-    def endings(
-        self, terminal: int, rivals: bytes, followers: bytes, words: Sequence[Sequence[int]], /
-    ) -> list[tuple[int, list[list[int]], list[list[int]], list[int]]]: ...
-    def verdict(self, extensions: int, follower: int, /) -> int: ...
-    def describe(self, term: int, /) -> tuple[int, list[int], list[int]]: ...
-    def first_steps(self, term: int, /) -> list[tuple[int, list[int]]]: ...
+def analyse_lark(
+    terminals: Sequence[tuple[int, int, int, Sequence[bytes], Sequence[bytes]]],
+    rules: Sequence[tuple[int, Sequence[Sequence[int]]]],
+    behinds: Sequence[bytes],
+    options: tuple[bool, bool, bool, bool, bool, bool, bool],
+    work: int,
+    /,
+) -> tuple[
+    int,
+    bytes,
+    list[tuple[int, bytes, list[int]]],
+    dict[int, bytes],
+    list[list[int]],
+    list[bool],
+    bool,
+]: ...
 
 class VocabularyCache:
     def __init__(

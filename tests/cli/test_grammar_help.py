@@ -19,7 +19,7 @@ TEXT: /'[a-z]*'/
         ('start: A | B\nA.2: /[a-z]+/\nB: "if"', "B can never win where A can come too"),
         (
             'start: B "!" | N\nB: "yes" | "no"\nN: /[a-z]+/',
-            "2, column 1: in Lark's lexer, B may never",
+            "2, column 1: Lark's lexer would read N in place of B",
         ),
         ("start: /<|<=/ /[0-9]/", "in /<|<=/, Lark takes the first alternative"),
         ("start: N\nN: /-?(\\d+|\\d+\\.\\d+)/", "Lark takes the first alternative"),
@@ -59,6 +59,13 @@ def test_check_is_silent_about_a_sound_grammar(run, save, grammar):
 def test_a_rejection_names_what_was_expected(run, save, grammar, text, line):
     result = run("check", "--grammar", save("g.txt", grammar), "-", stdin=text)
     assert line in result.stdout.splitlines() and result.exit_code == 1
+
+
+def test_the_basic_lexer_takes_no_keyword_for_a_name(run, save):
+    grammar = save("g.lark", 'start: "let" /[a-z]+/\n%ignore " "')
+    check = ("check", "--grammar", grammar, "-")
+    assert run(*check, stdin="let let").exit_code == 0
+    assert run(*check, "--lark-lexer", "basic", stdin="let let").exit_code == 1
 
 
 def test_the_lexer_can_be_turned_off(run, save):

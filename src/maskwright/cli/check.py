@@ -45,6 +45,7 @@ def check(
         Option(metavar="NAME", help="Use this model's tokens, for a constraint that names some."),
     ] = None,
     lexer: flags.LexerFlag = True,
+    lark_lexer: flags.LarkLexerFlag = None,
     quote_from: flags.QuoteFromFlag = None,
 ) -> None:
     """Compile a constraint, list its warnings, and show where a text fails it. Needs no model."""
@@ -59,6 +60,7 @@ def check(
         whitespace,
         extra_keys,
         lexer,
+        lark_lexer,
         quote_from,
     )
     if (constraint := source.read()) is None:

@@ -49,6 +49,10 @@ ExtraKeysFlag = Annotated[
 LexerFlag = Annotated[
     bool, Option(help="End a Lark grammar's terminals where Lark's lexer does, or else anywhere.")
 ]
+LarkLexerFlag = Annotated[
+    Literal["contextual", "basic"] | None,
+    Option(help="Admit exactly what Lark's LALR parser reads with this lexer."),
+]
 QuoteFromFlag = Annotated[
     str | None, Option(metavar="FILE", help='The text that "x-quote-from": true stands for.')
 ]
@@ -72,11 +76,14 @@ class ConstraintFlags:
     whitespace: str
     extra_keys: ExtraKeys
     lexer: bool = True
+    lark_lexer: Literal["contextual", "basic"] | None = None
     quote_from: str | None = None
 
     def __post_init__(self) -> None:
         if len(self._given()) > 1:
             raise typer.BadParameter(f"give one constraint, not {' and '.join(self._given())}")
+        if self.lark_lexer and not self.lexer:
+            raise typer.BadParameter("give --lark-lexer or --no-lexer, not both")
 
     def read(self) -> Constraint | None:
         """The constraint, if a flag names one."""
@@ -106,7 +113,7 @@ class ConstraintFlags:
                     extra_keys=self.extra_keys,
                 )
         if self.grammar is not None:
-            return Grammar(unix_lines(read_text(self.grammar)), lexer=self.lexer)
+            return Grammar(unix_lines(read_text(self.grammar)), lexer=self.lark_lexer or self.lexer)
         if self.json_object:
             return JsonObject(whitespace=self.whitespace)
         if self.regex is not None:

@@ -45,6 +45,7 @@ def generate(
     whitespace: flags.WhitespaceFlag = GENERATING.whitespace,
     extra_keys: flags.ExtraKeysFlag = GENERATING.extra_keys,
     lexer: flags.LexerFlag = True,
+    lark_lexer: flags.LarkLexerFlag = None,
     backend: flags.BackendFlag = "auto",
     system: Annotated[str | None, Option(metavar="TEXT", help="A system message.")] = None,
     raw: Annotated[
@@ -172,6 +173,7 @@ def generate(
         whitespace,
         extra_keys,
         lexer,
+        lark_lexer,
     )
     params = SamplingParams(
         max_tokens=max_tokens,

@@ -23,6 +23,7 @@ def sample(
     whitespace: flags.WhitespaceFlag = GENERATING.whitespace,
     extra_keys: flags.ExtraKeysFlag = GENERATING.extra_keys,
     lexer: flags.LexerFlag = True,
+    lark_lexer: flags.LarkLexerFlag = None,
     quote_from: flags.QuoteFromFlag = None,
     count: Annotated[int, Option("--count", "-n", min=1, help="How many outputs.")] = 5,
     seed: Annotated[int, Option(help="The same seed gives the same outputs.")] = 0,
@@ -42,6 +43,7 @@ def sample(
         whitespace,
         extra_keys,
         lexer,
+        lark_lexer,
         quote_from,
     )
     if (constraint := source.read()) is None:

@@ -171,20 +171,25 @@ class Choice:
         return text if self.python_type is None else members_by_label(self.python_type)[text]
 
 
+LexerChoice = bool | Literal["contextual", "basic"]
+
+
 @dataclass(frozen=True)
 class Grammar:
     """Text in the language of a GBNF or Lark grammar.
 
-    A Lark grammar's terminals are read as its lexer reads them. With `lexer=False`, a terminal may
-    end wherever the rest of the grammar can go on. GBNF has no lexer.
+    A Lark grammar is read as Lark's LALR parser reads it, with the lexer that `lexer` names. True
+    is "contextual", made safe for grammars that were not written for it. With False, a terminal
+    may end wherever the rest of the grammar can go on. GBNF has no lexer.
     """
 
     text: str
-    lexer: bool = field(default=True, kw_only=True)
+    lexer: LexerChoice = field(default=True, kw_only=True)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.lexer, bool):
-            raise ConstraintError(f"lexer must be True or False, not {self.lexer!r}")
+        if not isinstance(self.lexer, bool) and self.lexer not in ("contextual", "basic"):
+            choices = 'True, False, "contextual" or "basic"'
+            raise ConstraintError(f"lexer must be {choices}, not {self.lexer!r}")
         _check_text("a grammar", self.text)
 
 

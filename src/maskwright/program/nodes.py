@@ -104,16 +104,17 @@ class Repeat(NamedTuple):
     most: int = UNBOUNDED
 
 
-class Guarded(NamedTuple):
-    """The body, a `Literals` or a `Text` that is never empty, with a condition on what follows.
+class Lr(NamedTuple):
+    """A text, never empty, that an LR parser and its lexer read: see kernel/parser/lr_table.hpp.
 
-    If the next terminal is a literal or a `Text`, its text must be in `allowed`. The output may
-    end after the body only if `allowed` has the empty text. The kernel does not check that
-    something can still follow: the lowering must see to that.
+    The `table` comes from `analyse_lark`. The `parts` are the pieces of the grammar's terminals.
     """
 
-    body: int
-    allowed: Regular
+    parts: tuple[int, ...]
+    table: bytes
+
+    def __repr__(self) -> str:
+        return f"Lr(parts={self.parts}, table=<{len(self.table)} bytes>)"
 
 
 class Punctuation(NamedTuple):
@@ -220,7 +221,7 @@ Node = (
     | Series
     | OneOf
     | Repeat
-    | Guarded
+    | Lr
     | Object
     | Members
     | Array

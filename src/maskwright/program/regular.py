@@ -31,6 +31,9 @@ class Kind(IntEnum):
     INDENTATION = 10
 
 
+_KINDS = {int(kind): kind for kind in Kind}
+
+
 class Before(IntFlag):
     """What can stand before a position."""
 
@@ -142,6 +145,17 @@ class Excerpts(Regular):
     def __repr__(self) -> str:
         whole = self.text
         return f"excerpts({whole[:40]!r}{'...' if len(whole) > 40 else ''})"
+
+
+def from_code(code: bytes) -> Regular:
+    """The language that has this `code`, which must have no excerpts."""
+    words, at = array("I", code), 0
+    rows: list[Regular] = []
+    while at < len(words):
+        numbers = at + 3 + words[at + 1]
+        kind, parts, at = _KINDS[words[at]], words[at + 3 : numbers], numbers + words[at + 2]
+        rows.append(Regular(kind, tuple(map(rows.__getitem__, parts)), tuple(words[numbers:at])))
+    return rows[-1]
 
 
 def chars(ranges: Iterable[tuple[int, int]]) -> Regular:

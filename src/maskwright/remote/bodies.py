@@ -44,8 +44,8 @@ def body_of(request: Request, constraint: Constraint | None, dialect: Dialect) -
         if enforced is None:
             raise lacking(dialect, f"enforce this {type(constraint).__name__}", "constraint")
         body |= enforced
-    if isinstance(constraint, Grammar) and not constraint.lexer:
-        raise lacking(dialect, "take a grammar with lexer=False", "constraint")
+    if isinstance(constraint, Grammar) and constraint.lexer is not True:
+        raise lacking(dialect, f"take a grammar with lexer={constraint.lexer!r}", "constraint")
     if request.lead_in is not None:
         raise lacking(dialect, "take lead_in", "lead_in")
     if request.cache_salt is not None:

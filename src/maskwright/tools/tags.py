@@ -253,7 +253,7 @@ def of(constraint: Constraint, key_order: KeyOrder, limits: Limits) -> Node:
             return {"type": "or", "elements": [_const(text) for text in constraint.options]}
         case Grammar():
             node = {"type": "grammar", "grammar": constraint.text}
-            return node if constraint.lexer else node | {"lexer": False}
+            return node if constraint.lexer is True else node | {"lexer": constraint.lexer}
         case StructuralTag():
             lower(constraint, limits)  # A malformed one is refused before it is taken apart.
             spec = json_text.loads(constraint.text)

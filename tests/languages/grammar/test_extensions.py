@@ -109,7 +109,6 @@ def test_max_tokens_counts_tokens(rule, accepted, rejected):
         ('start: x\nx[max_chars=9]: "(" x ")" | "a"', "x uses itself"),
         ("start: x\nx[max_tokens=9]: %json {}", "cannot hold %json"),
         ('start: x\nx[max_tokens=9, stop=";"]: /(ab)+/', "can end anywhere"),
-        ("%import python.compound_stmt\nstart: compound_stmt", "%declare"),
         ("%import mine.NAME\nstart: NAME", "mine.NAME"),
         ("start: %json " + PAIR % '{"json_allowed_escapes": "n"}', "json_allowed_escapes"),
         ('root ::= Regex("a", byte_mode=true)', "byte_mode"),

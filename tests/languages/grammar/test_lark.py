@@ -97,7 +97,7 @@ def test_an_error_says_where(grammar, location, words):
 @pytest.mark.parametrize(
     ("grammar", "name"),
     [
-        ('start: "a"\n%declare INDENT', "%declare"),
+        ('start: "a"\n%declare HEREDOC', "%declare"),
         ("start: @other", "@"),
         ('%llguidance {"allow_invalid_utf8": true}\nstart: "a"', "allow_invalid_utf8"),
         ("start: /a/l", "flag l"),

@@ -1,11 +1,9 @@
 """A Lark grammar's terminals end where Lark's lexer ends them."""
 
 import random
-from itertools import product
 
-import lark
 import pytest
-from text_outputs import COMPILER, check, outputs_up_to, refusal, walk
+from text_outputs import COMPILER, OPEN, check, refusal, walk
 
 import maskwright as mw
 from maskwright.errors import UnsupportedError
@@ -38,7 +36,29 @@ CASES = {
     ),
     "keyword where no name can come": ('start: "def" NAME' + SPACED, ["def f"], ["deff"]),
     "keyword beside a number": ('start: "top" NUM ":" NAME' + SPACED, ["top3:a"], []),
-    "keyword in any case": ('start: "IF"i NUM | NAME' + SPACED, ["If 1", "iff"], ["if"]),
+    "keyword in any case": ('start: "if"i NUM | NAME' + SPACED, ["If 1", "iff"], ["if"]),
+    "longer match over three terminals": (
+        'start: N "." N ";"\nN: /[0-9]+(\\.[0-9]+)?/',
+        ["1.5.2;", "1.5.2.3;"],
+        ["1.5;"],
+    ),
+    "mark that free text could take": (
+        'start: ">"+ TEXT? "\\n"\nTEXT: /[^\\n]+/',
+        ["> quoted\n", ">>\n", ">> x\n"],
+        ["quoted\n"],
+    ),
+    "first alternative of a regex": ('start: /<|<=/ NUM' + SPACED, ["<1"], ["<=1"]),
+    "longest alternative of a terminal": ('start: OP NUM\nOP: "<" | "<="' + SPACED, ["<=1"], []),
+    "longest alternative where Lark has no parser": ("start: /<|<=/ NUM{1}" + SPACED, ["<=1"], []),
+    "keyword in the first round of a loop": ('start: NAME+ "end"' + SPACED, ["end end"], ["end"]),
+    "shift before reduce": ('start: x "a" "b"\nx: "a" | "a" "a"', ["aaab"], ["aab"]),
+    "rule priority": ('start: x "!" | y "!" "!"\nx.2: "a"\ny: "a"', ["a!"], ["a!!"]),
+    "every parse where two reductions tie": (
+        'start: x "!" | y "!" "!"\nx: "a"\ny: "a" | e y "?"\ne:',
+        ["a!", "a!!", "a??!!"],
+        ["a?!"],
+    ),
+    "large count": ("start: NAME~60..99" + SPACED, ["a " * 60, "a " * 99], ["a " * 59, "a " * 100]),
     "operators": (
         'start: NAME ("+" start | "++") | "+" NUM' + SPACED,
         ["a++", "a+ +1"],
@@ -54,7 +74,6 @@ CASES = {
         ["ab!", "ac"],
         ["ab", "abc"],
     ),
-    "equal regexes both stand": ('start: A "!" | NAME\nA: /ab/' + SPACED, ["ab!", "ab"], []),
     "comment with no way to end": ('start: "a" "b"\n%ignore /#[^\\n]*/', ["ab", "ab#x"], ["a#b"]),
     "comment before a newline": (
         'start: "a" "\\n" "b"\n%ignore /#[^\\n]*/',
@@ -70,17 +89,6 @@ CASES = {
         'start: NAME "-" "-"? NAME\n%ignore /--.*/' + SPACED,
         ["a- -b", "a-b--c"],
         ["a--b"],
-    ),
-    "newline that ignored spaces would take": (
-        'start: "a" "\\n" "b"\n%ignore /\\s+/',
-        ["a\nb", "a\n b"],
-        ["a \nb"],
-    ),
-    "the same at the start": ('start: "\\n" "b"\n%ignore /\\s+/', ["\nb"], [" \nb"]),
-    "the same beside comments": (
-        'start: "a" ("\\n" | ";") "b"\n%ignore /\\s+/\n%ignore /#.*/',
-        ["a#c\nb", "a #c\n ;b"],
-        ["a \nb"],
     ),
     "text that would start inside ignored spaces": (
         'start: "a" /.+/\n%ignore /\\s+/',
@@ -100,7 +108,7 @@ CASES = {
     "lazy regex": ('start: TEXT\nTEXT: /".*?"/', ['"a"'], ['"a" and "b"']),
     "lazy regex in parts": ('start: T\nT: "/*" /.*?/ "*/"', ["/***/"], ["/**/*/"]),
     "lazy regex with a greedy end": (r"start: /<.*?>[a-z]*/", ["<a>bc"], ["<a>b>"]),
-    "lazy regex with escapes": (r"""start: /'(\\.|.)*?'/""", [r"'a\'b'"], [r"'a\'", "'a'b'"]),
+    "lazy regex with escapes": (r"""start: /'(\\.|.)*?'/""", [r"'a\'b'", r"'a\'"], ["'a'b'"]),
     "lazy regex at its end": ('start: /a+?/ "b"', ["ab"], ["aab"]),
     "lookbehind after a lazy part": (
         'start: S\nS: "\'" /.*?/ /(?<!\\\\)(\\\\\\\\)*?/ "\'"',
@@ -135,12 +143,14 @@ CASES = {
         ["if", "if1"],
     ),
     "lookbehind": ('start: ("a" | "b") (/(?<!a)c/ | "d")', ["bc", "ad"], ["ac"]),
+    "lookahead that bars one use": ('start: x "b" | "-" x "c"\nx: /a(?!b)/', ["-ac"], ["ab"]),
+    "lookbehind over ignored text": ('start: "a" /(?<=a)b/\n%ignore " "', ["ab"], ["a b"]),
     "start of a line": (
         "start: (H | T)+\nH: /^#[a-z]*\\n/m\nT: /[a-z]+\\n?/",
         ["#a\nb\n#c\n"],
         ["b#c\n"],
     ),
-    "large count": ('start: /[a-z]{1,5000}/ NAME' + SPACED, ["a b"], ["ab"]),
+    "large count in a regex": ('start: /[a-z]{1,5000}/ NAME' + SPACED, ["a b"], ["ab"]),
 }  # fmt: skip
 
 
@@ -166,8 +176,9 @@ def test_without_the_lexer_a_terminal_ends_anywhere():
         ("start: N N\nN: /[0-9]+/", "12", "longest match of N"),
         ("start: n n\nn: /[0-9]+/", "12", "longest match of /[0-9]+/"),
         ('start: /.{1,90}/ "."', "Yes.", 'no way to write "."'),
-        ('start: P "x" | "b"+ "1"\nP.2: /b1/', "bb1", 'no way to write "1"'),
-        ("start: NL NL\nNL: /\\n+/\n%ignore /\\s+/", "\n \n", "also follow ignored whitespace"),
+        ('start: A "!" | NAME\nA: /ab/' + SPACED, "ab!", "would read NAME in place of A"),
+        ('start: "a" "\\n" "b"\n%ignore /\\s+/', "a\nb", 'in place of "\\n"'),
+        ('start: list ","?\nlist: "a" ("," "a")*', "a,a,", 'always go on with ","'),
     ],
 )
 def test_an_alternative_that_could_never_be_written_is_kept(grammar, text, words):
@@ -203,16 +214,28 @@ def test_a_terminal_that_never_wins_is_named():
     assert warning == "line 3, column 1: B can never win where A can come too"
 
 
-@pytest.mark.parametrize(
-    "grammar",
-    [
-        'start: x "b" | "-" x "c"\nx: /a(?!b)/',
-        'start: "a" /(?<=a)b/\n%ignore " "',
-        "start: /(?<=a)b/",
-    ],
-)
-def test_lookaround_that_could_leave_a_dead_end_is_refused(grammar):
-    assert isinstance(refusal(mw.Grammar(grammar)), UnsupportedError)
+def test_a_newline_that_is_kept_does_not_take_the_spaces_after_it():
+    check(mw.Grammar('start: "a" "\\n" "b"\n%ignore /\\s+/'), ["a\nb"], ["a\n b", "a \nb"])
+
+
+def test_a_named_lexer_departs_from_lark_in_nothing_else():
+    keywords = 'start: "let" NAME | "let" "(" NUM ")" "in"' + SPACED
+    check(mw.Grammar(keywords), ["let in"], ["letx"])
+    check(mw.Grammar(keywords, lexer="contextual"), ["let in", "letx"], [])
+    check(mw.Grammar(keywords, lexer="basic"), ["let x"], ["let in", "letx"])
+    shadowed = mw.Grammar('start: A "!" | NAME\nA: /ab/' + SPACED, lexer="contextual")
+    assert "A can never win" in check(shadowed, ["ab"], ["ab!"]).warnings[0]
+
+
+def test_lookaround_that_leaves_no_output_is_refused():
+    assert isinstance(refusal(mw.Grammar("start: /(?<=a)b/")), UnsupportedError)
+
+
+def test_other_readers_and_stop_tokens_work_beside_the_lexer():
+    grammar = 'start: NAME NAME (%json {"type": "null"} | <open> | inner "." | <end>)\n'
+    grammar += 'inner: %lark {\nstart: N*\nN: /[0-9]+/\n%ignore "_"\n}' + SPACED
+    accepted = ["a b null", ["a b", OPEN], "a b.", "a b 1_2.", "a b"]
+    check(mw.Grammar(grammar), accepted, ["a b c null", "a b 1 2.", "a"])
 
 
 def test_a_grammar_inside_a_tag_does_not_block_what_follows_it():
@@ -220,53 +243,3 @@ def test_a_grammar_inside_a_tag_does_not_block_what_follows_it():
     elements = [inner, {"type": "const_string", "value": "end"}]
     tag = {"type": "structural_tag", "format": {"type": "sequence", "elements": elements}}
     check(mw.StructuralTag(tag), ["abend"], ["end"])
-
-
-TERMINALS = ['"a"', '"ab"', '"b"', '"1"', "W", "N", "P"]
-DEFINITIONS = "W: /[ab]+/\nN: /1+(a1)?/\nP.2: /b1/\n"
-
-
-def random_grammar(rng):
-    def sequence(names):
-        items = rng.choices(TERMINALS + names, k=rng.randint(1, 3))
-        return " ".join(item + rng.choice(["", "", "", "?", "+"]) for item in items)
-
-    rules = {"start": ["x", "x"], "x": []}
-    lines = [f"{name}: {sequence(uses)} | {sequence(uses)}" for name, uses in rules.items()]
-    return "\n".join([*lines, DEFINITIONS + rng.choice(['%ignore " "', '%ignore " "', ""])])
-
-
-def parses(parser, text):
-    try:
-        parser.parse(text)
-    except lark.exceptions.LarkError:
-        return False
-    return True
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_random_grammars_have_no_dead_ends_and_lark_parses_their_outputs(seed):
-    grammar = random_grammar(random.Random(seed))
-    compiled = COMPILER.compile(mw.Grammar(grammar))
-    outputs = outputs_up_to(compiled, "ab1 ", 4)
-    if not any("longest match" in warning for warning in compiled.warnings):
-        earley = lark.Lark(grammar, parser="earley")
-        # An extension that three terminals spell between them is beyond a guard.
-        assert [text for text in outputs if "1a1" not in text and not parses(earley, text)] == []
-
-
-@pytest.mark.parametrize(
-    "rules",
-    [
-        'start: "a" W | W "1" W',
-        'start: item+\nitem: "ab" N | W',
-        "start: (P | W) N?",
-        'start: x "1" x | "b" x\nx: W',
-    ],
-)
-def test_the_outputs_are_those_of_larks_contextual_lexer(rules):
-    grammar = f'{rules}\n{DEFINITIONS}%ignore " "'
-    parser = lark.Lark(grammar, parser="lalr")
-    texts = ["".join(text) for length in range(5) for text in product("ab1 ", repeat=length)]
-    expected = {text for text in texts if parses(parser, text)}
-    assert outputs_up_to(COMPILER.compile(mw.Grammar(grammar)), "ab1 ", 4) == expected

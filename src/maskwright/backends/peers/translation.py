@@ -16,8 +16,8 @@ from maskwright.limits import Limits
 from maskwright.program import Program
 from maskwright.program.nodes import (
     Array,
-    Guarded,
     Literals,
+    Lr,
     Members,
     Number,
     Object,
@@ -94,8 +94,8 @@ class Translation:
                 return self._object(node)
             case Members():
                 return self._members(node)
-            case Guarded():
-                raise Refusal("the longest match of Lark's lexer (lexer=False does without it)")
+            case Lr():
+                raise Refusal("Lark's lexer (lexer=False does without it)")
             case TokenLimited():
                 raise Refusal("max_tokens")
             case Series(parts):

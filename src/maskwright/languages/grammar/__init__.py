@@ -3,6 +3,7 @@
 import re
 from typing import Literal
 
+from maskwright.constraints.kinds import LexerChoice
 from maskwright.languages.budget import Budget
 from maskwright.languages.context import Context
 from maskwright.languages.grammar.gbnf import read_gbnf
@@ -19,7 +20,7 @@ _FIRST_MARK = re.compile(r"(?:#|//)[^\n]*|(?P<gbnf>::=)|(?P<lark>[:%])")
 
 
 def write_grammar(
-    text: str, pointer: str, syntax: Syntax | None, context: Context, lexer: bool = True
+    text: str, pointer: str, syntax: Syntax | None, context: Context, lexer: LexerChoice = True
 ) -> int:
     """The node of the context's graph for a grammar, in the given syntax or else in its own.
 
@@ -30,7 +31,7 @@ def write_grammar(
 
 
 def read_grammar(
-    text: str, pointer: str, syntax: Syntax | None, budget: Budget, lexer: bool
+    text: str, pointer: str, syntax: Syntax | None, budget: Budget, lexer: LexerChoice
 ) -> Rules:
     """The grammar's rules, as they are written."""
     source = Source(text, budget, pointer)

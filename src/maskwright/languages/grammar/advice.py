@@ -2,51 +2,69 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import combinations
 
-from maskwright._kernel import OutOfWork
 from maskwright.constraints import Grammar
 from maskwright.errors import LimitError
-from maskwright.languages.context import Context
+from maskwright.languages.budget import Budget
 from maskwright.languages.grammar import read_grammar, syntax
-from maskwright.languages.grammar.instances import instantiate
-from maskwright.languages.grammar.lexer import Lexer
-from maskwright.languages.grammar.lexer.departures import has_shadowed_option
-from maskwright.languages.grammar.syntax import Definition, Expression, Name, Rules
+from maskwright.languages.grammar.syntax import Definition, Expression, Name, Rules, parts_of, walk
 from maskwright.languages.regex.classes import ranges_of
+from maskwright.languages.regex.measures import has_assertion
 from maskwright.languages.simplify.walks import components, is_cycle, reachable
 from maskwright.limits import Limits
-from maskwright.program import Builder
-from maskwright.program.regular import UNBOUNDED, Kind, Regular
+from maskwright.program.regular import (
+    ANY_CHARACTER,
+    UNBOUNDED,
+    Kind,
+    Regular,
+    complement,
+    concat,
+    intersection,
+    repeat,
+    union,
+)
 from maskwright.program.solver import Solver
 
+_MOST_OPTIONS = 40
 _ENDLESS = "can go on with whitespace for ever, and a model may never stop writing it"
 _SHADOWED = (
-    "Lark takes the first alternative that matches, and would reject a longer match of a later "
-    "one: put the longer ones first"
+    "Lark takes the first alternative that matches, so a longer match of a later one is never "
+    "read: put the longer ones first"
 )
 
 
 def advise(grammar: Grammar, limits: Limits) -> list[str]:
     """Located warnings, for a grammar that compiles."""
-    context = Context(Builder(), limits, None, [])
-    rules = read_grammar(grammar.text, "", None, context.budget, grammar.lexer)
+    rules = read_grammar(grammar.text, "", None, Budget(limits), grammar.lexer)
     found = set(_Advice(rules).all())
-    if rules.lexer:
-        with suppress(LimitError, OutOfWork):  # The advice so far is still good.
-            found.update(_departures_from_lark(rules, context))
+    if rules.lexer and rules.is_as_in_lark:
+        with suppress(LimitError):  # The advice so far is still good.
+            found.update(_shadowed_options(rules, Solver(limits)))
     return [f"{rules.source.locate(at)}: {text}" for at, text in sorted(found)]
 
 
-def _departures_from_lark(rules: Rules, context: Context) -> Iterator[tuple[int, str]]:
-    solver = Solver(context.limits)
+def _shadowed_options(rules: Rules, solver: Solver) -> Iterator[tuple[int, str]]:
     for rule in rules.definitions.values():
-        for part in [rule.body] if rule.terminal else _walk(rule.body):
+        for part in [rule.body] if rule.terminal else walk(rule.body):
             if not isinstance(part, syntax.Pattern) or not part.spelling.startswith("/"):
                 continue
-            if has_shadowed_option(part.language, solver):
+            if _has_shadowed_option(part.language, solver):
                 yield part.offset, f"in {syntax.label_of(part)}, {_SHADOWED}"
-    instantiate(rules)
-    yield from Lexer(rules, context, is_whole=True).undecided_ties(solver)
+
+
+def _has_shadowed_option(regex: Regular, solver: Solver) -> bool:
+    """Whether Python's `re` would stop at an earlier, shorter alternative, as in `/<|<=/`."""
+    while regex.kind is Kind.CONCAT:  # Before the end, `re` backs up and tries the later ones.
+        regex = regex.parts[-1]
+    options = regex.parts
+    if regex.kind is not Kind.UNION or has_assertion(regex) or len(options) > _MOST_OPTIONS:
+        return False
+    for early, late in combinations(range(len(options)), 2):
+        longer = intersection(options[late], concat(options[early], repeat(ANY_CHARACTER, 1)))
+        if not solver.is_empty(intersection(longer, complement(union(*options[:late])))):
+            return True
+    return False
 
 
 class _Advice:
@@ -76,9 +94,9 @@ class _Advice:
                 yield rule.offset, f"{rule.name} {_ENDLESS}: bound it, as in {{0,8}}"
         for rule in map(self._definitions.__getitem__, used):
             is_bounded = rule.most_characters is not None or rule.most_tokens is not None
-            if not is_bounded and any(map(self._loops_blank, _walk(rule.body))):
+            if not is_bounded and any(map(self._loops_blank, walk(rule.body))):
                 yield rule.offset, f"{rule.name} {_ENDLESS}: bound it, as in {{0,8}}"
-            for nested in _walk(rule.body):
+            for nested in walk(rule.body):
                 if isinstance(nested, syntax.Nested):
                     yield from _Advice(nested.rules).all()
         for expression in rules.ignored:
@@ -87,13 +105,13 @@ class _Advice:
                 yield _offset(expression), f"%ignore {_ENDLESS}: bound it, as in {fix}"
 
     def _used_in(self, *expressions: Expression) -> list[int]:
-        names = [e.name for whole in expressions for e in _walk(whole) if isinstance(e, Name)]
+        names = [e.name for whole in expressions for e in walk(whole) if isinstance(e, Name)]
         return [self._indices[name] for name in names if name in self._indices]
 
     def _ignores_endlessly(self, expression: Expression) -> bool:
         inner = reachable(self._used_in(expression), self._uses.__getitem__)
         bodies = [expression, *(self._definitions[at].body for at in inner)]
-        if any(self._loops_blank(part) for body in bodies for part in _walk(body)):
+        if any(self._loops_blank(part) for body in bodies for part in walk(body)):
             return True
         return not self._rules.ignores_once and self._has_blank_option(expression)
 
@@ -117,7 +135,7 @@ class _Advice:
             case Name(name):
                 return self._indices.get(name) in self._blank
             case syntax.Chain() | syntax.Alternatives() | syntax.Loop():
-                return all(map(self._is_blank, _parts(expression)))
+                return all(map(self._is_blank, parts_of(expression)))
         return False
 
 
@@ -125,24 +143,8 @@ def _bodies(rule: Definition) -> list[Expression]:
     return [rule.body] if rule.marker is None else [rule.body, rule.marker]
 
 
-def _parts(expression: Expression) -> tuple[Expression, ...]:
-    match expression:
-        case syntax.Chain(parts) | syntax.Alternatives(parts) | syntax.Both(parts):
-            return parts
-        case syntax.Loop(part) | syntax.Not(part) | syntax.Conditional(part):
-            return (part,)
-    return expression.arguments if isinstance(expression, Name) else ()
-
-
-def _walk(expression: Expression) -> list[Expression]:
-    found = [expression]
-    for each in found:
-        found += _parts(each)
-    return found
-
-
 def _offset(expression: Expression) -> int:
-    return next((at for each in _walk(expression) if (at := getattr(each, "offset", 0))), 0)
+    return next((at for each in walk(expression) if (at := getattr(each, "offset", 0))), 0)
 
 
 def _is_blank(language: Regular) -> bool:

@@ -45,10 +45,9 @@ class Imports:
                 name, offset, Word(BUILTIN_LITERALS[path], offset), True
             )
         elif path in BUILTIN_REGEXES:
-            language = parse_dialect(
-                Source(BUILTIN_REGEXES[path], rules.source.budget), Dialect.LARK
-            )
-            body, priority = Pattern(language, offset), PRIORITIES.get(path, 0)
+            regex, length = BUILTIN_REGEXES[path]
+            language = parse_dialect(Source(regex, rules.source.budget), Dialect.LARK)
+            body, priority = Pattern(language, offset, length=length), PRIORITIES.get(path, 0)
             rules.definitions[name] = Definition(name, offset, body, True, priority=priority)
         else:
             module, _, member = path.rpartition(".")

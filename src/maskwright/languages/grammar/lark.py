@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from maskwright.constraints import json_text
+from maskwright.constraints.kinds import LexerChoice
 from maskwright.errors import ConstraintError
 from maskwright.languages.grammar.imports import Imports
 from maskwright.languages.grammar.options import RuleOptions, write_stops_once
@@ -27,7 +28,6 @@ from maskwright.languages.grammar.syntax import (
     Rules,
     Word,
 )
-from maskwright.languages.grammar.terminals import NO_DECLARE
 from maskwright.languages.regex import Dialect, parse_dialect
 from maskwright.languages.regex.classes import ignoring_case
 from maskwright.languages.regex.excerpts import substrings, word_chunks
@@ -50,7 +50,7 @@ _OPTIONS = ("allow_initial_skip", "ignore_once", "no_forcing", "allow_invalid_ut
 _EXTENT = json.JSONDecoder(parse_float=str, parse_int=str)
 
 
-def read_lark(source: Source, lexer: bool) -> Rules:
+def read_lark(source: Source, lexer: LexerChoice) -> Rules:
     """The rules and terminals of the grammar. What only shapes Lark's parse tree is dropped."""
     return _LarkReader(source, lexer).read()
 
@@ -60,7 +60,7 @@ def _is_terminal(name: str) -> bool:
 
 
 class _LarkReader(Reader):
-    def __init__(self, source: Source, lexer: bool, at: int = 0, level: int = 0) -> None:
+    def __init__(self, source: Source, lexer: LexerChoice, at: int = 0, level: int = 0) -> None:
         """A grammar inside `%lark` starts at `at`, and has a `level` above zero."""
         self._level = level
         self._parameters: tuple[str, ...] = ()
@@ -120,6 +120,7 @@ class _LarkReader(Reader):
             operands.append(super().option())
         if self.take("->"):
             self._name()
+        self.rules.is_as_in_lark &= len(operands) == 1
         option = operands[0] if len(operands) == 1 else Both(tuple(operands), start)
         if not self.text.startswith("%if", self.at):
             return option
@@ -132,6 +133,7 @@ class _LarkReader(Reader):
         start = self.at
         if self.next == "~" and (counts := self.match(_TILDE_COUNTS)):
             return self.bounds(counts[1], counts[2] or counts[1], start)
+        self.rules.is_as_in_lark &= self.next != "{"
         return super().counts()
 
     def atom(self) -> Expression | None:
@@ -167,7 +169,7 @@ class _LarkReader(Reader):
         start, negated = self.at, False
         while self.take("~"):
             negated = not negated
-        operand = self.required_atom()
+        operand, self.rules.is_as_in_lark = self.required_atom(), False
         return Not(operand, start) if negated else operand
 
     def _name(self) -> str:
@@ -202,6 +204,7 @@ class _LarkReader(Reader):
         parameters, parametric = self._parameters, self._is_parametric
         self._parameters, self._is_parametric = (), False
         rule = Definition(name, start, body, terminal, False, parameters, parametric, priority)
+        self.rules.is_as_in_lark &= options is None and not parametric
         if options is not None:
             rule = options.applied_to(rule)
             if isinstance(options.stop, Word):
@@ -223,13 +226,22 @@ class _LarkReader(Reader):
                 self._changes.append((directive, self._definition()))
             case "%llguidance" | "%grammar_options":
                 self._options(start)
-            case "%declare" if self.source.pointer == "python.lark":
-                while name := self.match(_NAME):  # It is refused only if an import leads to it.
-                    self.define(Definition(name[0], start, Declared(name[0], start), True))
             case "%declare":
-                raise self.source.unsupported(NO_DECLARE, start)
+                self._declare(start)
             case _:
                 raise self.source.unsupported(f"the directive {directive} is not supported", start)
+
+    def _declare(self, start: int) -> None:
+        while found := self.match(_NAME):
+            if found[0].lstrip("_") not in ("INDENT", "DEDENT"):
+                reason = (
+                    f"%declare takes only _INDENT and _DEDENT: {found[0]:.80} would have to come "
+                    'from a program beside the parser. Give it a text, as in NAME: "text"'
+                )
+                raise self.source.unsupported(reason, found.start())
+            if not self.rules.lexer:
+                raise self.source.unsupported("indentation needs Lark's lexer", start)
+            self.define(Definition(found[0], start, Declared(found[0], start), True))
 
     def _directive_name(self) -> str:
         directive = self.match(_DIRECTIVE)
@@ -271,6 +283,7 @@ class _LarkReader(Reader):
             if not isinstance(value, bool):
                 raise self.source.error(f"the option {name} must be true or false", start)
         rules = self.rules
+        rules.is_as_in_lark = False
         rules.ignores_at_start = options.get("allow_initial_skip", rules.ignores_at_start)
         rules.ignores_once = options.get("ignore_once", rules.ignores_once)
 
@@ -327,6 +340,7 @@ class _LarkReader(Reader):
 
     def _literal(self) -> Expression:
         start = self.at
+        self.rules.is_as_in_lark &= self.next == '"'
         text, end = self.string()
         if _ANY_CASE.match(self.text, end):
             self.advance(end + 1)
@@ -340,7 +354,9 @@ class _LarkReader(Reader):
         self.advance(end)
         if len(text) != 1 or len(last) != 1 or text > last:
             raise self.source.error("a range goes from one character up to another", start)
-        return Pattern(chars([(ord(text), ord(last))]), start, self.text[start:end])
+        return Pattern(
+            chars([(ord(text), ord(last))]), start, self.text[start:end], length=len("[a-z]")
+        )
 
     def _in_any_case(self, text: str, start: int) -> Expression:
         classes = []
@@ -348,7 +364,7 @@ class _LarkReader(Reader):
             self.spend()
             classes.append(chars(ignoring_case([(point, point)])))
         return (
-            Pattern(concat(*classes), start, f"{json.dumps(text)}i", True) if classes else Word("")
+            Pattern(concat(*classes), start, f"{json.dumps(text)}i", text) if classes else Word("")
         )
 
     def _regex(self) -> Pattern:

@@ -1,9 +1,7 @@
 """Writes the rules of a grammar into a graph."""
 
 from collections.abc import Callable
-from typing import Protocol
 
-from maskwright._kernel import OutOfWork
 from maskwright.errors import ConstraintError, LimitError
 from maskwright.languages.context import Context
 from maskwright.languages.grammar import syntax
@@ -23,49 +21,25 @@ Prober = Callable[[Expression, str, Rules], int]
 """Gives a node that may stand in for a terminal in a rule of this name: see `probes`."""
 
 
-class TerminalWriter(Protocol):
-    """Makes the nodes for terminals: a `Lexer`, or `Scannerless`.
-
-    A `context` is the set of terminals that compete at the start of the rule being written.
-    """
-
-    gap: int
-    """The node for the ignored text that follows each terminal."""
-
-    def start_context(self) -> int:
-        """The context of the grammar's root."""
-
-    def context_of(self, use: Name, context: int) -> int:
-        """The context of a rule that is used in a rule with this context."""
-
-    def terminal(self, expression: Expression, context: int) -> int:
-        """The node for a use of a terminal, with the gap after it."""
-
-    def opening(self) -> int:
-        """The node for the ignored text before the first terminal."""
-
-    def ending(self) -> int:
-        """The node for the ignored text that may stand only at the very end."""
-
-
 def write_rules(rules: Rules, context: Context, is_whole: bool, probe: Prober | None = None) -> int:
     """The node for the start rule. `is_whole` says that nothing can follow it."""
     _check_names(rules)
     parametric = [rule for rule in rules.definitions.values() if rule.parametric]
     try:
         instantiate(rules)
-        terminals = Lexer(rules, context, is_whole) if rules.lexer else Scannerless(rules, context)
-        root = _Writer(rules, context, terminals, probe).write()
+        opaque = _Opaque(rules, context, probe)
+        lexer = Lexer(rules, context, is_whole, opaque.node) if rules.lexer else None
+        if lexer is None or lexer.node is None or probe is not None:
+            terminals = Scannerless(rules, context, lexer)
+            root = _Writer(rules, context, terminals, opaque, probe).write()
+        else:
+            root = lexer.node
     except LimitError as error:
         if not parametric or context.budget.spent <= context.limits.compile_work:
             raise
         cause = f"{parametric[0].name} is written out once for each value of its parameter"
         location = rules.source.locate(parametric[0].offset)
         raise LimitError(f"{error.reason}: {cause}", location) from None
-    except OutOfWork:
-        what = "the terminals are too costly to compare (lexer=False does without that)"
-        limit, location = context.limits.automaton_work, rules.source.locate(0)
-        raise LimitError.past("automaton_work", limit, what, location) from None
     context.warnings += rules.warnings
     return root
 
@@ -99,104 +73,31 @@ def _hint(name: str, rules: Rules) -> str:
     return f" (did you mean {similar[0]}?)" if similar else ""
 
 
-class _Writer:
-    """Writes each rule where it is first used, so that only recursion needs a reserved node.
+class _Opaque:
+    """Writes what has a reader of its own, or none: tokens, %json, %lark and `max_tokens`."""
 
-    Ignored text follows each terminal, so that the parser need not guess what comes after it.
-    """
-
-    def __init__(
-        self, rules: Rules, context: Context, terminals: TerminalWriter, probe: Prober | None
-    ) -> None:
-        self._probe = probe
-        self._rule_name = rules.start
+    def __init__(self, rules: Rules, context: Context, probe: Prober | None) -> None:
         self._rules = rules
         self._context = context
         self._graph = context.graph
-        self._terminals = terminals
-        self._nodes: dict[tuple[str, int], int | None] = {}
-        """For a rule and a context. None while it is being written, until it uses itself."""
-        self._deferred: list[tuple[Definition, int, int]] = []
-        """Rules that were met too deep in Python's stack, with their contexts and their nodes."""
+        self._probe = probe
+        self._nested: dict[int, int] = {}
 
-    def write(self) -> int:
-        terminals = self._terminals
-        start = self._node(self._rules.root, terminals.start_context(), 0)
-        while self._deferred:
-            definition, context, index = self._deferred.pop()
-            self._rule_name = definition.name
-            self._graph.define(index, self._node(definition.body, context, 0))
-        gap = terminals.opening() if self._rules.ignores_at_start else EMPTY
-        return self._graph.series([gap, start, terminals.ending()])
-
-    def _node(self, expression: Expression, context: int, depth: int) -> int:
-        graph = self._graph
+    def node(self, expression: Expression) -> int | None:
+        """None for any other expression."""
         if type(expression) is Name:
-            if not self._rules.definitions[expression.name].terminal:
-                return self._use(expression, context, depth + 1)
-        elif type(expression) is syntax.Chain:
-            graph.spend(len(expression.items))
-            return graph.series([self._node(item, context, depth + 1) for item in expression.items])
-        elif type(expression) is syntax.Alternatives:
-            graph.spend(len(options := expression.options))
-            return graph.one_of([self._node(option, context, depth + 1) for option in options])
-        elif type(expression) is syntax.Loop:
-            if not expression.most:
-                return EMPTY
-            body = self._node(expression.body, context, depth + 1)
-            return graph.repeat(body, expression.least, expression.most)
+            if self._rules.definitions[expression.name].most_tokens is not None:
+                return write_token_limited(expression, self._rules, self._context)
+        elif type(expression) is syntax.TokenSet:
+            return self._tokens(expression)
+        elif type(expression) is syntax.Json:
+            place = f"{self._rules.source.note(expression.offset)}, %json#"
+            return self._graph.add(Embedded(self._context.lower_schema(expression.schema, place)))
         elif type(expression) is syntax.Nested:
-            inner = write_rules(expression.rules, self._context, False, self._probe)
-            return graph.series([inner, self._terminals.gap])
-        node = self._terminal(expression, context)
-        if self._probe is None or node == EMPTY:
-            return node
-        return graph.one_of([node, self._probe(expression, self._rule_name, self._rules)])
-
-    def _terminal(self, expression: Expression, context: int) -> int:
-        graph, terminals = self._graph, self._terminals
-        if type(expression) is Name:
-            definition = self._rules.definitions[expression.name]
-            if definition.most_tokens is None:
-                return self._named(terminals.terminal(expression, context), definition)
-            limited = write_token_limited(expression, self._rules, self._context)
-            return graph.series([limited, terminals.gap])
-        if type(expression) is syntax.TokenSet:
-            return graph.series([self._tokens(expression), terminals.gap])
-        if type(expression) is syntax.Json:
-            return graph.series([self._json(expression), terminals.gap])
-        return terminals.terminal(expression, context)
-
-    def _use(self, use: Name, context: int, depth: int) -> int:
-        graph, definition = self._graph, self._rules.definitions[use.name]
-        context = self._terminals.context_of(use, context)
-        key = use.name, context
-        if (index := self._nodes.get(key)) is not None:
-            return index
-        if key in self._nodes or depth > _DEEPEST_INLINE:
-            index = self._named(graph.reserve(), definition)
-            if key not in self._nodes:
-                self._deferred.append((definition, context, index))
-        else:
-            self._nodes[key] = None
-            outer, self._rule_name = self._rule_name, definition.name
-            body = self._node(definition.body, context, depth)
-            self._rule_name = outer
-            if (index := self._nodes[key]) is None:
-                index = self._named(body, definition)
-            else:
-                graph.replace(index, OneOf((body,)))  # In `a: a`, the body is the rule itself.
-        self._nodes[key] = index
-        return index
-
-    def _named(self, index: int, definition: Definition) -> int:
-        """Note the node's name, for the message if it can never finish."""
-        graph = self._graph
-        if index == NOTHING:  # As it is, it would vanish from the rule that uses it.
-            index = graph.reserve()
-        if index not in graph.rules:
-            graph.rules[index] = Rule(definition.name, self._rules.source, definition.offset)
-        return index
+            if (key := id(expression.rules)) not in self._nested:
+                self._nested[key] = write_rules(expression.rules, self._context, False, self._probe)
+            return self._nested[key]
+        return None
 
     def _tokens(self, tokens: syntax.TokenSet) -> int:
         ids: set[int] = set()
@@ -214,6 +115,93 @@ class _Writer:
             return NOTHING
         return self._graph.add(Tokens(tuple(sorted(ids)), tokens.negated))
 
-    def _json(self, inline: syntax.Json) -> int:
-        place = f"{self._rules.source.note(inline.offset)}, %json#"
-        return self._graph.add(Embedded(self._context.lower_schema(inline.schema, place)))
+
+class _Writer:
+    """Writes each rule where it is first used, so that only recursion needs a reserved node.
+
+    Ignored text follows each terminal, so that the parser need not guess what comes after it.
+    """
+
+    def __init__(
+        self,
+        rules: Rules,
+        context: Context,
+        terminals: Scannerless,
+        opaque: _Opaque,
+        probe: Prober | None,
+    ) -> None:
+        self._probe = probe
+        self._rule_name = rules.start
+        self._rules = rules
+        self._opaque = opaque
+        self._graph = context.graph
+        self._terminals = terminals
+        self._nodes: dict[str, int | None] = {}
+        """For each rule. None while it is being written, until it uses itself."""
+        self._deferred: list[tuple[Definition, int]] = []
+        """Rules that were met too deep in Python's stack, with their nodes."""
+
+    def write(self) -> int:
+        start = self._node(self._rules.root, 0)
+        while self._deferred:
+            definition, index = self._deferred.pop()
+            self._rule_name = definition.name
+            self._graph.define(index, self._node(definition.body, 0))
+        gap = self._terminals.gap if self._rules.ignores_at_start else EMPTY
+        return self._graph.series([gap, start])
+
+    def _node(self, expression: Expression, depth: int) -> int:
+        graph = self._graph
+        if type(expression) is Name:
+            if not self._rules.definitions[expression.name].terminal:
+                return self._use(expression.name, depth + 1)
+        elif type(expression) is syntax.Chain:
+            graph.spend(len(expression.items))
+            return graph.series([self._node(item, depth + 1) for item in expression.items])
+        elif type(expression) is syntax.Alternatives:
+            graph.spend(len(options := expression.options))
+            return graph.one_of([self._node(option, depth + 1) for option in options])
+        elif type(expression) is syntax.Loop:
+            if not expression.most:
+                return EMPTY
+            body = self._node(expression.body, depth + 1)
+            return graph.repeat(body, expression.least, expression.most)
+        if (opaque := self._opaque.node(expression)) is not None:
+            node = graph.series([opaque, self._terminals.gap])
+        elif type(expression) is Name:
+            definition = self._rules.definitions[expression.name]
+            node = self._named(self._terminals.terminal(expression), definition)
+        else:
+            node = self._terminals.terminal(expression)
+        if self._probe is None or node == EMPTY or type(expression) is syntax.Nested:
+            return node
+        return graph.one_of([node, self._probe(expression, self._rule_name, self._rules)])
+
+    def _use(self, name: str, depth: int) -> int:
+        graph, definition = self._graph, self._rules.definitions[name]
+        if (index := self._nodes.get(name)) is not None:
+            return index
+        if name in self._nodes or depth > _DEEPEST_INLINE:
+            index = self._named(graph.reserve(), definition)
+            if name not in self._nodes:
+                self._deferred.append((definition, index))
+        else:
+            self._nodes[name] = None
+            outer, self._rule_name = self._rule_name, definition.name
+            body = self._node(definition.body, depth)
+            self._rule_name = outer
+            if (index := self._nodes[name]) is None:
+                index = self._named(body, definition)
+            else:
+                graph.replace(index, OneOf((body,)))  # In `a: a`, the body is the rule itself.
+        self._nodes[name] = index
+        return index
+
+    def _named(self, index: int, definition: Definition) -> int:
+        """Note the node's name, for the message if it can never finish."""
+        graph = self._graph
+        if index == NOTHING:  # As it is, it would vanish from the rule that uses it.
+            index = graph.reserve()
+        if index not in graph.rules:
+            graph.rules[index] = Rule(definition.name, self._rules.source, definition.offset)
+        return index

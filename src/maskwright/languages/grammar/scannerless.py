@@ -2,10 +2,11 @@
 
 from maskwright.languages.context import Context
 from maskwright.languages.grammar import syntax
-from maskwright.languages.grammar.lexer.lookahead import looks_outside
-from maskwright.languages.grammar.lexer.lookbehind import has_lookbehind
+from maskwright.languages.grammar.lexer import Lexer
+from maskwright.languages.grammar.lexer.lookbehind import looks_outside
 from maskwright.languages.grammar.syntax import Expression, Name, Rules
 from maskwright.languages.grammar.terminals import Terminals
+from maskwright.languages.regex.marks import LOOKBEHIND
 from maskwright.languages.regex.measures import has_assertion, matches_empty
 from maskwright.languages.simplify import EMPTY
 from maskwright.languages.simplify.emptiness import nonempty_text
@@ -15,32 +16,18 @@ from maskwright.program.regular import UNBOUNDED, Kind, Regular, repeat
 
 
 class Scannerless:
-    """A `TerminalWriter` for which every use of a terminal is alike."""
+    """With a `lexer`, a terminal has only the texts that it can read as that terminal."""
 
-    def __init__(self, rules: Rules, context: Context) -> None:
+    def __init__(self, rules: Rules, context: Context, lexer: Lexer | None) -> None:
+        self._lexer = lexer
         self._rules = rules
         self._graph = context.graph
         self._terminals = Terminals(rules, context.graph)
         self._named: dict[str, int] = {}
         self.gap = self._ignored()
+        """The node for the ignored text that follows each terminal."""
 
-    def start_context(self) -> int:
-        """There is one context only."""
-        return 0
-
-    def context_of(self, use: Name, context: int) -> int:
-        """There is one context only."""
-        return 0
-
-    def opening(self) -> int:
-        """The first gap is like any other."""
-        return self.gap
-
-    def ending(self) -> int:
-        """The last gap covers all ignored text."""
-        return EMPTY
-
-    def terminal(self, expression: Expression, context: int) -> int:
+    def terminal(self, expression: Expression) -> int:
         """The node for a use of a terminal, with the gap after it."""
         graph = self._graph
         match expression:
@@ -69,10 +56,12 @@ class Scannerless:
         return self._graph.text(repeat(compact_union(pieces), 0, most)) if pieces else EMPTY
 
     def _language(self, expression: Expression, offset: int) -> Regular:
+        if self._lexer is not None:
+            return self._lexer.language_of(expression)
         language = self._terminals.language(expression, offset)
-        if language.parts and (has_assertion(language) or has_lookbehind(language)):
+        if language.kinds & LOOKBEHIND or has_assertion(language):
             edges = looks_outside(language, Kind.BEHIND), looks_outside(language, Kind.AHEAD)
-            if any(edges) or has_lookbehind(language):
+            if any(edges) or language.kinds & LOOKBEHIND:
                 reason = "lookaround or \\b at the edge of a terminal needs Lark's lexer"
                 raise self._rules.source.unsupported(reason, offset)
             self._rules.warn("lookaround sees only the text of its own terminal", offset)

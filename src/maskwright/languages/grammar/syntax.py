@@ -6,6 +6,7 @@ from functools import cached_property
 from json.encoder import encode_basestring
 from typing import Any
 
+from maskwright.constraints.kinds import LexerChoice
 from maskwright.languages.source import Source
 from maskwright.program.regular import Regular
 
@@ -35,7 +36,10 @@ class Pattern:
     language: Regular
     offset: int
     spelling: str = ""
-    is_literal: bool = False
+    word: str = ""
+    """The text of a literal in any case."""
+    length: int = 0
+    """For a range or a built-in terminal, the length of the regex that Lark has for it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +129,7 @@ class Conditional:
 
 @dataclass(frozen=True, slots=True)
 class Declared:
-    """A terminal from `%declare`, which only a program beside the parser can produce."""
+    """`_INDENT` or `_DEDENT`, which have no text of their own."""
 
     name: str
     offset: int
@@ -149,11 +153,22 @@ Expression = (
 )
 
 
-def is_literal(expression: Expression) -> bool:
-    """Whether it is written as fixed text, which wins over a regex in the lexer."""
-    if isinstance(expression, Pattern):
-        return expression.is_literal
-    return isinstance(expression, (Word, Words))
+def parts_of(expression: Expression) -> tuple[Expression, ...]:
+    """The expressions directly inside it."""
+    match expression:
+        case Chain(parts) | Alternatives(parts) | Both(parts):
+            return parts
+        case Loop(part) | Not(part) | Conditional(part):
+            return (part,)
+    return expression.arguments if isinstance(expression, Name) else ()
+
+
+def walk(expression: Expression) -> list[Expression]:
+    """The expression and all that are inside it."""
+    found = [expression]
+    for each in found:
+        found += parts_of(each)
+    return found
 
 
 def label_of(expression: Expression) -> str:
@@ -212,8 +227,9 @@ class Rules:
     """Whether one match of what is ignored has to cover all of a gap."""
     imports: bool = False
     """Whether its syntax can import terminals."""
-    lexer: bool = False
-    """Whether its terminals end where Lark's lexer ends them."""
+    lexer: LexerChoice = False
+    is_as_in_lark: bool = True
+    """Whether it has only syntax that the `lark` package reads."""
     warnings: list[str] = field(default_factory=list)
 
     @cached_property

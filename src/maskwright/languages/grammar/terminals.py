@@ -1,8 +1,9 @@
 """Turns terminals into regular languages, and so too the rules whose options need an automaton."""
 
 from maskwright.languages.grammar import syntax
+from maskwright.languages.grammar.lark_patterns import pattern_length
 from maskwright.languages.grammar.syntax import Definition, Expression, Pattern, Rules
-from maskwright.languages.regex.measures import has_assertion
+from maskwright.languages.regex.measures import has_assertion, matches_empty, widths
 from maskwright.languages.simplify import GrammarGraph
 from maskwright.languages.texts import compact_union
 from maskwright.program import regular
@@ -14,11 +15,23 @@ _NOT_REGULAR: dict[type, str] = {
     syntax.Nested: "%lark",
     syntax.TokenSet: "a token",
     syntax.Conditional: "%if",
+    syntax.Declared: "indentation",
 }
-NO_DECLARE = (
-    "%declare is not supported yet: its terminals, such as those for indentation, come from a "
-    'program beside the parser. Give them a text, as in _INDENT: "{"'
-)
+
+
+def shortest_matches(language: Regular) -> Regular:
+    """The texts of which no proper prefix is in the language too."""
+    return intersection(language, complement(concat(language, _SOMETHING)))
+
+
+def without_empty(language: Regular) -> Regular:
+    """The same texts, except the empty one."""
+    if not matches_empty(language):
+        return language
+    is_loop = language.kind is regular.Kind.REPEAT and language.numbers[1] > 0
+    if is_loop and not matches_empty(language.parts[0]) and type(language) is Regular:
+        return regular.repeat(language.parts[0], 1, language.numbers[1])
+    return intersection(language, _SOMETHING)
 
 
 class Terminals:
@@ -52,23 +65,33 @@ class Terminals:
             case syntax.Chain(items):
                 return concat(*map(self._build, items)) if items else regular.EMPTY
             case syntax.Alternatives(options):
-                return compact_union(list(map(self._build, options)))
+                return compact_union(self._in_order(options))
             case syntax.Words(texts):
                 self._charge(len(texts) // 4 + sum(map(len, texts)) // 16)
-                return compact_union(list(map(regular.text, texts)))
+                return compact_union(list(map(regular.text, sorted(texts, key=len, reverse=True))))
             case syntax.Loop(body, least, most):
                 return regular.repeat(self._build(body), least, most)
             case syntax.Both(operands, offset):
                 return intersection(*[self._plain(part, offset) for part in operands])
             case syntax.Not(operand, offset):
                 return complement(self._plain(operand, offset))
-            case syntax.Declared(_, offset):
-                raise self._rules.source.unsupported(NO_DECLARE, offset)
         what, offset = _NOT_REGULAR[type(expression)], getattr(expression, "offset", 0)
         if outer := self._rule_with_options():
             reason = f"the options of {outer.name} need a regular body, so it cannot hold {what}"
             raise self._rules.source.unsupported(reason, offset)
         raise self._rules.source.error(f"{what} cannot be part of a terminal", offset)
+
+    def _in_order(self, options: tuple[Expression, ...]) -> list[Regular]:
+        """Lark has `re` try the wider alternatives first."""
+        languages = list(map(self._build, options))
+        if not self._rules.lexer:
+            return languages
+
+        def size(at: int) -> tuple[int, int, int]:
+            least, most = widths(languages[at])
+            return -most, -least, -pattern_length(options[at], self._rules)
+
+        return [languages[at] for at in sorted(range(len(options)), key=size)]
 
     def _plain(self, expression: Expression, offset: int) -> Regular:
         return self._without_assertions(self._build(expression), offset)
@@ -136,7 +159,7 @@ class Terminals:
         if rule.lazy:
             whole = concat(body, self._build(rule.marker)) if rule.marker else body
             self._without_assertions(whole, rule.offset)
-            language = intersection(whole, complement(concat(whole, _SOMETHING)))
+            language = shortest_matches(whole)
         if (most := rule.most_characters) is None:
             return language
         self._without_assertions(language, rule.offset)

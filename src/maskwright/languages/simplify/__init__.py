@@ -28,11 +28,13 @@ def finish(
     emptiness = Emptiness(graph)
     remove_left_recursion(graph, emptiness)
     if not graph.is_tokenized:
-        merge_lexemes(graph, root)
+        merge_lexemes(graph, [root, *(index for index, _ in graph.exports)])
         if graph.reserved:
             hoist_trailing_loops(graph)
         emptiness = Emptiness(graph)
     make_repeats_nonempty(graph, emptiness)
+    for index, reserved in graph.exports:
+        builder.define(reserved, OneOf((_write(graph, index, builder),)))
     return _write(graph, root, builder)
 
 

@@ -55,6 +55,8 @@ class GrammarGraph:
         self.rules: dict[int, Rule] = {}
         self.reserved: list[int] = []
         """The nodes that were named before they were defined. Every cycle passes through one."""
+        self.exports: list[tuple[int, int]] = []
+        """Nodes that an embedded one uses, each with the index that it has in the program."""
         self.is_tokenized = False
         """Whether its leaves are a lexer's whole words, which merging would not speed up."""
         self._indices: dict[tuple[type, Node], int] = {}
@@ -92,6 +94,11 @@ class GrammarGraph:
         self.nodes.append(self.nodes[NOTHING])
         self.edges.append(())
         return self.reserved[-1]
+
+    def export(self, index: int, reserved: int) -> int:
+        """Have the node written at this index of the program, which is returned."""
+        self.exports.append((index, reserved))
+        return reserved
 
     def replace(self, index: int, node: Node) -> None:
         """Put another node with the same language at `index`."""

@@ -22,14 +22,14 @@ _LINEAR_NODES = 100
 _LINEAR_RULES = 8
 
 
-def merge_lexemes(graph: GrammarGraph, root: int) -> None:
+def merge_lexemes(graph: GrammarGraph, roots: list[int]) -> None:
     """Redefine as texts the nodes that are best run as one automaton."""
-    lexemes = _Lexemes(graph, root)
+    lexemes = _Lexemes(graph, roots)
 
     def parts_outside_lexemes(index: int) -> Sequence[int]:
         return () if index in lexemes.whole else graph.parts(index)
 
-    outermost = [at for at in reachable([root], parts_outside_lexemes) if at in lexemes.whole]
+    outermost = [at for at in reachable(roots, parts_outside_lexemes) if at in lexemes.whole]
     for index, language in zip(outermost, list(map(lexemes.language, outermost)), strict=True):
         graph.replace(index, Text(language))
 
@@ -37,12 +37,12 @@ def merge_lexemes(graph: GrammarGraph, root: int) -> None:
 class _Lexemes:
     """Finds the `Traits` of each regular node, parts first, and the nodes to run `whole`."""
 
-    def __init__(self, graph: GrammarGraph, root: int) -> None:
+    def __init__(self, graph: GrammarGraph, roots: list[int]) -> None:
         self.whole: set[int] = set()
         self._graph = graph
         self._traits: dict[int, Traits | None] = {}
         self._languages: dict[int, Regular] = {}
-        groups = components([root], graph.parts)
+        groups = components(roots, graph.parts)
         uses: list[int] = []
         for group in groups:
             if len(group) == 1:

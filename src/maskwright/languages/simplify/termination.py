@@ -18,7 +18,7 @@ def check_termination(graph: GrammarGraph, root: int) -> list[str]:
         used = [] if all(map(finishes.__getitem__, graph.rules)) else reachable([root], graph.parts)
         dead = [graph.rules[at] for at in used if at in graph.rules and not finishes[at]]
         return [
-            f"{source.locate(offset)}: the rule {name} can never finish, so it is never offered"
+            f"{source.locate(offset)}: {never_finishes(name)}"
             for name, source, offset in dead[:_MOST_WARNINGS]
         ]
 
@@ -30,6 +30,11 @@ def check_termination(graph: GrammarGraph, root: int) -> list[str]:
             if member in graph.rules:
                 raise _blame(graph.rules[member], is_cycle(group, dead_parts))
     raise ConstraintError("no output can match this constraint")
+
+
+def never_finishes(rule: str) -> str:
+    """The warning for such a rule."""
+    return f"the rule {rule} can never finish, so it is never offered"
 
 
 def productive(graph: GrammarGraph) -> list[bool]:

@@ -12,16 +12,14 @@ from maskwright.languages.regex.classes import negate, ranges_of
 from maskwright.languages.simplify import Embedded
 from maskwright.languages.simplify.walks import reachable
 from maskwright.languages.tags.fields import Field
-from maskwright.program.nodes import Guarded, Literals, OneOf, Repeat, Series, Text
+from maskwright.program.nodes import Literals, Lr, OneOf, Repeat, Series, Text
 from maskwright.program.regular import (
     ANY_CHARACTER,
     ANYTHING,
-    EMPTY,
     UNBOUNDED,
     Kind,
     Regular,
     chars,
-    concat,
     intersection,
     repeat,
     text,
@@ -47,7 +45,7 @@ def json_escaped(root: int, format: Field, context: Context) -> int:
         copy = Regular(language.kind, tuple(map(escaped, language.parts)), language.numbers)
         return intersection(copy, escaped(ANYTHING)) if language.kind is Kind.COMPLEMENT else copy
 
-    def terminal(node: object) -> Literals | Text | Guarded:
+    def terminal(node: object) -> Literals | Text | Lr:
         match node:
             case Literals(texts):
                 return Literals(tuple(map(_spelled, texts)))
@@ -55,11 +53,8 @@ def json_escaped(root: int, format: Field, context: Context) -> int:
                 if least or most != UNBOUNDED:
                     language = intersection(language, repeat(ANY_CHARACTER, least, most))
                 return Text(escaped(language))
-            case Guarded(body, allowed):
-                # Where the text may end, the string's closing quote may come.
-                closing = concat(intersection(allowed, EMPTY), text('"'), ANYTHING)
-                inner = builder.add(terminal(builder.nodes[body]))
-                return Guarded(inner, union(escaped(allowed), closing))
+            case Lr(parts, table):
+                return Lr(tuple(builder.add(terminal(builder.nodes[at])) for at in parts), table)
         raise format.unsupported("a schema or a named token is not supported inside a JSON string")
 
     copies = {index: graph.reserve() for index in reachable([root], graph.parts)}
@@ -76,7 +71,7 @@ def json_escaped(root: int, format: Field, context: Context) -> int:
                 graph.define(copy, graph.add(Embedded(builder.add(terminal(builder.nodes[place])))))
             case _:
                 leaf = terminal(node)
-                assert not isinstance(leaf, Guarded)
+                assert not isinstance(leaf, Lr)
                 graph.define(copy, graph.add(leaf))
     return copies[root]
 

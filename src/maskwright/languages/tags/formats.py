@@ -194,7 +194,8 @@ class Formats:
         if syntax.text() and syntax.value not in _SYNTAXES:
             raise syntax.unsupported(f"the syntax {json.dumps(syntax.value)} is not supported")
         named = _SYNTAXES.get(syntax.value)
-        lexer = format.get("lexer", True).flag()
+        given = format.get("lexer", True)
+        lexer = given.value if given.value in ("contextual", "basic") else given.flag()
         return write_grammar(grammar.text(), grammar.location, named, self._context, lexer)
 
     def _any_text(self, format: Field, ends: Ends, closers: list[str]) -> int:

@@ -1,224 +1,222 @@
-"""Lark's contextual lexer, compiled away: each terminal gets a guard on the text that follows it.
+"""Reads a grammar as Lark's LALR parser does, with its contextual or its basic lexer.
 
-In `start: NUM NUM`, the first `NUM` gets the guard "the next terminal starts with no digit", which
-is what the longest match comes to. The kernel then needs no lexer. These words recur:
-
-- A terminal's *rivals* are the others that can match at the same place, and its *followers* are
-  those that can come after it.
-- An *extension* of a text is what would make a longer match of it: after `12`, any digits.
-- A *gap* is the ignored text between two terminals.
+The kernel builds the same LALR automaton as Lark, and works out which texts the lexer reads as
+which terminal in each state (kernel/lalr/). The result is one `Lr` node. If Lark could not build
+its parser, every parse is kept and the longest match wins, as in llguidance. If the lexer turns out
+to change nothing, the grammar is written like GBNF, which every backend can run.
 
 | Module | Its job |
 |---|---|
-| `table` | The distinct terminals, and which wins where several match |
-| `positions` | Which terminals can come at, and after, each place in the rules |
-| `contexts` | The same for the start of a rule, at each of its uses |
-| `guards`, `pieces` | From those, the texts and the guards of one use of a terminal |
-| `gaps` | The same for ignored text |
-| `laziness`, `lookahead`, `lookbehind` | What a regex says about where its match ends |
-| `departures` | Warnings about terminals that Lark itself would read otherwise |
-| `overlaps`, `algebra` | Questions about regular languages, for the kernel and for their trees |
+| `productions` | The rules as plain productions |
+| `terminals` | The distinct terminals, and Lark's order of them |
+| `preference`, `lookbehind` | What a regex says about where its match ends, and what came before |
+| `indentation` | The newline and the brackets, for `%declare _INDENT _DEDENT` |
 """
 
-from functools import partial
+from collections import Counter
+from collections.abc import Callable
+from enum import IntEnum
 
+from maskwright._kernel import OutOfWork, analyse_lark
+from maskwright.errors import LimitError
 from maskwright.languages.context import Context
 from maskwright.languages.grammar import syntax
-from maskwright.languages.grammar.lexer import algebra, departures
-from maskwright.languages.grammar.lexer.contexts import Contexts
-from maskwright.languages.grammar.lexer.gaps import Gaps, separators_of
-from maskwright.languages.grammar.lexer.guards import Guards, Use
-from maskwright.languages.grammar.lexer.overlaps import Verdict, members
-from maskwright.languages.grammar.lexer.pieces import Piece, any_piece
-from maskwright.languages.grammar.lexer.positions import Positions
-from maskwright.languages.grammar.lexer.table import (
-    END,
-    NOT_TERMINALS,
-    TOKEN,
-    UNKNOWN,
-    Terminal,
-    TerminalTable,
-    bit_of,
-)
+from maskwright.languages.grammar.lexer.indentation import mark_indentation
+from maskwright.languages.grammar.lexer.productions import Productions
+from maskwright.languages.grammar.lexer.terminals import Flag, Terminal, TerminalTable
 from maskwright.languages.grammar.syntax import Expression, Rules
-from maskwright.languages.grammar.terminals import Terminals
-from maskwright.languages.simplify import EMPTY
+from maskwright.languages.regex.marks import LOOKBEHIND
+from maskwright.languages.regex.measures import has_assertion
+from maskwright.languages.simplify import Embedded
+from maskwright.languages.simplify.termination import never_finishes
+from maskwright.languages.texts import add_language, add_literals
+from maskwright.program import regular
+from maskwright.program.nodes import Lr
 from maskwright.program.regular import Kind, Regular
-from maskwright.program.solver import Solver
 
 __all__ = ["Lexer"]
 
 _MANY_CHARACTERS = 8
+_CHARACTERS_PER_LIMIT = 1000
+"""A grammar may take `automaton_work` once more for each so many characters, up to the next."""
+_LARGE_GRAMMAR = 50_000
+_SHARE_FOR_ONE_TERMINAL = 100
+
+_DEPARTURES = (
+    "the longest match of {0} would leave no way to write {1} after it, so it may also end "
+    "earlier, unlike in Lark",
+    "Lark's lexer would read {1} in place of {0}, so both are kept, and the longest match decides",
+    "{0} can never win where {1} can come too",
+    "Lark's parser would always go on with {0}, which leaves no way to write an alternative, so a "
+    "rule may also end before it",
+)
+
+
+class _Outcome(IntEnum):
+    """kernel/lalr/analysis.hpp has the same numbers."""
+
+    TABLE = 0
+    NEEDS_NO_LEXER = 1
+    NOT_LALR = 2
+    NO_OUTPUT = 3
+    BARE_NEWLINE = 4
 
 
 class Lexer:
-    """A `TerminalWriter`. A rule's context is the set of terminals that compete at its start."""
+    """`opaque` gives the node for an expression that another reader takes, and else None."""
 
-    def __init__(self, rules: Rules, context: Context, is_whole: bool) -> None:
-        """`is_whole` says that the output ends with this grammar."""
+    def __init__(
+        self,
+        rules: Rules,
+        context: Context,
+        is_whole: bool,
+        opaque: Callable[[Expression], int | None],
+    ) -> None:
+        self.node: int | None = None
+        """The node for the whole grammar. None if it is to be written without a lexer."""
         self._rules = rules
         self._context = context
         self._is_whole = is_whole
-        self._has_inner_grammar = False
-        self._table = table = TerminalTable(rules, Terminals(rules, context.graph))
-        self._positions = positions = Positions(rules, self._classify, END if is_whole else UNKNOWN)
-        used = list(table.terminals.values())
-        ignored = [terminal for item in rules.ignored for terminal in table.add_ignored(item)]
-        ignored_mask, separators = sum(t.bit for t in ignored), separators_of(ignored)
-        table.relate(ignored_mask, separators)
-        self._check_lookbehinds(used, ignored, separators)
-        self._contexts = Contexts(positions, table, context.budget)
-        self._guards = Guards(rules, table, ignored_mask, self._contexts.widest)
-        self._gaps = Gaps(rules, ignored, used, self._guards, context)
-        self._nodes: dict[tuple[Terminal, int, int], int] = {}
-        self._depends_on_position = False
-        self.gap = self._gaps.usual
-        self._uncontested = {} if self._gaps.touched else self._write_uncontested(used)
-        if is_whole and not self._has_inner_grammar and not any(map(_is_character, used)):
+        self._table = table = TerminalTable(rules, context, opaque)
+        self._productions = productions = Productions(rules, table.symbols)
+        self._isolated: dict[Terminal, Regular] = {}
+        if rules.lexer == "basic":
+            self._add_unused_terminals()
+        mark_indentation(rules, table.all, productions)
+        self._takes_first_match = table.is_as_in_lark or rules.lexer is not True
+        self._resolves = table.is_as_in_lark and productions.is_as_in_lark
+        is_alone = productions.options == [[(1,)]] and len(table.all) == 2 and not rules.ignored
+        for terminal in table.all:
+            if terminal.is_anchored and self._resolves and not is_alone:
+                warning = (
+                    "^ and $ are dropped, though in Lark they match only at the ends of the text"
+                )
+                rules.warn(warning, terminal.offset)
+        size = min(len(rules.source.text), _LARGE_GRAMMAR)
+        self._work = context.limits.automaton_work * (1 + size // _CHARACTERS_PER_LIMIT)
+        try:
+            self._analyse(_SHARE_FOR_ONE_TERMINAL if is_alone else 1)
+        except OutOfWork:
+            if not is_alone or (language := table.all[1].language) is None:
+                what = "the terminals are too costly to compare (lexer=False does without that)"
+                limit, location = context.limits.automaton_work, rules.source.locate(0)
+                raise LimitError.past("automaton_work", limit, what, location) from None
+            # Nothing follows the one terminal, so its lookaheads can be left to the masks.
+            self._isolated[table.all[1]] = table.match_of(language, self._takes_first_match)[0]
+        if is_whole and not any(map(_builds_words, table.all)):
             context.graph.is_tokenized = True
 
-    def start_context(self) -> int:
-        """The context of the grammar's root."""
-        return 0
+    def language_of(self, expression: Expression) -> Regular:
+        """The texts that the lexer can read as a terminal that has no rivals."""
+        terminal = self._table.find(expression)
+        if terminal.flags & Flag.OPAQUE:
+            return self._table.written(expression)
+        language = self._isolated.get(terminal, terminal.language) or regular.EMPTY
+        return regular.repeat(language, 0, 1) if terminal.may_be_empty else language
 
-    def context_of(self, use: syntax.Name, context: int) -> int:
-        """The context of a rule that is used in a rule with this context."""
-        return self._contexts.of_callee(self._positions.of[id(use)], context)
+    def _analyse(self, share: int) -> None:
+        rules, productions, terminals = self._rules, self._productions, self._table.all
+        if not self._resolves:
+            productions.remove_empty_rules()
+        priorities = {at: rule.priority for at, rule in productions.definitions.items()}
+        described, classes = self._table.for_kernel(self._takes_first_match)
+        outcome, table, parts, isolated, departures, finishes, may_be_empty = analyse_lark(
+            described,
+            [(priorities.get(at, 0), options) for at, options in enumerate(productions.options)],
+            classes,
+            (
+                self._takes_first_match,
+                rules.lexer == "basic",
+                rules.ignores_at_start,
+                rules.ignores_once,
+                self._resolves,
+                rules.lexer is not True,
+                self._is_whole,
+            ),
+            self._work // share,
+        )
+        finishes = finishes[len(terminals) :]
+        is_stuck = outcome == _Outcome.NO_OUTPUT and finishes[0]
+        if outcome == _Outcome.NOT_LALR or (is_stuck and self._resolves):
+            if is_stuck:
+                rules.warn("Lark's LALR parser would read no text, so every parse is kept", 0)
+            self._takes_first_match, self._resolves = rules.lexer is not True, False
+            return self._analyse(share)
+        self._isolated = {terminals[at]: regular.from_code(code) for at, code in isolated.items()}
+        if outcome == _Outcome.BARE_NEWLINE:
+            newline = next(terminal for terminal in terminals if terminal.flags & Flag.NEWLINE)
+            reason = f"{newline.label} must take the indentation too, as in /(\\r?\\n[\\t ]*)+/"
+            raise rules.source.unsupported(reason, newline.offset)
+        if is_stuck:
+            self._do_without()
+        for kind, first, second in departures if outcome != _Outcome.NO_OUTPUT else ():
+            warning = _DEPARTURES[kind].format(terminals[first].label, terminals[second].label)
+            rules.warn(warning, terminals[first].offset)
+        if outcome != _Outcome.TABLE:
+            return None
+        empty = productions.empty_rules
+        for at, rule in productions.definitions.items():
+            if not finishes[at] and ~at not in empty:
+                rules.warn(never_finishes(rule.name), rule.offset)
+        graph, builder = self._context.graph, self._context.builder
+        whole = Lr(tuple(self._part(terminals[at], *texts) for at, *texts in parts), table)
+        self.node = graph.repeat(graph.add(Embedded(builder.add(whole))), int(not may_be_empty), 1)
+        return None
 
-    def opening(self) -> int:
-        """The node for the ignored text before the first terminal."""
-        gaps, positions = self._gaps, self._positions
-        first = positions.first[positions.start]
-        if not first & gaps.touched:
-            return gaps.usual
-        has_other = first & ~gaps.swallowed or positions.is_nullable
-        return gaps.before_any if has_other else gaps.before_swallowed
+    def _part(self, terminal: Terminal, code: bytes, words: list[int]) -> int:
+        builder = self._context.builder
+        if words:
+            return add_literals(builder, map(terminal.words.__getitem__, words))
+        if code:
+            return add_language(builder, regular.from_code(code))
+        return self._context.graph.export(terminal.node, builder.reserve())
 
-    def ending(self) -> int:
-        """The node for the ignored text that may stand only at the very end."""
-        return self._gaps.at_end() if self._is_whole else EMPTY
+    def _do_without(self) -> None:
+        """The lexer leaves no output at all."""
+        for terminal in self._table.all:
+            language = terminal.language or regular.EMPTY
+            if (
+                terminal.flags & Flag.NEWLINE
+                or has_assertion(language)
+                or language.kinds & LOOKBEHIND
+            ):
+                reason = "no text can be split into terminals as this grammar needs"
+                raise self._rules.source.unsupported(reason, terminal.offset)
+        self._rules.warn("the longest match would leave no output, so terminals end anywhere", 0)
 
-    def terminal(self, expression: Expression, context: int) -> int:
-        """The node for a use of a terminal, with the gap after it."""
-        graph, terminal = self._context.graph, self._table.find(expression)
-        if terminal.index < 0:  # It is the empty text, or it quotes a text and so has no rivals.
-            is_empty = terminal.words is not None
-            return EMPTY if is_empty else graph.series([graph.text(terminal.language), self.gap])
-        if terminal in self._uncontested:
-            return self._uncontested[terminal]
-        position = self._positions.of[id(expression)]
-        rivals = terminal.rivals and terminal.rivals & self._contexts.at(position, context)
-        follow = self._positions.follow(position)
-        key = terminal, rivals, follow
-        if key in self._nodes:
-            return self._nodes[key]
-        self._depends_on_position = False
-        tried, ways_out = partial(self._tried, position, context), partial(self._ways_out, position)
-        pieces = self._guards.pieces(Use(terminal, rivals, follow, tried, ways_out))
-        gap = self._gap_after(position, pieces)
-        leading = self._gaps.leading_to(terminal)
-        node = graph.series([leading, any_piece(pieces, self._context), gap])
-        if terminal.may_be_empty:
-            node = graph.repeat(node, 0, 1)
-        if not self._depends_on_position:
-            self._nodes[key] = node
-        return node
-
-    def undecided_ties(self, solver: Solver) -> list[tuple[int, str]]:
-        """Offsets and warnings: see `departures`."""
-        return list(departures.undecided_ties(self._table, self._positions, solver))
-
-    def _write_uncontested(self, used: list[Terminal]) -> dict[Terminal, int]:
-        """Most punctuation is the same at every position."""
-        graph, gaps = self._context.graph, self._gaps
-        return {
-            terminal: graph.series(
-                [gaps.leading_to(terminal), graph.literal(terminal.words[0]), gaps.usual]
-            )
-            for terminal in used
-            if terminal.words and self._guards.is_uncontested(terminal)
+    def _add_unused_terminals(self) -> None:
+        """Lark drops a rule that no other uses, again and again. A cycle of rules stays."""
+        rules = {name: d for name, d in self._rules.definitions.items() if not d.terminal}
+        parts = {name: syntax.walk(rule.body) for name, rule in rules.items()}
+        callees = {
+            name: {part.name for part in found if type(part) is syntax.Name} - {name}
+            for name, found in parts.items()
         }
-
-    def _tried(self, position: int, context: int) -> int:
-        self._depends_on_position = True
-        return self._contexts.at(position, context)
-
-    def _ways_out(self, position: int) -> set[int]:
-        self._depends_on_position = True
-        return self._positions.ways_out(position, self._guards.risky, self._guards.unwritable)
-
-    def _gap_after(self, position: int, pieces: list[Piece]) -> int:
-        """Ignored spaces may not run into a follower that starts with one, such as a newline."""
-        gaps, follow = self._gaps, self._positions.follow(position)
-        guarded = [piece for piece in pieces if piece.allowed]
-        plain = gaps.after_guard if guarded else gaps.usual
-        if not follow & gaps.touched:
-            return plain
-        swallowed = follow & gaps.swallowed
-        if not swallowed:
-            return gaps.before_any
-        self._depends_on_position = True
-        # A swallowed follower that the guard bars can come neither directly nor after spaces.
-        stuck = sum(
-            1 << index
-            for index in members(swallowed)
-            if any(
-                self._guards.verdict(piece.extensions, self._table.terminals[index]) != Verdict.FREE
-                for piece in guarded
-            )
+        callers = Counter(
+            [self._rules.start, *(each for found in callees.values() for each in found)]
         )
-        if not stuck or all(way & ~stuck for way in self._ways_out(position)):
-            if self._positions.always_offers(position, ~swallowed):
-                return gaps.before_any
-            if follow == swallowed and not stuck:
-                return gaps.before_swallowed
-        terminal = self._table.terminals[next(members(swallowed))]
-        self._rules.warn(
-            f"{terminal.label} may also follow ignored whitespace, which would take it in under "
-            "Lark: leave its characters out of %ignore",
-            terminal.offset,
-        )
-        return plain
-
-    def _classify(self, expression: Expression) -> tuple[int, bool]:
-        if type(expression) is syntax.Name:
-            if self._rules.definitions[expression.name].most_tokens:
-                return UNKNOWN, True
-        elif type(expression) is syntax.TokenSet:
-            return TOKEN, False
-        elif type(expression) is syntax.Json:
-            return UNKNOWN, False
-        elif type(expression) is syntax.Nested:
-            self._has_inner_grammar = True
-            return UNKNOWN, True
-        return bit_of(self._table.find(expression))
-
-    def _check_lookbehinds(
-        self, used: list[Terminal], ignored: list[Terminal], separators: Regular
-    ) -> None:
-        """A lookbehind is enforced by the guard of the terminal before, so there has to be one."""
-        positions = self._positions
-        for terminal in used + ignored:
-            if (mark := terminal.lookbehind) is None:
-                continue
-            unguarded = [at for at, bit in enumerate(positions.terminal) if bit & NOT_TERMINALS]
-            if terminal in ignored:
-                cause = "it is ignored"
-            elif algebra.may_contain(separators, mark.barred):
-                cause = "ignored text would break it"
-            elif not mark.may_start and positions.first[positions.start] & terminal.bit:
-                cause = "the grammar can start with it"
-            elif any(positions.follow(at) & terminal.bit for at in unguarded):
-                cause = "it can follow a token, %json or %lark"
-            else:
-                continue
-            reason = f"the lookbehind at the start of {terminal.label} is not supported: {cause}"
-            raise self._rules.source.unsupported(reason, terminal.offset)
+        dropped = [name for name in rules if not callers[name]]
+        for name in dropped:
+            callers.subtract(callees[name])
+            dropped += [
+                callee for callee in callees[name] if callee in rules and not callers[callee]
+            ]
+        for name in rules.keys() - dropped:
+            for part in parts[name]:
+                named = (
+                    self._rules.definitions.get(part.name) if type(part) is syntax.Name else None
+                )
+                if isinstance(part, (syntax.Word, syntax.Pattern)) or (named and named.terminal):
+                    self._table.find(part)
 
 
-def _is_character(terminal: Terminal) -> bool:
-    """Whether rules may build words out of it, as out of `DIGIT` or `" "`."""
-    if terminal.words is None:
-        return terminal.language.kind is Kind.CHARS
+def _builds_words(terminal: Terminal) -> bool:
+    """Whether rules may build words out of it, as out of `DIGIT` or `" "`. Or it is a grammar."""
+    if terminal.language is None:
+        return terminal.may_be_empty or bool(terminal.node)
+    if terminal.flags & Flag.IGNORED:
+        return False
     singles = [word for word in terminal.words if len(word) == 1]
-    return len(singles) >= _MANY_CHARACTERS or " " in singles
+    return (
+        terminal.language.kind is Kind.CHARS or len(singles) >= _MANY_CHARACTERS or " " in singles
+    )
