@@ -90,6 +90,8 @@ def test_a_schema_is_taken_out_of_its_envelope(envelope):
     [
         ({"name": "car", "shema": CAR}, "no schema object in it"),
         ({"json_schema": {"name": "car", "strict": True}}, "/json_schema: .* no schema object"),
+        ({"text": {"type": "string"}}, "no schema object in it"),
+        ({"schema": {"type": "string"}, "table": {"type": "string"}}, "no schema object in it"),
         (NAMED | {"additionalProperties": False}, "keep one of the two"),
     ],
 )
@@ -116,12 +118,15 @@ def test_only_the_keyword_asks_for_the_requests_text(text, needs):
         byte_compiler().compile(without_request_quotes(constraint))
 
 
-@pytest.mark.parametrize("schema", [{"year": "int"}, {"$defs": {"car": CAR}}, {"Car": CAR}])
+@pytest.mark.parametrize(
+    "schema",
+    [{"year": "int"}, {"$defs": {"car": CAR}}, {"Car": CAR}, {"type": "object", "car": CAR}],
+)
 def test_a_document_that_is_no_schema_is_refused_wherever_extra_keys_are(schema):
-    with pytest.raises(mw.ConstraintError, match="would allow anything"):
+    with pytest.raises(mw.ConstraintError, match=r"would (allow anything|be ignored)"):
         compile_schema(schema, extra_keys="forbid")
     compiled = compile_schema(schema)  # As the specification says.
-    assert accepts(compiled, "1") and "would allow anything" in compiled.warnings[0]
+    assert accepts(compiled, "{}") and " would " in compiled.warnings[0]
 
 
 def test_an_envelope_inside_a_tag_is_refused():

@@ -39,6 +39,8 @@ REFUSED_IF_STRICT = [
         {},
         {"a": {"k": 1}},
     ),
+    ({"a": TEXT}, "/a", "x", {"a": 1}),
+    ({"name": "f", "schema": with_a(TEXT)}, "", "x", {"a": 1}),
     (with_a({"allOf": TEXT}), "/properties/a/allOf", "x", {"a": 1}),
     (with_a({"enum": "x"}), "/properties/a/enum", "x", {"a": "y"}),
     (with_a({"maximum": "many", "minimum": 1}), "/properties/a/maximum", 9, {"a": 0}),

@@ -126,7 +126,8 @@ def _mend(schema: dict[str, Any], faults: list[Fault], report: Report) -> bool:
         for node, steps in way:  # A branch that is looser could overlap another.
             if steps[0] == "oneOf" and "oneOf" in node.data:
                 branches = {"anyOf": node.data.pop("oneOf")}
-                rest = [*node.data.get("allOf", ()), branches]
+                others = node.data.get("allOf")
+                rest = [*others, branches] if isinstance(others, list) else [branches]
                 node.data |= {"allOf": rest} if "anyOf" in node.data else branches
         report(culprit.removeprefix(_TRIAL), f"{error.reason}; {outcome} was left out")
     return json_text.dumps(schema) != before

@@ -3,11 +3,14 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from maskwright.constraints.json_text import describe, pointer
+from maskwright.constraints.schema.envelopes import stray_properties, unwrap
 from maskwright.constraints.schema.keywords import ASSERTIONS, KEYWORDS, Holds, parts
 from maskwright.constraints.schema.nodes import SchemaNode
+from maskwright.errors import ConstraintError
 
 Report = Callable[[str, str], object]
 """Takes the pointer of a mistake, and how it was read."""
@@ -29,6 +32,8 @@ _NOT_NULLED_BY_TYPE = {"$ref", "const", "allOf", "anyOf", "oneOf", "not"}
 
 def correct(schema: Any, report: Report) -> None:
     """Changes the schema in place."""
+    if isinstance(schema, dict):
+        _correct_top(schema, report)
     nullable = []
     for node in SchemaNode(schema).walk():
         for word in [word for word in node.data if word in ASSERTIONS]:
@@ -41,6 +46,17 @@ def correct(schema: Any, report: Report) -> None:
     for node in nullable:  # This comes last, as it can move a subschema from its pointer.
         report(node.pointer + "/nullable", "this was read as allowing null")
         _allow_null(node.data, may_move=node.data is not schema)
+
+
+def _correct_top(schema: dict[str, Any], report: Report) -> None:
+    with suppress(ConstraintError):  # What is unclear is left for the compiler to name.
+        if isinstance(inner := unwrap(schema), dict) and inner is not schema:
+            report("", "this envelope was read as the schema in it")
+            schema.clear()
+            schema.update(inner)
+    for key in stray_properties(schema):
+        report(pointer(key), "this was read as a property")
+        schema.setdefault("properties", {})[key] = schema.pop(key)
 
 
 def _correct_keyword(node: SchemaNode, word: str, report: Report) -> None:

@@ -7,7 +7,7 @@ anything. It is therefore unwrapped or refused, and never compiled.
 from typing import Any
 
 from maskwright.constraints.json_text import describe, pointer
-from maskwright.constraints.schema.keywords import ANNOTATIONS, ASSERTIONS
+from maskwright.constraints.schema.keywords import ANNOTATIONS, ASSERTIONS, KEYWORDS
 from maskwright.errors import ConstraintError
 
 _WRAPPERS = (
@@ -17,6 +17,9 @@ _WRAPPERS = (
 )
 """The keys under which the APIs of OpenAI, Anthropic, Gemini, vLLM and MCP hold a schema."""
 
+_USUAL_PROPERTIES = ("text", "format", "body", "function", "parameters")
+"""With a scalar's schema under it, such a key is a property that has lost its "properties"."""
+_SCALARS = ("string", "number", "integer", "boolean")
 _ENVELOPE_TYPES = ("json_schema", "json_object", "function")
 _ENVELOPE_KEYS = {"strict", "model", "messages", "tools", *_WRAPPERS} - {"format"}
 _STRAYS = {"type", "required", "additionalProperties"}
@@ -46,6 +49,9 @@ def mistaken_document(document: Any, location: str) -> ConstraintError | None:
         return None
     if _wrapper(document, location) is not None:
         raise ConstraintError("this is an envelope: give only the schema in it", location)
+    if strays := stray_properties(document):
+        reason = f'{describe(strays[0])} would be ignored here: put it under "properties"'
+        return ConstraintError(reason, location + pointer(strays[0]))
     strange = [key for key in document if key not in _HARMLESS and not key.startswith("x-")]
     if not strange or not ASSERTIONS.isdisjoint(document):
         return None
@@ -56,16 +62,39 @@ def mistaken_document(document: Any, location: str) -> ConstraintError | None:
     )
 
 
+def stray_properties(document: dict[str, Any]) -> list[str]:
+    """The keys of an object's schema without `properties` that look like properties themselves."""
+    if document.get("type", "object") != "object" or not _STRUCTURE.isdisjoint(document):
+        return []
+    return [
+        key
+        for key, value in document.items()
+        if key not in KEYWORDS
+        and not key.startswith("x-")
+        and _type_of(value) in (*_SCALARS, "array", "object")
+    ]
+
+
+def _type_of(schema: Any) -> Any:
+    return schema.get("type") if isinstance(schema, dict) else None
+
+
 def _wrapper(document: Any, location: str) -> str | None:
     """The key under which an envelope holds its schema. "" for JSON mode, and None for a schema."""
     if not isinstance(document, dict) or not _STRUCTURE.isdisjoint(document):
         return None
     kind = document.get("type")
-    inner = [key for key in _WRAPPERS if isinstance(document.get(key), dict | bool)]
+    has_several = len(stray_properties(document)) > 1
+    inner = [
+        key
+        for key in _WRAPPERS
+        if isinstance(value := document.get(key), dict | bool)
+        and not ((has_several or key in _USUAL_PROPERTIES) and _type_of(value) in _SCALARS)
+    ]
     if kind not in _ENVELOPE_TYPES and not _STRAYS.isdisjoint(document):
         if wrapped := [key for key in inner if "schema" in key.lower()]:
             reason = f'it has keywords and also a schema under "{wrapped[0]}": keep one of the two'
-            raise ConstraintError(reason, location)
+            raise ConstraintError(reason, location + pointer(wrapped[0]))
         return None
     if inner:
         return inner[0]

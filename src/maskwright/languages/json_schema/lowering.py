@@ -11,6 +11,7 @@ from maskwright.constraints.options import (
 )
 from maskwright.constraints.schema import SchemaNode
 from maskwright.constraints.schema.envelopes import mistaken_document
+from maskwright.constraints.schema.keywords import KEYWORDS
 from maskwright.errors import ConstraintError, LimitError, UnsupportedError
 from maskwright.languages.budget import Budget
 from maskwright.languages.json_schema.context import SchemaContext
@@ -75,7 +76,8 @@ class SchemaLowering:
             # By the specification it allows anything. Nobody who forbids extra keys means that.
             if extra_keys == "forbid":
                 raise mistake
-            if not any(map(warning_for, schema)):  # A misspelt keyword has a warning of its own.
+            # A misspelt keyword has a warning of its own.
+            if not any(map(warning_for, schema.keys() - KEYWORDS)):
                 context.warnings.append(str(mistake))
         common = self._common_nodes(schema, location, whitespace, extra_keys, own)
         lazy = LazySchema(schema, location, context)
