@@ -272,6 +272,8 @@ def hosts(tokenizer):
 
 @pytest.fixture(params=PARSERS)
 def parsers(request, hosts):
+    if request.param == "ergo":
+        pytest.skip("this parser needs its own model's tokens")
     stock, ours = hosts.parsers(request.param)
     hosts.adjusted(stock, TOOLS)  # Raises if the parser does not find its tokens.
     return stock, ours
