@@ -12,6 +12,7 @@
 #include <string>
 
 #include "apply/row.hpp"
+#include "python/without_gil.hpp"
 
 namespace nb = nanobind;
 
@@ -65,7 +66,7 @@ void mask_batch(const Logits& logits, const Mask& mask, const Rows& rows, size_t
       mask_row(set, {bits, words}, row, width, logits.stride(1), blocked);
     }
   };
-  nb::gil_scoped_release release;
+  WithoutGil release;
   std::vector<std::future<void>> others;  // Each waits for its thread when it is destroyed.
   for (size_t share = 1; share < shares; ++share) {
     others.push_back(std::async(std::launch::async, mask_share, share));

@@ -348,8 +348,10 @@ std::span<const CharGroup> Lexer::groups(StateId id) {
   if (state.phase != kBetweenChars) return {};
   std::vector<CharGroup> found;
   std::vector<CharRange> taken;
+  FlatMap<Key<1>, StateId> targets;  // `\w` has hundreds of moves, to two terms.
   for (const auto& [range, term] : automaton(state.syntax).moves(state.term)) {
-    const StateId target = between(state.syntax, term);
+    const StateId target =
+        targets.get({term}, [&, term = term] { return between(state.syntax, term); });
     if (target == kDead) continue;
     taken.push_back(range);
     auto known = std::ranges::find(found, target, &CharGroup::target);

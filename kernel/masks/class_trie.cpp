@@ -17,7 +17,8 @@ ClassTrie::ClassTrie(const Program& program, const CharTrie& chars, VocabularyCa
       stand_ins_(stand_ins(program, cache.vocabulary(), chars, budget)),
       root_{.ascii = {}, .symbol = 0, .members = kRoot},
       bits_(cache.vocabulary().words()),
-      group_of_(stand_ins_.size(), kNone) {
+      places_(stand_ins_.size()) {
+  keys_.reserve(stand_ins_.size());
   std::vector<Id> places(stand_ins_.size());
   for (Symbol symbol = kFirstWide; symbol < stand_ins_.size(); ++symbol) {
     const std::string_view text = spelling(symbol);
@@ -33,17 +34,18 @@ ClassTrie::ClassTrie(const Program& program, const CharTrie& chars, VocabularyCa
 // other states are likely to need, too.
 void ClassTrie::grow(Node& node, const StateClasses& classes, const ByteSet* loop) {
   budget_.spend(16 + 2 * node.members.size());
-  begin_children();
+  made_.clear();
   aside_.clear();
+  unsorted_.clear();
   for (const Id member : node.members) {
     if (loop != nullptr && is_within(member, *loop)) {
       aside_.push_back(member);
       continue;
     }
     for (auto [child, end] = chars_.children(member); child < end; ++child)
-      sort_in(child, &classes.finer);
+      unsorted_.push_back(child);
   }
-  make_nodes(node.under == Node::kAll);
+  make_nodes(unsorted_, &classes.finer, node.under == Node::kAll);
   if (!aside_.empty()) {
     made_.push_back({.ascii = {},
                      .symbol = kNoSymbol,
@@ -58,7 +60,7 @@ void ClassTrie::grow(Node& node, const StateClasses& classes, const ByteSet* loo
 
 void ClassTrie::split(Node& node, const StateClasses& classes) {
   node.under = Node::kSome;
-  begin_children();
+  made_.clear();
   for (Node& child : node.children) {
     if (!is_split_by(child, classes)) {
       made_.push_back(child);
@@ -69,52 +71,55 @@ void ClassTrie::split(Node& node, const StateClasses& classes) {
     size_t tokens = 0;
     for (const Id member : child.members) tokens += chars_.under(member).size();
     const bool is_heavy = tokens > cache_.vocabulary().size() / kHeavyShare;
-    for (const Id member : child.members) sort_in(member, is_heavy ? nullptr : &classes.finer);
-    make_nodes(child.is_allowed);
+    make_nodes(child.members, is_heavy ? nullptr : &classes.finer, child.is_allowed);
   }
   node.children = arena_.copy(made_);
 }
 
-// Running out of memory may have left some half made.
-void ClassTrie::begin_children() {
-  made_.clear();
-  for (; !keys_.empty(); keys_.pop_back()) {
-    group_of_[keys_.back()] = kNone;
-    groups_[keys_.size() - 1] = {};
-  }
-}
-
-// Without `classes`, each ASCII character is a class.
-void ClassTrie::sort_in(Id member, const Partition* classes) {
-  const Symbol symbol = chars_[member].symbol;
-  const Id key = symbol < kFirstWide && classes ? classes->of[symbol] : stand_ins_[symbol];
-  if (group_of_[key] == kNone) {
-    if (groups_.size() == keys_.size()) groups_.emplace_back();
-    keys_.push_back(key);
-    group_of_[key] = static_cast<Id>(keys_.size() - 1);
-  }
-  Group& group = groups_[group_of_[key]];
-  if (symbol < kFirstWide) group.ascii[symbol] = true;
-  const auto [first_child, end] = chars_.children(member);
-  group.is_leaf &= first_child == end;
-  group.members.push_back(member);
-  for (const Token token : chars_.own(member)) group.own.push_back(token);
-}
-
-void ClassTrie::make_nodes(bool is_allowed) {
-  for (const Id key : keys_) {
-    Group& group = groups_[std::exchange(group_of_[key], kNone)];
-    made_.push_back({.ascii = std::exchange(group.ascii, {}),
-                     .symbol = stand_ins_[chars_[group.members[0]].symbol],
-                     .is_leaf = std::exchange(group.is_leaf, true),
-                     .is_allowed = is_allowed,
-                     .under = Node::Share{is_allowed},
-                     .members = arena_.copy(group.members),
-                     .own = arena_.copy(group.own)});
-    group.members.clear();
-    group.own.clear();
-  }
+// Makes a node for each class, by a counting sort. Without `classes`, each ASCII character is one.
+void ClassTrie::make_nodes(std::span<const Id> members, const Partition* classes, bool is_allowed) {
+  const auto key_of = [&](Id member) -> Id {
+    const Symbol symbol = chars_[member].symbol;
+    return symbol < kFirstWide && classes ? classes->of[symbol] : stand_ins_[symbol];
+  };
+  const std::span<Id> sorted = arena_.filled<Id>(members.size(), 0);
+  for (const Id key : keys_) places_[key] = 0;
   keys_.clear();
+  for (const Id member : members) {
+    if (const Id key = key_of(member); places_[key]++ == 0) keys_.push_back(key);
+  }
+  uint32_t start = 0;
+  for (const Id key : keys_) start += std::exchange(places_[key], start);
+  for (const Id member : members) sorted[places_[key_of(member)]++] = member;
+  start = 0;
+  for (const Id key : keys_) {
+    made_.push_back(make_node(sorted.subspan(start, places_[key] - start), is_allowed));
+    start = places_[key];
+  }
+}
+
+// Whether a token ends at a member is hard to predict, so the loop does not branch on it.
+ClassTrie::Node ClassTrie::make_node(std::span<const Id> members, bool is_allowed) {
+  Node node{.ascii = {},
+            .symbol = stand_ins_[chars_[members[0]].symbol],
+            .is_allowed = is_allowed,
+            .under = Node::Share{is_allowed},
+            .members = members};
+  own_.resize(std::max(own_.size(), members.size()));
+  size_t count = 0;
+  std::vector<Token> twins;  // Tokens with the same bytes as another.
+  for (const Id id : members) {
+    const CharTrie::Node& member = chars_[id];
+    if (node.symbol < kFirstWide) node.ascii[member.symbol] = true;
+    node.is_leaf &= member.first_child == chars_[id + 1].first_child;
+    own_[count] = member.token;
+    count += member.own_end > member.begin;
+    for (uint32_t i = 1; i < member.own_end - member.begin; ++i) twins.push_back(chars_.own(id)[i]);
+  }
+  own_.resize(std::max(own_.size(), count + twins.size()));
+  std::ranges::copy(twins, own_.begin() + count);
+  node.own = arena_.copy(std::span(own_).first(count + twins.size()));
+  return node;
 }
 
 void ClassTrie::change_under(Node& node, bool is_allowed) {

@@ -79,13 +79,6 @@ class ClassTrie {
   size_t bytes() const;
 
  private:
-  struct Group {
-    AsciiSet ascii;
-    bool is_leaf = true;
-    std::vector<Id> members;
-    std::vector<Token> own;
-  };
-
   static bool is_split_by(const Node& node, const StateClasses& classes) {
     return node.symbol < kFirstWide &&
            (node.ascii & ~classes.members[classes.own.of[node.symbol]]).any();
@@ -93,9 +86,8 @@ class ClassTrie {
   bool is_within(Id member, const ByteSet& bytes) const;
   void grow(Node& node, const StateClasses& classes, const ByteSet* loop);
   void split(Node& node, const StateClasses& classes);
-  void begin_children();
-  void sort_in(Id member, const Partition* classes);
-  void make_nodes(bool is_allowed);
+  void make_nodes(std::span<const Id> members, const Partition* classes, bool is_allowed);
+  Node make_node(std::span<const Id> members, bool is_allowed);
   void change_under(Node& node, bool is_allowed);
   void flip(std::span<const Token> tokens);
 
@@ -111,9 +103,9 @@ class ClassTrie {
   Pins pins_;
 
   // The children in the making.
-  std::vector<Id> group_of_;  // By ASCII class or stand-in.
-  std::vector<Group> groups_;
-  std::vector<Id> keys_;  // Those of the groups in use.
+  std::vector<uint32_t> places_;  // By ASCII class or stand-in. 0 for all but the `keys_`.
+  std::vector<Id> keys_, unsorted_;
+  std::vector<Token> own_;
   std::vector<Node> made_;
   std::vector<Id> aside_;
 };

@@ -4,6 +4,7 @@
 #include <nanobind/ndarray.h>
 
 #include "matcher/matcher.hpp"
+#include "python/without_gil.hpp"
 
 namespace maskwright {
 
@@ -101,7 +102,7 @@ class Unhurried {
   }
 
   Matcher& matcher_;
-  std::optional<nb::gil_scoped_release> release_;
+  std::optional<WithoutGil> release_;
   Pace pace_{.on_pause = [this] { let_go(); }};
 };
 

@@ -9,6 +9,7 @@
 
 #include "lalr/analysis.hpp"
 #include "python/load.hpp"
+#include "python/without_gil.hpp"
 
 namespace nb = nanobind;
 
@@ -68,7 +69,7 @@ nb::tuple analyse_lark(const std::vector<TerminalFields>& terminals,
   Budget budget(work);
   std::optional<LarkAnalysis> found;
   {
-    const nb::gil_scoped_release unlocked;
+    const WithoutGil unlocked;
     found.emplace(grammar, budget);
   }
   const auto code_of = [&](TermId term) {

@@ -40,7 +40,7 @@ nb::list group_tokens(Matcher& matcher, nb::handle mask_object, int64_t row) {
   std::vector<std::vector<Token>> groups;
   {
     const Claim claim({&matcher});
-    const nb::gil_scoped_release release;
+    const WithoutGil release;
     std::unordered_map<uint64_t, size_t> places;
     for_each_bit(words, [&](Token token) {
       if (!matcher.accept(token)) return;

@@ -7,6 +7,7 @@
 #include "python/lalr.hpp"
 #include "python/load.hpp"
 #include "python/matchers.hpp"
+#include "python/without_gil.hpp"
 
 namespace nb = nanobind;
 
@@ -66,7 +67,7 @@ class Solver {
     build_automata(code);
     std::unique_lock lock(mutex_);
     const TermId term = load(code);
-    const nb::gil_scoped_release release;
+    const WithoutGil release;
     const std::unique_lock held = std::move(lock);  // Let go before the GIL is taken again.
     return question(term);
   }
@@ -79,7 +80,7 @@ class Solver {
 
 void make_suffix_automaton(Shared<SuffixAutomaton>* self, nb::bytes marked) {
   const std::string_view words = bytes_view(marked);
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   new (self) Shared<SuffixAutomaton>{std::make_shared<SuffixAutomaton>(words)};
 }
 
@@ -87,7 +88,7 @@ void make_vocabulary_cache(Shared<VocabularyCache>* self, nb::tuple tokens,
                            std::vector<Token> special, size_t size, size_t capacity) {
   std::vector<std::string_view> texts;
   for (const nb::handle token : tokens) texts.push_back(bytes_view(token));
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   new (self) Shared<VocabularyCache>{
       std::make_shared<VocabularyCache>(Vocabulary(texts, special, size), capacity)};
 }
@@ -96,7 +97,7 @@ void make_constraint(Shared<Constraint>* self, const Shared<VocabularyCache>& vo
                      nb::list nodes, nb::handle root, int64_t automaton_work, int64_t step_work,
                      size_t cache_bytes, int64_t credit) {
   Program program = load_program(nodes, root);
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   new (self) Shared<Constraint>{
       std::make_shared<Constraint>(std::move(program), vocabulary_cache.value,
                                    Limits{automaton_work, step_work, cache_bytes, credit})};
@@ -131,7 +132,7 @@ NB_MODULE(_kernel, module) {
       .def("warm",
            [](const Shared<Constraint>& self) {
              if (self.value->is_warm) return;
-             const nb::gil_scoped_release release;
+             const WithoutGil release;
              warm(*self.value);
            })
       .def_prop_ro("has_output",

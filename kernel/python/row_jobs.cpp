@@ -97,7 +97,7 @@ void run_jobs(std::span<RowJob> jobs, std::span<const int64_t> ids, size_t words
     _mm_sfence();  // Streamed stores are not ordered with the others.
 #endif
   };
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   std::vector<std::future<void>> helpers;  // Each waits for its thread when it is destroyed.
   for (size_t i = 1; !claim.has_repeats() && i < std::min(threads, rows / kRowsPerThread); ++i) {
     helpers.push_back(std::async(std::launch::async, work));

@@ -46,6 +46,7 @@ CharTrie::CharTrie(const Vocabulary& vocabulary, Window characters) {
     nodes_[id].begin = static_cast<uint32_t>(tokens_.size());
     const auto own = trie.own(trie.node(in_bytes_[id]));
     if (depth >= characters.least) tokens_.insert(tokens_.end(), own.begin(), own.end());
+    if (!own.empty()) nodes_[id].token = own[0];
     nodes_[id].own_end = static_cast<uint32_t>(tokens_.size());
     for (auto [child, end] = children(id); child < end; ++child) self(self, child, depth + 1);
     ends_[id] = static_cast<uint32_t>(tokens_.size());

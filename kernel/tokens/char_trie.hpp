@@ -19,6 +19,7 @@ class CharTrie {
     Symbol symbol;
     Id first_child = 0;               // Its children reach to those of the next node.
     uint32_t begin = 0, own_end = 0;  // The tokens that end here.
+    Token token = 0;                  // The first of those, if any.
   };
 
   CharTrie() = default;

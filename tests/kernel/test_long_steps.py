@@ -1,6 +1,8 @@
 """A step that takes long is waited for, and keeps nothing else waiting."""
 
 import random
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -51,3 +53,23 @@ def test_other_matchers_go_on_during_a_long_mask(vocabulary):
             steps_meanwhile += 1
     assert steps_meanwhile > 10
     assert masks == [all_of_a_and_b(vocabulary)]
+
+
+def test_python_exits_cleanly_while_a_daemon_thread_is_in_the_kernel():
+    script = """
+import threading, time
+import maskwright as mw
+
+vocabulary = mw.Vocabulary([*(bytes([byte]) for byte in range(256)), b"<eos>"], eos_token_ids=[256])
+compiler = mw.Compiler(vocabulary, "native")
+
+def work():
+    for count in range(1 << 30):
+        compiler.compile(mw.Regex(f"(?!.*ab)[a-z]{{{count % 500},600}}x")).warm()
+
+for _ in range(4):
+    threading.Thread(target=work, daemon=True).start()
+time.sleep(0.1)
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
+    assert (run.returncode, run.stderr) == (0, b"")
