@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar, overload
 
 from maskwright.constraints import Choice
 from maskwright.constraints.description import describe_labels
+from maskwright.constraints.forms import as_constraint
 from maskwright.decoding import RequestError
 from maskwright.model.answers import answer, growing_values, parsed_outputs
 from maskwright.model.extraction import Extraction, Extractor
@@ -282,6 +283,7 @@ class Model(ABC):
     def _requests(
         self, prompts: list[Any], constraint: Any, describe: bool, sampling: dict[str, Any]
     ) -> list[Request]:
+        constraint = as_constraint(constraint)  # Once, since a Python type takes a while.
         params = SamplingParams(**self.sampling_defaults | sampling)
         if params.n != 1:
             raise RequestError("generate makes one output: for more, use as_completed", "n")

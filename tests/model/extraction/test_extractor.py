@@ -94,7 +94,7 @@ def test_each_kind_of_value_has_its_place():
     assert INVOICE[: spans["/lines/1/count"][1]].endswith("Nuts    2")
     assert spans["/total"][1] == len(INVOICE)
     assert (spans["/currency"], spans["/summary"], "/iban" in spans) == (None, None, False)
-    assert result.fields["/currency"].probability == pytest.approx(0.7)
+    assert result.fields["/currency"].probability == pytest.approx(0.4)  # Chance is 0.5.
 
 
 @pytest.mark.parametrize(
@@ -131,6 +131,13 @@ def test_a_number_that_the_text_does_not_have_is_never_given():
         "5 and 1200", form("b", a="number", b="number")
     )
     assert (result.parsed, result.fields["/b"].probability) == ({"b": 1200}, 0)
+
+
+def test_a_bare_number_that_its_comma_cut_short_is_read_whole():
+    result = answering({"deposit": 2}).extract(
+        "2. Term\nA deposit of $2,175.00", form(deposit="number")
+    )
+    assert result.parsed == {"deposit": 2175}
 
 
 def test_what_can_be_read_two_ways_is_not_guessed():

@@ -48,10 +48,11 @@ class Assembly:
                 self.unfilled.append(slot)
                 return _ABSENT
             tree = Found((self.written[slot],), None, 0.0)
-        if len(tree.readings) > 1:
+        if len(tree.readings) != 1:
             ways = " or as ".join(map(str, tree.readings))
+            fault = f"can be read as {ways}: give a locale" if ways else "is too long: bound it"
             notes = self.errors if slot.needs_value else self.warnings
-            notes.append(f"{place}: the text can be read as {ways}: give a locale")
+            notes.append(f"{place}: the value {fault}")
             return _ABSENT
         self.fields[place] = Field(tree.readings[0], tree.span, tree.probability)
         if slot.kind in (Kind.TIME, Kind.DATE_TIME) and tree.span:

@@ -209,10 +209,9 @@ class Extractor:
             outputs = yield [self._questions.value_of(slot, text, slot.keywords) for text in texts]
             answers = list(map(Answer, outputs))
             if len(answers) == 1:
-                return Found((answers[0].value,), None, answers[0].fluency((slot.name,)))
-            notes = (
-                json.dumps(answer.value, ensure_ascii=False)[: size // 3] for answer in answers
-            )
+                readings = () if answers[0].is_cut_off else (answers[0].value,)
+                return Found(readings, None, answers[0].fluency((slot.name,)))
+            notes = (answer.json.text[: size // 3] for answer in answers)
             texts = [part.shown for part in parts_of("\n".join(notes), size)]
 
     def _parsed(self, data: Any, assembly: Assembly) -> Any:
@@ -233,14 +232,22 @@ def _reads(slot: Slot) -> bool:
 
 def _label(slot: Slot, answer: Answer) -> Found:
     stated, is_this = answer.probability((slot.name,))
-    return Found((answer.value,), None, stated * is_this)
+    # One of two labels is likelier than not even if the text says nothing, so chance counts as 0.
+    chance = 1 / max(len(slot.keywords["enum"]), 2)
+    return Found((answer.value,), None, max(stated * is_this - chance, 0) / (1 - chance))
 
 
 def _candidate(slot: Slot, finder: Finder, answer: Answer) -> _Candidate | None:
     value = answer.value
-    places, probability = finder.places(slot, value), answer.confidence((slot.name,))
+    places, probability = (
+        finder.places(slot, value) | finder.begun_with(slot, value),
+        answer.confidence((slot.name,)),
+    )
     if not places and slot.needs_value:
-        places, probability = finder.nearest(slot, value), 0.0
+        places, probability = (
+            finder.nearest(slot, answer.json.text if value is None else value),
+            0.0,
+        )
     if not places:
         return None
     ranked = by_cue(finder.part.whole, list(places), f"{slot.name} {slot.description}")

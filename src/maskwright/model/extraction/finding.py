@@ -1,6 +1,7 @@
 """What a slot may take from one part of a text, and where an answer stands in it."""
 
 import json
+import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,12 +21,16 @@ if TYPE_CHECKING:
     from maskwright.model.extraction.readings import Mentions
 
 
+_BEFORE_A_COMMA = re.compile(r"\D*(\d+(?:\.\d+)?),\d")
+_NULL = {"type": "null"}
+
+
 @dataclass(frozen=True)
 class Found:
     """A value for a slot."""
 
     readings: tuple[Any, ...]
-    """The value as JSON data, or each value that its excerpt can stand for."""
+    """The value as JSON data, or each that its excerpt can stand for. Empty if it did not end."""
     span: Span | None
     probability: float
 
@@ -75,7 +80,18 @@ class Finder:
         if not isinstance(excerpt, str):
             return {}
         texts = {span: self.text_at(span) for span in self.part.places(excerpt)}
-        return {span: (text,) for span, text in texts.items() if _fits(slot, text)}
+        return {span: (text,) for span, text in texts.items() if fits(slot, text)}
+
+    def begun_with(self, slot: Slot, written: Any) -> Places:
+        """The places of `2,175` for a bare 2: in JSON, its comma has ended the number."""
+        if slot.kind is not Kind.NUMBER or not isinstance(written, int | float):
+            return {}
+        return {
+            span: readings
+            for excerpt, places in self._spellings(slot).items()
+            if (start := _BEFORE_A_COMMA.match(str(excerpt))) and float(start[1]) == abs(written)
+            for span, readings in places.items()
+        }
 
     def nearest(self, slot: Slot, written: Any) -> Places:
         """The places of what is most like an answer that the text does not have."""
@@ -93,8 +109,8 @@ class Finder:
     def _member(self, slot: Slot) -> dict[str, Any]:
         schema = self.schema(slot)
         if schema is None:
-            return {"type": "null"}
-        return schema if slot.needs_value else {"anyOf": [schema, {"type": "null"}]}
+            return (slot.needs_value and slot.kind is not Kind.LIST and slot.keywords) or _NULL
+        return schema if slot.needs_value else {"anyOf": [schema, _NULL]}
 
     def _spellings(self, slot: Slot) -> dict[str | float, Places]:
         """The numbers or dates that fit the slot, by their excerpts and by their values."""
@@ -116,7 +132,7 @@ class Finder:
         return self._readable[slot]
 
 
-def _fits(slot: Slot, value: Any) -> bool:
+def fits(slot: Slot, value: Any) -> bool:
     """Whether a scalar meets its slot's keywords."""
     if slot.keywords in ({"type": "string"}, {"type": "number"}):
         return True
@@ -132,8 +148,8 @@ def _fitting(slot: Slot, readings: tuple[Any, ...]) -> Iterator[Any]:
         is_whole = reading == reading.to_integral_value()
         has_fraction = slot.keywords["type"] == "number" and reading.as_tuple().exponent < 0
         number = int(reading) if is_whole and not has_fraction else float(reading)
-        if _fits(slot, number):
-            yield f"{reading:f}" if slot.keywords.get("format") == "decimal" else number
+        if fits(slot, number):
+            yield f"{reading:f}" if slot.is_decimal else number
 
 
 @lru_cache(maxsize=256)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from maskwright.model.extraction.finding import Finder, Found, Tree
+from maskwright.model.extraction.finding import Finder, Found, Places, Tree, fits
 from maskwright.model.extraction.questions import Answer
 from maskwright.model.extraction.result import Span
 from maskwright.model.extraction.slots import Kind, Slot
@@ -55,9 +55,7 @@ class ListReader:
     def _locate(self, value: Any, at: int) -> bool:
         """Give an item's excerpts their places. False if it is a repeat."""
         leaves = list(_leaves(self.slot.members[0], value, (self.slot.name, at)))
-        places = {
-            path: self.finder.places(slot, own) for slot, own, path in leaves if slot.has_span
-        }
+        places = {path: self._places_of(slot, own) for slot, own, path in leaves if slot.has_span}
         fresh = {path: self._unused(spans) for path, spans in places.items()}
         # A short number stands in many places, so the texts decide if the item has any.
         texts = [path for slot, _, path in leaves if slot.kind is Kind.TEXT and places[path]]
@@ -73,9 +71,17 @@ class ListReader:
         for path in dict.fromkeys([anchors[0], *(path for path in places if places[path])]):
             spans = self._unused(places[path]) or list(places[path])
             span = min(spans, key=lambda span: self._distance(anchor, span))
+            if path not in texts and span in self._used and self._distance(anchor, span)[0]:
+                continue  # This number belongs to another item's line.
             self._places[path] = span, places[path][span]
             self._used.append(span)
         return True
+
+    def _places_of(self, slot: Slot, value: Any) -> Places:
+        places = self.finder.places(slot, value)
+        # A count of 1 is often only implied, and is then no start of 1,250.
+        is_count = slot.keywords.get("type") == "integer"
+        return places if is_count else places | self.finder.begun_with(slot, value)
 
     def _unused(self, spans: Any) -> list[Span]:
         return [span for span in spans if not any(overlaps(span, old) for old in self._used)]
@@ -98,7 +104,7 @@ class ListReader:
         if slot.kind is Kind.GENERATED:
             return Found((value,), None, answer.fluency(path))
         if slot.has_span and path not in self._places:
-            return None
+            return Found((value,), None, 0.0) if slot.needs_value and fits(slot, value) else None
         span, readings = self._places.get(path, (None, (value,)))
         return Found(readings, span, answer.confidence(path))
 

@@ -101,6 +101,8 @@ _EXAMPLES: list[tuple[str, dict[str, str], str, dict[str, Any]]] = [
 _SPACING = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 _MORE_KEYS = {"_": {"type": "null"}, "~": {"type": "null"}}
 """A model expects more keys, and would rather go on with its value than close the object."""
+_LONGER = 3
+"""How many times as long as an excerpt a value in the model's own words may be."""
 _STATED_WEIGHT = 0.15
 
 
@@ -129,8 +131,8 @@ class Questions:
         is_enough: Callable[[PartialJson], bool] | None = None,
     ) -> Request:
         """Asks for a slot's value. `is_enough` sees the answer grow, and may end it early."""
-        is_long = slot.kind in (Kind.LIST, Kind.GENERATED)
-        params = replace(self.params, max_tokens=None) if is_long else self.params
+        limits = {Kind.LIST: None, Kind.GENERATED: _LONGER * (self.params.max_tokens or 0)}
+        params = replace(self.params, max_tokens=limits.get(slot.kind, self.params.max_tokens))
         return _request(
             _chat(_FILL_IN, dict, self.form, text), slot.name, schema, params, is_enough
         )
@@ -158,8 +160,8 @@ class Answer:
 
     @property
     def value(self) -> Any:
-        """What there is of the value."""
-        return next(iter((self.json.so_far() or {}).values()), None)
+        """The value, or None if it did not end."""
+        return next(iter(self.json.so_far().values())) if self.json.members else None
 
     def confidence(self, path: Path) -> float:
         """How sure the model is of an excerpt. Small models often start null where there is one."""
@@ -192,22 +194,29 @@ class Answer:
         start = self._byte(at + is_string)
         text = self.json.text[at:end] if other is None else json.dumps(other, ensure_ascii=False)
         spelling = text.encode()[is_string:]
-        first, is_this = bisect_right(self._ends, start), 1.0
+        first = bisect_right(self._ends, start)
+        is_this = self._chance_of(spelling, first, start)
+        return stated, min(is_this / stated if first == before and stated else is_this, 1.0)
+
+    def _chance_of(self, spelling: bytes, first: int, start: int) -> float:
+        """The probability of these bytes from the offset `start` on, which is in token `first`."""
+        along, ended = 1.0, 0.0
         for at, token in enumerate(self._tokens[first:], first):
-            if at == first:  # It may start with what comes before the value.
+            if at == first:  # It may start with what comes before.
                 spelling = token.bytes[: len(token.bytes) - (self._ends[at] - start)] + spelling
+            options: list[Candidate | Token] = [*token.top_logprobs, token]
+            fitting = {
+                one.bytes: _chance(one)
+                for one in options
+                if one.bytes.strip() and spelling[: len(one.bytes)] == one.bytes[: len(spelling)]
+            }
             if len(token.bytes) >= len(spelling) or not spelling.startswith(token.bytes):
-                options: list[Candidate | Token] = [*token.top_logprobs, token]
-                fitting = {
-                    one.bytes: _chance(one)
-                    for one in options
-                    if one.bytes.strip()
-                    and spelling[: len(one.bytes)] == one.bytes[: len(spelling)]
-                }
-                return stated, is_this * min(sum(fitting.values()), 1.0)
-            is_this *= _chance(token)
+                return ended + along * sum(fitting.values())
+            # The model may also have split the same text into longer tokens.
+            ended += along * sum(p for own, p in fitting.items() if len(own) > len(token.bytes))
+            along *= _chance(token)
             spelling = spelling[len(token.bytes) :]
-        return stated, is_this
+        return ended + along
 
     def _byte(self, at: int) -> int:
         return self._offset + len(self.json.text[:at].encode())

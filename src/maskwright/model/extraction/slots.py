@@ -52,6 +52,8 @@ class Slot:
     description: str = ""
     is_required: bool = True
     is_nullable: bool = False
+    is_decimal: bool = False
+    """Whether a number is given as a string, which keeps its digits."""
     members: tuple["Slot", ...] = ()
     """An object's members, or a list's one item."""
 
@@ -185,9 +187,7 @@ def _one_of(branches: list[Slot], slot: Slot, node: SchemaNode) -> Slot:
         raise _refusal("a union with objects or lists in it", node)
     if kinds == [Kind.NUMBER, Kind.TEXT] and "pattern" in branches[1].keywords:
         # This is how Pydantic describes a `Decimal`, whose digits only a string keeps.
-        return replace(
-            slot, kind=Kind.NUMBER, keywords=branches[0].keywords | {"format": "decimal"}
-        )
+        return replace(slot, kind=Kind.NUMBER, keywords=branches[0].keywords, is_decimal=True)
     widest = max(branches, key=lambda one: (one.has_span, one.keywords.get("type") != "integer"))
     return replace(slot, kind=widest.kind, keywords=widest.keywords)
 
