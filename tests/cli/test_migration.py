@@ -88,3 +88,10 @@ def test_json_lines_under_a_tables_name_become_that_table(run, old, save):
     save(output, output.read_text("utf-8").replace('"key"', '"note": "mine", "key"'))
     run(*command)
     assert pyarrow.parquet.read_table(output)["note"].to_pylist() == ["mine"] * 3
+
+
+def test_a_decimal_in_the_input_is_compared_like_any_other_setting(run, old, save):
+    output, command = old(FIRST[3])
+    save("in", FIRST_PROMPTS.replace("12", "12.5"))
+    content = output.read_bytes()
+    assert "line" in run(*command).stderr and output.read_bytes() == content

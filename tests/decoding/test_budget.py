@@ -6,10 +6,21 @@ import re
 
 import jsonschema
 import pytest
-from toy_decoding import BACKENDS, EOS, PERSON, STOPS, THINK, allowed, encode, sequence
+from toy_decoding import (
+    BACKENDS,
+    COMPILER,
+    EOS,
+    PERSON,
+    STOPS,
+    THINK,
+    VOCABULARY,
+    allowed,
+    encode,
+    sequence,
+)
 
 import maskwright as mw
-from maskwright.decoding import ReasoningMarkers, RequestError
+from maskwright.decoding import DecodingRules, ReasoningMarkers, RequestError, SequenceState
 
 NESTED = {
     "type": "object",
@@ -90,3 +101,30 @@ def test_a_call_ends_the_reasoning_wherever_the_budget_leaves_it_room(max_tokens
         has_called = bool(state.tokens) and not state.is_reasoning
         assert has_called == (thought + 13 <= max_tokens)
         assert ramble(state, 0, jumps=False) in ("r", "#" + "s" * 12) and state.is_complete
+
+
+def test_neither_drafts_nor_other_sequences_change_how_an_output_is_closed():
+    items = {"type": "string", "minLength": 4}
+    constraint = mw.JsonSchema(
+        {"type": "array", "items": items, "minItems": 3, "uniqueItems": True}
+    )
+    shared = COMPILER.compile(constraint)
+    for seed in range(20):
+        rules, texts = DecodingRules(max_tokens=30 + seed, finish_within_budget=True), set()
+        for compiled in (mw.Compiler(VOCABULARY).compile(constraint), shared):
+            state, chance = SequenceState(VOCABULARY, compiled, rules), random.Random(seed)
+            while not state.is_finished:
+                if compiled is shared:
+                    state.validate(encode('ab","'))
+                state.commit(
+                    [chance.choice(sorted(t for t in allowed(state) if t < 127 or t > 255))]
+                )
+            texts.add(state.text)
+        assert len(texts) == 1
+
+
+def test_room_to_spare_leaves_unique_arrays_of_arrays_alone():
+    rows = {"type": "array", "items": {"type": "array", "items": {"type": "integer"}}}
+    schema = {"properties": {"rows": rows | {"minItems": 4, "uniqueItems": True}}}
+    tokens = [*encode('{"rows":[[1],[2],[3],[4]]}'), EOS]
+    assert within(mw.JsonSchema(schema), 1000).commit(tokens) == tokens

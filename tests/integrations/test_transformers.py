@@ -8,7 +8,7 @@ import pytest
 import torch
 from host_cases import Refused, check, every_case
 from tagged_answers import TAGGED
-from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM, pipeline
+from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM, MaxLengthCriteria, pipeline
 
 import maskwright as mw
 from maskwright.decoding import ReasoningMarkers
@@ -253,3 +253,10 @@ def test_the_promise_holds(smol_parts, case, beams):
         return text.split("§", 1)[1] if case.reasons else text, ending
 
     check(case, run)
+
+
+@pytest.mark.filterwarnings("ignore:Using the model-agnostic default")
+def test_a_length_criterion_of_the_callers_own_is_the_limit(model, compiler):
+    processor = ConstraintLogitsProcessor(compiler.compile(mw.Regex("[0-9]{60}")))
+    options = {"logits_processor": [processor], "stopping_criteria": [MaxLengthCriteria(99)]}
+    assert model.generate(torch.tensor([[5]]), **options)[0].tolist().index(EOS) == 61

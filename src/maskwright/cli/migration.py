@@ -72,7 +72,7 @@ def _repr(job: Job, key_order: str) -> str:
 
 
 def _key(*asked: Any) -> str:
-    return _digest(json.dumps(asked, sort_keys=True))[:12]
+    return _digest(json.dumps(asked, sort_keys=True, default=float))[:12]
 
 
 def _digest(text: str) -> str:

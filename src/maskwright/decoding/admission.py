@@ -61,15 +61,19 @@ def first_position(
     return Position(vocabulary, cursor, rules, prelude, thinking_limit)
 
 
-def _cursor(vocabulary: Vocabulary, compiled: CompiledConstraint, rules: DecodingRules) -> Cursor:
-    closes = rules.finish_within_budget
-    if isinstance(compiled, Compiled):
-        if compiled not in _wishes:
-            _wishes[compiled] = finishes_within_budget(compiled._constraint, None)
-            for warning in compiled.warnings:
-                _log.warning("%s", warning)
-        closes = closes if (wish := _wishes[compiled]) is None else wish
+def budget_wish(compiled: CompiledConstraint) -> bool | None:
+    """The `finish_within_budget` in a constraint's schema. The first call logs its warnings."""
+    if not isinstance(compiled, Compiled):
+        return None
+    if compiled not in _wishes:
+        _wishes[compiled] = finishes_within_budget(compiled._constraint, None)
+        for warning in compiled.warnings:
+            _log.warning("%s", warning)
+    return _wishes[compiled]
 
+
+def _cursor(vocabulary: Vocabulary, compiled: CompiledConstraint, rules: DecodingRules) -> Cursor:
+    closes = rules.finish_within_budget if (wish := budget_wish(compiled)) is None else wish
     kind = BudgetCursor if closes and rules.max_tokens is not None else Cursor
     cursor = kind(compiled, vocabulary, rules)
     if rules.answer_prefix and (error := cursor.error):

@@ -6,7 +6,7 @@ a run is cheap and searching for one is not, so known runs are tried first.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import cast
 from weakref import WeakKeyDictionary
@@ -34,19 +34,23 @@ _COUNT_SLACK = 128
 
 @dataclass
 class _Known:
-    """What the sequences of one constraint have found, by matcher state."""
+    """What the sequences of one constraint have found, by matcher state.
+
+    It only saves time. The run that a sequence gets depends on its own tokens alone, so neither a
+    draft nor another request can change an output.
+    """
 
     runs: dict[int, list[int]] = field(default_factory=dict)
-    """A closing run, which is checked before it is used."""
+    """What the matcher's search gave."""
     tokens_in_runs: int = 0
     longest: dict[tuple[int, int], float] = field(default_factory=dict)
     """By state and mask, the longest closing run that one more token can make necessary."""
 
-    def keep(self, states: Iterable[int], run: list[int]) -> None:
+    def keep(self, state: int, run: list[int]) -> None:
         if self.tokens_in_runs > _MOST_TOKENS:
             self.runs, self.tokens_in_runs = {}, 0
             self.longest.clear()
-        self.runs.update(dict.fromkeys(states, run))
+        self.runs[state] = run
         self.tokens_in_runs += len(run) + 2
 
 
@@ -162,27 +166,26 @@ class BudgetCursor(Cursor):
             return []
         if count == len(self.tokens) - 1 and before[:1] == self.tokens[-1:]:
             return before[1:]
-        matcher, known = cast(NativeMatcher, self.matcher), self._known
-        states = matcher._state_key(True), matcher._state_key(False)
-        room, stop = self.limit - len(self.tokens), self.vocabulary.eos_token_ids[0]
-        for run in self._guesses(before, states):
-            if len(run) <= room and matcher.validate([*run, stop]) > len(run):
-                return run
-        try:
-            run = matcher.completion()
-        except RuntimeError:  # The token leads to a failure, or past a limit.
-            return None
-        known.keep(states, run)
+        room = self.limit - len(self.tokens)
+        fitting = (run for run in self._guesses(before) if len(run) <= room and self._closes(run))
+        return self._search() if (run := next(fitting, None)) is None else run
+
+    def _closes(self, run: list[int]) -> bool:
+        return self.matcher.validate([*run, self.vocabulary.eos_token_ids[0]]) > len(run)
+
+    def _search(self) -> list[int] | None:
+        state = cast(NativeMatcher, self.matcher)._state_key(True)
+        if (run := self._known.runs.get(state)) is None or not self._closes(run):
+            try:
+                run = self.matcher.completion()
+            except RuntimeError:  # The token leads to a failure, or past a limit.
+                return None
+            self._known.keep(state, run)
         return run
 
-    def _guesses(self, before: list[int], states: tuple[int, int]) -> Iterator[list[int]]:
-        exact, similar = map(self._known.runs.get, states)
-        if exact is not None:
-            yield exact
+    def _guesses(self, before: list[int]) -> Iterator[list[int]]:
         yield before
         yield before[1:]
-        if similar is not None:
-            yield similar
         # In a text of a fixed length, the token takes the place of as much filler.
         texts = self.vocabulary.tokens
         left = len(texts[self.tokens[-1]])
@@ -235,8 +238,6 @@ class BudgetCursor(Cursor):
         if (bound := self._closing_bound()) <= (self.limit - len(self.tokens)) // 2:
             super().rollback(1)
             return bound
-        run, state = self._find_run(), cast(NativeMatcher, self.matcher)._state_key(True)
-        if run is not None and self._known.runs.get(state) is not run:
-            self._known.keep([state], run)  # Each token of the group must find it again.
+        run = self._search()  # Every token of the group finds this run, whatever came before.
         super().rollback(1)
         return math.inf if run is None else len(run)

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from maskwright.backends.interface import CompiledConstraint
 from maskwright.bitmask import allocate_bitmask
 from maskwright.decoding import DecodingRules, ReasoningMarkers, RequestError, SequenceState
+from maskwright.decoding.admission import budget_wish
 
 _State = TypeVar("_State")
 
@@ -67,6 +68,7 @@ class Sequences:
             found = type(compiled).__name__
             raise TypeError(f"expected what Compiler.compile returns, not a {found}")
         self.compiled, self.vocabulary = compiled, compiled.vocabulary
+        self._has_budget = budget_wish(compiled)
         self._rules = DecodingRules(
             stop_token_ids=[token for token in stop_token_ids if 0 <= token < self.vocabulary.size],
             lead_in=self.vocabulary.drops_leading_space if lead_in is None else lead_in,
@@ -79,7 +81,9 @@ class Sequences:
     ) -> SequenceState:
         """`max_tokens` and `stop` are the host's. Raises `RuntimeError` if they cannot be met."""
         try:
-            limit = None if max_tokens is None else max(max_tokens, 1)
+            # The limit is the host's to enforce. A sequence that ended at it would force a stop
+            # token, and a host that goes a little further would take that for a finished output.
+            limit = max(max_tokens, 1) if self._has_budget and max_tokens is not None else None
             rules = replace(self._rules, max_tokens=limit, stop=stop)
             rules = rules.after_prompt(prompt, self.vocabulary)
             return SequenceState(self.vocabulary, self.compiled, rules, prompt=prompt)

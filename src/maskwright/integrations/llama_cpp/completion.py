@@ -31,12 +31,13 @@ def watch_completion(
 ) -> None:
     """`follow` moves the sequence to the end of the output's tokens, and raises if it fails."""
     written = seams.tokens_of(completion)
+    start = len(written)  # After an empty prompt, the host puts its BOS token there.
 
     def detokenize(own: Callable[..., bytes], tokens: list[int], *args: Any, **more: Any) -> bytes:
         text = own(tokens, *args, **more)
         if not seams.is_end_of_output(tokens, written):
             return text
-        sequence = follow(written)
+        sequence = follow(written[start:])
         output = _Output(text[: max(len(text) - sequence.cut_bytes, 0)])
         output.has_stopped = isinstance(sequence.stop_reason, str)
         return output

@@ -181,7 +181,7 @@ class ConstraintLogitsProcessor(LogitsProcessor):
 
     def _start(self, call: FrameType, ids: _Ids) -> _Batch:
         variables = call.f_locals
-        batch = _Batch(self._makers, ids, variables["generation_config"].max_length)
+        batch = _Batch(self._makers, ids, variables["prepared_stopping_criteria"].max_length)
         criteria = variables["prepared_stopping_criteria"]
         criteria[:] = [
             _ValidStops(one, batch) if isinstance(one, StopStringCriteria) else one

@@ -272,3 +272,15 @@ def test_drafts_leave_the_logprobs():
         return reply["choices"][0]["logprobs"]["token_logprobs"]
 
     assert logprobs(True) == pytest.approx(logprobs(False), abs=0.3)
+
+
+def test_an_empty_prompt_is_constrained_too(sentencepiece_llm):
+    compiled = mw.Compiler(vocabulary_of(sentencepiece_llm)).compile(mw.Choice(["yes"]))
+    reply = sentencepiece_llm("", logits_processor=ConstraintLogitsProcessor(compiled))
+    assert reply["choices"][0]["text"] == "yes"
+
+
+@pytest.mark.parametrize("max_tokens", [1, 2, 3, 4])
+def test_an_output_that_is_cut_off_inside_a_character_says_so(llm, processor_for, max_tokens):
+    reply = llm("Hi", logits_processor=processor_for(mw.Regex("🦜{9}")), max_tokens=max_tokens)
+    assert reply["choices"][0]["finish_reason"] == "length"
