@@ -4,10 +4,12 @@
     ~/.cache/maskwright/mlx/bin/python benchmarks/local_hosts.py MLX [--save FOLDER]
     python benchmarks/local_hosts.py transformers [--save FOLDER]
 
-The first two need the environment that `make test-llama-cpp` or `make test-mlx` sets up. Every
-prompt shows its schema. The modes take turns, so that they share the machine's noise. The speed is
-that of decoding: it runs from an output's first token to its last. `jsonschema` is the judge.
-speed_chart.py draws what `--save` writes.
+The first two need the environment that `make test-llama-cpp` or `make test-mlx` sets up. For
+llama.cpp, have pip build it: the ready-built one that micromamba installs has no AVX2.
+
+Every prompt shows its schema. The modes take turns, so that they share the machine's noise. The
+speed is that of decoding: it runs from an output's first token to its last. `jsonschema` is the
+judge. speed_chart.py draws what `--save` writes.
 """
 
 import argparse
@@ -157,6 +159,7 @@ def main():
     parser.add_argument("host", choices=hosts)
     parser.add_argument("--model", help="by default SmolLM2-135M-Instruct")
     parser.add_argument("--questions", nargs="+", choices=QUESTIONS, default=["records", "calls"])
+    parser.add_argument("--sample", type=int, help="only so many questions of each kind")
     parser.add_argument("--seeds", type=int, default=1, help="outputs for each question")
     parser.add_argument("--temperature", type=float, default=0.0)
     parser.add_argument("--threads", type=int, default=1)
@@ -167,7 +170,7 @@ def main():
     compiler, overall = mw.Compiler(host.vocabulary), defaultdict(Counter)
     print("| Questions | Decoding | Valid | Tokens/s | Times free speed |\n" + "|---" * 5 + "|")
     for name in args.questions:
-        totals = measure(host, compiler, QUESTIONS[name], args)
+        totals = measure(host, compiler, QUESTIONS[name][: args.sample], args)
         speeds = {mode: total["tokens"] / total["seconds"] for mode, total in totals.items()}
         for mode, total in totals.items():
             overall[mode].update(total)

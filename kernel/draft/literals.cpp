@@ -6,6 +6,12 @@ namespace {
 
 constexpr size_t kMostConfigs = 4, kMostLiterals = 512;
 
+// Null unless the frame is in an object.
+const ObjectRule* rule_of(const Parser::Frame& frame, const Program& program) {
+  if (frame.node == kNone || program.nodes[frame.node].kind != Node::kObject) return nullptr;
+  return &program.objects[program.nodes[frame.node].detail];
+}
+
 // How a declared key stands to the one that the object had last.
 class KeyOrder {
  public:
@@ -20,12 +26,14 @@ class KeyOrder {
     const Parser& parser = probe_.parser();
     const auto members = parser.members(literal.next);
     const StackId stack = members.empty() ? literal.next : members[0];
-    if (stack == Parser::kEmptyStack) return std::nullopt;
     const Parser::Frame& frame = parser.top(stack);
-    if (literal.key == kNone && frame.stage != Parser::kColon) return std::nullopt;
-    use(probe_.program().objects[probe_.program().nodes[frame.node].detail]);
+    const ObjectRule* rule = rule_of(frame, probe_.program());
+    if (rule == nullptr || (literal.key == kNone && frame.stage != Parser::kColon))
+      return std::nullopt;
+    use(*rule);
     const uint32_t key = literal.key == kNone ? frame.index : literal.key;
     const auto count = static_cast<uint32_t>(rule_->properties.size());
+    if (key >= count) return std::nullopt;
     return Place{(key + count - next_) % count, key < next_, rule_->properties[key].required};
   }
 
@@ -50,7 +58,7 @@ uint32_t declared_order(const Expansion::Literal& literal, const Probe& probe) {
   const Parser::Frame* frame = &top;
   for (int depth = 0; depth < 4 && frame->stage == Parser::kParts; ++depth)
     frame = &parser.top(frame->below);
-  if (frame != &top && frame->stage == Parser::kAfterEntry) {
+  if (frame != &top && rule_of(*frame, probe.program()) && frame->stage == Parser::kAfterEntry) {
     const Progress& progress = parser.progress(*frame);
     return progress.position + (progress.words.empty() ? 0 : progress.words[0] & 0xFFFFFF);
   }

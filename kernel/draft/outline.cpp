@@ -183,6 +183,7 @@ Gap Outline::gap_before(uint8_t byte, const Layout& habit, bool& is_sure) const 
   if (is_closer(byte)) return {};
   const bool is_root = frames_.size() == 1;
   const bool may_break = is_root || frames_.end()[-2].inner.breaks;
+  is_sure = layout_.knows(breaking(byte));
   if (may_break && choice(breaking(byte), !is_root))
     return {true, static_cast<uint16_t>(top.line_indent + choice(Layout::kIndent, 2))};
   return {false, top.is_object ? choice(Layout::kInsideBraces, 0) : uint16_t{0}};

@@ -79,6 +79,12 @@ def test_json_is_drafted_in_the_models_own_whitespace_and_tokens(request, vocabu
         (mw.Regex(r"\d+ degrees Celsius"), "", "21 degrees", " Celsius"),
         (mw.Grammar('root ::= "SELECT " [a-z]+ " FROM users"'), "", "SELECT id FROM", " users"),
         (mw.JsonSchema(ORDER), "", '{"customer": "0.' + "0" * 30, "0" * 9),
+        (
+            mw.Grammar('start: "let" NAME "=" NAME\nNAME: /[a-z]+/\n%ignore " "'),
+            "a zebra",
+            "let x = z",
+            "ebra",
+        ),
         (None, ASKED, "Send it to 17 Quays", "ide Terrace"),
     ],
 )
