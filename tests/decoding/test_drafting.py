@@ -81,9 +81,9 @@ def test_json_is_drafted_in_the_models_own_whitespace_and_tokens(request, vocabu
         (mw.JsonSchema(ORDER), "", '{"customer": "0.' + "0" * 30, "0" * 9),
         (
             mw.Grammar('start: "let" NAME "=" NAME\nNAME: /[a-z]+/\n%ignore " "'),
-            "a zebra",
-            "let x = z",
-            "ebra",
+            "to zanzibar",
+            "let x = zanz",
+            "ibar",
         ),
         (None, ASKED, "Send it to 17 Quays", "ide Terrace"),
     ],
