@@ -147,9 +147,9 @@ def measure(host, compiler, questions, args):
                     processors.append(make(compiler.compile(constraint), draft=mode == OURS))
                 own = schema if mode == OWN else None
                 text = texts[mode] = host.answer(messages, processors, own, args.temperature, seed)
-                totals[mode].update(outputs=1, valid=is_valid(text, schema))
+                totals[mode].update(outputs=1, valid=int(is_valid(text, schema)))
                 totals[mode].update(tokens=len(times) - 1, seconds=times[-1] - times[0])
-            totals[OURS].update(changed=texts[OURS] != texts[UNDRAFTED])
+            totals[OURS].update(changed=int(texts[OURS] != texts[UNDRAFTED]))
     return totals
 
 

@@ -263,7 +263,7 @@ def test_drafts_save_passes_and_leave_the_output(sentencepiece_llm, monkeypatch,
 
 
 def test_drafts_leave_the_logprobs():
-    llm = load(MODELS / "smol.gguf", logits_all=True)
+    llm = load(MODELS / "smol.gguf", logits_all=True, flash_attn=True)
     compiled = mw.Compiler(vocabulary_of(llm)).compile(mw.Choice([" one of many kinds of fruit"]))
 
     def logprobs(draft):
@@ -271,7 +271,7 @@ def test_drafts_leave_the_logprobs():
         reply = llm("A pear is", logits_processor=processor, temperature=0, logprobs=1)
         return reply["choices"][0]["logprobs"]["token_logprobs"]
 
-    assert logprobs(True) == pytest.approx(logprobs(False), abs=0.3)
+    assert logprobs(True) == pytest.approx(logprobs(False), abs=1e-3)
 
 
 def test_an_empty_prompt_is_constrained_too(sentencepiece_llm):
