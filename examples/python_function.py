@@ -10,7 +10,8 @@ import maskwright as mw
 from maskwright.engine import Engine
 
 PYTHON = files("lark").joinpath("grammars/python.lark").read_text("utf-8")
-FUNCTION = mw.Grammar(PYTHON + "\nstart: funcdef")
+# A chat model ends its code with a fence. Without that way out, it goes on writing comments.
+FUNCTION = mw.Grammar(PYTHON + '\nstart: "```python" _NEWLINE funcdef stmt* "```"')
 TASKS = [
     "returns the n-th Fibonacci number",
     "checks whether a number is prime",
@@ -33,7 +34,7 @@ with Engine("HuggingFaceTB/SmolLM2-135M-Instruct") as engine:
         if output.finish_reason == "stop":
             finished += 1
             try:
-                ast.parse(output.text)
+                ast.parse(output.text.removeprefix("```python").removesuffix("```"))
                 parsed += 1
             except SyntaxError as error:
                 print(f"# Python is stricter than the grammar: {error}")

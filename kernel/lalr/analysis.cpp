@@ -16,7 +16,8 @@ LarkAnalysis::LarkAnalysis(const LarkGrammar& grammar, Budget& budget)
     outcome = kNotLalr;
     return;
   }
-  const bool has_conflicts = table.sets.size() > sets;
+  const auto conflicts =
+      std::views::iota(sets, table.sets.size());  // Their sets of lost terminals.
   entries_.assign(table.states.size(), kNone);
   for (const LrTable::State& state : table.states) {
     for (const auto [symbol, target] : state.moves) entries_[target] = symbol;
@@ -37,7 +38,10 @@ LarkAnalysis::LarkAnalysis(const LarkGrammar& grammar, Budget& budget)
     outcome = kBareNewline;
     return;
   }
-  const bool needs_table = has_conflicts || has_indentation_ || !grammar.behinds.empty();
+  if (!is_strict_ && !has_indentation_) keep_closing_marks();
+  const auto is_lost = [&](size_t set) { return !table.sets[set].empty(); };
+  const bool needs_table =
+      std::ranges::any_of(conflicts, is_lost) || has_indentation_ || !grammar.behinds.empty();
   while (needs_table || rows->is_contested) {
     if (try_table()) {
       measure();
@@ -46,6 +50,25 @@ LarkAnalysis::LarkAnalysis(const LarkGrammar& grammar, Budget& budget)
     rows->build();
   }
   outcome = kNeedsNoLexer;
+}
+
+// In `"**" inline+ "**"`, Lark takes the second mark for the start of another such rule, wherever
+// the text goes on. That grammar was not written for it.
+void LarkAnalysis::keep_closing_marks() {
+  for (Id state = 1; state < table.states.size(); ++state) {
+    for (const LrTable::Reduction& reduction : table.states[state].reductions) {
+      const auto is_between_marks = [&](const Production& production) {
+        const std::vector<Id>& symbols = production.symbols;
+        return production.rule == reduction.rule && symbols.size() == reduction.length &&
+               symbols.size() > 2 && symbols[0] == entries_[state] && symbols.back() == symbols[0];
+      };
+      if (table.sets[reduction.lost].empty() || entries_[state] >= table.terminals) continue;
+      budget_.spend(grammar_.bnf.productions.size());
+      if (std::ranges::none_of(grammar_.bnf.productions, is_between_marks)) continue;
+      table.sets[reduction.lost].clear();
+      depart(kCloses, entries_[state], entries_[state]);
+    }
+  }
 }
 
 // The length of the shortest text, as the rules alone have it.

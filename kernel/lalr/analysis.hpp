@@ -28,6 +28,7 @@ class LarkAnalysis {
     kKept,       // The first terminal is read although the second would win.
     kNeverWins,  // The first is never read where the second can come too.
     kReduces,    // A rule may end before the first, where Lark would shift it.
+    kCloses,     // The first may close a rule, where Lark would have it open another.
   };
 
   LarkAnalysis(const LarkGrammar& grammar, Budget& budget);
@@ -42,6 +43,7 @@ class LarkAnalysis {
 
  private:
   bool try_table();
+  void keep_closing_marks();
   void measure();
   bool keep_shadowed(Id terminal);
   template <class IsNeeded>

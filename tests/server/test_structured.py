@@ -46,6 +46,7 @@ def finished(server, extra, prompt="Hello", **fields):
         (structured(choice=["rye", "oats"]), "rye|oats"),
         (structured(grammar='root ::= "x" [0-9]'), r"x\d"),
         (structured(grammar='start: "y" /[0-9]/'), r"y\d"),
+        (structured(grammar='start: "y" /[yz]/', lexer="basic"), "yz"),
         (structured(structural_tag=TAG), '<a>"ok"</a>'),
         (structured(structural_tag=json.dumps(TAG)), '<a>"ok"</a>'),
         (structured(regex="a", json=None, json_object=False), "a"),

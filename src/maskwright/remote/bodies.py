@@ -45,7 +45,9 @@ def body_of(request: Request, constraint: Constraint | None, dialect: Dialect) -
             raise lacking(dialect, f"enforce this {type(constraint).__name__}", "constraint")
         body |= enforced
     if isinstance(constraint, Grammar) and constraint.lexer is not True:
-        raise lacking(dialect, f"take a grammar with lexer={constraint.lexer!r}", "constraint")
+        if dialect is not MASKWRIGHT:
+            raise lacking(dialect, f"take a grammar with lexer={constraint.lexer!r}", "constraint")
+        body["structured_outputs"]["lexer"] = constraint.lexer
     if request.lead_in is not None:
         raise lacking(dialect, "take lead_in", "lead_in")
     if request.cache_salt is not None:

@@ -1,11 +1,13 @@
 """On random grammars, the outputs are the texts that the `lark` package parses, and no others."""
 
 import random
+from contextlib import suppress
 from itertools import product
 
 import lark
 import pytest
 from lark.indenter import Indenter
+from reference import mask_of, reference_mask
 from text_outputs import COMPILER, outputs_up_to, walk
 
 import maskwright as mw
@@ -90,6 +92,38 @@ def compare(seed, length=4):
 
 def test_random_grammars():
     assert sum(map(compare, range(100))) > 20
+
+
+def compiler_with_long_tokens(alphabet):
+    longer = [text.encode() for text in texts_up_to(alphabet, 4) if len(text) > 1]
+    tokens = [*(bytes([byte]) for byte in range(256)), *longer, b"<eos>"]
+    return mw.Compiler(mw.Vocabulary(tokens, eos_token_ids=[len(tokens) - 1]), "native")
+
+
+def check_masks(compiler, grammar, rng, steps):
+    vocabulary, matcher, tokens = compiler.vocabulary, compiler.compile(grammar).matcher(), []
+    for _ in range(steps):
+        allowed = mask_of(matcher, vocabulary)
+        assert allowed == reference_mask(grammar, vocabulary, tokens), (grammar, tokens)
+        if not (choices := sorted(allowed - set(vocabulary.eos_token_ids))):
+            break
+        tokens.append(rng.choice([token for token in choices if token > 255] or choices))
+        assert matcher.accept(tokens[-1])
+
+
+def test_tokens_that_span_terminals(seeds=range(60)):
+    compiler = compiler_with_long_tokens(ALPHABET)
+    for rng in map(random.Random, seeds):
+        with suppress(mw.ConstraintError):
+            check_masks(compiler, mw.Grammar(random_grammar(rng)), rng, 6)
+
+
+def test_tokens_that_span_lines():
+    rules = 'start: line+\nline: x _NL [_INDENT line+ _DEDENT]\nx: /a+/ | "(" x+ ")"\n'
+    grammar = mw.Grammar(rules + '_NL: /\\n */+\n%ignore " "\n%declare _INDENT _DEDENT')
+    compiler = compiler_with_long_tokens("a()\n ")
+    for seed in range(5):
+        check_masks(compiler, grammar, random.Random(seed), 30)
 
 
 @pytest.mark.parametrize("path", BUILTIN_REGEXES)

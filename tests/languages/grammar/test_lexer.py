@@ -106,6 +106,7 @@ CASES = {
         ["a#cb", "a\n#c b"],
     ),
     "lazy regex": ('start: TEXT\nTEXT: /".*?"/', ['"a"'], ['"a" and "b"']),
+    "lazy regex with a large count": ('start: /<.{1,2000}?>/ "x"', ["<a>x"], ["<a>b>x"]),
     "lazy regex in parts": ('start: T\nT: "/*" /.*?/ "*/"', ["/***/"], ["/**/*/"]),
     "lazy regex with a greedy end": (r"start: /<.*?>[a-z]*/", ["<a>bc"], ["<a>b>"]),
     "lazy regex with escapes": (r"""start: /'(\\.|.)*?'/""", [r"'a\'b'", r"'a\'"], ["'a'b'"]),
@@ -178,6 +179,7 @@ def test_without_the_lexer_a_terminal_ends_anywhere():
         ('start: /.{1,90}/ "."', "Yes.", 'no way to write "."'),
         ('start: A "!" | NAME\nA: /ab/' + SPACED, "ab!", "would read NAME in place of A"),
         ('start: "a" "\\n" "b"\n%ignore /\\s+/', "a\nb", 'in place of "\\n"'),
+        ('start: x+\nx: /[a-z]/ | "*" x+ "*"', "a*b*c", 'a closing "*"'),
         ('start: list ","?\nlist: "a" ("," "a")*', "a,a,", 'always go on with ","'),
     ],
 )

@@ -3,13 +3,15 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from pydantic import ConfigDict, Field
 
 from maskwright.backends.catalog import known_backend
-from maskwright.constraints import Choice, Constraint, ExtraKeys, KeyOrder
+from maskwright.constraints import Choice, Constraint, ExtraKeys, Grammar, KeyOrder
 from maskwright.constraints.description import describe, describe_labels
+from maskwright.constraints.kinds import LexerChoice
 from maskwright.constraints.options import GENERATING
 from maskwright.constraints.request_fields import (
     Kind,
@@ -107,6 +109,7 @@ class StructuredOutputs(Fields):
     disable_additional_properties: bool = GENERATING.extra_keys == "forbid"
     backend: str | None = None
     key_order: KeyOrder = GENERATING.key_order
+    lexer: LexerChoice = True
     finish_within_budget: bool = False
     describe: bool | str | None = None
     source: str | None = None
@@ -175,6 +178,8 @@ class ConstraintFields(Fields):
         constraint = None
         if sources:
             constraint = _constraint(sources[0], whitespace, options.key_order, extra_keys)
+        if isinstance(constraint, Grammar):
+            constraint = replace(constraint, lexer=options.lexer)
         describes = options.describe
         if describes is None and (options.score or not formats):
             describes = options.score

@@ -49,6 +49,7 @@ _DEPARTURES = (
     "{0} can never win where {1} can come too",
     "Lark's parser would always go on with {0}, which leaves no way to write an alternative, so a "
     "rule may also end before it",
+    "Lark's parser would take a closing {0} for an opening one, so both readings are kept",
 )
 
 
@@ -159,7 +160,9 @@ class Lexer:
             if not finishes[at] and ~at not in empty:
                 rules.warn(never_finishes(rule.name), rule.offset)
         graph, builder = self._context.graph, self._context.builder
-        whole = Lr(tuple(self._part(terminals[at], *texts) for at, *texts in parts), table)
+        whole = Lr(
+            tuple(self._part(terminals[at], code, words) for at, code, words in parts), table
+        )
         self.node = graph.repeat(graph.add(Embedded(builder.add(whole))), int(not may_be_empty), 1)
         return None
 
@@ -211,7 +214,7 @@ class Lexer:
 
 
 def _builds_words(terminal: Terminal) -> bool:
-    """Whether rules may build words out of it, as out of `DIGIT` or `" "`. Or it is a grammar."""
+    """Whether rules may build words out of it, as out of `DIGIT` or `" "`, or in `%lark`."""
     if terminal.language is None:
         return terminal.may_be_empty or bool(terminal.node)
     if terminal.flags & Flag.IGNORED:

@@ -25,6 +25,7 @@ from maskwright.program.regular import (
 )
 
 _MOST_UNROLLED = 16
+_MOST_LAZY_ROUNDS = 200
 _MOST_OPTIONS = 100
 _MOST_STEPS = 5000
 _LARGEST_KEPT = 16_000
@@ -141,6 +142,8 @@ class _Chooser:
         if not needs_condition:
             return repeat(chosen, least, most)
         if is_lazy:
+            if _MOST_LAZY_ROUNDS < most < UNBOUNDED:
+                raise _NoOrderError
             spare = most if most == UNBOUNDED else most - least
             more = repeat(concat(_unless(rest.language), chosen), 0, spare)
             return concat(repeat(chosen, least, least), more)

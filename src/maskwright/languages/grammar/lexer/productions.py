@@ -34,10 +34,10 @@ class Productions:
         self._symbols: dict[object, int] = {}
         self._pending: list[tuple[int, Definition]] = []
         self._most_options = _MOST_OPTIONS
-        self.options[:0] = [[]] if rules.definitions[rules.start].terminal else []
-        start = self._expand(rules.root)
-        if not self._pending:
-            self.options[0] = start
+        if rules.definitions[rules.start].terminal:  # As with `start[lazy]: ...`.
+            self.options.append(terminal(rules.root))
+        else:
+            self._expand(rules.root)
         for symbol, definition in self._pending:
             self.options[~symbol] = self._expand(definition.body)
 
@@ -48,8 +48,8 @@ class Productions:
         for rule, options in enumerate(self.options[:]):
             changed: Options = []
             for option in options:
-                steps = ([(symbol,), ()] if symbol in empty else [(symbol,)] for symbol in option)
-                changed += [option] if empty.isdisjoint(option) else self._product(list(steps))
+                steps: list[Options] = [[(at,), ()] if at in empty else [(at,)] for at in option]
+                changed += [option] if empty.isdisjoint(option) else self._product(steps)
             self.options[rule] = list(filter(None, dict.fromkeys(changed)))
         if ~0 in empty:
             self._start_anew()

@@ -130,7 +130,8 @@ class TerminalTable:
         ranks = {terminal: rank for rank, terminal in enumerate(self._in_order())}
         found = []
         for terminal in self.all:
-            flags, codes, forms = terminal.flags, [], []
+            flags, forms = terminal.flags, []
+            codes: list[bytes] = []
             if (language := terminal.language) is not None:
                 forms = [language]
                 if language.kinds & LOOKBEHIND:
