@@ -50,7 +50,7 @@ class Lexer {
 
   Lexer(const Vocabulary& vocabulary, Budget& budget);
 
-  StateId start_text(const Code& code, uint32_t depth = 1);
+  StateId start_text(const Code& code, uint32_t depth = Code::kLeastDepth);
   StateId start_string(const Code& code);
   StateId start_number(const NumberRule& rule) { return number_state(rule, {}); }
 

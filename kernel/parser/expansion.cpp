@@ -3,6 +3,8 @@
 // The frames that are already on the stacks run first. Only they can return, as a node that may
 // be empty is stepped over where it is called. The nodes that they call are then entered from the
 // highest rank down, so each is entered once, with all of its callers known.
+#include <bit>
+
 #include "parser/config.hpp"
 
 namespace maskwright {
@@ -279,10 +281,11 @@ StateId Parser::start_of(NodeId node) {
 }
 
 // The indentation that punctuation may have grows with the depth of its container. A closing
-// bracket is no longer on the stack that follows it.
+// bracket is no longer on the stack that follows it. The depth is rounded up to a power of two,
+// since each bound has lexer states and scans of its own.
 StateId Parser::start_before(const Terminal& role, StackId next) {
-  const uint32_t levels = depth(next) + !role.separator;
-  if (!role.punctuation || levels <= 1) return start_of(role.node);
+  const uint32_t levels = std::bit_ceil(depth(next) + !role.separator);
+  if (!role.punctuation || levels <= Code::kLeastDepth) return start_of(role.node);
   const Code& code = program_.codes[program_.nodes[role.node].detail];
   if (!code.indents()) return start_of(role.node);
   return indented_starts_.get({role.node, levels}, [&] { return lexer_.start_text(code, levels); });

@@ -17,7 +17,9 @@ class Automaton {
   Automaton(std::span<const CharRange> alphabet, Budget& budget)
       : alphabet_(alphabet), terms_(alphabet, budget), budget_(budget) {}
 
-  TermId load(const Code& code, uint32_t depth = 1) { return terms_.load(code, depth); }
+  TermId load(const Code& code, uint32_t depth = Code::kLeastDepth) {
+    return terms_.load(code, depth);
+  }
   const Term& term(TermId id) const { return terms_[id]; }
   TermId anything() const { return terms_.anything(); }
   Terms& terms() { return terms_; }

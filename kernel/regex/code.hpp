@@ -41,6 +41,9 @@ class Code {
   // Derivatives recurse once per level.
   static constexpr uint32_t kDeepest = 1000;
 
+  // Indentation is never bounded more tightly than for this many JSON containers.
+  static constexpr uint32_t kLeastDepth = 2;
+
   using Texts = std::vector<std::shared_ptr<const SuffixAutomaton>>;
 
   // `texts` has one entry for each kExcerpts row, in order.

@@ -83,7 +83,7 @@ class Terms {
   Terms(std::span<const CharRange> alphabet, Budget& budget);
 
   // The language at the start of a text, with its indentation as inside `depth` JSON containers.
-  TermId load(const Code& code, uint32_t depth = 1);
+  TermId load(const Code& code, uint32_t depth = Code::kLeastDepth);
   // What must follow `c`, for a text that starts with it to match.
   TermId derive(TermId term, Char c);
   // Sets such that characters in the same ones have the same derivative. The alphabet is first.

@@ -186,7 +186,7 @@ def excerpts(whole: str, spans: Sequence[tuple[int, int]]) -> Regular:
 def indentation(margin: int, per_level: int) -> Regular:
     """Up to `margin` spaces or tabs, and `per_level` more for each JSON container that is open.
 
-    It is for the texts of a `Punctuation`. Anywhere else, one container counts as open.
+    It is for the texts of a `Punctuation`. The kernel rounds the count up to 2, 4, 8 and so on.
     """
     return Regular(Kind.INDENTATION, (), (margin, per_level))
 

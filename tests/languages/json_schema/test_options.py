@@ -154,7 +154,7 @@ SPACED, INDENTED, TABBED = (json.dumps(VALUE, indent=indent) for indent in (None
         (
             "bounded",
             [COMPACT, SPACED, INDENTED, TABBED, '{ "a" : 1 ,\r\n "b": [ ] }'],
-            [" 1", "1\n", "[\n\n1]", "[  1]", "[1\n,2]", "[\n" + " " * 5 + "]"],
+            [" 1", "1\n", "[\n\n1]", "[  1]", "[1\n,2]", "[\n" + " " * 9 + "]"],
         ),
         ("compact", [COMPACT], [SPACED, "[ ]"]),
         ("any", [INDENTED, '\n {"a"\n\n:\t1\n, "b": 2}  \n'], ["[\f]", "1 2"]),
@@ -177,7 +177,7 @@ def test_indentation_is_bounded_by_the_depth(schema, depth):
     for level in range(depth):
         value = [value, 2] if level % 2 else {"a": value, "b": []}
     indented = [json.dumps(value, indent=indent) for indent in (2, 4, "\t")]
-    line = "\n" + "\t" * (4 * depth + 1)
+    line = "\n" + "\t" * (8 * depth + 1)
     too_far = [
         "[" * depth + items + "]" * depth for items in (f"{line}1", f"1,{line}2", f"1{line}")
     ]
@@ -189,7 +189,7 @@ def test_a_value_inside_a_tag_may_be_indented_for_the_json_around_it():
     compiled = byte_compiler().compile(mw.StructuralTag({"format": arguments}))
     whole = json.dumps([{"arguments": {"a": [1]}}], indent=4)
     assert accepts(compiled, whole[whole.index(": {") + 2 : whole.index("}") + 1])
-    assert not accepts(compiled, "{\n" + " " * 13 + "}")
+    assert not accepts(compiled, "{\n" + " " * 17 + "}")
 
 
 @pytest.mark.parametrize("whitespace", ["\\s*", "bonded", "(", " (?= )", "[]"])
