@@ -1,5 +1,6 @@
 // What Python asks in order to finish an output within a token budget: see decoding/budget.py.
 #include "matcher/matcher.hpp"
+#include "matcher/token_search.hpp"
 
 namespace maskwright {
 namespace {
@@ -94,9 +95,39 @@ Cost cost_with_next(StackId stack, const Program& program, Parser& parser) {
   return best;
 }
 
+// By how much the required keys that the stack's objects still lack have fewer tokens than bytes.
+Cost saved_by_keys(StackId stack, ConstraintCache& cache) {
+  Cost saved = 0;
+  Parser& parser = cache.parser;
+  for (; stack != Parser::kEmptyStack && parser.members(stack).empty();
+       stack = parser.top(stack).below) {
+    const Parser::Frame& frame = parser.top(stack);
+    const Node& node = cache.program.nodes[frame.node];
+    if (node.kind != Node::kObject || frame.stage < Parser::kOpened) continue;
+    const ObjectRule& rule = cache.program.objects[node.detail];
+    std::vector<uint32_t>& savings = cache.lasting->key_savings[node.detail];
+    while (savings.size() < rule.properties.size()) {
+      const ObjectRule::Property& property = rule.properties[savings.size()];
+      const std::string& text = cache.program.literals[property.literal];
+      const auto tokens =
+          property.required ? spell(text, cache.lasting->scans.vocabulary(), {}) : std::nullopt;
+      savings.push_back(tokens ? static_cast<uint32_t>(text.size() - tokens->size()) : 0);
+    }
+    const Progress& progress = parser.progress(frame);
+    const bool has_key = frame.stage == Parser::kColon || frame.stage == Parser::kValue;
+    const uint32_t first = has_key && rule.ordered ? frame.index : progress.position;
+    for (uint32_t key = first; key < savings.size(); ++key) {
+      const bool is_written =
+          (has_key && key == frame.index) || (!rule.ordered && has_bit(progress.words, key));
+      saved += is_written ? 0 : savings[key];
+    }
+  }
+  return saved;
+}
+
 }  // namespace
 
-Cost Matcher::closing_bound() {
+Cost Matcher::closing_bound(size_t room) {
   if (is_finished()) return 0;
   const Program& program = constraint_->program();
   if (!is_open() || may_lack_tokens_ || program.may_dead_end) return kNever;
@@ -128,12 +159,40 @@ Cost Matcher::closing_bound() {
         const Expansion::Literal& literal = literals_of(config, parser.expand(config.stack))[0];
         cost = plus(literal.text.size(), parser.cost_after(literal));
       }
-      most = std::max(most, cost);
+      if (cost >= kMaxCost) return kNever;
+      const Cost bytes = cost * *rate + kSpareBytes;
+      most = std::max(most, bytes <= room
+                                ? bytes
+                                : bytes - std::min(bytes, saved_by_keys(config.stack, *cache_)));
     }
-    return most >= kMaxCost ? kNever : most * *rate + kSpareBytes;
+    return most;
   } catch (const OutOfWork&) {
     return kNever;
   }
+}
+
+Cost Matcher::closing_bound_after(std::span<const Word> row, size_t room) {
+  Cost most = closing_bound(room);
+  if (most > room) return most;
+  Bitmap tokens(row.begin(), row.end());
+  {
+    // A token without a quote stays in a free string, and makes closing it no longer.
+    const StepLock hold = lock_step();
+    const auto is_free = [&](const Config& config) {
+      return config.in_lexeme() && cache_->lexer.takes_anything(config.state) &&
+             cache_->lexer.summary(config.state).between &&
+             (configs().size() == 1 || !cache_->stepper.window(config).bounded());
+    };
+    const ByteSet others = ByteSet::all() - ByteSet("\"\\");
+    if (std::ranges::any_of(configs(), is_free))
+      remove_bits(tokens, vocabulary().tokens_made_of(others, others));
+  }
+  for_each_bit(tokens, [&](Token token) {
+    if (most > room || !accept(token)) return;
+    most = std::max(most, closing_bound(room));
+    rollback(1);
+  });
+  return most;
 }
 
 uint64_t Matcher::state_key(bool counts) const {

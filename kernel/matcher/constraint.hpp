@@ -40,8 +40,9 @@ struct LastingCache {
   LrSteps lr_steps;
   FrameMasks frame_masks;
   Credits credits;
-  std::optional<Cost> bytes_per_cost;  // See closing.cpp.
-  std::atomic<size_t> bytes = 0;       // As last measured. It may be read without the mutex.
+  std::optional<Cost> bytes_per_cost;  // For this and the next, see closing.cpp.
+  std::map<Id, std::vector<uint32_t>> key_savings;
+  std::atomic<size_t> bytes = 0;  // As last measured. It may be read without the mutex.
 };
 
 struct ConstraintCache {

@@ -44,8 +44,11 @@ class Matcher {
   std::span<const Token> stops() const { return stops_; }
 
   // In closing.cpp, for finishing within a token budget.
-  // At least the bytes of `completion`, without a search. kNever where that cannot be promised.
-  Cost closing_bound();
+  // At least the fewest tokens that spell `completion`, without a search. kNever where that cannot
+  // be promised. It takes no trouble to get further below `room`.
+  Cost closing_bound(size_t room);
+  // The same for now and after any one token of the row, or the first such bound above `room`.
+  Cost closing_bound_after(std::span<const Word> row, size_t room);
   // Equal for equal states. Without `counts`, lengths and the entries used so far are left out.
   uint64_t state_key(bool counts) const;
   // The failure as far as it is known, without filling a row to find out.

@@ -122,7 +122,7 @@ class Stretch {
   bool can_close(size_t written) const {
     if (closing_.empty()) return true;
     const size_t room = budget_ - std::min(budget_, written);
-    return matcher_->closing_bound() <= room ||
+    return matcher_->closing_bound(room) <= room ||
            (closing_.size() - 1 <= room && matcher_->validate(closing_) == closing_.size());
   }
 

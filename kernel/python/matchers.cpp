@@ -114,7 +114,15 @@ void bind_matchers(nb::module_& module) {
            [](Matcher& self, nb::bytes forced, size_t start) {
              return idle(self).can_overrun(bytes_view(forced), start);
            })
-      .def("_closing_bound", [](Matcher& self) { return Unhurried(self)->closing_bound(); })
+      .def("_closing_bound",
+           [](Matcher& self, size_t room) { return Unhurried(self)->closing_bound(room); })
+      .def("_closing_bound_after",
+           [](Matcher& self, nb::handle object, int64_t row, size_t room) {
+             const Mask mask(object);
+             const auto words =
+                 mask.rows(row, 1, self.vocabulary()).first(self.vocabulary().words());
+             return Unhurried(self)->closing_bound_after(words, room);
+           })
       .def("_state_key", [](Matcher& self, bool counts) { return idle(self).state_key(counts); })
       .def("_group_tokens", &group_tokens)
       .def("_completion", &completion)

@@ -99,6 +99,7 @@ bool Uniqueness::has_ways_to_spare(const Config& config, Output& output) {
   const auto outers = output.around(output.size() - config.used, item_depth(config.stack));
   size_t items = 0;
   for (const Container* outer : outers) items += outer->size();
+  items = std::max<size_t>(items, 1);  // One way is also the answer where none is known.
   if (config.between() && ways_to_differ(config.stack) > items) return true;
   const Literals literals = literals_of(config, parser_.expand(config.stack));
   return std::ranges::any_of(literals.first(std::min(literals.size(), kMostTried)),

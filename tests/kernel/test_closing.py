@@ -24,7 +24,7 @@ BOUNDED = {
         "additionalProperties": False,
     },
     "escaped keys": closed(**{"\n" * 20: INTEGERS, "é" * 20: {**INTEGERS, "minItems": 30}}),
-    "many keys": closed(**{f"key {at}": {"type": "string"} for at in range(40)}),
+    "many keys": closed(**{f"true{at}null": {"type": "string"} for at in range(40)}),
 }
 WITH_A_BOUND = {
     **{name: mw.JsonSchema(schema, key_order="any") for name, schema in BOUNDED.items()},
@@ -68,17 +68,21 @@ def test_unique_containers_are_closed_with_short_items(byte_vocabulary, items, c
 @pytest.mark.parametrize("name", WITH_A_BOUND)
 def test_no_closing_run_is_longer_than_the_bound(tangled_compiler, name):
     rng, vocabulary = random.Random(name), tangled_compiler.vocabulary
-    for _ in range(3):
+    mask = mw.allocate_bitmask(1, vocabulary.size)
+    for _ in range(2):
         matcher = tangled_compiler.compile(WITH_A_BOUND[name]).matcher()
         for _ in range(25):
-            assert (
-                len(vocabulary.decode(matcher.completion())) <= matcher._closing_bound() < 1 << 60
-            )
+            text = vocabulary.decode(matcher.completion())
+            assert len(text) <= matcher._closing_bound(1 << 50) < 1 << 50
+            assert len(matcher._spell(text)) <= matcher._closing_bound(0)
+            matcher.fill_bitmask(mask)
+            after_one_more = matcher._closing_bound_after(mask, 0, 1 << 50)
             if (token := pick(rng, mask_of(matcher, vocabulary), vocabulary)) is None:
                 break
             assert matcher.accept(token)
+            assert len(vocabulary.decode(matcher.completion())) <= after_one_more
 
 
 def test_there_is_no_bound_where_items_must_differ(byte_vocabulary):
     matcher = start(byte_vocabulary, mw.JsonSchema(unique({"type": "string"}, minItems=50)))
-    assert matcher._closing_bound() > 1 << 60
+    assert matcher._closing_bound(0) > 1 << 60

@@ -126,7 +126,7 @@ class BudgetCursor(Cursor):
         if not super().accept(token):
             return False
         try:
-            if self._closing_bound() <= self.limit - len(self.tokens):
+            if self._surely_fits():
                 return True
             run = self._find_run()
         except Exception as error:
@@ -155,9 +155,10 @@ class BudgetCursor(Cursor):
         if self.narrows and not self.is_finished and self.error is None:
             self._narrow(mask, row)
 
-    def _closing_bound(self) -> int:
-        """At least the length of a closing run. With room for that, none has to be found."""
-        return cast(NativeMatcher, self.matcher)._closing_bound()
+    def _surely_fits(self) -> bool:
+        """Whether there is room for the kernel's bound on a closing run, so that none is needed."""
+        room = self.limit - len(self.tokens)
+        return room >= 0 and cast(NativeMatcher, self.matcher)._closing_bound(room) <= room
 
     def _find_run(self) -> list[int] | None:
         """A run that closes the output after the last token. It fits, if any that is found does."""
@@ -181,6 +182,9 @@ class BudgetCursor(Cursor):
             except RuntimeError:  # The token leads to a failure, or past a limit.
                 return None
             self._known.keep(state, run)
+        if len(self.tokens) + len(run) > self.limit and self._surely_fits():
+            # The bound is on the fewest tokens, and the tokenizer's own split can have more.
+            return cast(NativeMatcher, self.matcher)._spell(self.vocabulary.decode(run))
         return run
 
     def _guesses(self, before: list[int]) -> Iterator[list[int]]:
@@ -203,10 +207,15 @@ class BudgetCursor(Cursor):
         if longest.get(exact, longest.get(rough, math.inf) + _COUNT_SLACK) <= room:
             return
 
-        allowed = tokens_in(words)
-        lengths = self._closing_lengths(allowed)[allowed]
         if len(longest) >= _MOST_STATES:
             longest.clear()
+        if room > 0 and not self.is_at_lead_in:
+            longest[exact] = matcher._closing_bound_after(mask, row, room)
+            if longest[exact] <= room:
+                return
+
+        allowed = tokens_in(words)
+        lengths = self._closing_lengths(allowed)[allowed]
         longest[exact] = lengths.max(initial=0)
         longest[rough] = max(longest[exact], longest.get(rough, 0))
         if longest[exact] > room:
@@ -235,7 +244,8 @@ class BudgetCursor(Cursor):
     def _closing_length(self, token: int) -> float:
         if not super().accept(token):
             return math.inf
-        if (bound := self._closing_bound()) <= (self.limit - len(self.tokens)) // 2:
+        half = max(self.limit - len(self.tokens), 0) // 2
+        if (bound := cast(NativeMatcher, self.matcher)._closing_bound(half)) <= half:
             super().rollback(1)
             return bound
         run = self._search()  # Every token of the group finds this run, whatever came before.
