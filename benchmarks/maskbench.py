@@ -226,7 +226,7 @@ def plot(timed, folder):
 
 
 def main():
-    installed = [name for name in ENGINES if find_spec(name)]
+    installed = [name for name in ENGINES if find_spec(name.removesuffix("-warm"))]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", type=Path)
     parser.add_argument("--sample", type=int, help="use a fixed random sample of this size")

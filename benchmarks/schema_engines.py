@@ -36,6 +36,15 @@ class Maskwright(Engine):
         return partial(matcher.fill_bitmask, self.mask, 0), matcher.accept
 
 
+class WarmMaskwright(Maskwright):
+    """Its work ahead counts as compiling."""
+
+    def compile(self, schema, options):
+        compiled = super().compile(schema, options)
+        compiled.warm()
+        return compiled
+
+
 class Llguidance(Engine):
     def prepare(self, name):
         from llguidance import LLMatcher
@@ -94,6 +103,7 @@ class Xgrammar(Engine):
 
 ENGINES = {
     "maskwright": Maskwright,
+    "maskwright-warm": WarmMaskwright,
     "llguidance": Llguidance,
     "glrmask": Glrmask,
     "xgrammar": Xgrammar,
