@@ -20,7 +20,12 @@ from maskwright.decoding import RequestError
 from maskwright.errors import ConstraintError
 from maskwright.model.handle import Handle
 from maskwright.model.outputs import Admission, Output, Update
-from maskwright.model.request import QueueFullError, Request, ServerUnavailableError
+from maskwright.model.request import (
+    EngineClosedError,
+    QueueFullError,
+    Request,
+    ServerUnavailableError,
+)
 
 _Result = TypeVar("_Result")
 
@@ -207,6 +212,7 @@ class _Collector:
         self._updates: list[list[Update]] = [[] for _ in range(request.params.n)]
         self._unfinished = request.params.n
         self._is_enough = request.is_enough if isinstance(request, WatchedRequest) else None
+        self._has_enough = False
         self._handle: Future[Handle] = Future()
 
     def watch(self, handle: Handle) -> None:
@@ -218,9 +224,13 @@ class _Collector:
     def add(self, update: Update) -> None:
         self._updates[update.index].append(update)
         self._unfinished -= update.finish_reason is not None
-        if not self._unfinished:
+        if update.finish_reason == "abort" and self._is_enough and not self._has_enough:
+            with suppress(InvalidStateError):  # Or its plan would take the text so far for all.
+                self.result.set_exception(EngineClosedError("the model was closed"))
+        elif not self._unfinished:
             self._handle.add_done_callback(self._finish)
         elif self._is_enough is not None and self._is_enough(update.text):
+            self._has_enough = True
             self._handle.add_done_callback(lambda handle: handle.result().abort())
 
     def _finish(self, handle: Future[Handle]) -> None:
