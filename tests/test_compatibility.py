@@ -8,13 +8,6 @@ import surface
 
 RELEASED = json.loads((Path(__file__).parent / "released.json").read_text("utf-8"))
 
-CORRECTED_DEFAULTS = {
-    ("maskwright.Limits", "step_work"): "400000000",
-    ("maskwright.server.ServerConfig", "tool_call_parser"): "'auto'",
-    ("maskwright.tools.Toolset", "key_order"): "'loose'",
-}
-"""Defaults that gave wrong results or stalled a batch, with what they are now."""
-
 
 def breaks(name, released, now):
     """Each way in which a call that was right under the released parameters is no longer."""
@@ -26,9 +19,7 @@ def breaks(name, released, now):
             yield f"{name} has lost {key}"
         elif not spelled.startswith("*") and now[at : at + 1] != [current.strip("*")]:
             yield f"{name} has moved {key}"
-        elif has_default and current.partition("=")[2] != CORRECTED_DEFAULTS.get(
-            (name, key), default
-        ):
+        elif has_default and current.partition("=")[2] != default:
             yield f"{name} has changed {spelled} to {current}"
     for spelled in by_name.values():
         if "=" not in spelled and not spelled.startswith("**"):
