@@ -13,13 +13,34 @@ env:
   PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
 
 jobs:
-  host:
+  # Serving these two on a CPU takes a third party's build, which stays out of CI. So the makers'
+  # own wheels lend their classes here, and `make test-vllm` and `make test-sglang` serve by hand.
+  classes:
+    strategy:
+      fail-fast: false
+      matrix:
+        host: [vllm, sglang]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    env:
+      PYTHONPATH: tests/integrations/${{ matrix.host }}/opt_in/stand_ins
+      VLLM_TARGET_DEVICE: cpu
+      SGLANG_USE_CPU_ENGINE: "1"
+      VLLM_NO_USAGE_STATS: "1"
+      DO_NOT_TRACK: "1"
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install --no-cache-dir ${{ matrix.host }} . hypothesis jsonschema pytest
+      - run: python -m pytest tests/integrations/${{ matrix.host }}/opt_in/test_classes.py
+
+  live:
     strategy:
       fail-fast: false
       matrix:
         include:
-          - { package: vllm, variable: VLLM_NEWEST, target: test-vllm, runner: ubuntu-24.04 }
-          - { package: sglang, variable: SGLANG_NEWEST, target: test-sglang, runner: ubuntu-24.04 }
           - { package: llama-cpp-python, variable: LLAMA_CPP_NEWEST, target: test-llama-cpp, runner: ubuntu-24.04 }
           - { package: mlx-lm, variable: MLX_NEWEST, target: test-mlx, runner: macos-15 }
     runs-on: ${{ matrix.runner }}
@@ -29,9 +50,6 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - name: Allow the tests a network namespace of their own
-        if: runner.os == 'Linux'
-        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - name: Look up the newest release
         run: |
           version=$(curl -fsS "https://pypi.org/pypi/${{ matrix.package }}/json" | jq -r .info.version)
