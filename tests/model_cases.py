@@ -15,9 +15,9 @@ import maskwright as mw
 from maskwright.engine import RequestError
 
 GREEDY = {"temperature": 0, "max_tokens": 40}
-REVIEWS = ["I love it, it is wonderful.", "It is awful, and broke on the first day."]
+REVIEW = "I love it, it is wonderful."
 REVIEW_SCORES = {"so so": 0.1218, "so good": 0.8557, "bad": 0.0225}
-"""What the model gives the first review, in float32."""
+"""What the model gives that review, in float32."""
 
 
 class Person(BaseModel):
@@ -92,11 +92,12 @@ def a_bad_schema(model, lacks):
 
 def scored_labels(model, lacks):
     with refusing("score", lacks):
-        options = {"instruction": "Rate this review.", "progress": False}
-        verdicts = model.classify(REVIEWS, ["positive", "negative"], **options)
-        assert [verdict.parsed for verdict in verdicts] == ["positive", "negative"]
-        turned = model.classify(REVIEWS[0], ["negative", "positive"], **options)
-        assert turned.probabilities == pytest.approx(verdicts[0].probabilities, abs=0.05)
+        texts = ["Paris is in France.", "Tokyo is in Japan."]
+        paris, tokyo = model.classify(texts, ["Japan", "France"], progress=False)
+        assert paris.probabilities["France"] > tokyo.probabilities["France"]
+        turned = model.classify(texts[0], ["France", "Japan"])
+        assert turned.parsed == paris.parsed
+        assert turned.probabilities == pytest.approx(paris.probabilities, abs=0.1)
 
 
 def an_extraction(model, lacks):

@@ -1,7 +1,7 @@
 """`maskwright.load` on the built-in engine and on our own server, which agree."""
 
 import pytest
-from model_cases import REVIEW_SCORES, REVIEWS, every_case
+from model_cases import REVIEW, REVIEW_SCORES, every_case
 
 import maskwright as mw
 
@@ -35,5 +35,5 @@ def test_greedy_answers_and_scores_agree(engine, remote):
     )
     assert (here.text, here.is_complete) == (there.text, True) and here.parsed == there.parsed
     for model in (engine, remote):
-        verdict = model.classify(REVIEWS[0], ["so so", "so good", "bad"])
+        verdict = model.classify(REVIEW, ["so so", "so good", "bad"])
         assert verdict.probabilities == pytest.approx(REVIEW_SCORES, abs=1e-3)

@@ -1,6 +1,7 @@
 """What a model reads for a request, wherever it runs: the form of the answer, and blank prompts."""
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from maskwright.constraints import Choice, Constraint
@@ -14,6 +15,9 @@ NO_THINKING = {"enable_thinking": False, "thinking": False}
 
 _BLANK_TEXTS = ("N/A", "", "...")
 """Each stands in for the user's text, to find what the model prefers whatever the text is."""
+
+_described = lru_cache(maxsize=1)(describe)
+"""A batch has one constraint."""
 
 
 class Description(NamedTuple):
@@ -37,7 +41,7 @@ def description_of(request: Request, constraint: Constraint | None) -> Descripti
     constraint = constraint if shown is True else shown
     if request.score and isinstance(constraint, Choice):
         return Description(constraint, describe_labels(dict.fromkeys(constraint.options)))
-    text = describe(constraint)
+    text = _described(constraint)
     return None if text is None else Description(constraint, text)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import aclosing
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from maskwright.constraints import Constraint, JsonSchema
@@ -30,6 +30,8 @@ from maskwright.remote.replies import ReplyReader, admission_of
 from maskwright.remote.scoring import Scorer, check_scorable
 
 _Work = Callable[["_Call"], Coroutine[Any, Any, None]]
+
+_check_of = lru_cache(maxsize=4)(Check)
 
 _QUOTED_WORD = "zq"
 
@@ -127,7 +129,7 @@ class RemoteModel(Model):
 
     def _check(self, constraint: Constraint | None) -> Check | None:
         try:
-            return None if constraint is None else Check(constraint)
+            return None if constraint is None else _check_of(constraint)
         except ConstraintError:
             # One that names tokens needs the model's vocabulary, which our own server has.
             if self._dialect is MASKWRIGHT and not isinstance(constraint, JsonSchema):

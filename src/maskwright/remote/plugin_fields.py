@@ -1,10 +1,13 @@
 """vLLM and SGLang pass on a schema and nothing else, so our options travel inside it."""
 
+from functools import lru_cache
+
 from maskwright.constraints import Constraint, JsonObject, JsonSchema, StructuralTag
 from maskwright.constraints.options import OPTIONS_KEYWORD, QUOTE_KEYWORD
 from maskwright.constraints.schema import SchemaNode, schemas_in_tag
 
 
+@lru_cache(maxsize=4)  # A batch has one constraint.
 def for_plugin(constraint: Constraint) -> tuple[str | None, Constraint]:
     """What in the constraint only our plugin enforces, if anything, and the constraint to send."""
     if isinstance(constraint, JsonObject) and constraint.whitespace != "bounded":

@@ -3,7 +3,7 @@
 import mlx.core as mx
 import mlx_lm
 import pytest
-from model_cases import REVIEW_SCORES, REVIEWS, every_case
+from model_cases import REVIEW, REVIEW_SCORES, every_case
 
 import maskwright as mw
 
@@ -22,5 +22,5 @@ def test_a_case(model, case):
 
 
 def test_scores_are_the_engines(model):
-    verdict = model.classify(REVIEWS[0], ["so so", "so good", "bad"])
+    verdict = model.classify(REVIEW, ["so so", "so good", "bad"])
     assert verdict.probabilities == pytest.approx(REVIEW_SCORES, abs=0.01)
