@@ -11,9 +11,14 @@ namespace {
 class StackGame {
  public:
   StackGame(const LrTable& table, LrExits& exits, const std::vector<bool>& reached, Budget& budget)
-      : table_(table), exits_(exits), budget_(budget), sources_(table.states.size()) {
+      : table_(table),
+        exits_(exits),
+        budget_(budget),
+        sources_(table.states.size()),
+        is_after_rule_(table.states.size()) {
     for (Id state = 0; state < table.states.size(); ++state) {
       for (const LrTable::Move& move : table.states[state].moves) {
+        is_after_rule_[move.state] = move.symbol >= table.terminals;
         if (reached[state]) sources_[move.state].push_back(state);
       }
     }
@@ -41,19 +46,26 @@ class StackGame {
       }
     }
     std::vector<bool> viable(table_.states.size());
-    FlatMap<Key<2>, bool> viable_moves;
+    FlatMap<Key<2>, bool> viable_moves, made_moves;
     std::vector<Id> unsafe;
     for (Id id = 0; id < vertices_.size(); ++id) {
       Vertex& at = vertices_[id];
       if (at.may_end && at.above != kNone) viable[at.above] = true;
       if (at.may_end && at.above != kNone) viable_moves.insert({at.state, at.above}, true);
+      if (at.above != kNone && at.subject < from_start_)
+        made_moves.insert({at.state, at.above}, true);
       if (!at.may_end) at.choices = 0, unsafe.push_back(id);
     }
+    // A shift that is a dead end is barred. A move over a rule cannot be.
+    const auto can_lie_below = [&](Id below, Id state) {
+      return is_after_rule_[state]
+                 ? (below == 0 || viable[below]) && made_moves.find({below, state})
+                 : viable_moves.find({below, state}) != nullptr;
+    };
     for (size_t i = 0; i < unsafe.size(); ++i) {
       for (const Id id : parents(unsafe[i])) {
         Vertex& parent = vertices_[id];
-        if (parent.is_exit && !viable_moves.find({vertices_[unsafe[i]].state, parent.state}))
-          continue;
+        if (parent.is_exit && !can_lie_below(vertices_[unsafe[i]].state, parent.state)) continue;
         if (parent.choices > 0 && --parent.choices == 0) unsafe.push_back(id);
       }
     }
@@ -105,7 +117,9 @@ class StackGame {
   const LrTable& table_;
   LrExits& exits_;
   Budget& budget_;
-  std::vector<std::vector<Id>> sources_;  // By state.
+  const size_t from_start_ = exits_.size();  // The situations before this one come up in a text.
+  std::vector<std::vector<Id>> sources_;     // By state.
+  std::vector<bool> is_after_rule_;
   std::vector<Vertex> vertices_;
   FlatMap<Key<2>, Id> ids_;
   std::vector<std::pair<Id, Id>> edges_;

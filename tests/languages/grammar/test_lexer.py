@@ -229,6 +229,12 @@ def test_a_named_lexer_departs_from_lark_in_nothing_else():
     assert "A can never win" in check(shadowed, ["ab"], ["ab!"]).warnings[0]
 
 
+def test_a_rule_is_not_entered_where_only_another_use_of_it_can_go_on():
+    rules = 'start: x+ | C C y*\nx: y " "\ny: C* "1"\nC: /a+/ | "b"\n%ignore " "'
+    compiled = check(mw.Grammar(rules, lexer="contextual"), ["bb1", "bbb1"], [])
+    assert compiled.matcher().validate(list(b"b1")) == 1
+
+
 def test_lookaround_that_leaves_no_output_is_refused():
     assert isinstance(refusal(mw.Grammar("start: /(?<=a)b/")), UnsupportedError)
 

@@ -32,7 +32,7 @@ from maskwright.languages.simplify.termination import never_finishes
 from maskwright.languages.texts import add_language, add_literals
 from maskwright.program import regular
 from maskwright.program.nodes import Lr
-from maskwright.program.regular import Kind, Regular
+from maskwright.program.regular import UNBOUNDED, Kind, Regular
 
 __all__ = ["Lexer"]
 
@@ -195,6 +195,11 @@ class Lexer:
             name: {part.name for part in found if type(part) is syntax.Name} - {name}
             for name, found in parts.items()
         }
+        for name, found in parts.items():  # A loop is a rule of its own, so this is a cycle too.
+            loops = [part for part in found if type(part) is syntax.Loop and part.most == UNBOUNDED]
+            inside = [part for loop in loops for part in syntax.walk(loop.body)]
+            if any(type(part) is syntax.Name and part.name == name for part in inside):
+                callees[name].add(name)
         callers = Counter(
             [self._rules.start, *(each for found in callees.values() for each in found)]
         )
