@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any
 
 from maskwright.compiler import Compiler
+from maskwright.constraints import Grammar, StructuralTag
 from maskwright.constraints.request_fields import whitespace_of
 from maskwright.decoding import RequestError
 from maskwright.integrations.answers import model_vocabulary
@@ -64,6 +65,12 @@ def _admitting(seams: Seams) -> Callable[[Any], list[Any]]:
         params = request.sampling_params
         if seams.has_rust_server() and (params.stop_strs or params.stop_regex_strs):
             raise RequestError("SGLang's Rust server would cut the output at `stop`: send none")
+        needs_marker = seams.serving_settings().reasoning_parser == "cohere_command4"
+        if needs_marker and not isinstance(inner.constraint, Grammar | StructuralTag):
+            raise RequestError(
+                "the reasoning parser cohere_command4 drops an answer that has no <|START_TEXT|> "
+                "before it: send a structural tag that writes that marker"
+            )
         request.grammar = seams.request_grammar_class(request, inner, only_prefills)
 
     @wraps(original)

@@ -2,6 +2,7 @@
 
 import json
 import random
+from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -233,12 +234,13 @@ def start_with_markers(host, tokenizer_of_markers, monkeypatch):
 
     def start(reasoning_parser=None):
         tokenizer, context = tokenizer_of_markers, sglang.srt.runtime_context
-        with context.get_serving().override(reasoning_parser=reasoning_parser):
-            backend = create_backend(tokenizer, len(tokenizer), [tokenizer.eos_token_id])
+        overrides.enter_context(context.get_serving().override(reasoning_parser=reasoning_parser))
+        backend = create_backend(tokenizer, len(tokenizer), [tokenizer.eos_token_id])
         monkeypatch.setattr(host, "tokenizer", tokenizer)
         monkeypatch.setattr(host.manager, "grammar_backend", backend)
 
-    return start
+    with ExitStack() as overrides:
+        yield start
 
 
 def needs_its_own_model(name):
@@ -257,6 +259,9 @@ def test_a_reply_has_a_valid_answer_under_every_reasoning_parser(host, start_wit
         name, stream_reasoning=False, force_reasoning=True, tokenizer=tokenizer
     )
     request = host.add(json_schema=json.dumps(schema), reasons=True, max_new_tokens=200)
+    if name == "cohere_command4":
+        assert "<|START_TEXT|>" in request.to_finish.message
+        return
     start, end = (
         parser.detector.think_start_token,
         parser.detector.get_think_end_token_ids(tokenizer),
@@ -267,8 +272,8 @@ def test_a_reply_has_a_valid_answer_under_every_reasoning_parser(host, start_wit
         reason = host.commit(request, [sample(sorted(host.masks(request)[0]))])
     reply = tokenizer.decode(request.output_ids[:-1])
     assert reason["type"] == "stop", reply
-    # One parser is meant to leave the reasoning in. Another reads no answer without its marker.
-    expected = {"minimax-append-think": f"<think>{reply}", "cohere_command4": ""}
+    # One parser is meant to leave the reasoning in.
+    expected = {"minimax-append-think": f"<think>{reply}"}
     assert reply.endswith('{"ok":true}')
     assert parser.parse_non_stream(reply)[1] == expected.get(name, '{"ok":true}')
 
