@@ -2,7 +2,8 @@
 
 1. Each field is asked for alone, in each part of the text. The answers are held to excerpts.
 2. For each likely excerpt, the model is asked the other way round: which field is this?
-3. Likeliest first, each field takes its place in the text. One that finds it taken loses weight.
+3. Likeliest first, each field takes its place in the text. It loses weight if other fields want
+   that place too, and most of it if one has taken it.
 
 Asked for a field that is not there, a small model copies the nearest thing, and is sure of it.
 The last two steps are what lets it decline.
@@ -42,9 +43,11 @@ _CANDIDATES_PER_FIELD = 2
 _CONTEXT_CHARACTERS = 300
 """How much of a long text is shown around an excerpt, to ask which field it is."""
 
-_REVERSE_WEIGHT, _LEAST_REVERSE = 0.1, 1e-4
+_REVERSE_WEIGHT, _LEAST_REVERSE = 0.07, 1e-4
 """The reverse question's answers are far surer than they are right, so they count for little."""
 _DISPLACED = 0.25
+_SHARE_WEIGHT = 0.35
+"""How much it counts that other fields want the same stretch of the text."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,15 @@ class _Candidate:
     probability: float
     reverse: float = 0.0
     """The probability that the model gives the field, when it is shown the excerpt."""
+
+    def may_stand_in(self, span: Span, other: Span) -> bool:
+        """A city may stand inside an address, if the model knows it for a city."""
+        is_small = 3 * (span[1] - span[0]) <= other[1] - other[0]
+        return self.reverse > 0.5 and is_small and other[0] <= span[0] and span[1] <= other[1]
+
+    def clashes(self, span: Span, other: Span) -> bool:
+        """Whether it cannot have that span while another field has the other."""
+        return overlaps(span, other) and not self.may_stand_in(span, other)
 
     @property
     def weight(self) -> float:
@@ -259,11 +271,16 @@ def _placed(candidates: list[_Candidate]) -> dict[Slot, Tree]:
     found: dict[Slot, Found] = {}
     taken: list[Span] = []
     for one in sorted(candidates, key=lambda own: -own.weight):
-        free = [span for span in one.places if not any(overlaps(span, old) for old in taken)]
+        free = [span for span in one.places if not any(one.clashes(span, old) for old in taken)]
         span = next(iter(free or one.places))
-        # A city may stand inside an address, if the model knows it for a city.
-        has_a_right = free or (one.reverse > 0.5 and span not in taken)
-        weight = one.weight if has_a_right else one.weight * _DISPLACED
+        rivals = sum(
+            other.weight
+            for other in candidates
+            if other.slot is not one.slot
+            and all(one.clashes(span, own) and other.clashes(own, span) for own in other.places)
+        )
+        share = one.weight / (one.weight + rivals) if rivals else 1.0
+        weight = one.weight * share**_SHARE_WEIGHT * (1.0 if free else _DISPLACED)
         if one.slot not in found or weight > found[one.slot].probability:
             found[one.slot] = Found(one.places[span], span, weight)
             taken += [span] if free else []
