@@ -281,7 +281,7 @@ def test_an_error_in_mid_stream_shows_beside_what_came_before_it(page, smol_toke
         route.continue_(post_data=json.dumps(route.request.post_data_json | stops))
 
     page.route("**/chat/completions", with_stop_token)
-    generate(page, "regex", "[12][34]7")
+    generate(page, "regex", "[12]{40}7")  # More than one step can draft.
     finished(page, "Failed")
     expect(page.get_by_role("alert")).to_contain_text("stop")
     expect(page.locator("#output")).to_have_text(re.compile("^[12]"))
