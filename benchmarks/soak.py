@@ -6,7 +6,7 @@ The requests take turns on three wires: chat completions, Responses and Messages
 keys, and mix every kind of constraint with tools, scored labels, decisions, free text, bad
 constraints and disconnects. It fails on any unexpected status, any finished output that is invalid,
 anything that one key learns of another, any work left in the engine, or memory that still grows in
-the second half. The default run is long enough for the compile cache to fill in its first half.
+the second half. The default run compiles most of its schemas in the first half.
 Memory is read on Linux only.
 """
 
