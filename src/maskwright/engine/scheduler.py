@@ -111,9 +111,9 @@ class Scheduler:
             blocks = self.prefixes.find(task.tokens[: task.reusable], task.cache_salt)
             start = len(blocks) * BLOCK_TOKENS
             sharers = [
-                (_shared_after(start, task, other), held)
+                (_shared_after(start, task, other), other.cache)
                 for other in older
-                if other.waiting is None and isinstance(held := other.cache, BlockCache)
+                if other.waiting is None and isinstance(other.cache, BlockCache)
             ]
             count, source = max(sharers, key=lambda pair: pair[0], default=(0, cache))
             if count >= _FEWEST_SHARED:

@@ -27,6 +27,10 @@ class BlockCache(ABC):
     length: int
 
     @abstractmethod
+    def truncate(self, length: int) -> None:
+        """Forget the tokens from `length` on, if there are any."""
+
+    @abstractmethod
     def block(self, start: int, count: int) -> Any:
         """A copy of some tokens' entries."""
 
