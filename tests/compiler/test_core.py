@@ -76,7 +76,7 @@ def test_a_missing_backend_says_what_to_install(byte_vocabulary, monkeypatch, ba
 
 def test_auto_passes_over_a_missing_backend(byte_vocabulary, monkeypatch):
     monkeypatch.setitem(sys.modules, "llguidance", None)
-    with pytest.raises(UnsupportedError, match="cannot be ignored"):
+    with pytest.raises(UnsupportedError, match="only a literal or a regex can be ignored"):
         mw.Compiler(byte_vocabulary).compile(IGNORES_WORDS)
 
 

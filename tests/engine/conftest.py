@@ -2,12 +2,19 @@
 
 import pytest
 
+from maskwright.decoding.draft_cost import DraftCost
 from maskwright.engine import Engine, EngineConfig
 
 TEMPLATE = (
     "{% for message in messages %}<|turn|>{{ message.role }}\n{{ message.content + '<|end|>' }}"
     "{% endfor %}{% if add_generation_prompt %}<|turn|>assistant\n{% endif %}"
 )
+
+
+@pytest.fixture(autouse=True)
+def untimed_drafts(monkeypatch):
+    """The engine fits its drafts to the time that its passes take, and no test may be timed."""
+    monkeypatch.setattr(DraftCost, "min_odds", 0.1)
 
 
 def make_tokenizer(corpus):
