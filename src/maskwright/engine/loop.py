@@ -105,6 +105,8 @@ class Loop:
         running = self._scheduler.running.copy()
         caches = [task.cache for task in running]
         prefixes = self._scheduler.prefixes
+        totals = asdict(self._batch.stats())
+        totals.update(self._stepper.totals.copy())
         return EngineStats(
             waiting=len(self._waiting),
             running=len(running),
@@ -115,7 +117,7 @@ class Loop:
             prompt_tokens=self._tokens["prompt"],
             generated_tokens=self._tokens["generated"],
             tokens_jumped=self._tokens["jumped"],
-            **(asdict(self._batch.stats()) | dict(self._stepper.totals)),
+            **totals,
         )
 
     def close(self) -> None:
