@@ -110,7 +110,7 @@ class Scheduler:
         if self.prefixes is not None and isinstance(cache, BlockCache):
             blocks = self.prefixes.find(task.tokens[: task.reusable], task.cache_salt)
             start = len(blocks) * BLOCK_TOKENS
-            sharers = [
+            sharers: list[tuple[int, BlockCache]] = [
                 (_shared_after(start, task, other), other.cache)
                 for other in older
                 if other.waiting is None and isinstance(other.cache, BlockCache)
