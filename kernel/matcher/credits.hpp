@@ -72,7 +72,7 @@ class Credits {
     if (account.is_closed || limit == 0) return false;
     const int64_t before = budget_.left();
     account.is_closed = !budget_.try_within(limit - account.debt, task);
-    account.debt = std::min(limit, account.debt + before - budget_.left());
+    account.debt = std::min(limit, account.debt + (before - budget_.left()));
     return !account.is_closed;
   }
 

@@ -9,8 +9,8 @@ namespace {
 
 // Characters that a text can mostly be padded with. Trying them first only saves time.
 constexpr Char kFillers[] = {' ', '0'};
-// A longer text is left to the searches, which skip what repeats.
-constexpr size_t kLongestGuess = 4096;
+// A longer text is left to the searches, which skip what repeats, unless its start can be padded.
+constexpr size_t kLongestGuess = 4096, kLongestStart = 64;
 
 // Some rounds of `a` to `b` characters leave no gaps from the count on at which `k * b + 1` reaches
 // `(k + 1) * a`.
@@ -107,10 +107,10 @@ bool Automaton::finds_length(TermId id, Cost length) {
     const auto move = std::ranges::find_if(all, may_fit, &Move::target);
     return move == all.end() ? Terms::kNothing : move->target;
   };
+  const size_t most = length > kLongestGuess ? kLongestStart : kLongestGuess;
   bool is_found = false;
   for (; !(is_found = is_known_length(id, length)); --length) {
-    if (id == Terms::kNothing || length == 0 || length >= kMaxCost || path.size() == kLongestGuess)
-      break;
+    if (id == Terms::kNothing || length == 0 || length >= kMaxCost || path.size() == most) break;
     const Key<2> key{id, static_cast<uint32_t>(length)};
     if (const bool* known = found_lengths_.find(key)) {
       is_found = *known;
