@@ -31,6 +31,7 @@ import numpy as np
 from schema_engines import ENGINES
 
 import maskwright as mw
+from maskwright.constraints.options import GENERATING
 
 PATIENCE_SECONDS = 30
 OUTCOMES = ["pass", "refused", "blocks valid", "allows invalid", "crash or timeout"]
@@ -78,12 +79,12 @@ def out_of_order(cases):
     return list(map(needs_any, cases))
 
 
-def with_key_orders(cases, usual):
+def with_key_orders(cases):
     """Decided in another process, so that the timed ones inherit nothing that was compiled."""
     with multiprocessing.Pool(1) as pool:
         needs = pool.apply(out_of_order, (cases,))
     return [
-        case | {"options": {"key_order": "any" if need else usual}}
+        case | {"options": {"key_order": "any" if need else "schema"}}
         for case, need in zip(cases, needs, strict=True)
     ]
 
@@ -179,7 +180,7 @@ def table(cases, results, timed):
     rows += [[f"{key}, µs", *(f"{column[key]:,.1f}" for column in columns)] for key in columns[0]]
     lines = [f"| {' | '.join(row)} |" for row in rows]
     lines.append(f"\nTimes are over the {len(next(iter(timed.values()))):,} schemas that all pass.")
-    if "maskwright" in results:
+    if "maskwright" in results and any(case["options"]["key_order"] == "any" for case in cases):
         passed = [
             case["options"]["key_order"]
             for case, result in zip(cases, results["maskwright"], strict=True)
@@ -232,7 +233,7 @@ def main():
     parser.add_argument("--sample", type=int, help="use a fixed random sample of this size")
     parser.add_argument("--engines", nargs="+", choices=installed, default=installed)
     parser.add_argument(
-        "--key-order", choices=["schema", "loose"], default="schema", help="for the other schemas"
+        "--served", action="store_true", help="give every schema the options that we serve with"
     )
     parser.add_argument("--output", type=Path, default=Path("build/maskbench"))
     args = parser.parse_args()
@@ -240,7 +241,9 @@ def main():
     if not args.cases.exists() or not (cases := read_cases(args.cases)):
         parser.error(f"no cases in {args.cases}")
     random.Random(0).shuffle(cases)
-    cases = with_key_orders(cases[: args.sample], args.key_order)
+    cases = cases[: args.sample]
+    served = {"options": GENERATING._asdict()}
+    cases = [case | served for case in cases] if args.served else with_key_orders(cases)
     rows = list(zip(*(results_of(name, cases) for name in args.engines), strict=True))
     passed = [row for row in rows if all(result.outcome == "pass" for result in row)]
     if not any(row[0].cold for row in passed):

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <tuple>
 
 #include "lalr/lexicon.hpp"
 #include "parser/lr_table.hpp"
@@ -22,7 +23,9 @@ class Rows {
     TermId texts;
     std::vector<Id> words;
 
-    auto operator<=>(const Part&) const = default;
+    bool operator<(const Part& other) const {  // Before 17, libc++ has no <=> for vectors.
+      return std::tie(terminal, texts, words) < std::tie(other.terminal, other.texts, other.words);
+    }
   };
 
   Rows(LrTable& table, std::span<const LarkTerminal> terminals, Lexicon& lexicon,

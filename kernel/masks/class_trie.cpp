@@ -55,7 +55,7 @@ void ClassTrie::grow(Node& node, const StateClasses& classes, const ByteSet* loo
                      .asked = loop,
                      .members = arena_.copy(aside_)});
   }
-  node.children = arena_.copy(made_);
+  node.children = {arena_.copy(made_).data(), made_.size()};
 }
 
 void ClassTrie::split(Node& node, const StateClasses& classes) {
@@ -73,7 +73,7 @@ void ClassTrie::split(Node& node, const StateClasses& classes) {
     const bool is_heavy = tokens > cache_.vocabulary().size() / kHeavyShare;
     make_nodes(child.members, is_heavy ? nullptr : &classes.finer, child.is_allowed);
   }
-  node.children = arena_.copy(made_);
+  node.children = {arena_.copy(made_).data(), made_.size()};
 }
 
 // Makes a node for each class, by a counting sort. Without `classes`, each ASCII character is one.

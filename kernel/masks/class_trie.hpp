@@ -24,6 +24,17 @@ class ClassTrie {
   // Of a child that takes no character. It has those members of its parent that were set aside.
   static constexpr Symbol kNoSymbol = kNone;
 
+  struct Node;
+  // In place of `std::span<Node>`, which libc++ does not allow within `Node` itself.
+  struct Children {
+    Node* first = nullptr;
+    size_t count = 0;
+
+    Node* begin() const { return first; }
+    Node* end() const { return first + count; }
+    bool empty() const { return count == 0; }
+  };
+
   struct Node {
     AsciiSet ascii;  // The ASCII characters that lead here. None if a wide symbol does.
     Symbol symbol;   // One of those, or the symbol's stand-in.
@@ -38,7 +49,7 @@ class ClassTrie {
     const ByteSet* asked = nullptr;
     // The caller's note of the state that decided what is under the node. Any change clears it.
     const void* walked_by = nullptr;
-    std::span<Node> children{};  // Empty until a walk enters.
+    Children children{};  // Empty until a walk enters.
     std::span<const Id> members{};
     std::span<const Token> own{};
   };
@@ -62,7 +73,7 @@ class ClassTrie {
     const auto straddles = [&](const Node& child) { return is_split_by(child, classes); };
     if (std::ranges::any_of(node.children, straddles)) split(node, classes);
     node.under = Node::kSome;
-    return node.children;
+    return {node.children.first, node.children.count};
   }
   void set_own(Node& node, bool is_allowed) {
     if (node.is_allowed != is_allowed) flip(node.own), node.is_allowed = is_allowed;

@@ -21,7 +21,7 @@ struct Postponed : std::exception {};
 // The step is long and another matcher waits for the cache. It should go on in a cache of its own.
 struct Crowded : std::exception {};
 
-class StepLock : private Budget::Watcher {
+class StepLock final : private Budget::Watcher {
  public:
   // `pace` may be null. Only with `gives_way` does the step throw `Crowded`.
   StepLock(ConstraintCache& cache, int64_t work, Pace* pace = nullptr, bool gives_way = false)
