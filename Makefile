@@ -41,10 +41,11 @@ sanitize: $(VENV)/.dev
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1 $(TEST_APART)
 
-# The compiler and the standard library that macOS has.
+# The compiler and the standard library that macOS has. glibc ends a thread with GCC's unwinder,
+# which crashes beside LLVM's, so GCC's is loaded first.
 test-clang: $(VENV)/.dev
 	export CXX=$(CLANG) CXXFLAGS=-stdlib=libc++ && $(BUILD_APART)
-	$(TEST_APART)
+	LD_PRELOAD=libgcc_s.so.1 $(TEST_APART)
 
 test-aarch64: $(VENV)/.built
 	.ci/aarch64 $(BIN)/python
