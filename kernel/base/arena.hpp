@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <ranges>
 #include <span>
@@ -37,15 +38,17 @@ class Arena {
  private:
   template <class T>
   T* reserve(size_t count) {
-    static_assert(std::is_trivially_destructible_v<T> && alignof(T) <= 8);
-    const size_t size = (count * sizeof(T) + 7) & ~size_t{7};
+    static_assert(std::is_trivially_destructible_v<T>);
+    constexpr size_t kPadding = alignof(T) > 8 ? alignof(T) - 8 : 0;
+    const size_t size = (count * sizeof(T) + kPadding + 7) & ~size_t{7};
     if (size > free_.size()) {
       const size_t block = std::max(size, std::clamp<size_t>(bytes_, 4 << 10, 64 << 10));
       blocks_.push_back(std::unique_ptr<std::byte[]>(new std::byte[block]));
       free_ = {blocks_.back().get(), block};
       bytes_ += block;
     }
-    T* start = reinterpret_cast<T*>(free_.data());
+    const size_t skipped = -reinterpret_cast<uintptr_t>(free_.data()) & kPadding;
+    T* start = reinterpret_cast<T*>(free_.data() + skipped);
     free_ = free_.subspan(size);
     return start;
   }

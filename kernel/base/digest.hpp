@@ -44,6 +44,9 @@ struct Digest {
     return digest;
   }
 
+  // For a name that does not depend on the order of its parts.
+  Digest operator+(const Digest& other) const { return {a + other.a, b + other.b}; }
+
   auto operator<=>(const Digest&) const = default;
 };
 

@@ -1,5 +1,6 @@
 #include "lexer/lexer.hpp"
 
+#include <map>
 #include <set>
 
 namespace maskwright {
@@ -17,19 +18,19 @@ const ByteSet kNeverRaw = [] {
   return bytes;
 }();
 
-// The first bytes of which the set has every character that the syntax spells as it is.
-ByteSet whole_first_bytes(std::span<const CharRange> set, Lexer::Syntax syntax) {
-  ByteSet lacking = syntax == Lexer::kText ? ByteSet() : kNeverRaw;
-  lacking.add(0x80, 0xC1);
-  lacking.add(0xF5, 0xFF);
-  Char next = 0;
-  for (const auto [low, high] : set) {
-    if (next == 0xD800) next = 0xE000;
-    if (low > next) lacking.add(utf8_lead(next), utf8_lead(low - 1));
-    next = high + 1;
-  }
-  if (next <= kLastChar) lacking.add(utf8_lead(next), 0xFF);
-  return ByteSet::all() - lacking;
+// The characters whose usual escape starts like this.
+ByteSet chars_escaped_as(std::string_view start) {
+  static const auto by_start = [] {
+    std::map<std::string, ByteSet, std::less<>> found;
+    kNeverRaw.for_each([&](uint8_t c) {
+      for (std::string escape = escape_of(c); !escape.empty(); escape.pop_back())
+        found[escape].add(c);
+    });
+    return found;
+  }();
+  if (start.size() == 1) return kNeverRaw;
+  const auto known = by_start.find(start);
+  return known == by_start.end() ? ByteSet() : known->second;
 }
 
 }  // namespace
@@ -117,13 +118,10 @@ const ByteClasses& Lexer::classes_of(StateId id) {
     });
   }
   Automaton& chars = automaton(state.syntax);
-  const std::span<const TermId> sets = chars.deciding_sets(state.term);
+  const DecidingSets& deciding = chars.terms().deciding_sets(state.term);
+  const std::span<const TermId> sets = deciding.sets;
   const bool is_text = state.syntax == kText;
-  Digest key{is_text, 0};  // A sum, so that the order of the sets does not matter.
-  for (const TermId set : sets) {
-    key = {key.a + chars.term(set).digest.a, key.b + chars.term(set).digest.b};
-  }
-  return *classes_.get(key, [&] {
+  return *classes_.get(deciding.name.with(is_text), [&] {
     const auto alphabet = chars.term(sets[0]).chars;
     BytePartition partition = is_text ? BytePartition(alphabet, {}, {})
                                       : BytePartition(alphabet, ByteSet("\"\\"), kNeverRaw);
@@ -166,6 +164,13 @@ StateId Lexer::first_step(StateId from, uint8_t byte) {
     to = number_state(rule, *longer);
   }
   return rows_[from].at(byte) = to;
+}
+
+StateId Lexer::step_char(StateId from, Char c) {
+  if (c < 0x80) return step(from, static_cast<uint8_t>(c));
+  const State& state = (*this)[from];
+  if (state.phase != kBetweenChars) return kDead;
+  return between(state.syntax, automaton(state.syntax).derive(state.term, c));
 }
 
 StateId Lexer::step_regular(StateId id, uint8_t byte) {
@@ -255,19 +260,14 @@ void Lexer::for_each_outcome(const State& state, Visit visit) {
   const std::string_view pending = pending_of(state);
   Automaton& chars = automaton(state.syntax);
   if (pending[0] != '\\') {
-    for (const Move& move : chars.moves(state.term, *utf8_range(pending))) visit(move.target);
-    return;
+    return chars.for_each_move(state.term, *utf8_range(pending),
+                               [&](const Move& move) { visit(move.target); });
   }
-  for (const CharRange range : kNeedEscapes) {
-    for (const Move& move : chars.moves(state.term, range)) {
-      const Char last = std::min(move.chars.high, range.high);
-      for (Char c = std::max(move.chars.low, range.low); c <= last; ++c) {
-        if (pending.size() > 1 && !escape_of(c).starts_with(pending)) continue;
-        visit(move.target);
-        break;
-      }
-    }
-  }
+  const ByteSet wanted = chars_escaped_as(pending);
+  chars.for_each_move(state.term, {0, '\\'}, [&](const Move& move) {
+    if (wanted.meets(ByteSet::range(move.chars.low, std::min<Char>(move.chars.high, '\\'))))
+      visit(move.target);
+  });
 }
 
 Cost Lexer::some_length(const State& state) {
@@ -293,6 +293,13 @@ Cost Lexer::length(const State& state, uint32_t least) {
 bool Lexer::is_plain(StateId id) {
   const State& state = (*this)[id];
   return state.syntax != kNumber && automaton(state.syntax).term(state.term).plain;
+}
+
+bool Lexer::is_broad(StateId id) {
+  const State& state = (*this)[id];
+  const bool is_in_escape = state.syntax != kNumber && state.pending[0] == '\\';
+  return (state.phase == kBetweenChars || is_in_escape) &&
+         !automaton(state.syntax).term(state.term).quotes;
 }
 
 StateId Lexer::relaxed(StateId id, uint32_t distance, bool keep_lengths) {
@@ -324,7 +331,9 @@ const ByteSet& Lexer::find_next_bytes(StateId id) {
   } else if (state.phase == kBeforeQuote) {
     bytes.add('"');
   } else if (state.phase == kInChar) {
-    state.pending[0] == '\\' ? bytes.add('"', 'u') : bytes.add(0x80, 0xBF);
+    bytes = state.pending[0] != '\\'  ? ByteSet::range(0x80, 0xBF)
+            : state.pending_size == 1 ? ByteSet(kEscapeLetters) | ByteSet("u")
+                                      : ByteSet("0123456789abcdefABCDEF\\u");
   } else if (state.phase == kBetweenChars) {
     Automaton& chars = automaton(state.syntax);
     for (const auto& [range, target] : chars.moves(state.term)) {
@@ -342,39 +351,16 @@ const ByteSet& Lexer::find_next_bytes(StateId id) {
   return state.next_bytes.emplace(bytes);
 }
 
-std::span<const CharGroup> Lexer::groups(StateId id) {
-  State& state = *states_[id];
-  if (state.groups) return *state.groups;
-  if (state.phase != kBetweenChars) return {};
-  std::vector<CharGroup> found;
-  std::vector<CharRange> taken;
-  FlatMap<Key<1>, StateId> targets;  // `\w` has hundreds of moves, to two terms.
-  for (const auto& [range, term] : automaton(state.syntax).moves(state.term)) {
-    const StateId target =
-        targets.get({term}, [&, term = term] { return between(state.syntax, term); });
-    if (target == kDead) continue;
-    taken.push_back(range);
-    auto known = std::ranges::find(found, target, &CharGroup::target);
-    if (known == found.end()) known = found.insert(known, {{}, target});
-    known->bytes.add(utf8_lead(range.low), utf8_lead(range.high));
-  }
-  const ByteSet whole = whole_first_bytes(taken, state.syntax);
-  for (CharGroup& group : found) group.bytes = group.bytes & whole;
-  std::erase_if(found, [](const CharGroup& group) { return group.bytes.empty(); });
-  return state.groups.emplace(arena_.copy(found));
-}
-
-std::optional<std::pair<ByteSet, Cost>> Lexer::leading_loop(StateId id) {
+std::optional<Lexer::Loop> Lexer::leading_loop(StateId id) {
   const State& state = (*this)[id];
   if (state.phase != kBetweenChars) return std::nullopt;
-  const Automaton& chars = automaton(state.syntax);
-  const Term& whole = chars.term(state.term);
-  for (const TermId part : whole.kind == Term::kAlt ? whole.parts : std::span(&state.term, 1)) {
+  Automaton& chars = automaton(state.syntax);
+  for (const TermId part : chars.terms().alternatives(state.term)) {
     const Term& term = chars.term(part);
     const Term& loop = term.kind == Term::kCat ? chars.term(term.head) : term;
     if (!term.plain || loop.kind != Term::kRepeat || loop.count.bounded()) continue;
     if (const Term& body = chars.term(loop.head); body.kind == Term::kSet) {
-      return std::pair(whole_first_bytes(body.chars, state.syntax), term.shortest);
+      return Loop{&body, state.syntax != kText, term.shortest};
     }
   }
   return std::nullopt;
@@ -406,12 +392,6 @@ uint32_t Lexer::count_values(StateId id, Window window) {
   };
   numbers_[state.number].rule->can_become("", add, kMostNumbers, budget_);
   return static_cast<uint32_t>(values.size());
-}
-
-Cost Lexer::universal_suffix(StateId id) {
-  const State& state = (*this)[id];
-  if (state.phase != kBetweenChars) return kNever;
-  return automaton(state.syntax).term(state.term).universal_suffix;
 }
 
 size_t Lexer::bytes() const {

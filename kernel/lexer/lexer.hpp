@@ -13,12 +13,6 @@
 
 namespace maskwright {
 
-// The characters that lead to one state, by their first bytes.
-struct CharGroup {
-  ByteSet bytes;
-  StateId target;
-};
-
 class Lexer {
  public:
   static constexpr StateId kDead{0};
@@ -38,7 +32,6 @@ class Lexer {
     Id number = 0;                   // In a number: an index into `numbers_`.
     Digest digest{};                 // The same in every constraint.
     std::optional<ByteSet> next_bytes{};
-    std::optional<std::span<const CharGroup>> groups{};
     std::optional<Cost> distance{};
   };
 
@@ -46,6 +39,13 @@ class Lexer {
   struct Summary {
     uint32_t enough;  // The characters of some completion. Meaningless for kDead.
     bool is_shortest, between, closed, accepting;
+  };
+
+  // Any text of the set's characters can come, in a string unless they need an escape.
+  struct Loop {
+    const Term* set;
+    bool is_in_string;
+    Cost rest;  // The characters that it takes to finish after such a text.
   };
 
   Lexer(const Vocabulary& vocabulary, Budget& budget);
@@ -61,6 +61,8 @@ class Lexer {
     const StateId to = rows_[from].at(byte);
     return to != kNone ? to : first_step(from, byte);
   }
+  // The same for a whole character of the alphabet, from a state that `is_broad`.
+  StateId step_char(StateId from, Char c);
   const ByteClasses& classes(StateId state);
   // Whether a step from `from` to `to` starts a character.
   bool counts(StateId from, StateId to) const {
@@ -93,17 +95,15 @@ class Lexer {
   const ByteSet& next_bytes(StateId id) {
     return states_[id]->next_bytes ? *states_[id]->next_bytes : find_next_bytes(id);
   }
-  // Between characters: those that are spelled as they are. A first byte is listed only if all of
-  // its characters can come, and then in each group that has some of them.
-  std::span<const CharGroup> groups(StateId state);
   // Whether every prefix from here on has infinitely many completions.
   bool endless(StateId state);
   // Whether the completions from here have more values than any output can use up.
   bool is_inexhaustible(StateId state);
   // A lower bound on the values of a string or a number, up to kInexhaustible.
   uint32_t count_values(StateId start, Window window);
-  // See `Term::universal_suffix`.
-  Cost universal_suffix(StateId state);
+  // False where a state takes few tokens, and leads to a state of its own with nearly each: in a
+  // number, in a quote, and inside a character.
+  bool is_broad(StateId state);
   // Whether it is in a regular language with no assertion, intersection or complement.
   bool is_plain(StateId state);
   // A state without far counts that agrees with this one for `distance` characters: see
@@ -114,9 +114,8 @@ class Lexer {
     const Term& term = texts_.term((*this)[state].term);
     return term.kind == Term::kRepeat && !term.count.bounded() && !term.asserts;
   }
-  // If the state is like `[a-z]*x`, or has such an alternative: the first bytes of that class, and
-  // the characters that it takes to finish after any text of the class.
-  std::optional<std::pair<ByteSet, Cost>> leading_loop(StateId state);
+  // If the state is like `[a-z]*x`, or has such an alternative.
+  std::optional<Loop> leading_loop(StateId state);
   bool takes_anything(StateId state) const { return (*this)[state].syntax == kFreeString; }
 
   size_t bytes() const;

@@ -1,11 +1,10 @@
 // A scan: what one lexer state does with the tokens under one trie node.
 //
 // It does not depend on the parser's stack, or even on the constraint, so it is made once per
-// vocabulary.
+// vocabulary. Where the state takes few tokens, they are walked. Otherwise they are swept.
 #pragma once
 
-#include "lexer/lexer.hpp"
-#include "masks/vocabulary_cache.hpp"
+#include "masks/sweep.hpp"
 
 namespace maskwright {
 
@@ -15,11 +14,9 @@ struct Exits {
   Trie tails;             // What is left of the tokens at all the others.
 };
 
-struct Scan {
-  // The tokens that stay inside the lexeme, or end with it: the union of these two.
-  std::shared_ptr<const Bitmap> bitmap;
-  std::vector<Token> tokens;
-  std::shared_ptr<const Exits> exits;
+// Its tokens are those that stay inside the lexeme, or end with it.
+struct Scan : TokenUnion {
+  std::vector<std::shared_ptr<const Exits>> exits;  // At most one for each tier.
   // The most characters that such a token and its completion take together. So the scan also holds
   // under any upper bound on the length that is at least this.
   Cost reach = 0;
@@ -36,8 +33,37 @@ struct ScanRequest {
   StateId state;
   Window window;          // On the characters still to come.
   const ByteSet* follow;  // What can come after the lexeme. It has no exits before other bytes.
+  Tier tier = Tier::kAll;
 };
 
-Scan scan(const ScanRequest& request, VocabularyCache& cache, Lexer& lexer, Budget& budget);
+// For all tiers. Nothing if that takes more than `most_nodes`.
+std::optional<Scan> walk_tokens(const ScanRequest& request, size_t most_nodes,
+                                VocabularyCache& cache, Lexer& lexer, Budget& budget);
+
+// The lexer as a sweep runs it: each of its states with each window.
+class LexemeAutomaton final : public SweptAutomaton {
+ public:
+  LexemeAutomaton(std::shared_ptr<const Alphabet> alphabet, VocabularyCache& cache, Lexer& lexer,
+                  Budget& budget)
+      : SweptAutomaton(std::move(alphabet), kMarksOfRefused, cache, budget), lexer_(lexer) {}
+
+  // The node is of the vocabulary's trie, and `prefix`, which is ASCII, leads to it.
+  Scan scan(const ScanRequest& request, std::string_view prefix);
+
+  size_t bytes() const { return SweptAutomaton::bytes() + states_.bytes(); }
+
+ private:
+  struct Position : State {
+    StateId state;
+    Window window;
+  };
+
+  State* first_step(const State& from, Char c) override;
+  const Classes* open(State& state) override;
+  State* intern(StateId state, Window window);
+
+  Lexer& lexer_;
+  FlatMap<Key<3>, State*> states_;
+};
 
 }  // namespace maskwright

@@ -1,7 +1,8 @@
 // The scans of one constraint's lexer states, from the vocabulary's cache where they are there.
 #pragma once
 
-#include "masks/pins.hpp"
+#include <map>
+
 #include "masks/scan.hpp"
 #include "parser/program.hpp"
 
@@ -20,16 +21,21 @@ class Scans {
 
   VocabularyCache& vocabulary_cache() const { return cache_; }
   const Vocabulary& vocabulary() const { return cache_.vocabulary(); }
-  size_t bytes() const { return scans_.bytes() + pins_.bytes(); }
+  size_t bytes() const;
 
  private:
-  const Scan& find(const ScanRequest& request);
+  const Scan& find(const ScanRequest& request, const Node& lexeme);
+  Scan make(const ScanRequest& request, const Node& lexeme);
+  const Scan& find_in_tier(const ScanRequest& request, Tier tier, const Node& lexeme);
+  LexemeAutomaton& automaton_of(const Node& lexeme);
 
   const Program& program_;
   VocabularyCache& cache_;
   Lexer& lexer_;
   Budget& budget_;
   FlatMap<Key<6>, const Scan*> scans_;
+  std::map<const Alphabet*, LexemeAutomaton> automata_;
+  FlatMap<Key<1>, LexemeAutomaton*> automata_by_code_;
   Pins pins_;
 };
 

@@ -139,7 +139,7 @@ void TrieWalk::walk_literals(const Place& place, Literals literals, uint32_t dep
 void TrieWalk::walk_lexeme(const Place& place, const Expansion::Lexeme& lexeme) {
   const Scan& scan = scans_.at(*place.trie, *place.node, lexeme.terminal, lexeme.start, 0);
   add(scan, place.recheck);
-  if (scan.exits) enqueue(place, *scan.exits, lexeme.next);
+  for (const auto& exits : scan.exits) enqueue(place, *exits, lexeme.next);
 }
 
 void TrieWalk::step_lexeme(const Place& place, const Expansion::Lexeme& lexeme, uint32_t used) {

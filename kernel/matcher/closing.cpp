@@ -183,9 +183,11 @@ Cost Matcher::closing_bound_after(std::span<const Word> row, size_t room) {
              cache_->lexer.summary(config.state).between &&
              (configs().size() == 1 || !cache_->stepper.window(config).bounded());
     };
-    const ByteSet others = ByteSet::all() - ByteSet("\"\\");
-    if (std::ranges::any_of(configs(), is_free))
-      remove_bits(tokens, vocabulary().tokens_made_of(others, others));
+    const auto free = std::ranges::find_if(configs(), is_free);
+    if (free != configs().end()) {
+      const Scan& inside = cache_->stack_masks.inside(*free);
+      if (inside.bitmap) remove_bits(tokens, *inside.bitmap);
+    }
   }
   for_each_bit(tokens, [&](Token token) {
     if (most > room || !accept(token)) return;

@@ -9,20 +9,19 @@ constexpr Cost kSpareSlack = 4;
 
 }  // namespace
 
-ConfigAutomaton::ConfigAutomaton(const Program& program, const CharTrie& tokens,
-                                 VocabularyCache& cache, Lexer& lexer, Parser& parser,
-                                 Uniqueness& uniqueness, Budget& budget)
-    : program_(program),
-      vocabulary_(cache.vocabulary()),
-      horizon_(tokens.longest()),
+ConfigAutomaton::ConfigAutomaton(const Program& program, Tier tier, VocabularyCache& cache,
+                                 Lexer& lexer, Parser& parser, Uniqueness& uniqueness,
+                                 Budget& budget)
+    : SweptAutomaton(alphabet_of(program.codes, program.literals, cache, budget), kMarksOfTaken,
+                     cache, budget),
+      program_(program),
+      tier_(tier),
+      horizon_(cache.vocabulary().blocks().longest(tier)),
       has_distinct_texts_(std::ranges::any_of(program.nodes, &Node::distinct)),
       lexer_(lexer),
       parser_(parser),
       uniqueness_(uniqueness),
-      budget_(budget),
-      stepper_(program, vocabulary_, lexer, parser, uniqueness, budget, false),
-      likely_(likely_classes(program, budget)),
-      trie_(program, tokens, cache, budget) {
+      stepper_(program, cache.vocabulary(), lexer, parser, uniqueness, budget, false) {
   unread_.append(' ');  // A lexeme that starts inside a token then has a `start` other than 0.
 }
 
@@ -34,70 +33,42 @@ const ConfigAutomaton::Mask& ConfigAutomaton::mask(std::span<const Config> given
       slack_ = lexer_.slack() + lexer_.slack() / 4 + kSpareSlack;
       states_.clear();
     }
-    State& state = *intern(configs);
+    Position& state = *intern(configs);
     if (state.mask == nullptr) {
-      rechecks_.clear();
-      walk(trie_.root(), state, state.may_repeat);
-      state.mask = arena_.keep(Mask{trie_.mask(), arena_.copy(rechecks_)});
+      const auto [taken, marks, reach] = sweep(state, tier_);
+      std::vector<Token> rechecks;
+      for (const Mark& mark : marks)
+        mark.tokens.for_each([&](Id lane) { rechecks.push_back(mark.block->tokens[lane]); });
+      state.mask = arena_.keep(
+          Mask{bitmaps_.pin(taken.bitmap), arena_.copy(taken.tokens), arena_.copy(rechecks)});
     }
     if (lexer_.slack() <= slack_) return *state.mask;
   }
 }
 
-void ConfigAutomaton::walk(ClassTrie::Node& node, State& state, bool rechecks) {
-  if (node.walked_by == &state && !rechecks) return;
-  if (state.classes == nullptr) open(state);
-  const ByteSet* const loop = rechecks ? nullptr : state.loop;
-  if (loop != nullptr && trie_.is_within(node, *loop)) return trie_.set_under(node, true);
-  const size_t rechecks_before = rechecks_.size();
-  const std::span<ClassTrie::Node> children = trie_.enter(node, *state.classes, loop);
-  budget_.spend(2 * children.size());
-  for (ClassTrie::Node& child : children) {
-    State& to = child.symbol == ClassTrie::kNoSymbol ? state : step(state, child.symbol);
-    const bool is_allowed = &to != &dead_, is_unsure = rechecks || to.may_repeat;
-    trie_.set_own(child, is_allowed);
-    if (is_allowed && is_unsure)
-      rechecks_.insert(rechecks_.end(), child.own.begin(), child.own.end());
-    if (child.is_leaf) continue;
-    is_allowed ? walk(child, to, is_unsure) : trie_.set_under(child, false);
-  }
-  if (rechecks_.size() == rechecks_before) node.walked_by = &state;
-}
-
-inline ConfigAutomaton::State& ConfigAutomaton::step(State& from, Symbol symbol) {
-  if (symbol >= kFirstWide) {
-    const auto [high, low] = address_of(&from);
-    return *wide_steps_.get({high, low, symbol},
-                            [&] { return first_step(from, trie_.spelling(symbol)); });
-  }
-  State*& known = from.next[from.classes->own.of[symbol]];
-  if (known == nullptr) {
-    const auto byte = static_cast<char>(symbol);
-    known = first_step(from, {&byte, 1});
-    if (!from.knows_own_loop && is_loop(from, *known)) find_own_loop(from);
-  }
-  return *known;
-}
-
-ConfigAutomaton::State* ConfigAutomaton::first_step(const State& from, std::string_view bytes) {
+SweptAutomaton::State* ConfigAutomaton::first_step(const State& given, Char c) {
+  const auto& from = static_cast<const Position&>(given);
   budget_.spend(4 + 4 * from.configs.size());
   const Checkpoint checkpoint(unread_);
-  const std::span<const Config> next = stepper_.read(from.configs, bytes, unread_);
+  std::string spelling;
+  append_utf8(spelling, c);
+  const std::span<const Config> next = stepper_.read(from.configs, spelling, unread_);
   return next.empty() ? &dead_ : intern(next);
 }
 
-ConfigAutomaton::State* ConfigAutomaton::intern(std::span<const Config> given) {
+ConfigAutomaton::Position* ConfigAutomaton::intern(std::span<const Config> given) {
   configs_.assign(given.begin(), given.end());
   Digest sum;  // Does not depend on the order.
   for (Config& config : configs_) {
     config = without_far_counts(config);
     const Digest one = config.digest().with(config.start != 0);
-    sum = {sum.a + one.a, sum.b + one.b};
+    sum = sum + one;
   }
   return states_.get(sum, [&] {
     budget_.spend(16 + 4 * configs_.size());
     const auto repeats = [&](const Config& config) { return may_repeat(config); };
-    return arena_.keep(State{arena_.copy(configs_), std::ranges::any_of(configs_, repeats)});
+    return arena_.keep(
+        Position{{0, std::ranges::any_of(configs_, repeats)}, arena_.copy(configs_)});
   });
 }
 
@@ -148,14 +119,15 @@ bool ConfigAutomaton::may_repeat(const Config& config) {
           std::ranges::any_of(parser_.expand(config.stack).lexemes, is_distinct_text));
 }
 
-void ConfigAutomaton::open(State& state) {
+const SweptAutomaton::Classes* ConfigAutomaton::open(State& given) {
+  auto& state = static_cast<Position&>(given);
   ByteSet singles;
   deciding_.clear();
   for (const Config& config : state.configs) {
     if (config.in_lexeme()) {
       deciding_.push_back(&lexer_.classes(config.state));
       const auto loop = is_roomy(config) ? lexer_.leading_loop(config.state) : std::nullopt;
-      if (loop) widen_loop(state, loop->first);
+      if (loop) add_loop(state, *loop);
       continue;
     }
     const Expansion& expansion = parser_.expand(config.stack);
@@ -166,21 +138,7 @@ void ConfigAutomaton::open(State& state) {
   budget_.spend(8 + 2 * deciding_.size());
   std::ranges::sort(deciding_);
   deciding_.erase(std::unique(deciding_.begin(), deciding_.end()), deciding_.end());
-  Digest key = Digest{}.with(singles);
-  for (const ByteClasses* classes : deciding_) key = key.with(reinterpret_cast<uintptr_t>(classes));
-  const StateClasses* const classes = classes_.get(key, [&] {
-    budget_.spend(32 * (3 + deciding_.size()));
-    Partition own;
-    own.split([&](uint8_t c) { return singles.has(c) ? c + 1 : 0; });
-    for (const ByteClasses* other : deciding_) own.split([&](uint8_t c) { return other->of[c]; });
-    Partition finer = own;
-    finer.split([&](uint8_t c) { return likely_.of[c]; });
-    const auto members = arena_.filled(own.count, AsciiSet());
-    for (uint8_t c = 0; c < kFirstWide; ++c) members[own.of[c]][c] = true;
-    return arena_.keep(StateClasses{own, finer, members});
-  });
-  state.next = arena_.filled<State*>(classes->own.count, nullptr).data();
-  state.classes = classes;
+  return classes_of(deciding_, singles);
 }
 
 // Whether no token can bring the lexeme near its greatest length.
@@ -190,38 +148,8 @@ bool ConfigAutomaton::is_roomy(const Config& config) const {
          window.most - config.used >= horizon_ + slack_;
 }
 
-// A lexeme that is short of its least length can take a loop all the same.
-bool ConfigAutomaton::is_loop(const State& from, const State& to) const {
-  if (&from == &to) return true;
-  if (from.configs.size() != 1 || to.configs.size() != 1) return false;
-  const Config &before = from.configs[0], &after = to.configs[0];
-  return before.in_lexeme() && is_roomy(before) && before.terminal == after.terminal &&
-         before.state == after.state;
-}
-
-void ConfigAutomaton::find_own_loop(State& state) {
-  state.knows_own_loop = true;
-  budget_.spend(32);
-  ByteSet loop = ByteSet::range(0xC2, 0xF4);
-  for (Symbol c = 0; c < kFirstWide; ++c) {
-    if (is_loop(state, step(state, c))) loop.add(static_cast<uint8_t>(c));
-  }
-  for (const auto& [symbol, first_bytes, is_whole] : trie_.wide_classes()) {
-    if (!loop.meets(first_bytes)) continue;
-    const State& to = step(state, symbol);
-    if (is_whole ? !is_loop(state, to) : &to == &dead_) loop = loop - first_bytes;
-  }
-  widen_loop(state, loop);
-}
-
-void ConfigAutomaton::widen_loop(State& state, const ByteSet& loop) {
-  if (state.loop != nullptr && vocabulary_.weight(*state.loop) >= vocabulary_.weight(loop)) return;
-  state.loop = loops_.get(Digest{}.with(loop), [&] { return arena_.keep(loop); });
-}
-
 size_t ConfigAutomaton::bytes() const {
-  return trie_.bytes() + arena_.bytes() + states_.bytes() + wide_steps_.bytes() + classes_.bytes() +
-         loops_.bytes() + relaxed_stacks_.bytes();
+  return SweptAutomaton::bytes() + states_.bytes() + relaxed_stacks_.bytes() + bitmaps_.bytes();
 }
 
 }  // namespace maskwright

@@ -6,9 +6,10 @@ namespace maskwright {
 
 std::span<const std::shared_ptr<ConfigAutomaton>> ConstraintCache::automata() {
   VocabularyCache& cache = lasting->scans.vocabulary_cache();
-  for (const CharTrie& tokens : cache.vocabulary().char_tries().subspan(made_automata.size())) {
-    made_automata.push_back(std::make_shared<ConfigAutomaton>(program, tokens, cache, lexer, parser,
-                                                              uniqueness, budget));
+  while (made_automata.size() < 2) {
+    const Tier tier = made_automata.empty() ? Tier::kShort : Tier::kLong;
+    made_automata.push_back(
+        std::make_shared<ConfigAutomaton>(program, tier, cache, lexer, parser, uniqueness, budget));
   }
   return made_automata;
 }

@@ -55,8 +55,8 @@ class Credits {
       const Node& node = program_.nodes[program_.terminals[i].node];
       if (node.kind == Node::kNumber) continue;
       const Code& code = program_.codes[node.detail];
-      scans_[i].is_free =
-          (node.kind == Node::kString && code.is_anything()) || !code.texts().empty();
+      scans_[i].is_free = node.kind == Node::kString || !code.texts().empty() ||
+                          program_.follows[program_.terminals[i].follow].empty();
     }
   }
 

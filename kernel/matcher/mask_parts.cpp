@@ -28,18 +28,18 @@ bool MaskParts::find_cached_parts(std::span<const Config> configs, ConstraintCac
   Credits& credits = cache.lasting->credits;
   StackMasks& stacks = cache.stack_masks;
   for (const Config& config : configs) {
-    const Scan* inside = nullptr;
-    if (config.in_lexeme()) {
-      if (!credits.scan(config.terminal, [&] { inside = &stacks.inside(config); })) return false;
-      if (inside->bitmap) add(inside->bitmap.get());
-      if (!inside->tokens.empty()) lists_.push_back(inside->tokens);
-      if (!inside->exits) continue;
+    if (!config.in_lexeme()) {
+      if (!credits.walk([&] { stack_masks_.push_back(&stacks.whole(config)); })) return false;
+      continue;
     }
-    const auto find = [&] {
-      stack_masks_.push_back(inside ? &stacks.leaving(config, *inside->exits)
-                                    : &stacks.whole(config));
-    };
-    if (!credits.walk(find)) return false;
+    const Scan* inside = nullptr;
+    if (!credits.scan(config.terminal, [&] { inside = &stacks.inside(config); })) return false;
+    if (inside->bitmap) add(inside->bitmap.get());
+    if (!inside->tokens.empty()) lists_.push_back(inside->tokens);
+    for (const auto& exits : inside->exits) {
+      if (!credits.walk([&] { stack_masks_.push_back(&stacks.leaving(config, *exits)); }))
+        return false;
+    }
   }
   credits.earn();
   return true;
@@ -48,8 +48,9 @@ bool MaskParts::find_cached_parts(std::span<const Config> configs, ConstraintCac
 void MaskParts::ask_automata(std::span<const Config> configs, ConstraintCache& cache) {
   const int64_t before = cache.budget.left();
   for (const auto& automaton : cache.automata()) {
-    const auto& [bitmap, rechecks] = automaton->mask(configs);
-    add(bitmap);
+    const auto& [bitmap, tokens, rechecks] = automaton->mask(configs);
+    if (bitmap != nullptr) add(bitmap);
+    lists_.push_back(tokens);
     if (!rechecks.empty()) rechecks_.lists.push_back(rechecks);
   }
   cache.lasting->credits.refund(before - cache.budget.left());

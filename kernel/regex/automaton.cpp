@@ -24,36 +24,23 @@ std::span<const Move> Automaton::moves(TermId term) {
 
 std::vector<Move> Automaton::moves(TermId term, CharRange chars) {
   std::vector<Move> found;
-  const std::span<const Piece> all = pieces(term);
-  std::array<std::pair<Char, TermId>, 2> recent;  // Two classes often take turns, as in `\w`.
-  recent.fill({kNone, kNone});
-  auto piece =
-      std::ranges::partition_point(all, [&](const Piece& p) { return p.chars.high < chars.low; });
-  for (; piece != all.end() && piece->chars.low <= chars.high; ++piece) {
-    if (recent[0].first != piece->example) std::swap(recent[0], recent[1]);
-    if (recent[0].first != piece->example)
-      recent[0] = {piece->example, terms_.derive(term, piece->example)};
-    const TermId target = recent[0].second;
-    if (!found.empty() && found.back().target == target &&
-        found.back().chars.high + 1 == piece->chars.low) {
-      found.back().chars.high = piece->chars.high;
-    } else if (target != Terms::kNothing) {
-      found.push_back({piece->chars, target});
-    }
-  }
+  for_each_move(term, chars, [&](const Move& move) {
+    const bool goes_on = !found.empty() && found.back().target == move.target &&
+                         found.back().chars.high + 1 == move.chars.low;
+    goes_on ? void(found.back().chars.high = move.chars.high) : found.push_back(move);
+  });
   budget_.spend(8 + found.size());
   return found;
 }
 
 std::span<const Automaton::Piece> Automaton::pieces(TermId term) {
   if (const auto known = facts(term).pieces; !known.empty()) return known;
-  const std::vector<TermId>& sets = terms_.deciding_sets(term);
+  const DecidingSets& deciding = terms_.deciding_sets(term);
+  const std::span<const TermId> sets = deciding.sets;
   const auto toggle = [&](Digest& digest, TermId set) {
     digest = {digest.a ^ terms_[set].digest.a, digest.b ^ terms_[set].digest.b};
   };
-  Digest key;
-  for (const TermId set : sets) toggle(key, set);
-  return facts(term).pieces = pieces_.get(key, [&] {
+  return facts(term).pieces = pieces_.get(deciding.name, [&] {
     std::vector<std::pair<Char, TermId>> bounds;
     for (const TermId set : sets) {
       for (const CharRange range : terms_[set].chars) {

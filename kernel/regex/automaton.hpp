@@ -29,8 +29,6 @@ class Automaton {
     return terms_.relax(term, distance, how);
   }
 
-  // See `Terms::deciding_sets`. Valid until the next call, or the next of `moves`.
-  std::span<const TermId> deciding_sets(TermId term) { return terms_.deciding_sets(term); }
   // The target of one move, without working out the others. The alphabet must have `c`.
   TermId derive(TermId term, Char c) {
     return facts(term).moves ? step(term, c) : terms_.derive(term, c);
@@ -43,6 +41,21 @@ class Automaton {
   std::span<const Move> moves(TermId term);
   // The moves that take any of these characters, without working out the others.
   std::vector<Move> moves(TermId term, CharRange chars);
+  // The same, though neighbours with one target are not joined.
+  template <class Visit>
+  void for_each_move(TermId term, CharRange chars, Visit visit) {
+    const std::span<const Piece> all = pieces(term);
+    std::array<std::pair<Char, TermId>, 2> recent;  // Two classes often take turns, as in `\w`.
+    recent.fill({kNone, kNone});
+    auto piece =
+        std::ranges::partition_point(all, [&](const Piece& p) { return p.chars.high < chars.low; });
+    for (; piece != all.end() && piece->chars.low <= chars.high; ++piece) {
+      if (recent[0].first != piece->example) std::swap(recent[0], recent[1]);
+      if (recent[0].first != piece->example)
+        recent[0] = {piece->example, terms_.derive(term, piece->example)};
+      if (recent[0].second != Terms::kNothing) visit(Move{piece->chars, recent[0].second});
+    }
+  }
 
   // The length of the term's shortest text, of those with at least `least` characters.
   Cost shortest(TermId term, uint32_t least = 0);
@@ -74,6 +87,7 @@ class Automaton {
 
   // In lengths.cpp.
   bool is_known_length(TermId term, Cost length);
+  Cost shortest_of_union(TermId term, uint32_t least);
   bool finds_length(TermId start, Cost length);
   Cost search_shortest(TermId start);
   Cost search_longer(TermId start, uint32_t least);

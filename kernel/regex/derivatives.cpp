@@ -7,7 +7,7 @@ namespace {
 
 constexpr CharRange kWordChars[] = {{'0', '9'}, {'A', 'Z'}, {'_', '_'}, {'a', 'z'}};
 
-// A union this wide, such as a list of words, is part of many states. Its sets are remembered.
+// A union this wide, such as a list of words, stays whole.
 constexpr size_t kWideUnion = 24;
 constexpr Cost kLargeCount = 8;
 
@@ -122,45 +122,46 @@ TermId Terms::condition(TermId id, Before before, Char c) {
   });
 }
 
-const std::vector<TermId>& Terms::deciding_sets(TermId id) {
-  collected_.clear();
-  sets_.clear();
-  collect_sets(any_char_);
-  if ((*this)[id].looks_behind) {
-    collect_sets(set(kWordChars));
-    collect_sets(set(kLineEnds));
+const DecidingSets& Terms::deciding_sets(TermId id) {
+  const Term& term = (*this)[id];
+  if (term.deciding != nullptr) return *term.deciding;
+  std::vector<TermId> own;
+  if (term.kind == Term::kSet) own = {id};
+  if (term.kind == Term::kAfter) own = {set(kWordChars), set(kLineEnds)};
+  if (term.kind == Term::kExcerpt) {
+    for (const auto [c, target] : text_of(term.excerpt).edges(term.excerpt.state))
+      own.push_back(set(std::array{CharRange{c, c}}));
   }
-  collect_sets(id);
-  return sets_;
-}
-
-std::span<const TermId> Terms::sets_of_union(TermId id) {
-  return union_sets_.get({id}, [&] {
-    auto outer_sets = std::exchange(sets_, {});
-    auto outer_collected = std::exchange(collected_, {});
-    for (const TermId part : (*this)[id].parts) collect_sets(part);
-    collected_ = std::move(outer_collected);
-    return arena_.copy(std::exchange(sets_, std::move(outer_sets)));
-  });
-}
-
-void Terms::collect_sets(TermId id) {
-  while (collected_.insert({id}, true)) {
-    budget_.spend(1);
-    const Term& term = (*this)[id];
-    if (term.kind == Term::kSet) return sets_.push_back(id);
-    if (term.kind == Term::kExcerpt) {
-      for (const auto [c, target] : text_of(term.excerpt).edges(term.excerpt.state)) {
-        collect_sets(set(std::array{CharRange{c, c}}));
-      }
+  const auto for_each_first_part = [&](auto visit) {
+    std::ranges::for_each(term.parts, visit);
+    for (const Term* at = &term; at->head != kNothing; at = &(*this)[at->tail]) {
+      visit(at->head);
+      const Term& head = (*this)[at->head];
+      if (at->kind != Term::kCat || (!head.nullable && !head.asserts)) break;
+      if ((*this)[at->tail].kind != Term::kCat) return visit(at->tail);
     }
-    const bool is_wide = term.parts.size() >= kWideUnion;
-    for (const TermId part : is_wide ? sets_of_union(id) : term.parts) collect_sets(part);
-    if (term.head != kNothing) collect_sets(term.head);
-    if (term.kind != Term::kCat) return;
-    if (const Term& head = (*this)[term.head]; !head.nullable && !head.asserts) return;
-    id = term.tail;
-  }
+  };
+  Digest key = own.empty() ? Digest{} : term.digest;
+  for_each_first_part([&](TermId part) {
+    budget_.spend(1);
+    key = key.with(reinterpret_cast<uintptr_t>(&deciding_sets(part)));
+  });
+  term.deciding = deciding_.get(key, [&] {
+    std::vector<TermId> sets = std::move(own);
+    std::erase(sets, kNothing);
+    sets.push_back(any_char_);
+    for_each_first_part([&](TermId part) {
+      std::ranges::copy((*this)[part].deciding->sets, std::back_inserter(sets));
+    });
+    budget_.spend(8 + sets.size());
+    std::ranges::sort(sets);
+    sets.erase(std::unique(sets.begin(), sets.end()), sets.end());
+    Digest name;
+    for (const TermId one : sets) name = name + (*this)[one].digest;
+    return deciding_.get(name.with("sets"),
+                         [&] { return arena_.keep(DecidingSets{name, arena_.copy(sets)}); });
+  });
+  return *term.deciding;
 }
 
 }  // namespace maskwright

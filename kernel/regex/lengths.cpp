@@ -37,6 +37,9 @@ void Terms::find_lengths(Term& term) const {
     term.longest = 1;
   } else if (term.kind == Term::kAfter) {
     term.longest = (*this)[term.head].longest;
+    term.lengths = (*this)[term.head].lengths;
+  } else if (term.kind == Term::kNot) {
+    term.lengths.to = kNever;
   } else if (term.kind == Term::kCat) {
     const Term &head = (*this)[term.head], &tail = (*this)[term.tail];
     term.longest = plus(head.longest, tail.longest);
@@ -52,8 +55,13 @@ void Terms::find_lengths(Term& term) const {
       term.lengths = either(term.lengths, (*this)[part].lengths);
     }
   } else if (term.kind == Term::kAnd) {
-    for (const TermId part : term.parts)
-      term.longest = std::min(term.longest, (*this)[part].longest);
+    term.lengths.to = kNever;
+    for (const TermId id : term.parts) {
+      const Term& part = (*this)[id];
+      term.longest = std::min(term.longest, part.longest);
+      term.lengths = {std::max(term.lengths.from, part.lengths.from),
+                      std::min(term.lengths.to, part.lengths.to)};
+    }
   }
   if (term.longest >= kMaxCost) term.longest = kNever;
 }
@@ -61,6 +69,9 @@ void Terms::find_lengths(Term& term) const {
 Cost Automaton::shortest(TermId id, uint32_t least) {
   const Term& term = terms_[id];
   Cost length = term.shortest;
+  if (term.kind == Term::kAlt && !term.quotes &&
+      (least > length || (!term.plain && !term.nullable)))
+    return shortest_of_union(id, least);
   if (!term.plain && term.nullable && !term.quotes) {
     length = 0;
   } else if (!term.plain) {
@@ -81,6 +92,21 @@ Cost Automaton::shortest(TermId id, uint32_t least) {
   });
 }
 
+// Each alternative is asked by itself. There are far fewer of those than there are unions of them.
+Cost Automaton::shortest_of_union(TermId id, uint32_t least) {
+  if (is_known_length(id, least)) return least;
+  const Term& term = terms_[id];
+  return longer_.get({id, least}, [&] {
+    Cost best = kNever;
+    for (const TermId part : term.parts) {
+      budget_.spend(1);
+      if (std::max<Cost>(terms_[part].shortest, least) < best)
+        best = std::min(best, shortest(part, least));
+    }
+    return best;
+  });
+}
+
 // True only if the term has a text of this length.
 bool Automaton::is_known_length(TermId id, Cost length) {
   const Term& term = terms_[id];
@@ -94,18 +120,23 @@ bool Automaton::is_known_length(TermId id, Cost length) {
 // out. Mostly it does, and then no search is needed. False means only that this text failed.
 bool Automaton::finds_length(TermId id, Cost length) {
   std::vector<Key<2>> path;
-  const auto may_fit = [&](TermId next) {
-    const Cost fewest = facts(next).shortest.value_or(terms_[next].shortest);
-    return fewest < length && length - 1 <= terms_[next].longest;
-  };
+  // Of the alternatives that may have that length, one whose structure says so is the likeliest.
   const auto choose = [&]() -> TermId {
+    TermId possible = Terms::kNothing, likely = Terms::kNothing;
+    const auto consider = [&](TermId whole) {
+      for (const TermId next : terms_.alternatives(whole)) {
+        const Term& term = terms_[next];
+        const Cost fewest = facts(next).shortest.value_or(term.shortest);
+        if (fewest >= length || length - 1 > term.longest) continue;
+        if (possible == Terms::kNothing) possible = next;
+        if (fewest == length - 1 || term.lengths.has(length - 1)) return likely = next, true;
+      }
+      return false;
+    };
     for (const Char filler : kFillers) {
-      if (!contains(alphabet_, filler)) continue;
-      if (const TermId next = derive(id, filler); may_fit(next)) return next;
+      if (contains(alphabet_, filler) && consider(derive(id, filler))) return likely;
     }
-    const auto all = moves(id);
-    const auto move = std::ranges::find_if(all, may_fit, &Move::target);
-    return move == all.end() ? Terms::kNothing : move->target;
+    return std::ranges::any_of(moves(id), consider, &Move::target) ? likely : possible;
   };
   const size_t most = length > kLongestGuess ? kLongestStart : kLongestGuess;
   bool is_found = false;
@@ -172,7 +203,10 @@ Cost Automaton::search_shortest(TermId start) {
     }
     const auto onward = moves(visit.term);
     budget_.spend(onward.size());
-    for (const Move& move : onward) reach({move.target, index, visit.depth + 1});
+    for (const Move& move : onward) {
+      for (const TermId next : terms_.alternatives(move.target))
+        reach({next, index, visit.depth + 1});
+    }
   }
   for (const Visit& visit : visits) facts(visit.term).shortest = kNever;
   return kNever;
@@ -206,8 +240,10 @@ Cost Automaton::search_longer(TermId start, uint32_t least) {
       const auto onward = moves(term);
       budget_.spend(2 + onward.size());
       for (const Move& move : onward) {
-        if (move.target == term) return least;
-        next.push_back(move.target);
+        for (const TermId part : terms_.alternatives(move.target)) {
+          if (part == term) return least;
+          next.push_back(part);
+        }
       }
     }
     std::ranges::sort(next);

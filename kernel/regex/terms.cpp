@@ -348,7 +348,7 @@ TermId Terms::load_row(const Code::Row& row, std::span<const TermId> parts, uint
 
 size_t Terms::bytes() const {
   return arena_.bytes() + terms_.capacity() * sizeof(Term*) + ids_.bytes() + derivatives_.bytes() +
-         conditions_.bytes() + relaxed_.bytes() + collected_.bytes() + union_sets_.bytes();
+         conditions_.bytes() + relaxed_.bytes() + deciding_.bytes();
 }
 
 }  // namespace maskwright

@@ -28,6 +28,12 @@ struct Lengths {
   bool has(Cost length) const { return from <= length && length <= to; }
 };
 
+// Sets such that characters in the same ones have the same derivative. The alphabet is first.
+struct DecidingSets {
+  Digest name;
+  std::span<const TermId> sets;
+};
+
 struct Term {
   enum Kind : uint8_t {
     kEmpty,
@@ -52,7 +58,7 @@ struct Term {
   bool quotes = false;    // It is a kExcerpt, or a kAlt, kAnd or kAfter directly over such a term.
   Cost shortest = 0;      // A lower bound on the length of its texts.
   Cost longest = kNever;  // An upper bound, or kNever if there is none.
-  Lengths lengths{};      // If it is plain, it has a text of each of these lengths.
+  Lengths lengths{};      // It has a text of each of these lengths: surely if it is plain.
   Cost farthest_count = 0;  // The most characters that any count in it takes to matter.
   // Set if every string is a prefix of a match, as for `.*abc`: then at most this many more
   // characters complete the match (3 there). Otherwise kNever.
@@ -67,6 +73,7 @@ struct Term {
   std::span<const CharRange> chars{};  // kSet
   Excerpt excerpt{};                   // kExcerpt
   Digest digest{};
+  mutable const DecidingSets* deciding = nullptr;  // Once they are asked for.
   uint64_t outline = 0;  // The same for sequences that differ only in their counts. Zero if none.
 };
 
@@ -86,8 +93,7 @@ class Terms {
   TermId load(const Code& code, uint32_t depth = Code::kLeastDepth);
   // What must follow `c`, for a text that starts with it to match.
   TermId derive(TermId term, Char c);
-  // Sets such that characters in the same ones have the same derivative. The alphabet is first.
-  const std::vector<TermId>& deciding_sets(TermId term);
+  const DecidingSets& deciding_sets(TermId term);
 
   // A term that `quotes`, as a union of cases.
   std::vector<ExcerptCase> excerpt_cases(TermId term);
@@ -108,6 +114,10 @@ class Terms {
   TermId relax(TermId term, uint32_t distance, Relaxation how);
 
   const Term& operator[](TermId id) const { return *terms_[id]; }
+  // Terms whose union it is. They are valid for as long as `id` is.
+  std::span<const TermId> alternatives(const TermId& id) const {
+    return (*this)[id].kind == Term::kAlt ? (*this)[id].parts : std::span(&id, 1);
+  }
   TermId anything() const { return anything_; }
   size_t bytes() const;
 
@@ -136,8 +146,6 @@ class Terms {
   TermId derive_anew(const Term& term, Before before, Char c);
   TermId spread(TermId head, TermId tail);
   TermId condition(TermId term, Before before, Char c);
-  void collect_sets(TermId term);
-  std::span<const TermId> sets_of_union(TermId term);
 
   // In excerpts.cpp.
   TermId load_excerpts(const std::shared_ptr<const SuffixAutomaton>& text);
@@ -152,9 +160,8 @@ class Terms {
   FlatMap<Digest, TermId> ids_;
   FlatMap<Key<3>, TermId> derivatives_, conditions_;
   FlatMap<Key<3>, TermId> relaxed_;
-  FlatMap<Key<1>, bool> collected_;
-  FlatMap<Key<1>, std::span<const TermId>> union_sets_;
-  std::vector<TermId> sets_, members_;
+  FlatMap<Digest, const DecidingSets*> deciding_;  // By their parts, and by name.
+  std::vector<TermId> members_;
   std::vector<CharRange> ranges_;
   std::vector<Quoted> quoted_;
   TermId any_char_ = kNothing, anything_ = kNone;

@@ -30,57 +30,15 @@ Vocabulary::Vocabulary(std::span<const std::string_view> tokens, std::span<const
     require(texts_.size() < 1u << 31, "the tokens take more than 2 GB");
     starts_.push_back(static_cast<uint32_t>(texts_.size()));
     texts_ += text;
-    uint16_t characters = 0;
-    for (const char byte : text) {
-      characters += !is_continuation(byte);
-      ++weights_[static_cast<uint8_t>(byte)];
-    }
-    characters_.push_back(characters);
-    if (characters > longer_.size()) longer_.resize(characters);
-    for (size_t i = 0; i < characters; ++i) ++longer_[i];
+    const auto later_bytes = static_cast<size_t>(std::ranges::count_if(text, is_continuation));
+    characters_.push_back(static_cast<uint16_t>(text.size() - later_bytes));
     forms_.push_back(read_utf8(text, [](Char) {}));
     if (!text.empty()) tails.push_back({token, 0});
   }
   starts_.push_back(static_cast<uint32_t>(texts_.size()));
   trie_ = Trie(*this, tails, {});
-  char_tries_ = {CharTrie(*this, {1, kLongestShort}), CharTrie(*this, {kLongestShort + 1})};
+  blocks_ = TokenBlocks(*this);
   find_alphabets();
-  index_tokens();
-}
-
-void Vocabulary::index_tokens() {
-  ByteIndex::Postings first, later;
-  std::vector<uint32_t> places = longer_;  // Where the next token of each length goes.
-  places.push_back(0);
-  longest_first_.resize(longer_than(0));
-  well_formed_.resize(words());
-  for (Token token = 0; token < size_; ++token) {
-    if (characters(token) > 0) longest_first_[places[characters(token)]++] = token;
-    if (text(token).empty() || form(token) == Utf8::kBroken) continue;
-    set_bit(well_formed_, token);
-    first[static_cast<uint8_t>(text(token)[0])].push_back(token);
-    for (const uint8_t byte : text(token).substr(1)) {
-      if (!is_continuation(byte)) later[byte].push_back(token);
-    }
-  }
-  first_bytes_ = ByteIndex(std::move(first), words());
-  later_bytes_ = ByteIndex(std::move(later), words());
-  for (uint32_t length = 0; longer_than(length) > words(); ++length) {
-    Bitmap& longer = longer_bitmaps_.emplace_back(words());
-    for (uint32_t i = 0; i < longer_than(length); ++i) set_bit(longer, longest_first_[i]);
-  }
-}
-
-Bitmap Vocabulary::tokens_made_of(const ByteSet& first, const ByteSet& later) const {
-  Bitmap tokens = well_formed_;
-  first_bytes_.remove(ByteSet::all() - first, tokens);
-  later_bytes_.remove(ByteSet::all() - later, tokens);
-  return tokens;
-}
-
-void Vocabulary::remove_longer(uint32_t characters, std::span<Word> tokens) const {
-  if (characters < longer_bitmaps_.size()) return remove_bits(tokens, longer_bitmaps_[characters]);
-  for (uint32_t i = 0; i < longer_than(characters); ++i) clear_bit(tokens, longest_first_[i]);
 }
 
 // A character can be spelled if it stands whole in a token, or if each of its bytes is a token or
@@ -124,12 +82,6 @@ bool Vocabulary::can_spell(std::string_view text) const {
   bool known = true;
   const auto check = [&](Char c) { known = known && contains(alphabet_, c); };
   return read_utf8(text, check) == Utf8::kWhole && known;
-}
-
-uint64_t Vocabulary::weight(const ByteSet& bytes) const {
-  uint64_t total = 0;
-  bytes.for_each([&](uint8_t byte) { total += weights_[byte]; });
-  return total;
 }
 
 }  // namespace maskwright

@@ -1,13 +1,12 @@
 // The tokens' bytes, and what follows from them alone. It never changes once built.
 #pragma once
 
-#include <array>
 #include <string>
 #include <vector>
 
 #include "base/characters.hpp"
-#include "tokens/byte_index.hpp"
-#include "tokens/char_trie.hpp"
+#include "tokens/blocks.hpp"
+#include "tokens/trie.hpp"
 
 namespace maskwright {
 
@@ -15,8 +14,6 @@ class Vocabulary {
  public:
   // Walks recurse once per byte of a token.
   static constexpr size_t kLongestToken = 4096;
-  // In any vocabulary, few tokens have more characters than this.
-  static constexpr uint32_t kLongestShort = 20;
 
   Vocabulary(std::span<const std::string_view> tokens, std::span<const Token> special, size_t size);
 
@@ -30,21 +27,7 @@ class Vocabulary {
   uint16_t characters(Token token) const { return characters_[token]; }
   Utf8 form(Token token) const { return forms_[token]; }
   const Trie& trie() const { return trie_; }
-  // Of the short tokens, and of the others.
-  std::span<const CharTrie> char_tries() const { return char_tries_; }
-
-  // The tokens that are UTF-8, whole or cut short, with a first byte in `first` and all later
-  // characters starting with a byte in `later`.
-  Bitmap tokens_made_of(const ByteSet& first, const ByteSet& later) const;
-  // Clears the bits of the tokens that have more characters than this.
-  void remove_longer(uint32_t characters, std::span<Word> tokens) const;
-
-  // How many tokens hold each of these bytes, added up.
-  uint64_t weight(const ByteSet& bytes) const;
-  // How many tokens have more characters than this.
-  uint32_t longer_than(uint32_t characters) const {
-    return characters < longer_.size() ? longer_[characters] : 0;
-  }
+  const TokenBlocks& blocks() const { return blocks_; }
 
   // The characters that the tokens can spell as they are, and inside a JSON string.
   std::span<const CharRange> alphabet() const { return alphabet_; }
@@ -59,21 +42,14 @@ class Vocabulary {
 
  private:
   void find_alphabets();
-  void index_tokens();
 
   size_t size_;
   std::string texts_;
   std::vector<uint32_t> starts_;
   std::vector<uint16_t> characters_;
   std::vector<Utf8> forms_;
-  std::array<uint32_t, 256> weights_{};
-  std::vector<uint32_t> longer_;
   Trie trie_;
-  std::array<CharTrie, 2> char_tries_;
-  Bitmap well_formed_;
-  ByteIndex first_bytes_, later_bytes_;
-  std::vector<Token> longest_first_;
-  std::vector<Bitmap> longer_bitmaps_;  // By length, as long as many tokens are longer than that.
+  TokenBlocks blocks_;
   std::vector<CharRange> alphabet_, string_alphabet_;
   bool complete_ = true;
 };
