@@ -351,19 +351,27 @@ const ByteSet& Lexer::find_next_bytes(StateId id) {
   return state.next_bytes.emplace(bytes);
 }
 
-std::optional<Lexer::Loop> Lexer::leading_loop(StateId id) {
+std::optional<Lexer::Loop> Lexer::leading_loop(StateId id, Window window) {
   const State& state = (*this)[id];
   if (state.phase != kBetweenChars) return std::nullopt;
   Automaton& chars = automaton(state.syntax);
+  std::optional<Loop> best;
   for (const TermId part : chars.terms().alternatives(state.term)) {
     const Term& term = chars.term(part);
-    const Term& loop = term.kind == Term::kCat ? chars.term(term.head) : term;
-    if (!term.plain || loop.kind != Term::kRepeat || loop.count.bounded()) continue;
-    if (const Term& body = chars.term(loop.head); body.kind == Term::kSet) {
-      return Loop{&body, state.syntax != kText, term.shortest};
-    }
+    const bool has_tail = term.kind == Term::kCat;
+    const Term& loop = has_tail ? chars.term(term.head) : term;
+    if (!term.plain || loop.kind != Term::kRepeat || chars.term(loop.head).kind != Term::kSet)
+      continue;
+    const Term& tail = chars.term(has_tail ? term.tail : Terms::kEmpty);
+    const Lengths after = window.least == 0 ? Lengths{tail.shortest, tail.shortest} : tail.lengths;
+    const Cost rest = std::max<Cost>(window.least, plus(loop.count.least, after.from));
+    if (rest > window.most) continue;
+    const auto most = static_cast<uint32_t>(
+        std::min<Cost>(loop.count.most, window.bounded() ? window.most - after.from : kUnbounded));
+    if (plus(most, after.to) >= window.least && (!best || most > best->most))
+      best = {&chars.term(loop.head), state.syntax != kText, most, rest};
   }
-  return std::nullopt;
+  return best;
 }
 
 bool Lexer::endless(StateId id) {

@@ -41,11 +41,13 @@ class Lexer {
     bool is_shortest, between, closed, accepting;
   };
 
-  // Any text of the set's characters can come, in a string unless they need an escape.
+  // Any text of up to `most` of the set's characters can come, in a string unless they need an
+  // escape.
   struct Loop {
     const Term* set;
     bool is_in_string;
-    Cost rest;  // The characters that it takes to finish after such a text.
+    uint32_t most;
+    Cost rest;  // At least the characters that it takes to finish after such a text.
   };
 
   Lexer(const Vocabulary& vocabulary, Budget& budget);
@@ -114,8 +116,8 @@ class Lexer {
     const Term& term = texts_.term((*this)[state].term);
     return term.kind == Term::kRepeat && !term.count.bounded() && !term.asserts;
   }
-  // If the state is like `[a-z]*x`, or has such an alternative.
-  std::optional<Loop> leading_loop(StateId state);
+  // If the state is like `[a-z]{0,9}x`, or has such an alternative.
+  std::optional<Loop> leading_loop(StateId state, Window window);
   bool takes_anything(StateId state) const { return (*this)[state].syntax == kFreeString; }
 
   size_t bytes() const;

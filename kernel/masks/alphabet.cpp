@@ -129,6 +129,7 @@ Strays find_strays(const Alphabet& alphabet, std::span<const CharRange> set, boo
       }
       if (later.any()) sets.push_back(later);
     }
+    strays.count += later.size();
     std::ranges::reverse(sets);
     strays.from.push_back(strays.arena.copy(sets));
   }

@@ -27,6 +27,7 @@ std::shared_ptr<const Alphabet> alphabet_of(std::span<const Code> codes,
 struct Strays {
   // By block and then by column, as far as there are any.
   std::vector<std::span<const Lanes>> from;
+  size_t count = 0;
   Arena arena;
 };
 

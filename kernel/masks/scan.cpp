@@ -203,11 +203,8 @@ SweptAutomaton::State* LexemeAutomaton::intern(StateId state, Window window) {
 
 const SweptAutomaton::Classes* LexemeAutomaton::open(State& given) {
   auto& position = static_cast<Position&>(given);
-  auto loop = position.window.bounded() ? std::nullopt : lexer_.leading_loop(position.state);
-  if (loop) {
-    loop->rest = std::max<Cost>(loop->rest, position.window.least);
+  if (const auto loop = lexer_.leading_loop(position.state, position.window))
     add_loop(position, *loop);
-  }
   return classes_of(std::array{&lexer_.classes(position.state)});
 }
 

@@ -56,12 +56,13 @@ Cost SweptAutomaton::run(Id id, State& start, uint32_t position, Lanes& taken, S
   for (; position < block.columns.size(); ++steps) {
     const Column& column = block.columns[position];
     if (whole->next == nullptr) open_state(*whole);
-    if (whole->strays != nullptr && position >= whole->strays->from[id].size()) {
+    const bool loops = block.columns.size() - position <= whole->most;
+    if (loops && position >= whole->strays->from[id].size()) {
       reach = std::max<Cost>(reach, block.columns.size() + whole->slack);
       position = static_cast<uint32_t>(block.columns.size());
       break;
     }
-    State* const to = remembers || whole->strays ? nullptr : step_all(*whole, column);
+    State* const to = remembers || loops ? nullptr : step_all(*whole, column);
     if (to == nullptr || to == &dead_) break;
     whole = to;
     reach = std::max<Cost>(reach, ++position + to->slack);
@@ -90,7 +91,7 @@ Cost SweptAutomaton::run(Id id, State& start, uint32_t position, Lanes& taken, S
       Lanes tokens = live.tokens;
       if (column.is_ragged && !(tokens &= column.all()).any()) continue;
       if (state.next == nullptr) open_state(state);
-      if (state.strays != nullptr) {
+      if (block.columns.size() - position <= state.most) {
         const std::span<const Lanes> strays = state.strays->from[id];
         reach = std::max<Cost>(reach, block.columns.size() + state.slack);
         if (position >= strays.size() || !(tokens &= strays[position]).any()) continue;
@@ -232,8 +233,13 @@ void SweptAutomaton::add_loop(State& state, const Lexer::Loop& loop) {
     return pins_.pin(
         cache_.get<Strays>(key, [&] { return find_strays(*alphabet_, set, loop.is_in_string); }));
   });
-  if (state.strays == nullptr || strays->arena.bytes() < state.strays->arena.bytes())
-    state.strays = strays;
+  const auto worth = [&](const Strays* some, uint32_t most) {
+    return std::pair(std::min(most, cache_.vocabulary().blocks().longest(Tier::kShort)),
+                     ~some->count);
+  };
+  if (state.most > 0 && worth(strays, loop.most) <= worth(state.strays, state.most)) return;
+  state.strays = strays;
+  state.most = loop.most;
   state.slack = std::max(state.slack, static_cast<uint32_t>(loop.rest));
 }
 

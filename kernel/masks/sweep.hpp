@@ -35,7 +35,8 @@ class SweptAutomaton {
     bool is_marked = false;
     // `open` sets these.
     const Classes* classes = nullptr;
-    const Strays* strays = nullptr;  // If not null, all other tokens surely stay alive.
+    const Strays* strays = nullptr;  // All other tokens surely stay alive, if they have no more
+    uint32_t most = 0;               // characters to come than this.
     State** next = nullptr;          // By class, then by wide symbol. Null if it is not yet known.
     uint32_t slot = 0;               // Where its set was last put.
   };

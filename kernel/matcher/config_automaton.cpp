@@ -18,6 +18,12 @@ ConfigAutomaton::ConfigAutomaton(const Program& program, Tier tier, VocabularyCa
       tier_(tier),
       horizon_(cache.vocabulary().blocks().longest(tier)),
       has_distinct_texts_(std::ranges::any_of(program.nodes, &Node::distinct)),
+      has_far_rounds_(std::ranges::any_of(program.nodes,
+                                          [&](const Node& node) {
+                                            return node.kind == Node::kRepeat &&
+                                                   node.count.bounded() &&
+                                                   node.count.most > horizon_;
+                                          })),
       lexer_(lexer),
       parser_(parser),
       uniqueness_(uniqueness),
@@ -85,7 +91,7 @@ Config ConfigAutomaton::without_far_counts(Config config) {
 }
 
 StackId ConfigAutomaton::without_far_counts(StackId stack, uint32_t depth) {
-  if (stack == Parser::kEmptyStack || depth == kDeepestRelaxed) return stack;
+  if (stack == Parser::kEmptyStack || depth == kDeepestRelaxed || !has_far_rounds_) return stack;
   return relaxed_stacks_.get({stack}, [&] {
     budget_.spend(8);
     const std::span<const StackId> members = parser_.members(stack);
@@ -126,8 +132,9 @@ const SweptAutomaton::Classes* ConfigAutomaton::open(State& given) {
   for (const Config& config : state.configs) {
     if (config.in_lexeme()) {
       deciding_.push_back(&lexer_.classes(config.state));
-      const auto loop = is_roomy(config) ? lexer_.leading_loop(config.state) : std::nullopt;
-      if (loop) add_loop(state, *loop);
+      const Window left =
+          config.used == kUnbounded ? Window{} : stepper_.window(config).after(config.used);
+      if (const auto loop = lexer_.leading_loop(config.state, left)) add_loop(state, *loop);
       continue;
     }
     const Expansion& expansion = parser_.expand(config.stack);

@@ -51,7 +51,7 @@ class ConfigAutomaton final : public SweptAutomaton {
   const uint32_t horizon_;  // The most characters of any of its tokens.
   // A token must leave room to finish its lexeme. The states assume that this many characters do.
   Cost slack_ = 0;
-  const bool has_distinct_texts_;
+  const bool has_distinct_texts_, has_far_rounds_;
   Lexer& lexer_;
   Parser& parser_;
   Uniqueness& uniqueness_;

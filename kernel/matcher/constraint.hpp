@@ -57,6 +57,7 @@ struct ConstraintCache {
 
   // They are made when first needed, which for most constraints is never.
   std::span<const std::shared_ptr<ConfigAutomaton>> automata();
+  void scan_long_quotes();
   void measure();
   size_t bytes() const { return lasting->bytes + stack_bytes; }
 
@@ -84,6 +85,7 @@ class Constraint {
     cache_ = new_cache(nullptr);
     cache_->budget.reset(limits.automaton_work);
     program_.prepare(vocabulary(), cache_->lexer, cache_->budget);
+    cache_->scan_long_quotes();
     cache_->measure();
   }
 

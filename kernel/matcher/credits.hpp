@@ -1,10 +1,10 @@
 // Decides between the two ways to make a mask. The choice changes the time, never the mask.
 //
-// The automaton (config_automaton.hpp) takes a few milliseconds to set up, and then tens of
-// microseconds for each new state. The cached parts (masks/stack_masks.hpp) need no setting up and
-// mostly take a microsecond, but on some constraints they hardly ever come up twice. So they run on
-// credit: work on a missing part is a debt, each mask pays off a little, and past a limit the
-// automaton takes over. Each terminal's scans have an account, and all stack masks share one.
+// The cached parts (masks/stack_masks.hpp) mostly take a microsecond, but on some constraints they
+// hardly ever come up twice. The automaton (config_automaton.hpp) takes tens of microseconds for a
+// new state, and far more under a deep and ambiguous stack. So the parts run on credit. Work on a
+// missing one uses it up, and then the automaton takes over. Where that is slow too, the parts get
+// half as much work again, so no mask takes much longer than the quicker way would.
 #pragma once
 
 #include "parser/program.hpp"
@@ -13,74 +13,53 @@ namespace maskwright {
 
 class Credits {
  public:
-  // `limit` is an account's, in steps of work. With 0, the automaton makes every mask.
-  Credits(const Program& program, Budget& budget, int64_t limit)
-      : program_(program), budget_(budget), limit_(limit) {}
+  // `base` is in steps of work. With 0, the automaton makes every mask. A larger program gets more,
+  // since it has more frames and each is costly once.
+  Credits(const Program& program, Budget& budget, int64_t base)
+      : program_(program), budget_(budget), base_(base) {}
 
-  // These run the task, and return false if it has to be given up.
-  template <class Task>
-  bool scan(TerminalId terminal, Task task) {
-    if (scans_.empty()) open_accounts();
-    Account& account = scans_[terminal];
-    account.debt -= std::min(account.debt, kIncome);
-    if (account.is_free && limit_ > 0) return task(), true;
-    return charge(account, limit_, task);
-  }
-  template <class Task>
-  bool walk(Task task) {
-    return charge(walks_, walk_limit(), task);
-  }
-  // The cached parts have made a mask.
-  void earn() { walks_.debt -= std::min(walks_.debt, 2 * kIncome); }
-  // The automaton has taken this much work for a mask. Where it is slow too, as in a programming
-  // language, the stack masks get another chance.
-  void refund(int64_t work) {
-    walks_.debt -= std::clamp<int64_t>((work - 8 * kIncome) / 4, 0, walks_.debt);
-    walks_.is_closed &= 2 * walks_.debt >= walk_limit();
-  }
-
- private:
-  static constexpr int64_t kIncome = 3'000;
-
-  struct Account {
-    int64_t debt = 0;
-    bool is_closed = false, is_free = false;
-  };
-
-  // A free string has few scans, and all constraints share them. In a quote, each token leads to a
-  // state of its own, so the automaton would do no better.
-  void open_accounts() {
-    scans_.resize(program_.terminals.size());
-    for (size_t i = 0; i < scans_.size(); ++i) {
-      const Node& node = program_.nodes[program_.terminals[i].node];
-      if (node.kind == Node::kNumber) continue;
-      const Code& code = program_.codes[node.detail];
-      scans_[i].is_free = node.kind == Node::kString || !code.texts().empty() ||
-                          program_.follows[program_.terminals[i].follow].empty();
+  // `parts` runs its costly steps through `charge`, and returns false if one of them does.
+  template <class Parts, class Automaton>
+  void choose(Parts parts, Automaton automaton) {
+    if (base_ == 0) return automaton();
+    for (int64_t slice = kFirstSlice;; slice *= 2) {
+      if (is_open_ && (is_open_ = parts())) {
+        debt_ -= std::min(debt_, kIncome);
+        return;
+      }
+      const int64_t before = budget_.left();
+      const bool is_done = budget_.try_within(slice, automaton);
+      debt_ -= std::max<int64_t>(before - budget_.left() - kUsual, 0) / 2;
+      is_open_ = 2 * debt_ < limit();
+      if (is_done) return;
+      if (budget_.left() < 0) throw OutOfWork();
     }
   }
 
-  // A larger program has more frames, and each is costly once.
-  int64_t walk_limit() const {
-    size_t frames = program_.nodes.size();
-    for (const LrTable& table : program_.lr_tables) frames += 2 * table.states.size();
-    return limit_ + limit_ / 16 * static_cast<int64_t>(frames);
+  template <class Task>
+  bool charge(Task task) {
+    const int64_t before = budget_.left(), most = limit();
+    const bool is_done = budget_.try_within(most - debt_, task);
+    debt_ = std::min(most, debt_ + (before - budget_.left()));
+    return is_done;
   }
 
-  template <class Task>
-  bool charge(Account& account, int64_t limit, Task task) {
-    if (account.is_closed || limit == 0) return false;
-    const int64_t before = budget_.left();
-    account.is_closed = !budget_.try_within(limit - account.debt, task);
-    account.debt = std::min(limit, account.debt + (before - budget_.left()));
-    return !account.is_closed;
+ private:
+  static constexpr int64_t kIncome = 6'000;  // For each mask that the parts make.
+  static constexpr int64_t kUsual = 24'000, kFirstSlice = 100'000;  // Of the automaton.
+
+  int64_t limit() {
+    if (limit_ > 0) return limit_;
+    size_t frames = program_.nodes.size();
+    for (const LrTable& table : program_.lr_tables) frames += 2 * table.states.size();
+    return limit_ = base_ + base_ / 8 * static_cast<int64_t>(frames);
   }
 
   const Program& program_;
   Budget& budget_;
-  const int64_t limit_;
-  std::vector<Account> scans_;  // By terminal.
-  Account walks_;
+  const int64_t base_;
+  int64_t limit_ = 0, debt_ = 0;
+  bool is_open_ = true;
 };
 
 }  // namespace maskwright

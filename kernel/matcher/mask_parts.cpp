@@ -3,6 +3,18 @@
 #include "matcher/config_automaton.hpp"
 
 namespace maskwright {
+namespace {
+
+// Only in a text can most tokens go on past the end. Any other scan is no slower than the
+// automaton.
+bool has_costly_exits(const Config& config, const Program& program) {
+  const Terminal& role = program.terminals[config.terminal];
+  const Node& node = program.nodes[role.node];
+  return !role.punctuation && node.kind == Node::kText && !program.follows[role.follow].empty() &&
+         program.codes[node.detail].texts().empty();
+}
+
+}  // namespace
 
 void MaskParts::gather(std::span<const Config> configs, ConstraintCache& cache, Output& output) {
   find(configs, cache);
@@ -11,10 +23,8 @@ void MaskParts::gather(std::span<const Config> configs, ConstraintCache& cache, 
 }
 
 void MaskParts::find(std::span<const Config> configs, ConstraintCache& cache) {
-  start(configs);
-  if (find_cached_parts(configs, cache)) return;
-  start(configs);
-  ask_automata(configs, cache);
+  cache.lasting->credits.choose([&] { return find_cached_parts(configs, cache); },
+                                [&] { ask_automata(configs, cache); });
 }
 
 void MaskParts::start(std::span<const Config> configs) {
@@ -25,35 +35,39 @@ void MaskParts::start(std::span<const Config> configs) {
 }
 
 bool MaskParts::find_cached_parts(std::span<const Config> configs, ConstraintCache& cache) {
+  start(configs);
   Credits& credits = cache.lasting->credits;
   StackMasks& stacks = cache.stack_masks;
   for (const Config& config : configs) {
     if (!config.in_lexeme()) {
-      if (!credits.walk([&] { stack_masks_.push_back(&stacks.whole(config)); })) return false;
+      if (!credits.charge([&] { stack_masks_.push_back(&stacks.whole(config)); })) return false;
       continue;
     }
     const Scan* inside = nullptr;
-    if (!credits.scan(config.terminal, [&] { inside = &stacks.inside(config); })) return false;
+    const auto scan = [&] { inside = &stacks.inside(config); };
+    if (!has_costly_exits(config, cache.program)) {
+      scan();
+    } else if (!credits.charge(scan)) {
+      return false;
+    }
     if (inside->bitmap) add(inside->bitmap.get());
     if (!inside->tokens.empty()) lists_.push_back(inside->tokens);
     for (const auto& exits : inside->exits) {
-      if (!credits.walk([&] { stack_masks_.push_back(&stacks.leaving(config, *exits)); }))
+      if (!credits.charge([&] { stack_masks_.push_back(&stacks.leaving(config, *exits)); }))
         return false;
     }
   }
-  credits.earn();
   return true;
 }
 
 void MaskParts::ask_automata(std::span<const Config> configs, ConstraintCache& cache) {
-  const int64_t before = cache.budget.left();
+  start(configs);
   for (const auto& automaton : cache.automata()) {
     const auto& [bitmap, tokens, rechecks] = automaton->mask(configs);
     if (bitmap != nullptr) add(bitmap);
     lists_.push_back(tokens);
     if (!rechecks.empty()) rechecks_.lists.push_back(rechecks);
   }
-  cache.lasting->credits.refund(before - cache.budget.left());
 
   // Few tokens start inside a character, so each is simply tried.
   Scans& scans = cache.lasting->scans;

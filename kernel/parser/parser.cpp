@@ -2,6 +2,15 @@
 #include "parser/parser.hpp"
 
 namespace maskwright {
+namespace {
+
+constexpr uint32_t kDeepestMerge = 200;
+
+struct TooDeep {
+  std::vector<StackId> stacks;
+};
+
+}  // namespace
 
 Parser::Parser(const Program& program, Lexer& lexer, LrSteps& lr, Budget& budget, uint32_t horizon)
     : program_(program),
@@ -31,6 +40,20 @@ StackId Parser::frame(const Frame& frame) {
     if (stacks_[*link].frame == frame) return *link;
   }
   return frames_.get({frame.node, frame.stage, frame.index, frame.progress, frame.below}, add);
+}
+
+// Merging recurses once per frame. Where it would go too deep, the union down there is made first.
+StackId Parser::unite_several(std::span<const StackId> stacks) {
+  std::vector<std::vector<StackId>> deeper;
+  while (true) {
+    try {
+      const StackId united = unite(deeper.empty() ? stacks : deeper.back(), 0);
+      if (deeper.empty()) return united;
+      deeper.pop_back();
+    } catch (TooDeep& met) {
+      deeper.push_back(std::move(met.stacks));
+    }
+  }
 }
 
 StackId Parser::unite(std::span<const StackId> stacks, uint32_t depth) {
@@ -82,15 +105,14 @@ void Parser::drop_later_rounds() {
 // A union then has no more members than the grammar has frames, however ambiguous the output is,
 // and the same set of stacks tends to get the same id whichever way it was reached.
 std::vector<StackId> Parser::merge_tops(uint32_t depth) {
-  constexpr uint32_t kDeepestMerge = 200;  // This recurses once per frame.
   const auto label = [&](StackId id) {
     const Frame& frame = top(id);
     return std::tuple(frame.node, frame.stage, frame.index, frame.progress);
   };
   budget_.spend(8 + 4 * members_.size());
   std::ranges::sort(members_, {}, label);
-  if (depth == kDeepestMerge || std::ranges::adjacent_find(members_, {}, label) == members_.end())
-    return {};
+  if (std::ranges::adjacent_find(members_, {}, label) == members_.end()) return {};
+  if (depth == kDeepestMerge) throw TooDeep{members_};
   const std::vector<StackId> members = members_;
   std::vector<StackId> merged, belows;
   for (size_t i = 0; i < members.size(); belows.clear()) {

@@ -70,7 +70,7 @@ class Parser {
     return is_far ? std::min(count, bounds.least) : count;
   }
   StackId unite(std::span<const StackId> stacks) {
-    return stacks.size() == 1 ? stacks[0] : unite(stacks, 0);
+    return stacks.size() == 1 ? stacks[0] : unite_several(stacks);
   }
   // The LR states with the guard on top, which may be kNone. See lr.cpp.
   StackId guarded(Id guard, StackId states) {
@@ -122,6 +122,7 @@ class Parser {
   };
   using Link = std::pair<Id, StackId>;  // A terminal, literal or token set, and what follows it.
 
+  StackId unite_several(std::span<const StackId> stacks);
   StackId unite(std::span<const StackId> stacks, uint32_t depth);
   void drop_later_rounds();
   std::vector<StackId> merge_tops(uint32_t depth);
