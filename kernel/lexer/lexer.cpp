@@ -108,12 +108,19 @@ const ByteClasses& Lexer::classes_of(StateId id) {
   const State& state = (*this)[id];
   if (state.phase != kBetweenChars || automaton(state.syntax).term(state.term).quotes) {
     const ByteSet& possible = next_bytes(id);
-    const bool any_will_do =
-        state.settled && state.pending_size == 1 && ByteSet("\xC2\xE1\xF1").has(state.pending[0]);
-    return *classes_.get(Digest{}.with(possible).with(any_will_do), [&] {
+    ByteSet alike;
+    if (state.syntax == kNumber) {
+      const auto& [rule, prefix] = numbers_[state.number];
+      alike = ByteSet::range('0', '9') - rule->special_digits(prefix);
+    } else if (state.settled && state.pending_size == 1 &&
+               ByteSet("\xC2\xE1\xF1").has(state.pending[0])) {
+      alike = possible;
+    }
+    return *classes_.get(Digest{}.with(possible).with(alike), [&] {
       budget_.spend(32);
       ByteClasses classes;
-      any_will_do ? classes.add_class(possible) : classes.add_singles(possible);
+      classes.add_class(alike);
+      classes.add_singles(possible - alike);
       return arena_.keep(classes);
     });
   }
@@ -295,10 +302,10 @@ bool Lexer::is_plain(StateId id) {
   return state.syntax != kNumber && automaton(state.syntax).term(state.term).plain;
 }
 
-bool Lexer::is_broad(StateId id) {
+bool Lexer::can_be_swept(StateId id) {
   const State& state = (*this)[id];
-  const bool is_in_escape = state.syntax != kNumber && state.pending[0] == '\\';
-  return (state.phase == kBetweenChars || is_in_escape) &&
+  if (state.syntax == kNumber) return true;
+  return (state.phase == kBetweenChars || state.pending[0] == '\\') &&
          !automaton(state.syntax).term(state.term).quotes;
 }
 

@@ -63,7 +63,7 @@ class Lexer {
     const StateId to = rows_[from].at(byte);
     return to != kNone ? to : first_step(from, byte);
   }
-  // The same for a whole character of the alphabet, from a state that `is_broad`.
+  // The same for a whole character of the alphabet, from a state that `can_be_swept`.
   StateId step_char(StateId from, Char c);
   const ByteClasses& classes(StateId state);
   // Whether a step from `from` to `to` starts a character.
@@ -103,9 +103,8 @@ class Lexer {
   bool is_inexhaustible(StateId state);
   // A lower bound on the values of a string or a number, up to kInexhaustible.
   uint32_t count_values(StateId start, Window window);
-  // False where a state takes few tokens, and leads to a state of its own with nearly each: in a
-  // number, in a quote, and inside a character.
-  bool is_broad(StateId state);
+  // False inside a character, and in a quote, where each token leads to a state of its own.
+  bool can_be_swept(StateId state);
   // Whether it is in a regular language with no assertion, intersection or complement.
   bool is_plain(StateId state);
   // A state without far counts that agrees with this one for `distance` characters: see

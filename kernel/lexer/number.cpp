@@ -134,6 +134,21 @@ Digest NumberRule::signature(const Prefix& prefix) const {
   return digest;
 }
 
+ByteSet NumberRule::special_digits(const Prefix& prefix) const {
+  const auto has_remainders = [](const Step& step) { return step.factor > 1; };
+  if (prefix.phase >= Prefix::kMark || (step_ && has_remainders(*step_)) ||
+      std::ranges::any_of(excluded_, has_remainders)) {
+    return ByteSet("0123456789");
+  }
+  const size_t at = prefix.significant.size();
+  ByteSet digits("0");
+  for (const Decimal* bound : {&sizes_[prefix.negative].low, &sizes_[prefix.negative].high}) {
+    if (at < bound->digits.size() && bound->compare_start(prefix.significant) == 0)
+      digits.add('0', bound->digits[at]);
+  }
+  return digits;
+}
+
 bool NumberRule::allows(const Decimal& size, bool negative) const {
   if (size.is_zero()) return zero_allowed_;
   const auto divides = [&](const Step& step) { return size.is_multiple_of(step); };

@@ -39,6 +39,8 @@ class NumberRule {
   std::optional<NumberPrefix> extend(NumberPrefix prefix, char byte) const;
   // Prefixes with the same signature have the same completions.
   Digest signature(const NumberPrefix& prefix) const;
+  // The digits that are not in this set all lead to one signature.
+  ByteSet special_digits(const NumberPrefix& prefix) const;
   bool is_complete(const NumberPrefix& prefix) const;
   bool can_complete(const NumberPrefix& prefix, Budget& budget) const;
   // Whether it is plain to see that its completions have more values than any output can use up.

@@ -51,7 +51,7 @@ Scan Scans::make(const ScanRequest& request, const Node& lexeme) {
   const size_t many = vocabulary().size() / kSweptShare;
   std::string prefix;
   bool can_sweep = &trie == &vocabulary().trie() && request.node->size() > many &&
-                   lexer_.is_broad(request.state);
+                   lexer_.can_be_swept(request.state);
   for (Id at = trie.id(*request.node); can_sweep && at != 0; at = trie.parent(at)) {
     prefix.insert(0, 1, static_cast<char>(trie.node(at).byte));
     can_sweep = trie.node(at).byte < kFirstWide;
@@ -62,7 +62,9 @@ Scan Scans::make(const ScanRequest& request, const Node& lexeme) {
     if (walked) return std::move(*walked);
   }
   const uint32_t near = vocabulary().blocks().longest(Tier::kShort);
-  if (!request.window.bounded() && lexer_.relaxed(request.state, near, true) == request.state)
+  const bool needs_lengths = !request.window.open() || !lexer_.is_plain(request.state);
+  const StateId relaxed = lexer_.relaxed(request.state, near, needs_lengths);
+  if (!request.window.bounded() && relaxed == request.state)
     return automaton_of(lexeme).scan(request, prefix);
 
   Scan all = find_in_tier(request, Tier::kShort, lexeme);
@@ -70,7 +72,8 @@ Scan Scans::make(const ScanRequest& request, const Node& lexeme) {
   all.tokens.insert(all.tokens.end(), more.tokens.begin(), more.tokens.end());
   if (more.bitmap) for_each_bit(*more.bitmap, [&](Token token) { all.tokens.push_back(token); });
   all.exits.insert(all.exits.end(), more.exits.begin(), more.exits.end());
-  all.reach = std::max(all.reach, more.reach);
+  const bool is_shortened = relaxed != lexer_.relaxed(request.state, near, true);
+  all.reach = is_shortened ? kMaxCost : std::max(all.reach, more.reach);
   return all;
 }
 
@@ -85,7 +88,8 @@ const Scan& Scans::find_in_tier(const ScanRequest& request, Tier tier, const Nod
     ScanRequest relaxed = request;
     relaxed.tier = tier;
     relaxed.state =
-        lexer_.relaxed(request.state, is_simple ? longest : static_cast<uint32_t>(reach), true);
+        lexer_.relaxed(request.state, is_simple ? longest : static_cast<uint32_t>(reach),
+                                   !is_simple || request.window.bounded());
     if (most >= reach) relaxed.window.most = kUnbounded;
     const Scan& scan = find(relaxed, lexeme);
     const bool is_exact =
@@ -96,8 +100,10 @@ const Scan& Scans::find_in_tier(const ScanRequest& request, Tier tier, const Nod
 }
 
 LexemeAutomaton& Scans::automaton_of(const Node& lexeme) {
-  return *automata_by_code_.get({lexeme.detail}, [&] {
-    const auto alphabet = alphabet_of({&program_.codes[lexeme.detail], 1}, {}, cache_, budget_);
+  const bool has_code = lexeme.kind != Node::kNumber;
+  return *automata_by_code_.get({has_code ? lexeme.detail : kNone}, [&] {
+    const auto codes = std::span(program_.codes).subspan(has_code * lexeme.detail, has_code);
+    const auto alphabet = alphabet_of(codes, {}, cache_, budget_);
     return &automata_.try_emplace(alphabet.get(), alphabet, cache_, lexer_, budget_).first->second;
   });
 }

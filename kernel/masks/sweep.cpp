@@ -31,7 +31,7 @@ SweptAutomaton::Sweep SweptAutomaton::sweep(State& start, Tier tier, std::string
   for (auto [id, end] = cache_.vocabulary().blocks().range(tier); id < end; ++id) {
     const Block& block = alphabet_->blocks[id];
     Lanes& tokens = scratch.taken.emplace_back(block.longer_than(prefix));
-    if (!tokens.any()) continue;
+    if (!prefix.empty() && !tokens.any()) continue;
     reach = std::max(reach, run(id, start, static_cast<uint32_t>(prefix.size()), tokens, scratch));
   }
   reach -= prefix.size();
@@ -63,6 +63,7 @@ Cost SweptAutomaton::run(Id id, State& start, uint32_t position, Lanes& taken, S
       break;
     }
     State* const to = remembers || loops ? nullptr : step_all(*whole, column);
+    if (to == &dead_ && steps == 0) return taken = {}, reach;
     if (to == nullptr || to == &dead_) break;
     whole = to;
     reach = std::max<Cost>(reach, ++position + to->slack);
