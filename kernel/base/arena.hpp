@@ -14,6 +14,10 @@ namespace maskwright {
 
 class Arena {
  public:
+  Arena() = default;
+  // It uses this memory first.
+  explicit Arena(std::span<std::byte> lent) : free_(lent) {}
+
   template <class T>
   std::span<T> filled(size_t count, const T& value) {
     T* start = reserve<T>(count);

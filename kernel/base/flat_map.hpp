@@ -11,6 +11,11 @@ namespace maskwright {
 template <size_t N>
 using Key = std::array<uint32_t, N>;
 
+inline Key<2> address_of(const void* pointer) {
+  const uint64_t bits = reinterpret_cast<uintptr_t>(pointer);
+  return {static_cast<uint32_t>(bits >> 32), static_cast<uint32_t>(bits)};
+}
+
 inline uint64_t hash_of(const Digest& digest) { return digest.a ^ digest.b >> 7; }
 
 template <size_t N>

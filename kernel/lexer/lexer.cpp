@@ -46,15 +46,18 @@ Lexer::Lexer(const Vocabulary& vocabulary, Budget& budget)
 }
 
 StateId Lexer::start_text(const Code& code, uint32_t depth) {
-  return between(kText, texts_.load(code, depth));
+  const auto [high, low] = address_of(&code);
+  return starts_.get({high, low, depth}, [&] { return between(kText, texts_.load(code, depth)); });
 }
 
 StateId Lexer::start_string(const Code& code) {
-  const TermId term = strings_.load(code);
-  if (!vocabulary_.can_spell("\"") || strings_.shortest(term) == kNever) return kDead;
-  const bool free = code.is_anything();
-  return regular_state(
-      {.syntax = free ? kFreeString : kString, .phase = kBeforeQuote, .term = term});
+  const auto [high, low] = address_of(&code);
+  return starts_.get({high, low, kNone}, [&] {
+    const TermId term = strings_.load(code);
+    if (!vocabulary_.can_spell("\"") || strings_.shortest(term) == kNever) return kDead;
+    const Syntax syntax = code.is_anything() ? kFreeString : kString;
+    return regular_state({.syntax = syntax, .phase = kBeforeQuote, .term = term});
+  });
 }
 
 StateId Lexer::intern(const State& state) {
@@ -411,7 +414,7 @@ uint32_t Lexer::count_values(StateId id, Window window) {
 
 size_t Lexer::bytes() const {
   return texts_.bytes() + strings_.bytes() + arena_.bytes() + states_.capacity() * 32 +
-         ids_.bytes() + classes_.bytes() + numbers_.capacity() * sizeof(Number);
+         starts_.bytes() + ids_.bytes() + classes_.bytes() + numbers_.capacity() * sizeof(Number);
 }
 
 }  // namespace maskwright

@@ -52,6 +52,7 @@ class Lexer {
 
   Lexer(const Vocabulary& vocabulary, Budget& budget);
 
+  // The code must not move while this object lives.
   StateId start_text(const Code& code, uint32_t depth = Code::kLeastDepth);
   StateId start_string(const Code& code);
   StateId start_number(const NumberRule& rule) { return number_state(rule, {}); }
@@ -160,6 +161,7 @@ class Lexer {
   std::vector<Row> rows_;  // States share `unknown_row_` until a step from them is taken.
   StateId* unknown_row_;
   Cost slack_ = 0;
+  FlatMap<Key<3>, StateId> starts_;
   FlatMap<Digest, StateId> ids_;
   FlatMap<Digest, const ByteClasses*> classes_;
   std::vector<Number> numbers_;

@@ -5,11 +5,6 @@
 
 namespace maskwright {
 
-inline Key<2> address_of(const void* pointer) {
-  const uint64_t bits = reinterpret_cast<uintptr_t>(pointer);
-  return {static_cast<uint32_t>(bits >> 32), static_cast<uint32_t>(bits)};
-}
-
 class Pins {
  public:
   // The result, which may be null, lives as long as this object.

@@ -3,10 +3,18 @@
 namespace maskwright {
 namespace {
 
-// An exit with more tokens under it stays where it is, rather than have their tails copied.
+// An exit with more tails stays where it is, rather than have their tails copied.
 constexpr size_t kMostTailsCopied = 2048;
 // Among fewer children than this, trying each is quicker than asking which bytes can come.
 constexpr size_t kManyChildren = 24;
+
+bool has_many_tails(const Trie& trie, const Trie::Node& node, const ByteSet& follow) {
+  if (node.size() <= kMostTailsCopied) return false;
+  size_t count = 0;
+  for (const Trie::Node& child : trie.children(node))
+    count += follow.has(child.byte) * child.size();
+  return count > kMostTailsCopied;
+}
 
 // Many scans have the same exits. They then share them, and all that is cached under them.
 // `nodes` are of `trie`, and no tail is there twice.
@@ -24,7 +32,7 @@ void add_exits(Scan& scan, const Trie& trie, std::vector<Id> nodes, std::span<co
   nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
   for (const Id node : nodes) name = name.with(trie.name()).with(node);
   scan.exits.push_back(cache.get<Exits>(name, [&] {
-    budget.spend(30 * tails.size());
+    budget.spend(12 * tails.size());
     return Exits{std::move(nodes), Trie(cache.vocabulary(), tails, name)};
   }));
 }
@@ -67,10 +75,9 @@ class TokenWalk {
     budget_.spend(2 + node.children / 2);
     const auto children = trie_.children(node);
     const auto bytes = trie_.child_bytes(node);
-    const auto may_follow = [&](uint8_t byte) { return request_.follow->has(byte); };
     if (at.is_exit) scan_.reach = std::max<Cost>(scan_.reach, at.used);
-    if (at.is_exit && node.size() > kMostTailsCopied) {
-      if (std::ranges::any_of(bytes, may_follow)) exit_nodes_.push_back(trie_.id(node));
+    if (at.is_exit && has_many_tails(trie_, node, *request_.follow)) {
+      exit_nodes_.push_back(trie_.id(node));
       at.is_exit = false;
     }
     ByteSet wanted = ByteSet::all();
@@ -80,7 +87,7 @@ class TokenWalk {
     }
     for (size_t i = 0; i < bytes.size() && nodes_left_ > 0; ++i) {
       if (!wanted.has(bytes[i])) continue;
-      const bool leaves = at.is_exit && may_follow(bytes[i]);
+      const bool leaves = at.is_exit && request_.follow->has(bytes[i]);
       if (leaves) open_exits_.push_back(at.depth);
       const StateId next = lexer_.step(at.state, bytes[i]);
       const uint32_t used = at.used + lexer_.counts(at.state, next);
@@ -130,7 +137,7 @@ uint32_t offset_of(std::string_view text, uint32_t characters) {
   return static_cast<uint32_t>(offset);
 }
 
-// The node that the text leads to, if its tails are too many to copy.
+// The node that the text leads to, if it has many tokens.
 const Trie::Node* crowded_node(const Trie& trie, std::string_view text) {
   const Trie::Node* node = &trie.root();
   for (const uint8_t byte : text) {
@@ -170,7 +177,8 @@ Scan LexemeAutomaton::scan(const ScanRequest& request, std::string_view prefix) 
       const std::string_view text = vocabulary.text(token);
       const uint32_t offset = block->is_wide ? offset_of(text, position) : position;
       if (!request.follow->has(text[offset])) continue;
-      if (const Trie::Node* node = crowded_node(*request.trie, text.substr(0, offset))) {
+      const Trie::Node* node = crowded_node(*request.trie, text.substr(0, offset));
+      if (node != nullptr && has_many_tails(*request.trie, *node, *request.follow)) {
         nodes.push_back(request.trie->id(*node));
         tokens -= block->longer_than(text.substr(0, offset));
       } else {
@@ -197,7 +205,8 @@ SweptAutomaton::State* LexemeAutomaton::intern(StateId state, Window window) {
     if (!lexer_.fits(state, window, 0)) return &dead_;
     const auto slack = static_cast<uint32_t>(lexer_.enough(state, window.least));
     const bool may_end = lexer_.summary(state).accepting && window.least == 0;
-    return arena_.keep(Position{{slack, may_end}, state, window});
+    const bool is_in_string = lexer_.summary(state).between && lexer_[state].syntax != Lexer::kText;
+    return arena_.keep(Position{{slack, may_end, is_in_string}, state, window});
   });
 }
 

@@ -89,7 +89,7 @@ const Scan& Scans::find_in_tier(const ScanRequest& request, Tier tier, const Nod
     relaxed.tier = tier;
     relaxed.state =
         lexer_.relaxed(request.state, is_simple ? longest : static_cast<uint32_t>(reach),
-                                   !is_simple || request.window.bounded());
+                       !is_simple || request.window.bounded());
     if (most >= reach) relaxed.window.most = kUnbounded;
     const Scan& scan = find(relaxed, lexeme);
     const bool is_exact =

@@ -16,7 +16,8 @@ constexpr size_t kManyStates = 4;
 
 // It is large, and most constraints sweep only a few times, so a thread has one for them all.
 struct SweptAutomaton::Scratch {
-  std::vector<Lanes> taken;
+  std::vector<const Lanes*> taken;  // By block. Null if there are none.
+  std::vector<Lanes> some;          // Where those are kept, unless they are all.
   std::vector<Mark> marks;
   std::vector<Live> now, next, second;
 };
@@ -24,24 +25,41 @@ struct SweptAutomaton::Scratch {
 SweptAutomaton::Sweep SweptAutomaton::sweep(State& start, Tier tier, std::string_view prefix) {
   thread_local const auto thread_scratch = std::make_unique<Scratch>();
   Scratch& scratch = *thread_scratch;
-  scratch.taken.clear();
+  const std::span<const Block> blocks = alphabet_->blocks;
+  scratch.taken.assign(blocks.size(), nullptr);
+  scratch.some.reserve(blocks.size());
+  scratch.some.clear();
   scratch.marks.clear();
   if (costly_blocks_ < kManyBlocks) costly_blocks_ = 0;
+  if (start.next == nullptr) open_state(start);
+  AsciiSet possible;
+  for (const uint8_t c : start.classes->examples) {
+    if (&step(start, c) != &dead_) possible |= start.classes->members[start.classes->of[c]];
+  }
+  const bool takes_wide = alphabet_->examples.size() != 1 || &step(start, kFirstWide) != &dead_;
+
   Cost reach = start.slack + prefix.size();
   for (auto [id, end] = cache_.vocabulary().blocks().range(tier); id < end; ++id) {
-    const Block& block = alphabet_->blocks[id];
-    Lanes& tokens = scratch.taken.emplace_back(block.longer_than(prefix));
-    if (!prefix.empty() && !tokens.any()) continue;
+    const Block& block = blocks[id];
+    if (prefix.empty() ? !block.starts.meets(possible) && !(block.is_wide && takes_wide)
+                       : !block.starts.has(prefix[0])) {
+      continue;
+    }
+    const Lanes& all = block.all();
+    Lanes tokens = prefix.empty() ? all : block.longer_than(prefix);
+    const bool is_cut = start.is_in_string && prefix.empty() && block.unquotable != nullptr;
+    if (is_cut && !(tokens -= *block.unquotable).any()) continue;
     reach = std::max(reach, run(id, start, static_cast<uint32_t>(prefix.size()), tokens, scratch));
+    if (!tokens.any()) continue;
+    scratch.taken[id] = (all - tokens).any() ? &scratch.some.emplace_back(tokens) : &all;
   }
-  reach -= prefix.size();
-  return {by_ids(scratch.taken, tier), scratch.marks, reach};
+  return {by_ids(scratch.taken), scratch.marks, reach - prefix.size()};
 }
 
 // Takes the tokens that die out of `taken`, and returns the reach.
 Cost SweptAutomaton::run(Id id, State& start, uint32_t position, Lanes& taken, Scratch& scratch) {
   const Block& block = alphabet_->blocks[id];
-  auto& [all_taken, marks, now, next, second] = scratch;
+  auto& [all_taken, some, marks, now, next, second] = scratch;
   const size_t first_mark = marks.size();
   const bool remembers = costly_blocks_ >= kManyBlocks;
   const auto key_of = [&](const Live& live) {
@@ -54,7 +72,6 @@ Cost SweptAutomaton::run(Id id, State& start, uint32_t position, Lanes& taken, S
   // Most blocks never split.
   State* whole = &start;
   for (; position < block.columns.size(); ++steps) {
-    const Column& column = block.columns[position];
     if (whole->next == nullptr) open_state(*whole);
     const bool loops = block.columns.size() - position <= whole->most;
     if (loops && position >= whole->strays->from[id].size()) {
@@ -62,7 +79,7 @@ Cost SweptAutomaton::run(Id id, State& start, uint32_t position, Lanes& taken, S
       position = static_cast<uint32_t>(block.columns.size());
       break;
     }
-    State* const to = remembers || loops ? nullptr : step_all(*whole, column);
+    State* const to = remembers || loops ? nullptr : step_all(*whole, block.columns[position]);
     if (to == &dead_ && steps == 0) return taken = {}, reach;
     if (to == nullptr || to == &dead_) break;
     whole = to;
@@ -70,9 +87,10 @@ Cost SweptAutomaton::run(Id id, State& start, uint32_t position, Lanes& taken, S
     if (to->is_marked) marks.push_back({taken, &block, position});
   }
 
+  if (position >= block.columns.size() && marks.size() == first_mark) return reach;
+
   second.clear();
-  now.clear();
-  if (position < block.columns.size()) now.push_back({taken, whole});
+  now.assign(1, {taken, whole});
   while (position < block.columns.size() && !now.empty()) {
     const Column& column = block.columns[position];
     const auto arrive = [&](State& to, const Lanes& tokens) __attribute__((always_inline)) {
@@ -245,31 +263,29 @@ void SweptAutomaton::add_loop(State& state, const Lexer::Loop& loop) {
 }
 
 // Equal bitmaps are made and stored once.
-TokenUnion SweptAutomaton::by_ids(std::span<const Lanes> sets, Tier tier) {
+TokenUnion SweptAutomaton::by_ids(std::span<const Lanes* const> sets) {
   const Vocabulary& vocabulary = cache_.vocabulary();
-  const size_t most_listed = vocabulary.words() / 8;
-  TokenUnion found;
-  Digest name;  // A sum over the blocks.
+  Digest name;
   size_t count = 0;
-  const Id first = vocabulary.blocks().range(tier).first;
-  for (Id i = 0; i < sets.size(); ++i) {
-    if (!sets[i].any()) continue;
-    if (count <= most_listed) count += sets[i].size();
-    Digest one = Digest{}.with(first + i);
-    if (std::ranges::any_of(sets[i].words, [](uint64_t word) { return ~word != 0; })) {
-      for (const uint64_t word : sets[i].words) one = one.with(word);
+  for (Id id = 0; id < sets.size(); ++id) {
+    if (sets[id] == nullptr) continue;
+    Digest one = Digest{}.with(id);
+    if (sets[id] != &kAllLanes) {
+      for (const uint64_t word : sets[id]->words) one = one.with(word);
     }
+    count += sets[id] == &kAllLanes ? Lanes::kCount : sets[id]->size();
     name = name + one;
   }
-  if (count > most_listed) {
-    found.bitmap = cache_.get<Bitmap>(name.with("swept"),
-                                      [&] { return vocabulary.blocks().to_bitmap(sets, tier); });
+  TokenUnion found;
+  if (count > vocabulary.words() / 8) {
+    found.bitmap =
+        cache_.get<Bitmap>(name.with("swept"), [&] { return vocabulary.blocks().to_bitmap(sets); });
     return found;
   }
   found.tokens.reserve(count);
-  for (Id i = 0; found.tokens.size() < count; ++i) {
-    const std::span<const Token> tokens = alphabet_->blocks[first + i].tokens;
-    sets[i].for_each([&](Id lane) { found.tokens.push_back(tokens[lane]); });
+  for (Id id = 0; found.tokens.size() < count; ++id) {
+    const std::span<const Token> tokens = alphabet_->blocks[id].tokens;
+    if (sets[id]) sets[id]->for_each([&](Id lane) { found.tokens.push_back(tokens[lane]); });
   }
   return found;
 }

@@ -32,7 +32,7 @@ class SweptAutomaton {
   };
   struct State {
     uint32_t slack = 0;  // The characters that it takes to finish: see `Sweep::reach`.
-    bool is_marked = false;
+    bool is_marked = false, is_in_string = false;
     // `open` sets these.
     const Classes* classes = nullptr;
     const Strays* strays = nullptr;  // All other tokens surely stay alive, if they have no more
@@ -87,7 +87,7 @@ class SweptAutomaton {
   void split(State& from, const Column& column, Lanes& tokens, bool are_few, Arrive arrive);
   State& step(State& from, Symbol symbol);
   State* first_wide_step(const State& from, Symbol symbol);
-  TokenUnion by_ids(std::span<const Lanes> sets, Tier tier);
+  TokenUnion by_ids(std::span<const Lanes* const> sets);
 
   const std::shared_ptr<const Alphabet> alphabet_;
   const Wanted wanted_;

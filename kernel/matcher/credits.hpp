@@ -4,7 +4,7 @@
 // hardly ever come up twice. The automaton (config_automaton.hpp) takes tens of microseconds for a
 // new state, and far more under a deep and ambiguous stack. So the parts run on credit. Work on a
 // missing one uses it up, and then the automaton takes over. Where that is slow too, the parts get
-// half as much work again, so no mask takes much longer than the quicker way would.
+// as much work again, so no mask takes much longer than the quicker way would.
 #pragma once
 
 #include "parser/program.hpp"
@@ -24,12 +24,14 @@ class Credits {
     if (base_ == 0) return automaton();
     for (int64_t slice = kFirstSlice;; slice *= 2) {
       if (is_open_ && (is_open_ = parts())) {
-        debt_ -= std::min(debt_, kIncome);
+        debt_ -= std::clamp<int64_t>(debt_, 0, std::max(kIncome, 2 * average_));
         return;
       }
       const int64_t before = budget_.left();
       const bool is_done = budget_.try_within(slice, automaton);
-      debt_ -= std::max<int64_t>(before - budget_.left() - kUsual, 0) / 2;
+      const int64_t work = before - budget_.left();
+      average_ += (work - average_) / 16;
+      debt_ -= std::max<int64_t>(work - kUsual, 0);
       is_open_ = 2 * debt_ < limit();
       if (is_done) return;
       if (budget_.left() < 0) throw OutOfWork();
@@ -45,7 +47,7 @@ class Credits {
   }
 
  private:
-  static constexpr int64_t kIncome = 6'000;  // For each mask that the parts make.
+  static constexpr int64_t kIncome = 6'000;  // The least for each mask that the parts make.
   static constexpr int64_t kUsual = 24'000, kFirstSlice = 100'000;  // Of the automaton.
 
   int64_t limit() {
@@ -59,6 +61,7 @@ class Credits {
   Budget& budget_;
   const int64_t base_;
   int64_t limit_ = 0, debt_ = 0;
+  int64_t average_ = 0;  // What a mask has lately cost the automaton.
   bool is_open_ = true;
 };
 

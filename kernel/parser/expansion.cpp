@@ -287,8 +287,7 @@ StateId Parser::start_before(const Terminal& role, StackId next) {
   const uint32_t levels = std::bit_ceil(depth(next) + !role.separator);
   if (!role.punctuation || levels <= Code::kLeastDepth) return start_of(role.node);
   const Code& code = program_.codes[program_.nodes[role.node].detail];
-  if (!code.indents()) return start_of(role.node);
-  return indented_starts_.get({role.node, levels}, [&] { return lexer_.start_text(code, levels); });
+  return code.indents() ? lexer_.start_text(code, levels) : start_of(role.node);
 }
 
 std::span<const Expansion::Literal> Parser::finish_literals() {

@@ -63,7 +63,7 @@ StackId Parser::unite(std::span<const StackId> stacks, uint32_t depth) {
     if (members.empty()) members_.push_back(id);
     members_.insert(members_.end(), members.begin(), members.end());
   }
-  budget_.spend(4 + 3 * members_.size());
+  budget_.spend(8 + 4 * members_.size());
   std::ranges::sort(members_);
   members_.erase(std::unique(members_.begin(), members_.end()), members_.end());
   drop_later_rounds();
@@ -219,7 +219,7 @@ size_t Parser::bytes() const {
   size_t total = arena_.bytes() + key_lists_.bytes() + loose_bytes_ + stacks_.bytes() +
                  progresses_.capacity() * sizeof(Progress) + starts_.size() * sizeof(StateId) +
                  frames_.bytes() + unions_.bytes() + progress_ids_.bytes() + lr_costs_.bytes() +
-                 chain_ends_.bytes() + indented_starts_.bytes();
+                 chain_ends_.bytes();
   for (const auto& [array, memo] : array_memos_) total += memo.size() * 112;
   return total;
 }

@@ -181,9 +181,8 @@ class Parser {
   FlatMap<Digest, Id> progress_ids_;
   std::vector<Progress> progresses_;
   std::map<Id, ArrayRule::Memo> array_memos_;
-  std::vector<StateId> starts_;               // By node.
-  FlatMap<Key<2>, StateId> indented_starts_;  // By node and depth.
-  FlatMap<Key<2>, Cost> lr_costs_;            // By exit and stack.
+  std::vector<StateId> starts_;     // By node.
+  FlatMap<Key<2>, Cost> lr_costs_;  // By exit and stack.
   FlatMap<Key<4>, Key<3>> chain_ends_;
   std::vector<Key<4>> chain_;
   std::vector<StackId> without_cost_;

@@ -9,21 +9,34 @@ namespace maskwright {
 namespace {
 
 // Patterns seldom tell apart the characters of one category.
-enum Category : uint8_t { kSmall, kCapital, kDigit, kSpace, kMark, kEscaped, kWide, kCutShort };
+enum Category : uint8_t {
+  kSmall,
+  kCapital,
+  kDigit,
+  kSpace,
+  kMark,
+  kEscaped,
+  kControl,
+  kWide,
+  kCutShort
+};
 
 Category category_of(uint8_t byte) {
   if (byte >= 0x80) return kWide;
   if (byte >= 'a' && byte <= 'z') return kSmall;
   if (byte >= 'A' && byte <= 'Z') return kCapital;
   if (byte >= '0' && byte <= '9') return kDigit;
+  if (byte < ' ') return kControl;
   return byte == ' ' ? kSpace : needs_escape(byte) ? kEscaped : kMark;
+}
+
+bool is_unquotable(std::string_view text) {
+  return std::ranges::any_of(text.substr(0, text.find('"')), [](uint8_t c) { return c < ' '; });
 }
 
 }  // namespace
 
 Lanes Block::longer_than(std::string_view prefix) const {
-  static constexpr Lanes kAll = Lanes::all();
-  if (prefix.empty() && tokens.size() == Lanes::kCount) return kAll;
   if (prefix.size() >= columns.size()) return {};
   for (size_t at = 0; at < prefix.size(); ++at) {
     if (!columns[at].ascii.has(prefix[at])) return {};
@@ -40,16 +53,19 @@ Lanes Block::longer_than(std::string_view prefix) const {
 TokenBlocks::TokenBlocks(const Vocabulary& vocabulary) {
   // The wide blocks of both tiers lie between the others. A kind keeps the trie's order.
   std::array<std::vector<std::pair<uint32_t, Token>>, 4> groups;
+  size_t characters = 0;
   for (const Token token : vocabulary.trie().all(vocabulary.trie().root())) {
     if (vocabulary.form(token) == Utf8::kBroken) continue;
     const std::string_view text = vocabulary.text(token);
     uint32_t later = vocabulary.form(token) == Utf8::kCutShort ? 1 << kCutShort : 0;
     for (const char byte : text.substr(1)) later |= 1 << category_of(byte);
+    later = is_unquotable(text) ? later | 1 << kControl : later & ~(1 << kControl);
     const uint32_t length = vocabulary.characters(token);
     const bool is_wide = later >= 1 << kWide, is_long = length > kLongestShort;
     const uint32_t kind = (later << 3 | category_of(text[0])) << 16 | length;
     groups[is_long ? 3 - is_wide : is_wide].emplace_back(is_long ? length : kind, token);
     longest_ = std::max(longest_, length);
+    characters += length;
   }
   order_.reserve(vocabulary.trie().root().size());
   for (size_t i = 0; i < groups.size(); ++i) {
@@ -58,11 +74,15 @@ TokenBlocks::TokenBlocks(const Vocabulary& vocabulary) {
     for (const auto& [kind, token] : groups[i]) order_.push_back(token);
     for (auto rest = std::span(order_).last(groups[i].size()); !rest.empty();) {
       const auto tokens = rest.first(std::min<size_t>(rest.size(), Lanes::kCount));
-      plain_.blocks.push_back({tokens, {}, i == 1 || i == 2});
+      plain_.blocks.push_back({tokens, {}, {}, i == 1 || i == 2});
       rest = rest.subspan(tokens.size());
     }
   }
 
+  const size_t for_columns = characters / 4 & ~size_t{7};  // About what they take.
+  memory_.resize(for_columns + 6 * characters);
+  plain_.columns = Arena(std::span(memory_).first(for_columns));
+  plain_.contents = Arena(std::span(memory_).subspan(for_columns));
   FlatMap<Key<2>, Symbol> numbers;
   std::vector<Symbol> stand_ins(kFirstWide), cells;
   std::iota(stand_ins.begin(), stand_ins.end(), 0);
@@ -80,9 +100,11 @@ TokenBlocks::TokenBlocks(const Vocabulary& vocabulary) {
   for (Block& block : plain_.blocks) {
     if (wide_cells_.size() % kBlocksPerBitmap == 0) before_.push_back(so_far);
     cells.clear();
+    Lanes unquotable;
     for (size_t lane = 0; lane < block.tokens.size(); ++lane) {
       set_bit(so_far, block.tokens[lane]);
       std::string_view text = vocabulary.text(block.tokens[lane]);
+      if (is_unquotable(text)) unquotable.add(static_cast<uint32_t>(lane));
       for (size_t cell = lane; !text.empty(); cell += block.tokens.size()) {
         if (cell >= cells.size()) cells.resize(cells.size() + block.tokens.size(), kNone);
         const std::string_view spelling = text.substr(0, utf8_size(text[0]));
@@ -90,6 +112,7 @@ TokenBlocks::TokenBlocks(const Vocabulary& vocabulary) {
         text.remove_prefix(spelling.size());
       }
     }
+    if (unquotable.any()) block.unquotable = plain_.contents.keep(unquotable);
     add_columns(block, cells, stand_ins, plain_);
     wide_cells_.push_back(block.is_wide ? cells : std::vector<Symbol>());
   }
@@ -140,6 +163,7 @@ void TokenBlocks::add_columns(Block& block, std::span<const Symbol> all_cells,
     symbols.clear();
   }
   block.columns = list.columns.copy(columns);
+  block.starts = columns[0].ascii;
 }
 
 BlockList TokenBlocks::read_as(std::span<const Symbol> stand_ins) const {
@@ -156,12 +180,8 @@ BlockList TokenBlocks::read_as(std::span<const Symbol> stand_ins) const {
 
 // Like tokens mostly share a fate. So this takes whole stretches of blocks from `before_`, and then
 // flips the exceptions.
-Bitmap TokenBlocks::to_bitmap(std::span<const Lanes> sets, Tier tier) const {
-  static constexpr Lanes kEmpty;
-  const size_t start = range(tier).first;
-  const auto set_of = [&](size_t at) -> const Lanes& {
-    return at >= start && at - start < sets.size() ? sets[at - start] : kEmpty;
-  };
+Bitmap TokenBlocks::to_bitmap(std::span<const Lanes* const> sets) const {
+  const auto set_of = [&](size_t at) { return sets[at] ? *sets[at] : Lanes{}; };
   Bitmap bits(before_[0].size());
   bool takes_most = false;
   for (size_t i = 0; i < before_.size(); ++i) {
@@ -178,8 +198,9 @@ Bitmap TokenBlocks::to_bitmap(std::span<const Lanes> sets, Tier tier) const {
     }
     for (size_t at = first; at < end && taken != takes_most * count; ++at) {
       const std::span<const Token> tokens = plain_.blocks[at].tokens;
-      (takes_most ? plain_.blocks[at].columns[0].all() - set_of(at) : set_of(at))
-          .for_each([&](Id lane) { bits[tokens[lane] >> 5] ^= Word{1} << (tokens[lane] & 31); });
+      (takes_most ? plain_.blocks[at].all() - set_of(at) : set_of(at)).for_each([&](Id lane) {
+        bits[tokens[lane] >> 5] ^= Word{1} << (tokens[lane] & 31);
+      });
     }
   }
   return bits;

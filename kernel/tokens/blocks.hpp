@@ -8,6 +8,7 @@
 
 #include "base/arena.hpp"
 #include "base/characters.hpp"
+#include "base/huge_pages.hpp"
 #include "tokens/bitmap.hpp"
 #include "tokens/lanes.hpp"
 
@@ -24,6 +25,13 @@ class AsciiSet {
   bool has(Symbol c) const { return words_[c / 64] >> c % 64 & 1; }
   bool within(const AsciiSet& other) const {
     return ((words_[0] & ~other.words_[0]) | (words_[1] & ~other.words_[1])) == 0;
+  }
+  bool meets(const AsciiSet& other) const {
+    return ((words_[0] & other.words_[0]) | (words_[1] & other.words_[1])) != 0;
+  }
+  AsciiSet& operator|=(const AsciiSet& other) {
+    for (size_t i = 0; i < 2; ++i) words_[i] |= other.words_[i];
+    return *this;
   }
   // How many members are less than `c`, which is at most 128.
   uint32_t rank(Symbol c) const {
@@ -82,8 +90,12 @@ struct Column {
 struct Block {
   std::span<const Token> tokens;  // By lane.
   std::span<const Column> columns;
+  AsciiSet starts;  // Those of the first column, which a sweep then need not read.
   bool is_wide;
+  // The tokens with a control character before any quote, which no JSON string gets past. Or null.
+  const Lanes* unquotable = nullptr;
 
+  const Lanes& all() const { return tokens.size() == Lanes::kCount ? kAllLanes : columns[0].all(); }
   // The tokens that start with this ASCII text, and are longer.
   Lanes longer_than(std::string_view prefix) const;
 };
@@ -112,8 +124,8 @@ class TokenBlocks {
 
   // All blocks, with `stand_ins[symbol]` in place of each symbol.
   BlockList read_as(std::span<const Symbol> stand_ins) const;
-  // The same tokens by their ids. There is one set for each block of the tier.
-  Bitmap to_bitmap(std::span<const Lanes> sets, Tier tier) const;
+  // The same tokens by their ids. There is one set for each block, or null for an empty one.
+  Bitmap to_bitmap(std::span<const Lanes* const> sets) const;
 
  private:
   static constexpr uint32_t kLongestShort = 20;
@@ -123,7 +135,8 @@ class TokenBlocks {
                           std::span<const Symbol> stand_ins, BlockList& list);
 
   std::vector<Token> order_;
-  BlockList plain_;  // With the first wide symbol in place of all.
+  HugeVector<std::byte> memory_;  // For `plain_`, which a sweep reads here and there.
+  BlockList plain_;               // With the first wide symbol in place of all.
   Id first_long_ = 0;
   uint32_t longest_ = 0;
   std::vector<CharRange> wide_;

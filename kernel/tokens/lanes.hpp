@@ -12,12 +12,6 @@ struct alignas(64) Lanes {
 
   std::array<uint64_t, kWords> words{};
 
-  static constexpr Lanes all() {
-    Lanes lanes;
-    lanes.words.fill(~uint64_t{0});
-    return lanes;
-  }
-
   void add(uint32_t lane) { words[lane / 64] |= uint64_t{1} << lane % 64; }
   void remove(uint32_t lane) { words[lane / 64] &= ~(uint64_t{1} << lane % 64); }
   bool any() const {
@@ -60,5 +54,11 @@ struct alignas(64) Lanes {
   Lanes operator&(const Lanes& other) const { return Lanes(*this) &= other; }
   Lanes operator-(const Lanes& other) const { return Lanes(*this) -= other; }
 };
+
+inline constexpr Lanes kAllLanes = [] {
+  Lanes lanes;
+  lanes.words.fill(~uint64_t{0});
+  return lanes;
+}();
 
 }  // namespace maskwright

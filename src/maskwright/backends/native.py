@@ -35,7 +35,7 @@ _LONGEST_UNSPELLED = 32
 class NativeBackend:
     """See `Backend`."""
 
-    credit = 50_000
+    credit = 80_000
     """The work that a kind of cached part may cost before the kernel's automaton takes over.
 
     It changes no mask, which the tests check at other values. See kernel/matcher/credits.hpp.
