@@ -50,7 +50,7 @@ def fill_rows(jobs, mask, threads=1, allowance=None):
     """For each `(matcher, row, drafts)`: how many drafts are allowed, or None if not ready."""
     stretches = [Stretch([], ()) for _ in jobs]
     for stretch, (matcher, _, drafts) in zip(stretches, jobs, strict=True):
-        stretch.start(matcher, None, 1 << 30, 0, frozenset(), b"", [], [], 0, False)
+        stretch.start(matcher, None, 1 << 30, 0, frozenset(), b"", [], [], 0, False, False)
         stretch.propose(drafts)
     rows = [row for _, row, _ in jobs]
     _, allowed, others, _, _ = fill_stretches(stretches, mask, threads, allowance, first_rows=rows)

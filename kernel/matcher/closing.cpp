@@ -1,81 +1,14 @@
 // What Python asks in order to finish an output within a token budget: see decoding/budget.py.
+#include <cmath>
+
 #include "matcher/matcher.hpp"
 #include "matcher/token_search.hpp"
 
 namespace maskwright {
 namespace {
 
-constexpr Cost kMostBytesPerChar = 6;  // As in `\u001f`.
 // For the end of a character, and for what it takes to make an undeclared key a new one.
 constexpr Cost kSpareBytes = 24;
-
-// Whether a shortest text can always go on with a character that takes one byte.
-bool has_short_characters(const Code& code, bool is_string) {
-  const auto is_short = [&](Char c) { return c < 0x80 && !(is_string && needs_escape(c)); };
-  bool found = true;
-  code.for_each_row([&](const Code::Row& row) {
-    if (row.kind == Code::kChars) {
-      bool any = false;
-      for (size_t i = 0; i < row.numbers.size(); i += 2) {
-        for (Char c = row.numbers[i]; c <= row.numbers[i + 1] && c < 0x80 && !any; ++c)
-          any = is_short(c);
-      }
-      found &= any;
-    } else if (row.kind == Code::kText) {
-      found &= std::ranges::all_of(row.numbers, is_short);
-    } else {
-      found &= row.kind == Code::kConcat || row.kind == Code::kUnion || row.kind == Code::kRepeat ||
-               row.kind == Code::kIndentation;
-    }
-  });
-  return found;
-}
-
-Cost bytes_per_cost(const Program& program, const Punctuation& marks) {
-  const std::vector<Cost>& costs = program.costs;
-  return std::max({costs[marks.gap], costs[marks.colon], costs[marks.comma], costs[marks.close]});
-}
-
-// The most bytes that `Search` writes for one unit of the node's own cost. kNever if its cost is
-// only a lower bound, as where keys or items must differ.
-Cost bytes_per_cost(const Program& program, const Node& node, Lexer& lexer) {
-  switch (node.kind) {
-    case Node::kLiterals:
-    case Node::kSeries:
-    case Node::kOneOf:
-    case Node::kRepeat:
-      return 1;
-    case Node::kText:
-    case Node::kString:
-      if (node.distinct || node.most_tokens != kUnbounded) return kNever;
-      return has_short_characters(program.codes[node.detail], node.kind == Node::kString)
-                 ? 1
-                 : kMostBytesPerChar;
-    case Node::kNumber: {
-      const StateId start = program.start(node, lexer);
-      return start == Lexer::kDead ? 1 : lexer.distance(start, 0);
-    }
-    case Node::kArray: {
-      const ArrayRule& rule = program.arrays[node.detail];
-      return rule.capacity ? kNever : bytes_per_cost(program, rule.punctuation);
-    }
-    case Node::kObject: {
-      const ObjectRule& rule = program.objects[node.detail];
-      const auto is_free = [&](const ObjectRule::Extra& extra) {
-        return program.codes[program.nodes[extra.key].detail].is_anything();
-      };
-      const bool needs_extras = !rule.extras.empty() && (rule.count.least > 0 || rule.goal != 0);
-      if (rule.bare || needs_extras || !std::ranges::all_of(rule.extras, is_free)) return kNever;
-      const auto has_escape = [&](const ObjectRule::Property& property) {
-        return program.literals[property.literal].size() > property.name.size() + 2;
-      };
-      return std::max(bytes_per_cost(program, rule.punctuation),
-                      std::ranges::any_of(rule.properties, has_escape) ? kMostBytesPerChar : 1);
-    }
-    default:
-      return kNever;
-  }
-}
 
 // A stack's cost leaves out an entry that is due only because its comma is written. So this takes
 // one way on. The search takes the cheapest, which is no dearer.
@@ -125,45 +58,69 @@ Cost saved_by_keys(StackId stack, ConstraintCache& cache) {
   return saved;
 }
 
+// The same for the `a`s that fill a free string up to its least length.
+Cost saved_by_filler(Cost length, const Trie& trie) {
+  Cost longest = 1, size = 0;
+  for (const Trie::Node* node = &trie.root(); (node = trie.child(*node, 'a')) != nullptr;) {
+    if (++size; !trie.own(*node).empty()) longest = size;
+  }
+  return length / longest * (longest - 1);
+}
+
+// If the shortest new entry is much longer than the shortest of all, there is an earlier one for
+// each step of the way. So with n steps, those take about `step * n * n / 2` bytes.
+Cost bytes_to_differ(const ClosingRates& rates, Cost open_containers, Cost other_bytes) {
+  if (!rates.distinct_entries) return 0;
+  if (rates.step >= kMaxCost || *rates.distinct_entries >= kMaxCost) return kNever;
+  const auto step = static_cast<double>(rates.step * rates.per_cost);
+  const auto entries = static_cast<double>(*rates.distinct_entries + open_containers);
+  const double each =
+      std::sqrt(2 * step * static_cast<double>(other_bytes)) + step * (entries + 1) / 2;
+  return static_cast<Cost>(std::min<double>(entries * each, kMaxCost));
+}
+
 }  // namespace
 
-Cost Matcher::closing_bound(size_t room) {
+Cost Matcher::closing_bound(size_t room, uint32_t ahead) {
   if (is_finished()) return 0;
+  if (!is_open() || may_lack_closing_) return kNever;
   const Program& program = constraint_->program();
-  if (!is_open() || may_lack_tokens_ || program.may_dead_end) return kNever;
   try {
     const StepLock hold = lock_step();
     Lexer& lexer = cache_->lexer;
     Parser& parser = cache_->parser;
-    std::optional<Cost>& rate = cache_->lasting->bytes_per_cost;
-    if (!rate) {
-      Cost most = 1;
-      for (NodeId id{0}; id < program.nodes.size(); id = NodeId(id + 1)) {
-        if (program.costs[id] != kNever)
-          most = std::max(most, bytes_per_cost(program, program.nodes[id], lexer));
-      }
-      rate = most;
-    }
-    if (*rate >= kMaxCost) return kNever;
+    std::optional<ClosingRates>& rates = cache_->lasting->closing_rates;
+    if (!rates) rates.emplace(program, vocabulary(), lexer, cache_->budget);
+    if (rates->per_cost >= kMaxCost) return kNever;
     Cost most = 0;  // The search may start from any of them.
     for (const Config& config : configs()) {
-      Cost cost;
+      Cost own = 0;
       if (config.in_lexeme()) {
-        const bool in_number = lexer[config.state].syntax == Lexer::kNumber;
         const uint32_t least = cache_->stepper.window(config).after(config.used).least;
-        cost = plus(in_number ? lexer.distance(config.state, 0) : lexer.length(config.state, least),
-                    cost_with_next(config.stack, program, parser));
-      } else if (config.between()) {
+        own = lexer[config.state].syntax == Lexer::kNumber ? lexer.distance(config.state, 0)
+                                                           : lexer.length(config.state, least);
+      }
+      Cost cost;
+      if (ahead > 0) {
+        cost = plus(parser.dearest_cost(config.stack), times(rates->per_token, ahead));
+      } else if (config.in_lexeme() || config.between()) {
         cost = cost_with_next(config.stack, program, parser);
       } else {
         const Expansion::Literal& literal = literals_of(config, parser.expand(config.stack))[0];
         cost = plus(literal.text.size(), parser.cost_after(literal));
       }
-      if (cost >= kMaxCost) return kNever;
-      const Cost bytes = cost * *rate + kSpareBytes;
-      most = std::max(most, bytes <= room
-                                ? bytes
-                                : bytes - std::min(bytes, saved_by_keys(config.stack, *cache_)));
+      if (plus(cost, own) >= kMaxCost) return kNever;
+      Cost bytes = (cost + own) * rates->per_cost + kSpareBytes;
+      const Cost written = output_.size() + Cost{ahead} * vocabulary().trie().root().height;
+      const Cost open = parser.depth(config.stack) + 1;
+      bytes = plus(bytes, bytes_to_differ(*rates, open, written + bytes));
+      if (bytes >= kMaxCost) return kNever;
+      if (bytes > room) {
+        const bool is_free = config.in_lexeme() && lexer.takes_anything(config.state);
+        bytes -= std::min(bytes, saved_by_keys(config.stack, *cache_) +
+                                     saved_by_filler(is_free ? own : 0, vocabulary().trie()));
+      }
+      most = std::max(most, bytes);
     }
     return most;
   } catch (const OutOfWork&) {

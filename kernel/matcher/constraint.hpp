@@ -9,6 +9,7 @@
 #include <atomic>
 
 #include "masks/stack_masks.hpp"
+#include "matcher/closing_rates.hpp"
 #include "matcher/credits.hpp"
 #include "matcher/stepper.hpp"
 
@@ -40,7 +41,7 @@ struct LastingCache {
   LrSteps lr_steps;
   FrameMasks frame_masks;
   Credits credits;
-  std::optional<Cost> bytes_per_cost;  // For this and the next, see closing.cpp.
+  std::optional<ClosingRates> closing_rates;  // For this and the next, see closing.cpp.
   std::map<Id, std::vector<uint32_t>> key_savings;
   std::atomic<size_t> bytes = 0;  // As last measured. It may be read without the mutex.
 };

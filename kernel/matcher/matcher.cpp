@@ -9,12 +9,15 @@ Matcher::Matcher(std::shared_ptr<Constraint> constraint, std::vector<Token> stop
     : constraint_(std::move(constraint)),
       cache_limit_(constraint_->limits().constraint_cache_bytes),
       stops_(std::move(stops)),
-      may_lack_tokens_(!vocabulary().is_complete() || !constraint_->program().token_sets.empty()) {
+      may_lack_closing_(!vocabulary().is_complete()) {
   require(constraint_->has_output(), "the constraint admits no output");
+  const std::vector<TokenSet>& sets = constraint_->program().token_sets;
   for (const Token stop : stops_) {
     require(stop < vocabulary().size(), "a stop token is outside the vocabulary");
-    may_lack_tokens_ |= !vocabulary().text(stop).empty();
+    const auto names_it = [&](const TokenSet& set) { return set.has(stop, vocabulary()); };
+    may_lack_closing_ |= !vocabulary().text(stop).empty() || std::ranges::any_of(sets, names_it);
   }
+  may_lack_tokens_ = may_lack_closing_ || !sets.empty();
   start(constraint_->cache());
 }
 

@@ -44,10 +44,11 @@ class Matcher {
   std::span<const Token> stops() const { return stops_; }
 
   // In closing.cpp, for finishing within a token budget.
-  // At least the fewest tokens that spell `completion`, without a search. kNever where that cannot
-  // be promised. It takes no trouble to get further below `room`.
-  Cost closing_bound(size_t room);
-  // The same for now and after any one token of the row, or the first such bound above `room`.
+  // At least the fewest tokens that spell `completion`, now and after any `ahead` more tokens,
+  // without a search. kNever where that cannot be promised. It takes no trouble to get further
+  // below `room`.
+  Cost closing_bound(size_t room, uint32_t ahead = 0);
+  // A closer one for after any one token of the row, or the first such bound above `room`.
   Cost closing_bound_after(std::span<const Word> row, size_t room);
   // Equal for equal states. Without `counts`, lengths and the entries used so far are left out.
   uint64_t state_key(bool counts) const;
@@ -99,7 +100,8 @@ class Matcher {
   std::shared_ptr<ConstraintCache> cache_;
   size_t cache_limit_;
   std::vector<Token> stops_;
-  bool may_lack_tokens_;  // Whether a mask can be empty though the output can be completed.
+  bool may_lack_tokens_;   // Whether a mask can be empty though the output can be completed.
+  bool may_lack_closing_;  // Whether a completion can lack tokens, or need a stop token.
   Configs configs_, taken_;
   std::vector<Step> steps_;
   Output output_;

@@ -164,6 +164,10 @@ Cost Parser::cost(StackId id) {
       least = std::min(least, stacks_[other].cost);
     }
     if (without_cost_.size() > depth) continue;
+    for (const StackId other : stack.cost == 0 && least != kNever ? older : older.first(0)) {
+      const Cost dearest = std::min(plus(stacks_[other].cost, stacks_[other].spread), kMaxCost);
+      stack.spread = std::max(stack.spread, static_cast<uint32_t>(dearest - least));
+    }
     if (stack.cost == 0 && stack.frame.stage == kGuard) stack.cost = plus(lr_cost(stack.frame), 1);
     if (stack.cost == 0)
       stack.cost = stack.members.empty() ? plus(least, frame_cost(stack.frame)) : least;

@@ -93,6 +93,8 @@ class Parser {
     return literal.key == kNone ? literal.next : after_key(literal.next, literal.key);
   }
   Cost cost(StackId stack);
+  // The same for the dearest of the stacks that its unions hold.
+  Cost dearest_cost(StackId stack) { return plus(cost(stack), stacks_[stack].spread); }
   // The cost of `after(literal)`.
   Cost cost_after(const Expansion::Literal& literal);
 
@@ -115,8 +117,8 @@ class Parser {
     StackId first_above{}, next_beside{};
     uint16_t partial_work = 0;  // What its partial expansions have cost so far.
     std::optional<bool> accepting{};
-    Cost cost = 0;  // One more than `cost()`, or zero until that is asked for.
-    uint32_t depth = 0;
+    Cost cost = 0;                       // One more than `cost()`, or zero until that is asked for.
+    uint32_t depth = 0, spread = 0;      // See `dearest_cost`.
     std::span<const StackId> members{};  // If it is a union. None of them is.
     const Expansion* expansion = nullptr;
   };

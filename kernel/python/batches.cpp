@@ -43,11 +43,12 @@ class Stretch {
   // See `decoding.position.Stretch`. `matched` gets the tokens that the matcher accepts. A token
   // that holds one of `notable_bytes` is left to Python when it is committed, but not as a draft.
   // So is one after which the output may not close within `budget` tokens. `closing` is a run
-  // that closed it before, with a stop token, or empty if there is no budget.
+  // that closed it before, with a stop token, or empty if there is no budget. If it `narrows`, a
+  // row that could hold such a token is left to Python too.
   void start(nb::handle source, std::optional<nb::list> matched, size_t fill_until,
              size_t commit_until, nb::frozenset notable, nb::bytes notable_bytes,
              std::vector<int64_t> held_stops, std::vector<int64_t> closing, size_t budget,
-             bool is_free) {
+             bool narrows, bool is_free) {
     fill_until_ = commit_until_ = 0;
     source_ = nb::borrow(source);
     if (!nb::try_cast(source, matcher_, false)) matcher_ = nullptr;
@@ -60,7 +61,7 @@ class Stretch {
     watches_bytes_ = notable_bytes.size() > 0;
     held_stops_ = std::move(held_stops);
     closing_ = std::move(closing);
-    budget_ = budget;
+    budget_ = budget, narrows_ = narrows;
     fill_until_ = fill_until, commit_until_ = commit_until;
   }
 
@@ -101,6 +102,11 @@ class Stretch {
     if (tokens_.size() + drafts.size() >= fill_until_) return std::nullopt;
     for (const nb::handle token : drafts) {
       if (is_notable(token)) return std::nullopt;
+    }
+    if (const size_t ahead = drafts.size() + 1; narrows_ && matcher_ != nullptr) {
+      const size_t room = budget_ - std::min(budget_, tokens_.size() + ahead);
+      if (idle(*matcher_).closing_bound(room, static_cast<uint32_t>(ahead)) > room)
+        return std::nullopt;
     }
     RowJob job{.matcher = matcher_, .first_id = ids.size(), .held = held_stops_.size()};
     job.drafts = append_ids(drafts, ids);
@@ -144,7 +150,7 @@ class Stretch {
   nb::object source_, drafts_, notable_;
   Matcher* matcher_ = nullptr;
   size_t fill_until_ = 0, commit_until_ = 0, budget_ = 0;
-  bool is_free_ = false, watches_bytes_ = false;
+  bool is_free_ = false, narrows_ = false, watches_bytes_ = false;
   std::vector<int64_t> held_stops_, closing_;
   Row row_;
   ByteSet notable_bytes_;
@@ -216,7 +222,7 @@ void bind_batches(nb::module_& module) {
       .def(nb::init<nb::list, nb::tuple>())
       .def("start", &Stretch::start, "source"_a.none(), "matched"_a.none(), "fill_until"_a,
            "commit_until"_a, "notable"_a, "notable_bytes"_a, "held_stops"_a, "closing"_a,
-           "budget"_a, "is_free"_a)
+           "budget"_a, "narrows"_a, "is_free"_a)
       .def("propose", &Stretch::propose)
       .def("commit", &Stretch::commit)
       .def_prop_ro("is_free", &Stretch::is_free);

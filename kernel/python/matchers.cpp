@@ -114,8 +114,12 @@ void bind_matchers(nb::module_& module) {
            [](Matcher& self, nb::bytes forced, size_t start) {
              return idle(self).can_overrun(bytes_view(forced), start);
            })
-      .def("_closing_bound",
-           [](Matcher& self, size_t room) { return Unhurried(self)->closing_bound(room); })
+      .def(
+          "_closing_bound",
+          [](Matcher& self, size_t room, uint32_t ahead) {
+            return Unhurried(self)->closing_bound(room, ahead);
+          },
+          "room"_a, "ahead"_a = 0)
       .def("_closing_bound_after",
            [](Matcher& self, nb::handle object, int64_t row, size_t room) {
              const Mask mask(object);

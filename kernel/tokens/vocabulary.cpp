@@ -32,6 +32,8 @@ Vocabulary::Vocabulary(std::span<const std::string_view> tokens, std::span<const
     texts_ += text;
     const auto later_bytes = static_cast<size_t>(std::ranges::count_if(text, is_continuation));
     characters_.push_back(static_cast<uint16_t>(text.size() - later_bytes));
+    const auto brackets = std::ranges::count(text, '[') + std::ranges::count(text, '{');
+    most_brackets_ = std::max(most_brackets_, static_cast<uint32_t>(brackets));
     forms_.push_back(read_utf8(text, [](Char) {}));
     if (!text.empty()) tails.push_back({token, 0});
   }

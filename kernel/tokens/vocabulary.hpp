@@ -26,6 +26,8 @@ class Vocabulary {
   // How many characters start in the token.
   uint16_t characters(Token token) const { return characters_[token]; }
   Utf8 form(Token token) const { return forms_[token]; }
+  // The most opening brackets and braces of any token.
+  uint32_t most_brackets() const { return most_brackets_; }
   const Trie& trie() const { return trie_; }
   const TokenBlocks& blocks() const { return blocks_; }
 
@@ -48,6 +50,7 @@ class Vocabulary {
   std::vector<uint32_t> starts_;
   std::vector<uint16_t> characters_;
   std::vector<Utf8> forms_;
+  uint32_t most_brackets_ = 0;
   Trie trie_;
   TokenBlocks blocks_;
   std::vector<CharRange> alphabet_, string_alphabet_;

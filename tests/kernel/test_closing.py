@@ -26,6 +26,15 @@ BOUNDED = {
     "escaped keys": closed(**{"\n" * 20: INTEGERS, "é" * 20: {**INTEGERS, "minItems": 30}}),
     "many keys": closed(**{f"true{at}null": {"type": "string"} for at in range(40)}),
 }
+SCARCE = {
+    "many strings": mw.JsonSchema(unique({"type": "string"}, minItems=50)),
+    "short strings": mw.JsonSchema(unique({"type": "string", "pattern": "^[ab]{1,9}$"})),
+    "any arrays": mw.JsonSchema(unique({"type": "array"}, minItems=4)),
+    "records": mw.JsonSchema(unique(closed(a={"type": "boolean"}, b=INTEGERS), minItems=3)),
+    "few keys": mw.JsonSchema(
+        {"type": "object", "propertyNames": {"pattern": "^a{1,30}$"}, "minProperties": 20}
+    ),
+}
 WITH_A_BOUND = {
     **{name: mw.JsonSchema(schema, key_order="any") for name, schema in BOUNDED.items()},
     **{
@@ -83,6 +92,38 @@ def test_no_closing_run_is_longer_than_the_bound(tangled_compiler, name):
             assert len(vocabulary.decode(matcher.completion())) <= after_one_more
 
 
-def test_there_is_no_bound_where_items_must_differ(byte_vocabulary):
-    matcher = start(byte_vocabulary, mw.JsonSchema(unique({"type": "string"}, minItems=50)))
-    assert matcher._closing_bound(0) > 1 << 60
+@pytest.mark.parametrize("name", [*CONSTRAINTS, *BOUNDED, *SCARCE])
+def test_the_bound_holds_for_the_tokens_ahead(tangled_compiler, name):
+    rng, vocabulary = random.Random(name), tangled_compiler.vocabulary
+    constraint = {**CONSTRAINTS, **WITH_A_BOUND, **SCARCE}[name]
+    matcher, promised = tangled_compiler.compile(constraint).matcher(), []
+    for at in range(40):
+        promised.append([matcher._closing_bound(1 << 50, ahead) for ahead in range(3)])
+        bound = min(promised[at - ahead][ahead] for ahead in range(min(at + 1, 3)))
+        assert name not in SCARCE or max(promised[at]) < 1 << 30
+        assert bound > 1 << 50 or len(vocabulary.decode(matcher.completion())) <= bound
+        if (token := pick(rng, mask_of(matcher, vocabulary), vocabulary)) is None:
+            break
+        assert matcher.accept(token)
+
+
+def test_the_bound_grows_as_the_short_items_are_used_up(byte_vocabulary):
+    constraint = mw.JsonSchema(unique({"type": "array", "items": {"type": "null"}}))
+    text = json.dumps([[None] * count for count in range(60)], separators=(",", ":"))[:-1]
+    matcher = start(byte_vocabulary, constraint, text.encode())
+    promised = matcher._closing_bound(1 << 50, 1)
+    assert matcher.accept(ord(","))
+    assert 300 < len(matcher.completion()) <= min(promised, matcher._closing_bound(1 << 50)) < 3000
+
+
+def test_a_long_filler_is_counted_in_tokens(llama3_compiler):
+    matcher = llama3_compiler.compile(mw.JsonSchema({"type": "string", "minLength": 3000})).matcher()
+    assert all(map(matcher.accept, llama3_compiler.vocabulary.encode('"Once')))
+    filler = matcher._spell(llama3_compiler.vocabulary.decode(matcher.completion()))
+    assert len(filler) <= matcher._closing_bound(0, 1) < 500
+
+
+def test_there_is_no_bound_on_what_a_token_can_start_under_a_lookahead(byte_vocabulary):
+    matcher = start(byte_vocabulary, mw.Regex("(?!ab.{0,500}$).*"))
+    assert matcher._closing_bound(0) < 100
+    assert matcher._closing_bound(0, 1) > 1 << 60

@@ -152,13 +152,14 @@ class BudgetCursor(Cursor):
     def fill(self, mask: NDArray[np.int32], row: int) -> None:
         """Overwrite one row with the tokens that may come next. It is never empty."""
         super().fill(mask, row)
-        if self.narrows and not self.is_finished and self.error is None:
+        is_tight = self.narrows and self._failure is None and not self._surely_fits(1)
+        if is_tight and not self.is_finished and self.error is None:
             self._narrow(mask, row)
 
-    def _surely_fits(self) -> bool:
-        """Whether there is room for the kernel's bound on a closing run, so that none is needed."""
-        room = self.limit - len(self.tokens)
-        return room >= 0 and cast(NativeMatcher, self.matcher)._closing_bound(room) <= room
+    def _surely_fits(self, ahead: int = 0) -> bool:
+        """Whether the kernel's bound on a closing run has room, after any `ahead` more tokens."""
+        room = self.limit - len(self.tokens) - ahead
+        return room >= 0 and cast(NativeMatcher, self.matcher)._closing_bound(room, ahead) <= room
 
     def _find_run(self) -> list[int] | None:
         """A run that closes the output after the last token. It fits, if any that is found does."""

@@ -81,8 +81,8 @@ class Cursor:
 
     @property
     def native(self) -> NativeMatcher | None:
-        """Its matcher, if the kernel alone can fill its rows from here."""
-        is_plain = self._failure is None and not self.is_at_lead_in and not self.narrows
+        """Its matcher, unless it has failed or a lead-in may come."""
+        is_plain = self._failure is None and not self.is_at_lead_in
         return self.matcher if is_plain and isinstance(self.matcher, NativeMatcher) else None
 
     def restart(self, tokens: Sequence[int] = ()) -> None:

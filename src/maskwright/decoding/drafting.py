@@ -68,8 +68,9 @@ def _allowed(sequence: "SequenceState", guess: list[int]) -> list[int]:
     if not stops.isdisjoint(guess):
         guess = list(takewhile(lambda token: token not in stops, guess))
     position = sequence._position
+    cursor = position.cursor
     has_other_rules = sequence._rules.stop or position.phase is not Phase.ANSWER
-    if guess and (has_other_rules or not (position.cursor and position.cursor.native)):
+    if guess and (has_other_rules or cursor is None or cursor.narrows or not cursor.native):
         return guess[: sequence.validate(guess)]
     return guess
 

@@ -373,7 +373,8 @@ class SequenceState:
             watched or b"",
             stretch.held_stops,
             closing,
-            self._max_tokens if closing else 0,
+            self._max_tokens,
+            cursor is not None and cursor.narrows,
             not self.is_finished and self._position.is_free,
         )
 
