@@ -269,14 +269,14 @@ void Lexer::for_each_outcome(const State& state, Visit visit) {
   if (state.phase != kInChar || state.settled) return visit(state.term);
   const std::string_view pending = pending_of(state);
   Automaton& chars = automaton(state.syntax);
-  if (pending[0] != '\\') {
-    return chars.for_each_move(state.term, *utf8_range(pending),
-                               [&](const Move& move) { visit(move.target); });
-  }
-  const ByteSet wanted = chars_escaped_as(pending);
-  chars.for_each_move(state.term, {0, '\\'}, [&](const Move& move) {
-    if (wanted.meets(ByteSet::range(move.chars.low, std::min<Char>(move.chars.high, '\\'))))
+  const bool is_escape = pending[0] == '\\';
+  const ByteSet escaped = is_escape ? chars_escaped_as(pending) : ByteSet();
+  const CharRange range = is_escape ? CharRange{0, '\\'} : *utf8_range(pending);
+  chars.any_move(state.term, range, [&](const Move& move) {
+    const auto [low, high] = move.chars;
+    if (!is_escape || escaped.meets(ByteSet::range(low, std::min(high, range.high))))
       visit(move.target);
+    return false;
   });
 }
 

@@ -172,7 +172,9 @@ Scan LexemeAutomaton::scan(const ScanRequest& request, std::string_view prefix) 
       tokens |= column.between(column.ascii_count, column.count);
     tokens &= marked;
     budget_.spend(column.count / 4 + tokens.size());
-    for (uint32_t lane; (lane = tokens.first()) < Lanes::kCount; tokens.remove(lane)) {
+    while (tokens.any()) {
+      const uint32_t lane = tokens.first();
+      tokens.flip(lane);
       const Token token = block->tokens[lane];
       const std::string_view text = vocabulary.text(token);
       const uint32_t offset = block->is_wide ? offset_of(text, position) : position;

@@ -10,7 +10,7 @@ constexpr size_t kWideInTable = 12;
 constexpr size_t kManyBlocks = 32, kManySteps = 4;
 
 // With more states than this at once, most of them have only a few tokens.
-constexpr size_t kManyStates = 4;
+constexpr size_t kManyStates = 8;
 
 }  // namespace
 
@@ -164,22 +164,29 @@ inline SweptAutomaton::State* SweptAutomaton::step_all(State& from, const Column
 
 // Takes a range of characters at a time. Few tokens say themselves which ranges they need.
 template <class Arrive>
-void SweptAutomaton::split(State& from, const Column& column, Lanes& tokens, bool are_few,
-                           Arrive arrive) {
-  for (uint32_t rank = column.count; rank-- > column.ascii_count;) {
-    const Lanes part = tokens - column.below[rank];
-    if (!part.any()) continue;
-    tokens -= part;
-    arrive(step(from, column.wide_at(rank)), part);
+inline void SweptAutomaton::split(State& from, const Column& column,
+                                                         const Lanes& all, bool are_few,
+                                                         Arrive arrive) {
+  for (uint32_t rank = column.ascii_count; rank < column.count; ++rank) {
+    const Lanes part = all & column.between(rank, rank + 1);
+    if (part.any()) arrive(step(from, column.wide_at(rank)), part);
   }
   const Classes& classes = *from.classes;
-  for (uint32_t end = 0; tokens.any();) {
-    const Symbol c = are_few ? column.cells[tokens.first()] : column.ascii.first_from(end);
-    Lanes part = tokens & column.below[column.ascii.rank(end = classes.high[c])];
-    if (are_few) part -= column.below[column.ascii.rank(classes.low[c])];
-    if (!part.any()) continue;
-    tokens -= part;
-    arrive(step(from, c), part);
+  if (are_few) {
+    for (Lanes left = all & column.below[column.ascii_count]; left.any();) {
+      const Symbol c = column.cells[left.first()];
+      const Lanes part = left & column.between(column.ascii.rank(classes.low[c]),
+                                               column.ascii.rank(classes.high[c]));
+      left -= part;
+      arrive(step(from, c), part);
+    }
+    return;
+  }
+  for (uint32_t low = 0, high, end = 0; low < column.ascii_count; low = high) {
+    const Symbol c = column.ascii.first_from(end);
+    high = column.ascii.rank(end = classes.high[c]);
+    const Lanes part = all & column.between(low, high);
+    if (part.any()) arrive(step(from, c), part);
   }
 }
 
@@ -189,16 +196,18 @@ void SweptAutomaton::open_state(State& state) {
   state.next = arena_.filled<State*>(state.classes->members.size() + wide, nullptr).data();
 }
 
-inline SweptAutomaton::State& SweptAutomaton::step(State& from, Symbol symbol) {
+inline SweptAutomaton::State& SweptAutomaton::step(State& from,
+                                                                          Symbol symbol) {
+  State* const known = symbol < kFirstWide + kWideInTable ? slot(from, symbol) : nullptr;
+  return known != nullptr ? *known : unknown_step(from, symbol);
+}
+
+SweptAutomaton::State& SweptAutomaton::unknown_step(State& from, Symbol symbol) {
   const Classes& classes = *from.classes;
-  if (symbol < kFirstWide) {
-    State*& known = from.next[classes.of[symbol]];
-    return *(known ? known : known = first_step(from, classes.examples[classes.of[symbol]]));
-  }
-  if (symbol < kFirstWide + kWideInTable) {
-    State*& known = from.next[classes.members.size() + symbol - kFirstWide];
-    return *(known ? known : known = first_wide_step(from, symbol));
-  }
+  if (symbol < kFirstWide)
+    return *(slot(from, symbol) = first_step(from, classes.examples[classes.of[symbol]]));
+  if (symbol < kFirstWide + kWideInTable)
+    return *(slot(from, symbol) = first_wide_step(from, symbol));
   const auto [high, low] = address_of(&from);
   return *rare_steps_.get({high, low, symbol}, [&] { return first_wide_step(from, symbol); });
 }
@@ -271,7 +280,7 @@ TokenUnion SweptAutomaton::by_ids(std::span<const Lanes* const> sets) {
     if (sets[id] == nullptr) continue;
     Digest one = Digest{}.with(id);
     if (sets[id] != &kAllLanes) {
-      for (const uint64_t word : sets[id]->words) one = one.with(word);
+      for (uint32_t i = 0; i < Lanes::kWords; ++i) one = one.with(sets[id]->word(i));
     }
     count += sets[id] == &kAllLanes ? Lanes::kCount : sets[id]->size();
     name = name + one;

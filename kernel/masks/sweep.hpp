@@ -84,8 +84,14 @@ class SweptAutomaton {
   void open_state(State& state);
   State* step_all(State& from, const Column& column);
   template <class Arrive>
-  void split(State& from, const Column& column, Lanes& tokens, bool are_few, Arrive arrive);
-  State& step(State& from, Symbol symbol);
+  [[gnu::always_inline]] inline void split(State& from, const Column& column, const Lanes& all, bool are_few, Arrive arrive);
+  [[gnu::always_inline]] inline State& step(State& from, Symbol symbol);
+  static State*& slot(State& from, Symbol symbol) {
+    const Classes& classes = *from.classes;
+    return from.next[symbol < kFirstWide ? classes.of[symbol]
+                                         : classes.members.size() + symbol - kFirstWide];
+  }
+  State& unknown_step(State& from, Symbol symbol);
   State* first_wide_step(const State& from, Symbol symbol);
   TokenUnion by_ids(std::span<const Lanes* const> sets);
 

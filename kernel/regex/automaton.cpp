@@ -24,10 +24,11 @@ std::span<const Move> Automaton::moves(TermId term) {
 
 std::vector<Move> Automaton::moves(TermId term, CharRange chars) {
   std::vector<Move> found;
-  for_each_move(term, chars, [&](const Move& move) {
+  any_move(term, chars, [&](const Move& move) {
     const bool goes_on = !found.empty() && found.back().target == move.target &&
                          found.back().chars.high + 1 == move.chars.low;
     goes_on ? void(found.back().chars.high = move.chars.high) : found.push_back(move);
+    return false;
   });
   budget_.spend(8 + found.size());
   return found;

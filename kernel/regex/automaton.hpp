@@ -41,9 +41,9 @@ class Automaton {
   std::span<const Move> moves(TermId term);
   // The moves that take any of these characters, without working out the others.
   std::vector<Move> moves(TermId term, CharRange chars);
-  // The same, though neighbours with one target are not joined.
+  // The same, though neighbours with one target are not joined. It stops once `visit` returns true.
   template <class Visit>
-  void for_each_move(TermId term, CharRange chars, Visit visit) {
+  bool any_move(TermId term, CharRange chars, Visit visit) {
     const std::span<const Piece> all = pieces(term);
     std::array<std::pair<Char, TermId>, 2> recent;  // Two classes often take turns, as in `\w`.
     recent.fill({kNone, kNone});
@@ -53,8 +53,10 @@ class Automaton {
       if (recent[0].first != piece->example) std::swap(recent[0], recent[1]);
       if (recent[0].first != piece->example)
         recent[0] = {piece->example, terms_.derive(term, piece->example)};
-      if (recent[0].second != Terms::kNothing) visit(Move{piece->chars, recent[0].second});
+      const Move move{piece->chars, recent[0].second};
+      if (move.target != Terms::kNothing && visit(move)) return true;
     }
+    return false;
   }
 
   // The length of the term's shortest text, of those with at least `least` characters.

@@ -11,6 +11,22 @@ constexpr CharRange kWordChars[] = {{'0', '9'}, {'A', 'Z'}, {'_', '_'}, {'a', 'z
 constexpr size_t kWideUnion = 24;
 constexpr Cost kLargeCount = 8;
 
+// A list on top of a stack that nested calls share, which saves each of them an allocation.
+class Parts {
+ public:
+  explicit Parts(std::vector<TermId>& stack) : stack_(stack), start_(stack.size()) {}
+  Parts(const Parts&) = delete;
+  ~Parts() { stack_.resize(start_); }
+
+  void push_back(TermId part) { stack_.push_back(part); }
+  TermId back() const { return stack_.back(); }
+  operator std::span<const TermId>() const { return std::span(stack_).subspan(start_); }
+
+ private:
+  std::vector<TermId>& stack_;
+  const size_t start_;
+};
+
 Before kind_of(Char c) {
   return contains(kWordChars, c)  ? kAfterWord
          : contains(kLineEnds, c) ? kAfterLineEnd
@@ -43,7 +59,7 @@ TermId Terms::derive(TermId id, Before before, Char c) {
 
 TermId Terms::derive_anew(const Term& term, Before before, Char c) {
   budget_.spend(8);
-  std::vector<TermId> parts;
+  Parts parts(scratch_);
   switch (term.kind) {
     case Term::kCat: {
       TermId passed = anything_;  // What the heads so far demand for matching the empty text.
@@ -85,7 +101,7 @@ TermId Terms::spread(TermId head, TermId tail) {
   if (term.kind != Term::kAlt || term.farthest_count < kLargeCount ||
       term.parts.size() >= kWideUnion || !term.plain)
     return cat(head, tail);
-  std::vector<TermId> parts;
+  Parts parts(scratch_);
   for (const TermId part : term.parts) parts.push_back(cat(part, tail));
   return alt(parts);
 }
@@ -96,7 +112,7 @@ TermId Terms::condition(TermId id, Before before, Char c) {
   if (!term.asserts) return term.nullable ? anything_ : kNothing;
   return conditions_.get({id, before, c}, [&] {
     budget_.spend(8);
-    std::vector<TermId> parts;
+    Parts parts(scratch_);
     switch (term.kind) {
       case Term::kAhead:
         return derive(term.head, before, c);

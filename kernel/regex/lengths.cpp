@@ -136,7 +136,8 @@ bool Automaton::finds_length(TermId id, Cost length) {
     for (const Char filler : kFillers) {
       if (contains(alphabet_, filler) && consider(derive(id, filler))) return likely;
     }
-    return std::ranges::any_of(moves(id), consider, &Move::target) ? likely : possible;
+    const auto is_likely = [&](const Move& move) { return consider(move.target); };
+    return any_move(id, {0, kLastChar}, is_likely) ? likely : possible;
   };
   const size_t most = length > kLongestGuess ? kLongestStart : kLongestGuess;
   bool is_found = false;

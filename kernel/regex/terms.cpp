@@ -124,7 +124,7 @@ TermId Terms::combine(Term::Kind kind, std::span<const TermId> parts) {
       members_.push_back(part);
     }
   }
-  if (members_.empty()) return neutral;
+  if (members_.size() < 2) return members_.empty() ? neutral : members_[0];
   budget_.spend(members_.size());
   if (any) merge_counts();
   std::ranges::sort(members_, {}, [&](TermId id) { return (*this)[id].digest; });

@@ -161,7 +161,7 @@ class Terms {
   FlatMap<Key<3>, TermId> derivatives_, conditions_;
   FlatMap<Key<3>, TermId> relaxed_;
   FlatMap<Digest, const DecidingSets*> deciding_;  // By their parts, and by name.
-  std::vector<TermId> members_;
+  std::vector<TermId> members_, scratch_;
   std::vector<CharRange> ranges_;
   std::vector<Quoted> quoted_;
   TermId any_char_ = kNothing, anything_ = kNone;

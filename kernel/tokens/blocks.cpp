@@ -104,7 +104,7 @@ TokenBlocks::TokenBlocks(const Vocabulary& vocabulary) {
     for (size_t lane = 0; lane < block.tokens.size(); ++lane) {
       set_bit(so_far, block.tokens[lane]);
       std::string_view text = vocabulary.text(block.tokens[lane]);
-      if (is_unquotable(text)) unquotable.add(static_cast<uint32_t>(lane));
+      if (is_unquotable(text)) unquotable.flip(static_cast<uint32_t>(lane));
       for (size_t cell = lane; !text.empty(); cell += block.tokens.size()) {
         if (cell >= cells.size()) cells.resize(cells.size() + block.tokens.size(), kNone);
         const std::string_view spelling = text.substr(0, utf8_size(text[0]));
@@ -142,7 +142,7 @@ void TokenBlocks::add_columns(Block& block, std::span<const Symbol> all_cells,
       rank_of[symbols[rank]] = static_cast<uint16_t>(rank);
     for (uint32_t lane = 0; lane < found.size(); ++lane) {
       cells[lane] = static_cast<uint8_t>(found[lane]);
-      if (found[lane] != kNone) below[rank_of[found[lane]] + 1].add(lane);
+      if (found[lane] != kNone) below[rank_of[found[lane]] + 1].flip(lane);
     }
     AsciiSet ascii;
     for (size_t rank = 0; rank < symbols.size(); ++rank) {

@@ -35,22 +35,21 @@ class AsciiSet {
   }
   // How many members are less than `c`, which is at most 128.
   uint32_t rank(Symbol c) const {
-    const auto below = ~all_from(c) & bits();
-    return std::popcount(static_cast<uint64_t>(below)) +
-           std::popcount(static_cast<uint64_t>(below >> 64));
+    const auto& [low, high] = kBelow[c];
+    return std::popcount(words_[0] & low) + std::popcount(words_[1] & high);
   }
   // The least member that is at least `c`, or 128.
   Symbol first_from(Symbol c) const {
-    const auto rest = all_from(c) & bits();
-    const auto low = static_cast<uint64_t>(rest);
-    return low != 0 ? std::countr_zero(low)
-                    : 64 + std::countr_zero(static_cast<uint64_t>(rest >> 64));
+    const uint64_t low = words_[0] & ~kBelow[c][0];
+    return low != 0 ? std::countr_zero(low) : 64 + std::countr_zero(words_[1] & ~kBelow[c][1]);
   }
 
  private:
-  using Bits = unsigned __int128;
-  static Bits all_from(Symbol c) { return c < kFirstWide ? ~Bits{0} << c : 0; }
-  Bits bits() const { return Bits{words_[1]} << 64 | words_[0]; }
+  static constexpr auto kBelow = [] {
+    std::array<std::array<uint64_t, 2>, kFirstWide + 1> sets{};
+    for (Symbol c = 0; c < kFirstWide; ++c) (sets[c + 1] = sets[c])[c / 64] |= uint64_t{1} << c % 64;
+    return sets;
+  }();
 
   std::array<uint64_t, 2> words_{};
 };
