@@ -27,6 +27,10 @@ target_link_libraries(_kernel PRIVATE Threads::Threads)
 if(NOT MSVC)
   target_compile_options(_kernel PRIVATE -Wall -Wextra)
 endif()
+# By default, GCC stops inlining long before the end of so large a unit.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  target_compile_options(_kernel PRIVATE --param=inline-unit-growth=150)
+endif()
 # NumPy's own wheels need this instruction too.
 include(CheckCXXCompilerFlag)
 check_cxx_compiler_flag(-mpopcnt HAS_POPCNT)
