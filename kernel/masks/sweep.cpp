@@ -164,9 +164,8 @@ inline SweptAutomaton::State* SweptAutomaton::step_all(State& from, const Column
 
 // Takes a range of characters at a time. Few tokens say themselves which ranges they need.
 template <class Arrive>
-inline void SweptAutomaton::split(State& from, const Column& column,
-                                                         const Lanes& all, bool are_few,
-                                                         Arrive arrive) {
+inline void SweptAutomaton::split(State& from, const Column& column, const Lanes& all, bool are_few,
+                                  Arrive arrive) {
   for (uint32_t rank = column.ascii_count; rank < column.count; ++rank) {
     const Lanes part = all & column.between(rank, rank + 1);
     if (part.any()) arrive(step(from, column.wide_at(rank)), part);
@@ -196,8 +195,7 @@ void SweptAutomaton::open_state(State& state) {
   state.next = arena_.filled<State*>(state.classes->members.size() + wide, nullptr).data();
 }
 
-inline SweptAutomaton::State& SweptAutomaton::step(State& from,
-                                                                          Symbol symbol) {
+inline SweptAutomaton::State& SweptAutomaton::step(State& from, Symbol symbol) {
   State* const known = symbol < kFirstWide + kWideInTable ? slot(from, symbol) : nullptr;
   return known != nullptr ? *known : unknown_step(from, symbol);
 }

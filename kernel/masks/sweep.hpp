@@ -84,7 +84,8 @@ class SweptAutomaton {
   void open_state(State& state);
   State* step_all(State& from, const Column& column);
   template <class Arrive>
-  [[gnu::always_inline]] inline void split(State& from, const Column& column, const Lanes& all, bool are_few, Arrive arrive);
+  [[gnu::always_inline]] inline void split(State& from, const Column& column, const Lanes& all,
+                                           bool are_few, Arrive arrive);
   [[gnu::always_inline]] inline State& step(State& from, Symbol symbol);
   static State*& slot(State& from, Symbol symbol) {
     const Classes& classes = *from.classes;

@@ -17,8 +17,12 @@ constexpr uint32_t kMostRounds = 2;
 constexpr uint32_t kNearTheEnd = 128;  // In characters.
 // In one lexeme, and in one that could already have ended.
 constexpr size_t kMostSteps = 40, kMostExtraSteps = 2;
+constexpr size_t kMostNearby = 64;  // States of one lexeme, with those on the short way.
 // A lexeme is tried with these bytes first, in this order.
 constexpr std::string_view kLikelyBytes = " 1aA";
+constexpr std::string_view kPrintable =
+    " !\"#$%&'()*+,-./"
+    "0123456789:;<=>?@ABCDEFGHIJKLMNOPQRSTUVWXYZ[]^_`abcdefghijklmnopqrstuvwxyz{|}~";
 
 class Warming {
  public:
@@ -36,6 +40,10 @@ class Warming {
       const StepLock hold = lock();
       bounded_.used = cache_.stepper.window(bounded_).most - left;
       cache_.stack_masks.inside(bounded_);
+    }
+    for (Configs& way : ways_) {
+      const StepLock hold = lock();
+      scan_nearby(way);
     }
   }
 
@@ -110,37 +118,59 @@ class Warming {
     reach(parser_.after(literal));
   }
 
+  // Visits where a printable byte of each class leads, unless a token is unlikely to end there.
+  template <class Visit>
+  void for_each_step(const Config& from, std::string_view bytes, Visit visit) {
+    Lexer& lexer = cache_.lexer;
+    const ByteClasses& classes = lexer.classes(from.state);
+    ByteSet tried;
+    cache_.budget.spend(16);
+    for (const uint8_t byte : bytes) {
+      Config next = from;
+      if (tried.has(classes.of[byte])) continue;
+      tried.add(classes.of[byte]);
+      if (!cache_.stepper.step(next, byte)) continue;
+      if (lexer.summary(next.state).between || lexer[next.state].syntax == Lexer::kNumber)
+        visit(next);
+    }
+  }
+
+  static bool has(const Configs& way, const Config& config) {
+    return std::ranges::count(way, config.state, &Config::state) > 0;
+  }
+
+  // Scans are shared by all stacks, so those of the states beside the way are worth making too.
+  void scan_nearby(Configs& way) {
+    for (size_t at = 0; at < way.size() && way.size() < kMostNearby; ++at) {
+      for_each_step(Config(way[at]), kPrintable, [&](const Config& next) {
+        if (has(way, next)) return;
+        way.push_back(next);
+        cache_.stack_masks.inside(next);
+      });
+    }
+  }
+
   // Always takes the byte that leads nearest to the end, of those that lead to a new state.
   void visit(const Expansion::Lexeme& lexeme) {
     Lexer& lexer = cache_.lexer;
     Config at{lexeme.next, lexeme.terminal, lexeme.start};
-    met_.assign(1, at.state);
-    for (size_t extra = 0; met_.size() <= kMostSteps && extra <= kMostExtraSteps;) {
+    const bool is_first = !cache_.stepper.role(at).punctuation && !lexer.takes_anything(at.state) &&
+                          starts_.insert({at.terminal}, true);
+    Configs& way = is_first ? ways_.emplace_back() : way_;
+    way.assign(1, at);
+    for (size_t extra = 0; way.size() <= kMostSteps && extra <= kMostExtraSteps;) {
       Config best = at;
       Cost nearest = kNever;
-      const auto consider = [&](uint8_t byte) {
-        Config next = at;
-        if (!cache_.stepper.step(next, byte) || std::ranges::count(met_, next.state) > 0) return;
+      const auto consider = [&](const Config& next) {
         const Lexer::State& state = lexer[next.state];
-        if (state.syntax != Lexer::kNumber &&
-            (state.phase == Lexer::kInChar || state.phase == Lexer::kClosed))
-          return;
         const Cost distance =
             state.syntax == Lexer::kNumber ? !state.accepting : lexer.enough(next.state, 0);
-        if (distance < nearest) best = next, nearest = distance;
+        if (distance < nearest && !has(way, next)) best = next, nearest = distance;
       };
-      std::ranges::for_each(kLikelyBytes, consider);
-      if (nearest > 0) {
-        const ByteClasses& classes = lexer.classes(at.state);
-        ByteSet tried;
-        for (uint8_t byte = ' '; byte < 0x7F; ++byte) {
-          if (!tried.has(classes.of[byte]) && byte != '\\') consider(byte);
-          tried.add(classes.of[byte]);
-        }
-      }
-      cache_.budget.spend(16);
+      for_each_step(at, kLikelyBytes, consider);
+      if (nearest > 0) for_each_step(at, kPrintable, consider);
       if (nearest == kNever || lexer[best.state].final) return;
-      met_.push_back((at = best).state);
+      way.push_back(at = best);
       extra += nearest == 0;
       make(at);
       const Window window = cache_.stepper.window(at);
@@ -158,8 +188,10 @@ class Warming {
   MaskParts parts_;
   std::vector<StackId> stacks_;
   FlatMap<Key<1>, bool> seen_;
-  std::vector<StateId> met_;  // In the lexeme under way.
-  Config bounded_{};          // In the free string whose bounds leave the most `room_`.
+  FlatMap<Key<1>, bool> starts_;
+  std::vector<Configs> ways_;  // The short way through each pattern and number.
+  Configs way_;
+  Config bounded_{};  // In the free string whose bounds leave the most `room_`.
   uint32_t room_ = 0;
 };
 

@@ -47,7 +47,8 @@ class AsciiSet {
  private:
   static constexpr auto kBelow = [] {
     std::array<std::array<uint64_t, 2>, kFirstWide + 1> sets{};
-    for (Symbol c = 0; c < kFirstWide; ++c) (sets[c + 1] = sets[c])[c / 64] |= uint64_t{1} << c % 64;
+    for (Symbol c = 0; c < kFirstWide; ++c)
+      (sets[c + 1] = sets[c])[c / 64] |= uint64_t{1} << c % 64;
     return sets;
   }();
 
