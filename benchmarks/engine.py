@@ -1,6 +1,6 @@
 """The built-in engine's speed: drafts, masks, batching and the prefix cache.
 
-    python benchmarks/engine.py [--rounds 5] [--only pace worst throughput prefix drafters]
+    python benchmarks/engine.py [--rounds 5] [--only pace worst neighbours throughput prefix ...]
 
 The sides of each comparison take turns within one run, and each reports its median round. Times
 include reading the prompts. Decoding is greedy. The exit status is 1 if a target is missed.
@@ -9,6 +9,7 @@ include reading the prompts. Decoding is greedy. The exit status is 1 if a targe
 import argparse
 import itertools
 import operator
+import random
 import statistics
 import sys
 import time
@@ -181,6 +182,39 @@ def worst(options):
     return [verdict("speed with / without", seconds[plain] / seconds[drafting], 0.97)]
 
 
+def neighbours(options):
+    print("A free stream's longest wait for a token, beside requests with slow masks and quick ones")
+    rng = random.Random(0)
+
+    def slow():
+        words = "|".join("".join(rng.choices("aeinorst", k=7)) for _ in range(1500))
+        pattern = rf"^(?!.*({words}))([A-Z].{{5,200}}\. ?){{2,6}}$"
+        return mw.JsonSchema({"type": "string", "pattern": pattern, "minLength": 100})
+
+    def quick():
+        return mw.JsonSchema({"type": "string", "minLength": 4000})
+
+    rows = {"type": "array", "items": {"type": "array"}, "uniqueItems": True, "minItems": 40}
+    params = SamplingParams(temperature=1, seed=0, max_tokens=300, ignore_eos=True)
+    waits = {quick: [], slow: []}
+    with Engine(options.model, uncached(options, constraint_drafts=0)) as engine:
+        for make in [quick, slow] * options.rounds:
+            others = [Request("A story:", make(), params) for _ in range(2)]
+            closing = replace(params, finish_within_budget=make is slow)
+            others.append(Request("Rows:", mw.JsonSchema(rows), closing))
+            handles = [engine.submit(request, lambda _: None) for request in others]
+            for handle in handles:
+                handle.admitted.result()
+            stream = engine.stream(Request("Once", None, replace(params, max_tokens=options.tokens)))
+            times = [time.perf_counter() for _ in stream]
+            waits[make].append(max(b - a for a, b in itertools.pairwise(times)) * 1000)
+            for handle in handles:
+                handle.abort()
+    usual, longest = (statistics.median(waits[make]) for make in (quick, slow))
+    print(f"  {longest:.0f} ms and {usual:.0f} ms  (target: at most 50 ms more)")
+    return [longest - usual <= 50]
+
+
 def prefix(options):
     print("Seconds to the first token, for a new question after a 1,000-token system prompt")
     numbers = itertools.count()
@@ -233,7 +267,7 @@ def drafters(options):
 
 
 def main():
-    parts = {part.__name__: part for part in (pace, worst, throughput, prefix, drafters)}
+    parts = {part.__name__: part for part in (pace, worst, neighbours, throughput, prefix, drafters)}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--large-model", default="HuggingFaceTB/SmolLM2-360M-Instruct")

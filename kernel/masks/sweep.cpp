@@ -68,6 +68,7 @@ Cost SweptAutomaton::run(Id id, State& start, uint32_t position, Lanes& taken, S
   };
   size_t steps = 0;
   Cost reach = 0;
+  if (start.is_marked && wanted_ == kMarksOfTaken) marks.push_back({taken, &block, position});
 
   // Most blocks never split.
   State* whole = &start;
@@ -80,7 +81,7 @@ Cost SweptAutomaton::run(Id id, State& start, uint32_t position, Lanes& taken, S
       break;
     }
     State* const to = remembers || loops ? nullptr : step_all(*whole, block.columns[position]);
-    if (to == &dead_ && steps == 0) return taken = {}, reach;
+    if (to == &dead_ && steps == 0) return marks.resize(first_mark), taken = {}, reach;
     if (to == nullptr || to == &dead_) break;
     whole = to;
     reach = std::max<Cost>(reach, ++position + to->slack);

@@ -201,7 +201,6 @@ void find_follow_sets(Program& program, std::span<const NodeId> order,
       return static_cast<Id>(program.follows.size() - 1);
     });
   };
-  place_of({});  // Program::kNothingFollows.
   for (Terminal& role : program.terminals) role.follow = place_of(sets.of(role));
 }
 

@@ -65,7 +65,6 @@ struct Terminal {
 
 struct Program {
   static constexpr Id kOpenBrace = 0, kOpenBracket = 1;  // Into `brackets`.
-  static constexpr Id kNothingFollows = 0;               // Into `follows`: the empty set.
 
   std::vector<Node> nodes;
   NodeId root{};
