@@ -72,7 +72,9 @@ def main():
     parser.add_argument("--only", default="", help="run the cases whose name contains this")
     args = parser.parse_args()
 
-    print("| Constraint | Plain step, µs | With a budget | If it cannot append |\n|---|---|---|---|")
+    print(
+        "| Constraint | Plain step, µs | With a budget | If it cannot append |\n|---|---|---|---|"
+    )
     for name, constraint, text in cases(random.Random(0)):
         if args.only not in name:
             continue

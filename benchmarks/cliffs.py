@@ -109,7 +109,7 @@ def times_of(constraint, text, name):
         is_taken = matcher.accept(token)
         times.append(thread_time() - before)
         if not (is_taken and mask[0, token >> 5] >> (token & 31) & 1):
-            raise SystemExit(f"the masks blocked a valid text: {text[:60]!r}")
+            raise SystemExit(matcher.error or f"the masks blocked a valid text: {text[:60]!r}")
     return np.array(times) * 1e6
 
 

@@ -183,7 +183,9 @@ def worst(options):
 
 
 def neighbours(options):
-    print("A free stream's longest wait for a token, beside requests with slow masks and quick ones")
+    print(
+        "A free stream's longest wait for a token, beside requests with slow masks and quick ones"
+    )
     rng = random.Random(0)
 
     def slow():
@@ -205,7 +207,9 @@ def neighbours(options):
             handles = [engine.submit(request, lambda _: None) for request in others]
             for handle in handles:
                 handle.admitted.result()
-            stream = engine.stream(Request("Once", None, replace(params, max_tokens=options.tokens)))
+            stream = engine.stream(
+                Request("Once", None, replace(params, max_tokens=options.tokens))
+            )
             times = [time.perf_counter() for _ in stream]
             waits[make].append(max(b - a for a, b in itertools.pairwise(times)) * 1000)
             for handle in handles:
@@ -267,7 +271,9 @@ def drafters(options):
 
 
 def main():
-    parts = {part.__name__: part for part in (pace, worst, neighbours, throughput, prefix, drafters)}
+    parts = {
+        part.__name__: part for part in (pace, worst, neighbours, throughput, prefix, drafters)
+    }
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--large-model", default="HuggingFaceTB/SmolLM2-360M-Instruct")

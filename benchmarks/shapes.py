@@ -56,6 +56,14 @@ def banned_words(rng):
     return as_constraint(rng, ban + body, "".join(prose(rng, 6) + ". " for _ in range(16)))
 
 
+def needed_words(rng):
+    words = rng.sample(WORDS, rng.randint(1, 2))
+    needs = "".join(rf"(?=.*\b{word}s\b)" for word in words)
+    body = rng.choice([".{50,1500}", r"(.{10,200}\. ){1,20}"])
+    sentences = "".join(prose(rng, 6) + ". " for _ in range(12))
+    return as_constraint(rng, needs + body, f"{sentences}the last {'s '.join(words)}s. ")
+
+
 def late_count(rng):
     (start, written), count = (
         rng.choice([("[a-z]", "e"), (" ", " "), ("e", "e")]),
@@ -100,7 +108,16 @@ def unique_records(rng):
     return mw.JsonSchema({"type": "array", "items": item, "uniqueItems": True}), json.dumps(records)
 
 
-SHAPES = [counted_parts, counted_words, banned_words, late_count, markup, query, unique_records]
+SHAPES = [
+    counted_parts,
+    counted_words,
+    banned_words,
+    needed_words,
+    late_count,
+    markup,
+    query,
+    unique_records,
+]
 
 
 def cases(rng, count):

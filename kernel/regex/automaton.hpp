@@ -80,6 +80,7 @@ class Automaton {
     std::span<const Piece> pieces;
     std::optional<std::span<const Move>> moves;
     std::optional<Cost> shortest, some_length;
+    Cost at_least = 0;
     Cost stretch = kNever;  // It is known to have a text of this length, and of every greater one.
     std::optional<bool> endless;
   };
@@ -88,6 +89,7 @@ class Automaton {
   std::span<const Piece> pieces(TermId term);
 
   // In lengths.cpp.
+  Cost at_least(TermId term);
   bool is_known_length(TermId term, Cost length);
   Cost shortest_of_union(TermId term, uint32_t least);
   bool finds_length(TermId start, Cost length);

@@ -1,6 +1,6 @@
 // The lengths of a term's texts: from its structure where that tells, and else by a search.
-#include <map>
 #include <queue>
+#include <unordered_map>
 
 #include "regex/automaton.hpp"
 
@@ -64,12 +64,24 @@ void Terms::find_lengths(Term& term) const {
     }
   }
   if (term.longest >= kMaxCost) term.longest = kNever;
+
+  const Term* head = term.head == kNothing ? nullptr : &(*this)[term.head];
+  const bool needs_head =
+      term.kind == Term::kRepeat ? term.count.least > 0 : term.kind != Term::kNot;
+  term.to_end = term.kind == Term::kAlt ? kNever : head && needs_head ? head->to_end : 0;
+  if (term.kind == Term::kCat)
+    term.to_end = std::max(term.to_end, plus(head->shortest, (*this)[term.tail].to_end));
+  for (const TermId part : term.parts) {
+    const Cost own = (*this)[part].to_end;
+    term.to_end = term.kind == Term::kAlt ? std::min(term.to_end, own) : std::max(term.to_end, own);
+  }
+  term.to_end = std::max(term.to_end, term.shortest);
 }
 
 Cost Automaton::shortest(TermId id, uint32_t least) {
   const Term& term = terms_[id];
   Cost length = term.shortest;
-  if (term.kind == Term::kAlt && !term.quotes &&
+  if (!term.quotes && terms_.alternatives(id).size() > 1 &&
       (least > length || (!term.plain && !term.nullable)))
     return shortest_of_union(id, least);
   if (!term.plain && term.nullable && !term.quotes) {
@@ -78,7 +90,7 @@ Cost Automaton::shortest(TermId id, uint32_t least) {
     const std::optional<Cost> known = facts(id).shortest;
     if (known || term.quotes) {
       length = known ? *known : shortest_excerpt(id, 0);
-    } else if (!finds_length(id, length)) {
+    } else if (!finds_length(id, length = at_least(id))) {
       length = search_shortest(id);
     }
     facts(id).shortest = length;
@@ -95,16 +107,23 @@ Cost Automaton::shortest(TermId id, uint32_t least) {
 // Each alternative is asked by itself. There are far fewer of those than there are unions of them.
 Cost Automaton::shortest_of_union(TermId id, uint32_t least) {
   if (is_known_length(id, least)) return least;
-  const Term& term = terms_[id];
   return longer_.get({id, least}, [&] {
     Cost best = kNever;
-    for (const TermId part : term.parts) {
+    for (const TermId part : terms_.alternatives(id)) {
       budget_.spend(1);
-      if (std::max<Cost>(terms_[part].shortest, least) < best)
+      if (std::max<Cost>(at_least(part), least) < best)
         best = std::min(best, shortest(part, least));
     }
     return best;
   });
+}
+
+// A lower bound on `shortest(id)`, from all that is known so far.
+Cost Automaton::at_least(TermId id) {
+  const Term& term = terms_[id];
+  if (term.plain) return term.shortest;
+  return facts(id).shortest.value_or(
+      std::max({term.to_end, facts(id).at_least, Cost{!term.nullable}}));
 }
 
 // True only if the term has a text of this length.
@@ -126,7 +145,7 @@ bool Automaton::finds_length(TermId id, Cost length) {
     const auto consider = [&](TermId whole) {
       for (const TermId next : terms_.alternatives(whole)) {
         const Term& term = terms_[next];
-        const Cost fewest = facts(next).shortest.value_or(term.shortest);
+        const Cost fewest = at_least(next);
         if (fewest >= length || length - 1 > term.longest) continue;
         if (possible == Terms::kNothing) possible = next;
         if (fewest == length - 1 || term.lengths.has(length - 1)) return likely = next, true;
@@ -166,8 +185,8 @@ bool Automaton::finds_length(TermId id, Cost length) {
   return is_found;
 }
 
-// A* search. It also records the answer for every term on the path that it finds, or, if there is
-// no path, for every term that it visited.
+// A* search. It also records the answer for every term on the path that it finds, and a lower bound
+// for every other that it visited.
 Cost Automaton::search_shortest(TermId start) {
   struct Visit {
     TermId term;
@@ -180,11 +199,11 @@ Cost Automaton::search_shortest(TermId start) {
     return term.nullable ? std::optional<Cost>(0) : facts(id).shortest;
   };
   std::vector<Visit> visits;
-  std::map<TermId, Cost> depths;
+  std::unordered_map<uint32_t, Cost> depths;
   using Entry = std::tuple<Cost, int64_t, Id>;  // The deepest wins a tie.
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> queue;
   const auto reach = [&](Visit visit) {
-    const Cost left = exact(visit.term).value_or(std::max<Cost>(terms_[visit.term].shortest, 1));
+    const Cost left = at_least(visit.term);
     const auto [at, fresh] = depths.emplace(visit.term, visit.depth);
     if (left == kNever || (!fresh && at->second <= visit.depth)) return;
     budget_.spend(16);
@@ -197,6 +216,10 @@ Cost Automaton::search_shortest(TermId start) {
     queue.pop();
     const Visit visit = visits[index];
     if (exact(visit.term)) {
+      for (const Visit& other : visits) {
+        Cost& known = facts(other.term).at_least;
+        known = std::max(known, total - std::min(total, other.depth));
+      }
       for (Id at = index; at != kNone; at = visits[at].parent) {
         facts(visits[at].term).shortest = std::min(total - visits[at].depth, kMaxCost);
       }

@@ -294,6 +294,17 @@ TermId Terms::after(Before before, TermId id) {
                  .before = before});
 }
 
+std::span<const TermId> Terms::alternatives(const TermId& id) {
+  const Term& term = (*this)[id];
+  if (term.kind == Term::kAlt) return term.parts;
+  if (term.kind != Term::kAfter || (*this)[term.head].kind != Term::kAlt) return {&id, 1};
+  return alternatives_.get({id}, [&] {
+    const std::span<TermId> parts = arena_.copy((*this)[term.head].parts);
+    for (TermId& part : parts) part = after(Before{term.before}, part);
+    return parts;
+  });
+}
+
 TermId Terms::load(const Code& code, uint32_t depth) {
   std::vector<TermId> rows, parts;
   auto text = code.texts().begin();
@@ -348,7 +359,7 @@ TermId Terms::load_row(const Code::Row& row, std::span<const TermId> parts, uint
 
 size_t Terms::bytes() const {
   return arena_.bytes() + terms_.capacity() * sizeof(Term*) + ids_.bytes() + derivatives_.bytes() +
-         conditions_.bytes() + relaxed_.bytes() + deciding_.bytes();
+         conditions_.bytes() + relaxed_.bytes() + alternatives_.bytes() + deciding_.bytes();
 }
 
 }  // namespace maskwright

@@ -57,6 +57,7 @@ struct Term {
   bool endless = false;   // Every prefix of its texts has infinitely many completions.
   bool quotes = false;    // It is a kExcerpt, or a kAlt, kAnd or kAfter directly over such a term.
   Cost shortest = 0;      // A lower bound on the length of its texts.
+  Cost to_end = 0;        // One on the rest of the whole text, which a lookahead reaches too.
   Cost longest = kNever;  // An upper bound, or kNever if there is none.
   Lengths lengths{};      // It has a text of each of these lengths: surely if it is plain.
   Cost farthest_count = 0;  // The most characters that any count in it takes to matter.
@@ -115,9 +116,7 @@ class Terms {
 
   const Term& operator[](TermId id) const { return *terms_[id]; }
   // Terms whose union it is. They are valid for as long as `id` is.
-  std::span<const TermId> alternatives(const TermId& id) const {
-    return (*this)[id].kind == Term::kAlt ? (*this)[id].parts : std::span(&id, 1);
-  }
+  std::span<const TermId> alternatives(const TermId& id);
   TermId anything() const { return anything_; }
   size_t bytes() const;
 
@@ -160,6 +159,7 @@ class Terms {
   FlatMap<Digest, TermId> ids_;
   FlatMap<Key<3>, TermId> derivatives_, conditions_;
   FlatMap<Key<3>, TermId> relaxed_;
+  FlatMap<Key<1>, std::span<const TermId>> alternatives_;
   FlatMap<Digest, const DecidingSets*> deciding_;  // By their parts, and by name.
   std::vector<TermId> members_, scratch_;
   std::vector<CharRange> ranges_;

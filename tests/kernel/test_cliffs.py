@@ -91,7 +91,7 @@ CASES = {
 
 @pytest.fixture(scope="module")
 def compiler(llama3_vocabulary):
-    """Enough tokens for scans to have runs, some long, and some that cross into the markup."""
+    """Enough tokens for several blocks, some long, and some that cross into the markup."""
     rng, real = random.Random(0), llama3_vocabulary.tokens[256:128_000]
     tokens = [bytes([byte]) for byte in range(256)] + rng.sample(real, 2500)
     pieces = ["*", "**", "(", ")", "a", " ", ". ", ";", '"', '",', "the", "in", "1", " Done: "]

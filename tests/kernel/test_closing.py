@@ -117,7 +117,9 @@ def test_the_bound_grows_as_the_short_items_are_used_up(byte_vocabulary):
 
 
 def test_a_long_filler_is_counted_in_tokens(llama3_compiler):
-    matcher = llama3_compiler.compile(mw.JsonSchema({"type": "string", "minLength": 3000})).matcher()
+    matcher = llama3_compiler.compile(
+        mw.JsonSchema({"type": "string", "minLength": 3000})
+    ).matcher()
     assert all(map(matcher.accept, llama3_compiler.vocabulary.encode('"Once')))
     filler = matcher._spell(llama3_compiler.vocabulary.decode(matcher.completion()))
     assert len(filler) <= matcher._closing_bound(0, 1) < 500

@@ -198,3 +198,11 @@ def test_a_fill_writes_its_whole_row_and_no_other(byte_vocabulary):
     mask = mw.allocate_bitmask(3, 320)
     start(byte_vocabulary, mw.Regex("!")).fill_bitmask(mask, row=1)
     assert mask.tolist() == [[-1] * 10, [0, 2] + [0] * 8, [-1] * 10]
+
+
+def test_two_deep_stacks_are_merged_at_once(byte_vocabulary):
+    """The two parses are one character apart until the `a`, and differ only at the bottom."""
+    grammar = 'root ::= nest "x" | "(" nest "y"\nnest ::= "((" nest ")" | "a" | "(a"'
+    matcher = start(byte_vocabulary, mw.Grammar(grammar), b"(" * 20_001 + b"a" + b")" * 9_999)
+    assert mask_of(matcher, byte_vocabulary) == {ord(")")} and matcher.accept(ord(")"))
+    assert mask_of(matcher, byte_vocabulary) == set(b"xy")
