@@ -312,10 +312,9 @@ bool Lexer::can_be_swept(StateId id) {
          !automaton(state.syntax).term(state.term).quotes;
 }
 
-StateId Lexer::relaxed(StateId id, uint32_t distance, bool keep_lengths) {
+StateId Lexer::relaxed(StateId id, uint32_t distance, Relaxation how) {
   const State& state = (*this)[id];
   if (state.phase != kBetweenChars) return id;
-  const Relaxation how = keep_lengths ? Relaxation::kWiden : Relaxation::kWidenPrefixes;
   const TermId term = automaton(state.syntax).relax(state.term, distance, how);
   return term == state.term ? id : between(state.syntax, term);
 }

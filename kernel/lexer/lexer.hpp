@@ -109,8 +109,8 @@ class Lexer {
   // Whether it is in a regular language with no assertion, intersection or complement.
   bool is_plain(StateId state);
   // A state without far counts that agrees with this one for `distance` characters: see
-  // regex/relax.cpp. With `keep_lengths`, they also agree on the lengths of short completions.
-  StateId relaxed(StateId state, uint32_t distance, bool keep_lengths);
+  // regex/relax.cpp.
+  StateId relaxed(StateId state, uint32_t distance, Relaxation how);
   // Whether it is the start of a text like `x+`, of which two in a row always make one.
   bool is_loop(StateId state) const {
     const Term& term = texts_.term((*this)[state].term);

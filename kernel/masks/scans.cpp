@@ -62,8 +62,7 @@ Scan Scans::make(const ScanRequest& request, const Node& lexeme) {
     if (walked) return std::move(*walked);
   }
   const uint32_t near = vocabulary().blocks().longest(Tier::kShort);
-  const bool needs_lengths = !request.window.open() || !lexer_.is_plain(request.state);
-  const StateId relaxed = lexer_.relaxed(request.state, near, needs_lengths);
+  const StateId relaxed = lexer_.relaxed(request.state, near, relaxation(request));
   if (!request.window.bounded() && relaxed == request.state)
     return automaton_of(lexeme).scan(request, prefix);
 
@@ -72,9 +71,17 @@ Scan Scans::make(const ScanRequest& request, const Node& lexeme) {
   all.tokens.insert(all.tokens.end(), more.tokens.begin(), more.tokens.end());
   if (more.bitmap) for_each_bit(*more.bitmap, [&](Token token) { all.tokens.push_back(token); });
   all.exits.insert(all.exits.end(), more.exits.begin(), more.exits.end());
-  const bool is_shortened = relaxed != lexer_.relaxed(request.state, near, true);
+  const bool is_shortened = relaxation(request) == Relaxation::kWidenPrefixes &&
+                            relaxed != lexer_.relaxed(request.state, near, Relaxation::kWiden);
   all.reach = is_shortened ? kMaxCost : std::max(all.reach, more.reach);
   return all;
+}
+
+// Under no assertion and no least length, a shortest completion takes no round that it need not.
+// Then only the token itself has to stay short of a count.
+Relaxation Scans::relaxation(const ScanRequest& request) {
+  if (request.window.least > 0 || !lexer_.is_plain(request.state)) return Relaxation::kWidenTexts;
+  return request.window.bounded() ? Relaxation::kWiden : Relaxation::kWidenPrefixes;
 }
 
 // Leaves out the counts that neither the tier's tokens nor their completions reach, so that many
@@ -82,14 +89,13 @@ Scan Scans::make(const ScanRequest& request, const Node& lexeme) {
 const Scan& Scans::find_in_tier(const ScanRequest& request, Tier tier, const Node& lexeme) {
   const uint32_t longest = vocabulary().blocks().longest(tier);
   const auto [least, most] = request.window;
-  // Then a shortest completion takes no round that it need not.
-  const bool is_simple = least == 0 && lexer_.is_plain(request.state);
+  const Relaxation how = relaxation(request);
+  const bool is_simple = how != Relaxation::kWidenTexts;
   for (Cost reach = plus(longest, lexer_.enough(request.state, least));;) {
     ScanRequest relaxed = request;
     relaxed.tier = tier;
     relaxed.state =
-        lexer_.relaxed(request.state, is_simple ? longest : static_cast<uint32_t>(reach),
-                       !is_simple || request.window.bounded());
+        lexer_.relaxed(request.state, is_simple ? longest : static_cast<uint32_t>(reach), how);
     if (most >= reach) relaxed.window.most = kUnbounded;
     const Scan& scan = find(relaxed, lexeme);
     const bool is_exact =

@@ -26,6 +26,7 @@ class Scans {
  private:
   const Scan& find(const ScanRequest& request, const Node& lexeme);
   Scan make(const ScanRequest& request, const Node& lexeme);
+  Relaxation relaxation(const ScanRequest& request);
   const Scan& find_in_tier(const ScanRequest& request, Tier tier, const Node& lexeme);
   LexemeAutomaton& automaton_of(const Node& lexeme);
 

@@ -86,7 +86,8 @@ Config ConfigAutomaton::without_far_counts(Config config) {
   if (is_roomy(config)) config.used = kUnbounded;
   const bool needs_room = window.bounded() || !lexer_.is_plain(config.state);
   const auto distance = static_cast<uint32_t>(plus(horizon_, needs_room ? slack_ : 0));
-  config.state = lexer_.relaxed(config.state, distance, needs_room);
+  config.state = lexer_.relaxed(config.state, distance,
+                                needs_room ? Relaxation::kWiden : Relaxation::kWidenPrefixes);
   return config;
 }
 

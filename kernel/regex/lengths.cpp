@@ -177,6 +177,13 @@ bool Automaton::finds_length(TermId id, Cost length) {
     path.push_back(key);
     id = next;
   }
+  // What a lookahead still needs can be more than the bounds say. Then the text was padded too far.
+  const bool was_padded = !path.empty() && facts(TermId(path[0][0])).shortest;
+  for (size_t at = path.size(); !is_found && was_padded && at-- > 0;) {
+    const Cost left = shortest(TermId(path[at][0]));
+    if (left < path[at][1] || path.size() - at > kLongestStart) break;
+    if ((is_found = left == path[at][1])) id = TermId(path[at][0]), path.resize(at);
+  }
   for (Cost stretch = facts(id).stretch; !path.empty(); path.pop_back()) {
     Cost& own = facts(TermId(path.back()[0])).stretch;
     stretch = own = std::min(own, plus(stretch, 1));

@@ -15,7 +15,9 @@ constexpr uint32_t kFewestRounds = 4;
 
 TermId Terms::relax(TermId id, uint32_t distance, Relaxation how) {
   const Term& term = (*this)[id];
-  if (term.farthest_count < distance || term.quotes) return id;
+  const Cost rest = how == Relaxation::kWidenTexts ? term.shortest : 0;
+  if (plus(term.farthest_count, rest) < distance || term.farthest_count == 0 || term.quotes)
+    return id;
   return relaxed_.get({id, distance, static_cast<uint32_t>(how)},
                       [&] { return relax_anew(id, distance, how); });
 }
@@ -29,14 +31,22 @@ TermId Terms::relax_anew(TermId id, uint32_t distance, Relaxation how) {
   std::vector<TermId> parts;
   TermId result = id;
   switch (term.kind) {
-    case Term::kCat:
-      for (; (*this)[result].kind == Term::kCat && (*this)[result].farthest_count >= distance;
+    case Term::kCat: {
+      // The other parts take up some of a text's length, unless a lookahead reaches over them.
+      const auto relax_part = [&](TermId part) {
+        const bool shares = how == Relaxation::kWidenTexts && !(*this)[part].asserts;
+        const Cost others = shares ? term.shortest - (*this)[part].shortest : 0;
+        budget_.spend(4);
+        return relax(part, distance - static_cast<uint32_t>(std::min<Cost>(distance, others)), how);
+      };
+      for (; (*this)[result].kind == Term::kCat && (*this)[result].farthest_count > 0;
            result = (*this)[result].tail) {
-        parts.push_back(inner((*this)[result].head, how));
+        parts.push_back(relax_part((*this)[result].head));
       }
-      result = inner(result, how);
+      result = relax_part(result);
       for (auto part = parts.rbegin(); part != parts.rend(); ++part) result = cat(*part, result);
       break;
+    }
     case Term::kAlt:
     case Term::kAnd:
       for (const TermId part : term.parts) parts.push_back(inner(part, how));

@@ -80,6 +80,7 @@ struct Term {
 
 enum class Relaxation : uint8_t {
   kWiden,          // Drops upper bounds.
+  kWidenTexts,     // Drops more of them, and keeps the same texts but not the same prefixes.
   kWidenPrefixes,  // Lowers least counts too, which shortens completions. For plain terms only.
   kNarrow,         // Under a complement: drops the repeats that cannot end so soon.
 };
