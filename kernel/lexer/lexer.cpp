@@ -280,11 +280,12 @@ void Lexer::for_each_outcome(const State& state, Visit visit) {
   });
 }
 
-Cost Lexer::some_length(const State& state) {
-  if (state.syntax == kNumber || state.phase == kClosed) return 0;
+Cost Lexer::some_length(const State& state, uint32_t least) {
+  if (state.syntax == kNumber || state.phase == kClosed || state.syntax == kFreeString)
+    return length(state, least);
   Cost best = kNever;
   for_each_outcome(state, [&](TermId term) {
-    best = std::min(best, automaton(state.syntax).some_length(term));
+    best = std::min(best, automaton(state.syntax).some_length(term, least));
   });
   return best;
 }

@@ -80,8 +80,9 @@ class Lexer {
   }
   // At least `length`, and quicker where that takes a search.
   Cost enough(StateId state, uint32_t least) {
-    return state != kDead && summary(state).enough >= least ? summary(state).enough
-                                                            : length(state, least);
+    if (state == kDead) return kNever;
+    return summary(state).enough >= least ? summary(state).enough
+                                          : some_length((*this)[state], least);
   }
   bool fits(StateId state, Window window, uint32_t used) {
     if (window.open()) return true;
@@ -149,7 +150,7 @@ class Lexer {
   template <class Visit>
   void for_each_outcome(const State& state, Visit visit);
   Cost length(const State& state, uint32_t least);
-  Cost some_length(const State& state);
+  Cost some_length(const State& state, uint32_t least = 0);
   const ByteSet& find_next_bytes(StateId id);
 
   const Vocabulary& vocabulary_;

@@ -16,8 +16,10 @@ const Scan& Scans::at(const Trie& trie, const Trie::Node& node, TerminalId termi
   const Node& lexeme = program_.nodes[role.node];
   Window window = lexeme.count.after(used);
   // A least length says nothing if every completion is that long, or every token is.
-  const bool is_in_text = lexer_[state].syntax == Lexer::kText && lexer_.summary(state).between;
-  if (window.least <= is_in_text || window.least <= lexer_.length(state, 0)) window.least = 0;
+  const Lexer::Summary known = lexer_.summary(state);
+  const bool is_in_text = lexer_[state].syntax == Lexer::kText && known.between;
+  if (window.least <= is_in_text || (known.is_shortest && window.least <= known.enough))
+    window.least = 0;
   if (window.least > node.longest && lexer_.takes_anything(state)) {
     window = {node.longest + 1u, kUnbounded};
   }

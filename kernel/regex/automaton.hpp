@@ -34,9 +34,9 @@ class Automaton {
     return facts(term).moves ? step(term, c) : terms_.derive(term, c);
   }
 
-  // The length of some text, or kNever. For excerpts, that is far quicker to find than the
-  // shortest.
-  Cost some_length(TermId term);
+  // The length of some text with at least `least` characters, or kNever. For excerpts, that is far
+  // quicker to find than the shortest.
+  Cost some_length(TermId term, uint32_t least = 0);
   // Sorted and disjoint. A target may still have no text: `shortest` tells.
   std::span<const Move> moves(TermId term);
   // The moves that take any of these characters, without working out the others.

@@ -87,11 +87,13 @@ void Terms::collect_cases(TermId id, TermId condition, std::vector<ExcerptCase>&
   }
 }
 
-Cost Automaton::some_length(TermId id) {
-  if (terms_[id].plain || !terms_[id].quotes || facts(id).shortest) return shortest(id);
-  if (const auto known = facts(id).some_length) return *known;
-  const Cost length = shortest_excerpt(id, 0, kMaxCost);
-  return facts(id).some_length.emplace(length);
+Cost Automaton::some_length(TermId id, uint32_t least) {
+  if (!terms_[id].quotes || (terms_[id].plain && least == 0)) return shortest(id, least);
+  const std::optional<Cost> known = facts(id).some_length;
+  if (known && *known >= least) return *known;
+  const Cost length = shortest_excerpt(id, least, kMaxCost);
+  if (length != kNever || least == 0) facts(id).some_length = length;
+  return length;
 }
 
 Cost Automaton::shortest_excerpt(TermId id, uint32_t least, Cost enough) {
