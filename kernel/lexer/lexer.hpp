@@ -105,7 +105,7 @@ class Lexer {
   bool is_inexhaustible(StateId state);
   // A lower bound on the values of a string or a number, up to kInexhaustible.
   uint32_t count_values(StateId start, Window window);
-  // False inside a character, and in a quote, where each token leads to a state of its own.
+  // False inside a wide character, and in a quote, where each token leads to a state of its own.
   bool can_be_swept(StateId state);
   // Whether it is in a regular language with no assertion, intersection or complement.
   bool is_plain(StateId state);

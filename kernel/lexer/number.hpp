@@ -35,6 +35,8 @@ class NumberRule {
              std::vector<Step> excluded, int precision, int width);
 
   Form form() const { return form_; }
+  // The most digits that it takes to reach a multiple of the step.
+  Cost step_digits() const { return 20 + std::max(step_ ? step_->exponent : 0, 0); }
   // The longer prefix, if it is JSON. It may have no completion.
   std::optional<NumberPrefix> extend(NumberPrefix prefix, char byte) const;
   // Prefixes with the same signature have the same completions.

@@ -34,7 +34,7 @@ const Scan& Scans::find(const ScanRequest& request, const Node& lexeme) {
   const auto [high, low] = address_of(request.node);
   const auto follow = static_cast<Id>(request.follow - program_.follows.data());
   const auto tier = static_cast<Id>(request.tier);
-  const auto [least, most] = request.window;
+  const uint32_t least = request.window.least, most = request.window.most;
   return *scans_.get({high, low, request.state, least, most, 4 * follow + tier}, [&] {
     const Digest key = lexer_[request.state]
                            .digest.with(request.trie->name())

@@ -59,7 +59,8 @@ SweptAutomaton::Sweep SweptAutomaton::sweep(State& start, Tier tier, std::string
 // Takes the tokens that die out of `taken`, and returns the reach.
 Cost SweptAutomaton::run(Id id, State& start, uint32_t position, Lanes& taken, Scratch& scratch) {
   const Block& block = alphabet_->blocks[id];
-  auto& [all_taken, some, marks, now, next, second] = scratch;
+  std::vector<Mark>& marks = scratch.marks;
+  std::vector<Live>&now = scratch.now, &next = scratch.next, &second = scratch.second;
   const size_t first_mark = marks.size();
   const bool remembers = costly_blocks_ >= kManyBlocks;
   const auto key_of = [&](const Live& live) {

@@ -29,8 +29,9 @@ Cost cost_with_next(StackId stack, const Program& program, Parser& parser) {
 }
 
 // By how much the required keys that the stack's objects still lack have fewer tokens than bytes.
+// Any one of them may be half written, and then saves nothing.
 Cost saved_by_keys(StackId stack, ConstraintCache& cache) {
-  Cost saved = 0;
+  Cost saved = 0, most = 0;
   Parser& parser = cache.parser;
   for (; stack != Parser::kEmptyStack && parser.members(stack).empty();
        stack = parser.top(stack).below) {
@@ -52,19 +53,19 @@ Cost saved_by_keys(StackId stack, ConstraintCache& cache) {
     for (uint32_t key = first; key < savings.size(); ++key) {
       const bool is_written =
           (has_key && key == frame.index) || (!rule.ordered && has_bit(progress.words, key));
-      saved += is_written ? 0 : savings[key];
+      if (!is_written) saved += savings[key], most = std::max<Cost>(most, savings[key]);
     }
   }
-  return saved;
+  return saved - most;
 }
 
-// The same for the `a`s that fill a free string up to its least length.
+// The same for the `a`s that fill a free string up to its least length, or for fewer of them.
 Cost saved_by_filler(Cost length, const Trie& trie) {
   Cost longest = 1, size = 0;
   for (const Trie::Node* node = &trie.root(); (node = trie.child(*node, 'a')) != nullptr;) {
     if (++size; !trie.own(*node).empty()) longest = size;
   }
-  return length / longest * (longest - 1);
+  return (std::max(length / longest, Cost{1}) - 1) * (longest - 1);
 }
 
 // If the shortest new entry is much longer than the shortest of all, there is an earlier one for

@@ -4,7 +4,6 @@ namespace maskwright {
 namespace {
 
 constexpr Cost kMostBytesPerChar = 6;  // As in `\u001f`.
-constexpr Cost kMostDigits = 20;       // That it takes to reach a multiple of a number's step.
 constexpr size_t kDeepestNesting = 100;
 
 // Whether a shortest text can always go on with a character that takes one byte.
@@ -118,7 +117,7 @@ Cost own_excess(const Program& program, NodeId id) {
       return std::min(farthest_end(program.codes[node.detail]),
                       node.count.bounded() ? node.count.most : kNever);
     case Node::kNumber:
-      return kMostDigits;
+      return program.numbers[node.detail].step_digits();
     case Node::kOneOf:
       return dearest - costs[id];
     case Node::kRepeat:

@@ -13,8 +13,8 @@ struct ClosingRates {
   Cost per_cost = 1;
   // What one token can add to the cost, by starting something optional or a dearer alternative.
   Cost per_token = 0;
-  // Where keys or items must differ: how many of them a closing run can have to write, and by how
-  // much the next longer value of one can exceed the last.
+  // Only where keys or items must differ: how many of them a closing run can have to write, and by
+  // how much the next longer value of one can exceed the last.
   std::optional<Cost> distinct_entries;
   Cost step = 0;
 };

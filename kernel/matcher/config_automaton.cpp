@@ -41,12 +41,12 @@ const ConfigAutomaton::Mask& ConfigAutomaton::mask(std::span<const Config> given
     }
     Position& state = *intern(configs);
     if (state.mask == nullptr) {
-      const auto [taken, marks, reach] = sweep(state, tier_);
+      const Sweep swept = sweep(state, tier_);
       std::vector<Token> rechecks;
-      for (const Mark& mark : marks)
+      for (const Mark& mark : swept.marks)
         mark.tokens.for_each([&](Id lane) { rechecks.push_back(mark.block->tokens[lane]); });
-      state.mask = arena_.keep(
-          Mask{bitmaps_.pin(taken.bitmap), arena_.copy(taken.tokens), arena_.copy(rechecks)});
+      state.mask = arena_.keep(Mask{bitmaps_.pin(swept.taken.bitmap),
+                                    arena_.copy(swept.taken.tokens), arena_.copy(rechecks)});
     }
     if (lexer_.slack() <= slack_) return *state.mask;
   }
@@ -135,7 +135,9 @@ const SweptAutomaton::Classes* ConfigAutomaton::open(State& given) {
       deciding_.push_back(&lexer_.classes(config.state));
       const Window left =
           config.used == kUnbounded ? Window{} : stepper_.window(config).after(config.used);
-      if (const auto loop = lexer_.leading_loop(config.state, left)) add_loop(state, *loop);
+      // A loop skips the states whose slack would show that a count was dropped too soon.
+      const auto loop = lexer_.leading_loop(config.state, left);
+      if (loop && (left.least > 0 || loop->rest <= slack_)) add_loop(state, *loop);
       continue;
     }
     const Expansion& expansion = parser_.expand(config.stack);

@@ -52,6 +52,8 @@ class Credits {
 
   int64_t limit() {
     if (limit_ > 0) return limit_;
+    // Its parts are scans, which sweep as the automaton would.
+    if (program_.nodes[program_.root].is_lexeme()) return limit_ = INT64_MAX / 4;
     size_t frames = program_.nodes.size();
     for (const LrTable& table : program_.lr_tables) frames += 2 * table.states.size();
     return limit_ = base_ + base_ / 8 * static_cast<int64_t>(frames);

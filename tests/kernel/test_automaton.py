@@ -51,6 +51,9 @@ def test_along_a_text_it_agrees_with_the_cached_parts(compiler, name):  # noqa: 
         (mw.Grammar('root ::= . root . | ""'), "héllo there"),
         (mw.Regex(r"(?u)(\w{1,20}\W{0,3}){1,3}"), "naïve 東京 words"),
         (mw.Regex(r"(?!.*(東京|é\b)).{1,40}。"), "to 東"),
+        (mw.Regex("(?!.{100})x([a-z]*Q{500}|1)"), ""),
+        (mw.Regex("(?!.{100})x(.*Q{500}|1)"), ""),
+        (mw.JsonSchema({"type": "string", "pattern": "^(.*Q{500}|1)$", "maxLength": 100}), ""),
     ],
 )
 def test_on_a_real_vocabulary(llama3_vocabulary, constraint, text):

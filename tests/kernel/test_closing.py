@@ -107,6 +107,24 @@ def test_the_bound_holds_for_the_tokens_ahead(tangled_compiler, name):
         assert matcher.accept(token)
 
 
+@pytest.mark.parametrize(
+    ("schema", "long_token", "text", "token"),
+    [
+        ({"type": "integer", "multipleOf": 10**60}, b"aa", b"", b"1"),
+        ({"type": "string", "minLength": 640}, b"a" * 64, b'"', b"b"),
+        (closed(**{"k" * 200: {"type": "null"}}), b'"' + b"k" * 200 + b'"', b"{", b'"'),
+    ],
+)
+def test_one_byte_can_cost_many_tokens(schema, long_token, text, token):
+    tokens = [*(bytes([byte]) for byte in range(256)), long_token, b"<eos>"]
+    vocabulary = mw.Vocabulary(tokens, eos_token_ids=[257])
+    matcher = start(vocabulary, mw.JsonSchema(schema), text)
+    promised = matcher._closing_bound(0, 1)
+    assert matcher.accept(token[0])
+    fewest = matcher._spell(vocabulary.decode(matcher.completion()))
+    assert 50 < len(fewest) <= min(promised, matcher._closing_bound(0))
+
+
 def test_the_bound_grows_as_the_short_items_are_used_up(byte_vocabulary):
     constraint = mw.JsonSchema(unique({"type": "array", "items": {"type": "null"}}))
     text = json.dumps([[None] * count for count in range(60)], separators=(",", ":"))[:-1]

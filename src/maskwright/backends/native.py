@@ -36,7 +36,7 @@ class NativeBackend:
     """See `Backend`."""
 
     credit = 80_000
-    """The work that a kind of cached part may cost before the kernel's automaton takes over.
+    """The work that missing cached parts may take, before the automaton makes the masks.
 
     It changes no mask, which the tests check at other values. See kernel/matcher/credits.hpp.
     """
