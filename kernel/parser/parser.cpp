@@ -66,7 +66,6 @@ StackId Parser::unite(std::span<const StackId> stacks, uint32_t depth) {
   budget_.spend(8 + 4 * members_.size());
   std::ranges::sort(members_);
   members_.erase(std::unique(members_.begin(), members_.end()), members_.end());
-  drop_later_rounds();
   if (members_.size() == 1) return members_[0];
   Digest digest;
   for (const StackId id : members_) digest = digest.with(id);
@@ -79,28 +78,10 @@ StackId Parser::unite(std::span<const StackId> stacks, uint32_t depth) {
   });
 }
 
-// Of two members that differ only in how many rounds a repeat has had, both enough, the one with
-// fewer takes all that the other does.
-void Parser::drop_later_rounds() {
-  const auto is_counted = [&](StackId id) {
-    if (id == kEmptyStack) return false;
-    const Node& node = program_.nodes[top(id).node];
-    return node.kind == Node::kRepeat && node.count.bounded() && top(id).stage == kParts &&
-           top(id).index >= node.count.least;
-  };
-  if (std::ranges::count_if(members_, is_counted) < 2) return;
-  const auto counted = std::ranges::partition(members_, std::not_fn(is_counted));
-  std::ranges::sort(counted, {}, [&](StackId id) {
-    return std::tuple(top(id).node, top(id).below, top(id).index);
-  });
-  const auto later = std::ranges::unique(
-      counted, {}, [&](StackId id) { return std::pair(top(id).node, top(id).below); });
-  members_.erase(later.begin(), later.end());
-  std::ranges::sort(members_);
-}
-
 // Makes one frame of the members that have the same top, over the union of what is below them.
-// Empty, and `members_` has the same members, if there are no such members.
+// Of two that differ in how many rounds a repeat has had, both enough, the one with fewer takes all
+// that the other does, if it stands on all that the other does. Empty, and `members_` has the same
+// members, if neither leaves fewer.
 //
 // A union then has no more members than the grammar has frames, however ambiguous the output is,
 // and the same set of stacks tends to get the same id whichever way it was reached.
@@ -109,21 +90,39 @@ std::vector<StackId> Parser::merge_tops(uint32_t depth) {
     const Frame& frame = top(id);
     return std::tuple(frame.node, frame.stage, frame.index, frame.progress);
   };
+  const auto is_later_round = [&](StackId first, StackId id) {
+    if (first == kEmptyStack || top(first).node != top(id).node) return false;
+    const Node& node = program_.nodes[top(id).node];
+    return node.kind == Node::kRepeat && top(first).stage == kParts &&
+           top(first).index >= node.count.least;
+  };
+  const auto may_join = [&](StackId a, StackId b) {
+    return label(a) == label(b) || is_later_round(a, b);
+  };
   budget_.spend(8 + 4 * members_.size());
   std::ranges::sort(members_, {}, label);
-  if (std::ranges::adjacent_find(members_, {}, label) == members_.end()) return {};
+  if (std::ranges::adjacent_find(members_, may_join) == members_.end()) return {};
   if (depth == kDeepestMerge) throw TooDeep{members_};
   const std::vector<StackId> members = members_;
   std::vector<StackId> merged, belows;
+  StackId under_earlier = kEmptyStack;
   for (size_t i = 0; i < members.size(); belows.clear()) {
     const StackId first = members[i];
     for (; i < members.size() && label(members[i]) == label(first); ++i)
       belows.push_back(top(members[i]).below);
     Frame shared = top(first);
     if (belows.size() > 1) shared.below = unite(belows, depth + 1);
+    if (!merged.empty() && is_later_round(merged.back(), first)) {
+      const StackId all = unite(std::array{under_earlier, shared.below}, depth + 1);
+      if (std::exchange(under_earlier, all) == all) continue;
+    } else {
+      under_earlier = shared.below;
+    }
     merged.push_back(belows.size() > 1 ? frame(shared) : first);
   }
-  return merged;
+  if (merged.size() < members.size()) return merged;
+  members_ = members;
+  return {};
 }
 
 StackId Parser::series_after(NodeId node, uint32_t parts, StackId below) {

@@ -126,7 +126,6 @@ class Parser {
 
   StackId unite_several(std::span<const StackId> stacks);
   StackId unite(std::span<const StackId> stacks, uint32_t depth);
-  void drop_later_rounds();
   std::vector<StackId> merge_tops(uint32_t depth);
   StackId series_after(NodeId node, uint32_t parts, StackId below);
   StackId repeat_after(NodeId node, uint32_t count, StackId below);

@@ -84,3 +84,13 @@ def test_lengths_take_little_work(llama3_vocabulary, constraint, text):
         matcher.fill_bitmask(mask)
         assert matcher.accept(token), matcher.error
     assert matcher.is_accepting
+
+
+def test_counted_rounds_that_nest_and_overlap_take_little_work(llama3_vocabulary):
+    grammar = mw.Grammar('root ::= (text | "*" root "*"){1,300}\ntext ::= [^\\n]+')
+    compiler = mw.Compiler(llama3_vocabulary, "native", limits=mw.Limits(step_work=4_000_000))
+    matcher, mask = compiler.compile(grammar).matcher(), mw.allocate_bitmask(1, 128_256)
+    for token in llama3_vocabulary.encode(" some words **in bold**" * 30 + "*" * 80):
+        matcher.fill_bitmask(mask)
+        assert matcher.accept(token), matcher.error
+    assert matcher.is_accepting
