@@ -67,25 +67,34 @@ StackId Parser::unite(std::span<const StackId> stacks, uint32_t depth) {
   std::ranges::sort(members_);
   members_.erase(std::unique(members_.begin(), members_.end()), members_.end());
   if (members_.size() == 1) return members_[0];
-  Digest digest;
-  for (const StackId id : members_) digest = digest.with(id);
-  return unions_.get(digest, [&] {
-    if (const auto merged = merge_tops(depth); !merged.empty()) return unite(merged, depth);
+  const auto name = [&] {
+    Digest digest;
+    for (const StackId id : members_) digest = digest.with(id);
+    return digest;
+  };
+  const auto add = [&] {
     uint32_t deepest = 0;
     for (const StackId id : members_) deepest = std::max(deepest, stacks_[id].depth);
     stacks_.push_back({.frame = {}, .depth = deepest, .members = arena_.copy(members_)});
     return static_cast<StackId>(stacks_.size() - 1);
+  };
+  return unions_.get(name(), [&] {
+    if (!merge_tops(depth)) return add();
+    std::ranges::sort(members_);
+    return members_.size() == 1 ? members_[0] : unions_.get(name(), add);
   });
 }
 
-// Makes one frame of the members that have the same top, over the union of what is below them.
-// Of two that differ in how many rounds a repeat has had, both enough, the one with fewer takes all
-// that the other does, if it stands on all that the other does. Empty, and `members_` has the same
-// members, if neither leaves fewer.
+// Makes one frame of the members that have the same top, over the union of what is below them. A
+// union then has no more members than the grammar has frames, however ambiguous the output is, and
+// the same set of stacks tends to get the same id whichever way it was reached.
 //
-// A union then has no more members than the grammar has frames, however ambiguous the output is,
-// and the same set of stacks tends to get the same id whichever way it was reached.
-std::vector<StackId> Parser::merge_tops(uint32_t depth) {
+// Once a repeat has had enough rounds, a frame with fewer takes all that one with more does. So the
+// later one may stand on what the earlier one does too, and goes if it stands on nothing else.
+// Unions that differ only in such needless stacks are then one, or they would be exponentially many.
+//
+// False if there is nothing to merge.
+bool Parser::merge_tops(uint32_t depth) {
   const auto label = [&](StackId id) {
     const Frame& frame = top(id);
     return std::tuple(frame.node, frame.stage, frame.index, frame.progress);
@@ -101,28 +110,23 @@ std::vector<StackId> Parser::merge_tops(uint32_t depth) {
   };
   budget_.spend(8 + 4 * members_.size());
   std::ranges::sort(members_, {}, label);
-  if (std::ranges::adjacent_find(members_, may_join) == members_.end()) return {};
+  if (std::ranges::adjacent_find(members_, may_join) == members_.end()) return false;
   if (depth == kDeepestMerge) throw TooDeep{members_};
   const std::vector<StackId> members = members_;
   std::vector<StackId> merged, belows;
-  StackId under_earlier = kEmptyStack;
   for (size_t i = 0; i < members.size(); belows.clear()) {
     const StackId first = members[i];
     for (; i < members.size() && label(members[i]) == label(first); ++i)
       belows.push_back(top(members[i]).below);
+    const bool is_later = !merged.empty() && is_later_round(merged.back(), first);
+    if (is_later) belows.push_back(top(merged.back()).below);
     Frame shared = top(first);
     if (belows.size() > 1) shared.below = unite(belows, depth + 1);
-    if (!merged.empty() && is_later_round(merged.back(), first)) {
-      const StackId all = unite(std::array{under_earlier, shared.below}, depth + 1);
-      if (std::exchange(under_earlier, all) == all) continue;
-    } else {
-      under_earlier = shared.below;
-    }
+    if (is_later && shared.below == belows.back()) continue;
     merged.push_back(belows.size() > 1 ? frame(shared) : first);
   }
-  if (merged.size() < members.size()) return merged;
-  members_ = members;
-  return {};
+  members_ = std::move(merged);
+  return true;
 }
 
 StackId Parser::series_after(NodeId node, uint32_t parts, StackId below) {

@@ -126,7 +126,7 @@ class Parser {
 
   StackId unite_several(std::span<const StackId> stacks);
   StackId unite(std::span<const StackId> stacks, uint32_t depth);
-  std::vector<StackId> merge_tops(uint32_t depth);
+  bool merge_tops(uint32_t depth);
   StackId series_after(NodeId node, uint32_t parts, StackId below);
   StackId repeat_after(NodeId node, uint32_t count, StackId below);
   StackId after_key(StackId entry, uint32_t key);
