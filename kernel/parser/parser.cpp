@@ -5,6 +5,7 @@ namespace maskwright {
 namespace {
 
 constexpr uint32_t kDeepestMerge = 200;
+constexpr size_t kMostMerged = 1000;  // The stacks that one union may add: see `merge_tops`.
 
 struct TooDeep {
   std::vector<StackId> stacks;
@@ -45,6 +46,7 @@ StackId Parser::frame(const Frame& frame) {
 // Merging recurses once per frame. Where it would go too deep, the union down there is made first.
 StackId Parser::unite_several(std::span<const StackId> stacks) {
   std::vector<std::vector<StackId>> deeper;
+  most_stacks_ = stacks_.size() + kMostMerged;
   while (true) {
     try {
       const StackId united = unite(deeper.empty() ? stacks : deeper.back(), 0);
@@ -91,10 +93,13 @@ StackId Parser::unite(std::span<const StackId> stacks, uint32_t depth) {
 //
 // Once a repeat has had enough rounds, a frame with fewer takes all that one with more does. So the
 // later one may stand on what the earlier one does too, and goes if it stands on nothing else.
-// Unions that differ only in such needless stacks are then one, or they would be exponentially many.
+// Unions that differ only in such needless stacks are then one. Under counts there can still be
+// exponentially many. Once that shows, only the tops are merged, which takes polynomial time.
 //
 // False if there is nothing to merge.
 bool Parser::merge_tops(uint32_t depth) {
+  merges_deeply_ &= !has_counts_ || stacks_.size() < most_stacks_;
+  if (depth > 0 && !merges_deeply_) return false;
   const auto label = [&](StackId id) {
     const Frame& frame = top(id);
     return std::tuple(frame.node, frame.stage, frame.index, frame.progress);
@@ -119,6 +124,7 @@ bool Parser::merge_tops(uint32_t depth) {
     for (; i < members.size() && label(members[i]) == label(first); ++i)
       belows.push_back(top(members[i]).below);
     const bool is_later = !merged.empty() && is_later_round(merged.back(), first);
+    has_counts_ |= is_later;
     if (is_later) belows.push_back(top(merged.back()).below);
     Frame shared = top(first);
     if (belows.size() > 1) shared.below = unite(belows, depth + 1);

@@ -188,6 +188,8 @@ class Parser {
   std::vector<Key<4>> chain_;
   std::vector<StackId> without_cost_;
   size_t loose_bytes_ = 0;
+  size_t most_stacks_ = 0;  // For this and the next two, see `merge_tops`.
+  bool merges_deeply_ = true, has_counts_ = false;
 
   // The expansion under way.
   const ByteSet* wanted_ = nullptr;  // The first bytes that it is limited to, if it is.

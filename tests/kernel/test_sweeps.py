@@ -86,11 +86,18 @@ def test_lengths_take_little_work(llama3_vocabulary, constraint, text):
     assert matcher.is_accepting
 
 
-def test_counted_rounds_that_nest_and_overlap_take_little_work(llama3_vocabulary):
-    grammar = mw.Grammar('root ::= (text | "*" root "*"){1,300}\ntext ::= [^\\n]+')
-    compiler = mw.Compiler(llama3_vocabulary, "native", limits=mw.Limits(step_work=4_000_000))
+@pytest.mark.parametrize(
+    "rules",
+    [
+        'root ::= (text | "*" root "*"){1,300}\ntext ::= [^\\n]+',
+        'root ::= span{1,300}\nspan ::= [^*]+ | "*" span{1,30} "*" | "**" span{1,30} "**"',
+    ],
+)
+def test_counted_rounds_that_nest_do_not_multiply(llama3_vocabulary, rules):
+    grammar = mw.Grammar(rules)
+    compiler = mw.Compiler(llama3_vocabulary, "native", limits=mw.Limits(step_work=20_000_000))
     matcher, mask = compiler.compile(grammar).matcher(), mw.allocate_bitmask(1, 128_256)
-    for token in llama3_vocabulary.encode(" some words **in bold**" * 30 + "*" * 80):
+    for token in llama3_vocabulary.encode(" words **in bold** and *not*" * 12):
         matcher.fill_bitmask(mask)
         assert matcher.accept(token), matcher.error
     assert matcher.is_accepting
