@@ -32,7 +32,7 @@ void add_exits(Scan& scan, const Trie& trie, std::vector<Id> nodes, std::span<co
   nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
   for (const Id node : nodes) name = name.with(trie.name()).with(node);
   scan.exits.push_back(cache.get<Exits>(name, [&] {
-    budget.spend(12 * tails.size());
+    budget.spend(24 * tails.size());
     return Exits{std::move(nodes), Trie(cache.vocabulary(), tails, name)};
   }));
 }

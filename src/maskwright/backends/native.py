@@ -35,7 +35,7 @@ _LONGEST_UNSPELLED = 32
 class NativeBackend:
     """See `Backend`."""
 
-    credit = 80_000
+    credit = 60_000
     """The work that missing cached parts may take, before the automaton makes the masks.
 
     It changes no mask, which the tests check at other values. See kernel/matcher/credits.hpp.
