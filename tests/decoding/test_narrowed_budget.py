@@ -5,7 +5,7 @@ import random
 
 import jsonschema
 import pytest
-from toy_decoding import PERSON, STOPS, THINK, allowed, encode, fresh_mask, ids, sequence
+from toy_decoding import BATCH, PERSON, STOPS, THINK, allowed, encode, fresh_mask, ids, sequence
 
 import maskwright as mw
 from maskwright.decoding import RequestError
@@ -69,3 +69,19 @@ def test_a_lead_in_is_allowed_as_far_as_the_budget_goes():
 def test_a_budget_that_nothing_fits_is_refused():
     with pytest.raises(RequestError, match="max_tokens leaves 2"):
         within(PERSON, 2)
+
+
+def test_the_kernel_fills_the_rows_only_while_any_token_fits():
+    notes = {"type": "string", "minLength": 40}
+    item = {"type": "object", "properties": {"name": notes}, "additionalProperties": False}
+    constraint = mw.JsonSchema({"type": "array", "items": item}, whitespace="compact")
+    state = within(constraint, 400)
+    drafts, barred = encode('{"'), []
+    assert state.accept(encode("["))
+    while len(state.tokens) < 390:
+        state.propose(drafts)
+        kept = BATCH.fill([state]).drafts[0]
+        assert len(kept) == state.validate(drafts)
+        barred.append(kept != drafts)
+        assert state.accept(encode("{},"))
+    assert barred == sorted(barred) and barred[-1] and not barred[len(barred) // 2]
